@@ -9,6 +9,7 @@ conformance_unit_bin_unit_LDFLAGS = $(COVERAGE_CFLAGS)
 conformance_unit_bin_unit_LDADD = $(unit_cuda_libs) $(TENSOR_LIBS) $(CRITERION_LIBS) $(JANSSON_LIBS)
 conformance_unit_bin_unit_SOURCES = \
 	conformance/runner/mpi_environment.c \
+	conformance/unit/float_modes.h \
 	conformance/unit/support.c \
 	conformance/unit/support.h
 

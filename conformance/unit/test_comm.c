@@ -52,6 +52,51 @@ Test(comm, timeouts_name_the_missing_ranks)
     run(4, "timeouts");
 }
 
+Test(comm, a_roll_call_leaves_nothing_behind)
+{
+    run(3, "roll-calls");
+}
+
+Test(comm, a_creation_that_timed_out_blocks_no_other)
+{
+    run(3, "create-late");
+}
+
+Test(comm, late_messages_reach_no_later_communicator)
+{
+    run(3, "late-messages");
+}
+
+Test(comm, running_out_of_mpi_communicators_is_an_error_that_says_so)
+{
+    run(1, "exhaustion");
+}
+
+Test(comm, damaged_messages_crash_no_rank)
+{
+    run(3, "damage=600");
+}
+
+Test(comm, requests_advance_on_a_thread_that_then_ends)
+{
+    run(2, "progress-thread");
+}
+
+Test(comm, without_a_thread_each_call_does_all_that_it_can)
+{
+    run(2, "progress");
+}
+
+Test(comm, groups_of_interleaved_views_are_checked_exactly_and_quickly)
+{
+    run(1, "groups");
+}
+
+Test(comm, floating_point_modes_and_read_only_tensors_are_respected)
+{
+    run(2, "float-modes read-only");
+}
+
 Test(comm, mpi_errors_end_the_communicator)
 {
     run(2, "mpi-errors");

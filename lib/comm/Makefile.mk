@@ -6,9 +6,13 @@ lib_libtensor_a_SOURCES += \
 	lib/comm/combine.c \
 	lib/comm/communicator.c \
 	lib/comm/communicator.h \
+	lib/comm/context.c \
+	lib/comm/context.h \
+	lib/comm/damage.c \
 	lib/comm/dispute.c \
 	lib/comm/group.c \
 	lib/comm/handshake.c \
+	lib/comm/handshake.h \
 	lib/comm/missing.c \
 	lib/comm/native.c \
 	lib/comm/offload.c \
@@ -20,6 +24,8 @@ lib_libtensor_a_SOURCES += \
 	lib/comm/pairwise.c \
 	lib/comm/pause.c \
 	lib/comm/plan.c \
+	lib/comm/progress.c \
+	lib/comm/progress_thread.c \
 	lib/comm/request.c \
 	lib/comm/shapes.c \
 	lib/comm/shortcut.h \

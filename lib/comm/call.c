@@ -6,6 +6,7 @@
  * before the vote. Only a device can fail after it; its rank then keeps its place in the remaining
  * steps, and a closing vote tells the others. */
 #include "call.h"
+#include "core/float_mode.h"
 
 #include <stdlib.h>
 
@@ -25,6 +26,7 @@ static void cast_vote(const tensor_call *call, tensor_track *track)
 void tensor_vote_begin(tensor_call *call, tensor_track *track, bool shared)
 {
     tensor_step_begin(track, voting_wire(track->comm), shared, TENSOR_NOTE_BYTES);
+    track->steers = true;
     cast_vote(call, track);
 }
 
@@ -32,6 +34,8 @@ void tensor_step_run(tensor_call *call, tensor_track *track, tensor_sequel *then
 {
     track->call = call;
     track->then = then;
+    track->receives = 0;
+    track->absent = TENSOR_NOBODY;
     track->state = TENSOR_TRACK_STAGING;
     if (call->staged)
         tensor_call_note(call, tensor_fence_record(call->staged, &track->fence));
@@ -87,8 +91,25 @@ static bool is_disputed(const tensor_vote *vote)
 
 static void shapes_told(tensor_call *call, tensor_track *track)
 {
-    tensor_learn_shapes(call, track);
-    open_call(call, track, 0);
+    call->damage = tensor_learn_shapes(call, track);
+    if (!call->damage)
+        open_call(call, track, (uint64_t)call->largest);
+}
+
+/* Whether ranks that follow the protocol could have cast the vote, given that it is not disputed.
+ */
+static bool is_possible(const tensor_call *call, uint32_t flags)
+{
+    if (call->told)
+        return !(flags & TENSOR_VOTE_UNSURE) && (flags & TENSOR_VOTE_LARGEST);
+    return !(flags & TENSOR_VOTE_UNSURE) || (!call->op->reduces && call->part_count);
+}
+
+static bool is_whole(tensor_call *call, const tensor_track *track)
+{
+    if (track->absent != TENSOR_NOBODY)
+        call->damage = tensor_damaged(track->absent, "a piece");
+    return !call->damage;
 }
 
 static void opened(tensor_call *call, tensor_track *track)
@@ -96,10 +117,12 @@ static void opened(tensor_call *call, tensor_track *track)
     const uint32_t flags = track->vote.flags;
     if (is_disputed(&track->vote)) {
         tensor_dispute(call, track);
+    } else if (!is_possible(call, flags)) {
+        call->damage = tensor_damaged(TENSOR_NOBODY, "a vote");
     } else if (flags & TENSOR_VOTE_UNSURE) {
         tensor_tell_shapes(call, track);
         tensor_step_run(call, track, shapes_told);
-    } else {
+    } else if (is_whole(call, track)) {
         call->fallible = flags & TENSOR_VOTE_FALLIBLE;
         if (call->offers_native && !(flags & TENSOR_VOTE_NOT_NATIVE))
             (void)tensor_plan(call, true);
@@ -141,6 +164,8 @@ static void open_call(tensor_call *call, tensor_track *track, uint64_t basis)
     track->vote.value = basis;
     track->vote.flags =
         (call->ready ? 0 : TENSOR_VOTE_UNSURE) | (call->fallible ? TENSOR_VOTE_FALLIBLE : 0);
+    if (call->told && call->own_largest == call->largest)
+        track->vote.flags |= TENSOR_VOTE_LARGEST;
     if (call->offers_native && !tensor_native_can_reach(call))
         track->vote.flags |= TENSOR_VOTE_NOT_NATIVE;
     tensor_step_run(call, track, opened);
@@ -162,12 +187,15 @@ static void hold(tensor_call *call)
     }
 }
 
-void tensor_call_enqueue(tensor_call *call)
+void tensor_call_ready(tensor_call *call)
 {
-    call->ticket = tensor_call_comm(call)->tickets++;
-    call->started = call->running = call->ready = call->offloaded.running = false;
-    if (!tensor_request_blocks(&call->request))
-        hold(call);
+    call->started = call->running = call->ready = call->told = call->offloaded.running = false;
+    call->damage = TENSOR_OK;
+    call->odd_float_mode = false;
+    if (tensor_request_blocks(&call->request))
+        return;
+    call->odd_float_mode = !tensor_float_mode_is_default(tensor_float_mode_get());
+    hold(call);
 }
 
 static void end(tensor_call *call)
@@ -183,7 +211,6 @@ static void end(tensor_call *call)
     }
     if (call->allocated)
         free(call->allocated);
-    comm->serving++;
     comm->progress++;
     call->request.done = true;
 }
@@ -218,12 +245,14 @@ static tensor_status advance_track(tensor_call *call, tensor_track *track)
     }
     bool done = false;
     const tensor_status status = track->wire->poll(track, &done);
-    if (done) {
-        track->state = TENSOR_TRACK_IDLE;
-        track->comm->progress++;
+    if (!done)
+        return status;
+    track->state = TENSOR_TRACK_IDLE;
+    track->comm->progress++;
+    /* Until the opening vote has passed, ranks may rightly expect other pieces than they get. */
+    if (track->then == opened || is_whole(call, track))
         track->then(call, track);
-    }
-    return status;
+    return call->damage;
 }
 
 static bool is_idle(const tensor_comm *comm)
@@ -238,8 +267,6 @@ static tensor_status advance(tensor_request *request)
 {
     tensor_call *call = (tensor_call *)request;
     tensor_comm *comm = request->comm;
-    if (call->ticket != comm->serving)
-        return TENSOR_OK;
     if (!call->started) {
         call->started = true;
         open_call(call, comm->tracks, request->status ? 0 : tensor_guess_shapes(call));
@@ -250,6 +277,10 @@ static tensor_status advance(tensor_request *request)
         if (status)
             return status;
     }
+    if (call->running && call->wire)
+        comm->backlog =
+            tensor_max(comm->backlog, (call->chunks - comm->tracks->chunk) * call->lane *
+                                          (call->algorithm == &tensor_owners ? comm->size : 1));
     if (is_idle(comm) && call->running)
         close_call(call, comm->tracks);
     if (is_idle(comm))

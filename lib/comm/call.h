@@ -60,7 +60,6 @@ struct tensor_call {
     tensor_request request;
     const tensor_op *op;
     tensor_terms terms;
-    uint64_t ticket;
     bool started;
     bool running; /* Between the opening vote and the last chunk. */
 
@@ -73,18 +72,22 @@ struct tensor_call {
     bool fallible;         /* On this rank until the opening vote, and then on any. */
 
     bool ready; /* The outputs fit and there is a plan. */
+    bool told;  /* Ranks have told their shapes. */
     tensor_blocks dealt, joined;
-    int64_t largest; /* The most bytes that any rank has for any other. */
-    int64_t total;   /* The bytes of the reduction, or of the output that all ranks get. */
+    int64_t own_largest; /* What this rank told of the next. */
+    int64_t largest;     /* The most bytes that any rank has for any other. */
+    int64_t total;       /* The bytes of the reduction, or of the output that all ranks get. */
 
     const tensor_algorithm_steps *algorithm;
     const tensor_wire *wire; /* Null if the algorithm brings its own. */
     bool offers_native;
+    bool odd_float_mode; /* Of the caller, when it made a call that does not block. */
     int64_t lane, chunks;
     int tracks;
     char *lanes;
 
     tensor_offloaded offloaded;
+    tensor_status damage; /* What a step brought cannot be right, which ends the communicator. */
     int culprit;
     tensor_blame blame;
     tensor_part only;
@@ -141,7 +144,8 @@ tensor_status tensor_check_call(tensor_call *call, const tensor_arguments *argum
 
 /* Where a tensor lies. A group has room for two after its parts, for each of them. */
 typedef struct tensor_footprint {
-    uintptr_t space, low, high;
+    uintptr_t space, start; /* The lowest byte. */
+    uintptr_t low, high;    /* The span, or what is left of it modulo some stride. */
     const tensor_t *view;
     int part;
     bool written;
@@ -157,7 +161,8 @@ tensor_status tensor_check_group_overlap(const tensor_call *call);
 uint64_t tensor_guess_shapes(tensor_call *call);
 /* Describes the step in which ranks tell their shapes, and readies the output after it. */
 void tensor_tell_shapes(tensor_call *call, tensor_track *track);
-void tensor_learn_shapes(tensor_call *call, const tensor_track *track);
+/* An error is damage. One of the call's own is noted. */
+tensor_status tensor_learn_shapes(tensor_call *call, const tensor_track *track);
 
 /* plan.c */
 
@@ -168,8 +173,8 @@ int tensor_plan_tracks(const tensor_call *call, bool staging);
 
 /* call.c */
 
-/* Queues a call whose arguments have been checked. */
-void tensor_call_enqueue(tensor_call *call);
+/* Readies a call whose arguments have been checked. */
+void tensor_call_ready(tensor_call *call);
 /* Begins to describe a step that has a vote, and pieces of up to TENSOR_NOTE_BYTES or one shared.
  */
 void tensor_vote_begin(tensor_call *call, tensor_track *track, bool shared);

@@ -32,7 +32,7 @@ static tensor_status submit(tensor_comm *comm, const tensor_arguments *arguments
     call->op = op;
     tensor_call_note(call, verdict);
     tensor_call_note(call, tensor_check_call(call, arguments));
-    tensor_call_enqueue(call);
+    tensor_call_ready(call);
     return tensor_request_submit(request, handle);
 }
 

@@ -1,22 +1,16 @@
 /* Making, splitting and freeing communicators. */
-#include "communicator.h"
+#include "handshake.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
-
-/* What rank 0 tells the others when a communicator is made. */
-typedef struct greeting {
-    tensor_comm_options options;
-    bool offloaded;
-    tensor_window_key window;
-} greeting;
 
 /* A communicator in the making. */
 typedef struct draft {
     MPI_Comm mpi, letters;
     int rank, size;
     tensor_comm_options options;
+    tensor_handshake *handshake;
     tensor_comm *comm; /* Null if this rank has failed. */
-    bool settled;      /* MPI has no call of ours under way. */
 } draft;
 
 /* ---- Memory ---- */
@@ -54,6 +48,8 @@ static void lay_out(tensor_comm *comm, arena *from)
         comm->counts[side] = take(from, ranks, sizeof(int64_t));
     }
     comm->sources = take(from, ranks, sizeof(tensor_port_buffer));
+    comm->receiving = take(from, ranks, sizeof *comm->receiving);
+    comm->roll = take(from, ranks, sizeof *comm->roll);
     comm->notes = take(from, ranks, TENSOR_NOTE_BYTES);
     comm->relay.memory = take(from, 1, tensor_relay_size(&comm->relay, comm->size, comm->rounds));
     comm->partials = take(from, comm->rounds + 2, 2 * tensor_min(comm->lane, TENSOR_SCAN_BYTES));
@@ -79,19 +75,32 @@ static tensor_status allocate(draft *made)
     lay_out(&plan, &memory);
     const size_t bytes = (size_t)tensor_round_up(memory.used, TENSOR_LINE_BYTES);
     memory = (arena){aligned_alloc(TENSOR_LINE_BYTES, bytes), 0};
-    if (!memory.block)
+    plan.context = memory.block ? malloc(sizeof *plan.context) : NULL;
+    if (!plan.context) {
+        free(memory.block);
         return tensor_fail(TENSOR_ERR_MEMORY, "out of memory for a communicator of %zu bytes",
                            bytes);
+    }
+    int level = MPI_THREAD_SINGLE;
+    MPI_Query_thread(&level);
+    plan.threaded = level == MPI_THREAD_MULTIPLE && plan.options.progress == TENSOR_PROGRESS_AUTO;
     lay_out(&plan, &memory);
 
     tensor_comm *comm = made->comm = (tensor_comm *)memory.block;
     *comm = plan;
+    pthread_mutex_init(&comm->lock, NULL);
+    TAILQ_INIT(&comm->collectives);
+    TAILQ_INIT(&comm->transfers);
+    TAILQ_INIT(&comm->abandoned);
     for (int i = 0; i < TENSOR_TRACKS; i++) {
         comm->tracks[i].comm = comm;
         comm->tracks[i].index = i;
     }
-    for (int rank = 0; rank < comm->size; rank++)
+    for (int rank = 0; rank < comm->size; rank++) {
         comm->sources[rank] = (tensor_port_buffer){NULL, 0};
+        comm->receiving[rank] = NULL;
+        comm->roll[rank] = (tensor_attendance){0, false};
+    }
     tensor_device_retain(device);
     return TENSOR_OK;
 }
@@ -110,67 +119,75 @@ static void release(tensor_comm *comm)
     if (comm->failure)
         return;
     tensor_stage_release(&comm->stage);
+    pthread_mutex_destroy(&comm->lock);
     free(comm);
 }
 
 /* ---- Setting up ---- */
 
-static tensor_status await(draft *made, int code, MPI_Request *request)
+/* For the code of a call that makes an MPI communicator. None names the usual cause in its class.
+ */
+static tensor_status creation_status(int code)
 {
-    const tensor_status status = tensor_await(code, request, made->options.timeout);
-    made->settled = !status;
-    return status;
+    if (!tensor_mpi_status(code))
+        return TENSOR_OK;
+    return tensor_fail(TENSOR_ERR_COMM,
+                       "MPI gave no further communicator, as happens when too many are in use and "
+                       "its supply is exhausted; libtensor holds %" PRId64 " here. %s",
+                       2 * tensor_contexts_sweep(), tensor_last_error());
 }
 
-/* The duplication is also the timed handshake. */
-static tensor_status duplicate(draft *made, MPI_Comm from, MPI_Comm *to)
+/* This cannot time out, so every rank must be known to have arrived. MPI_Comm_idup() would not do:
+ * in Open MPI, one that was given up blocks every later communicator, and one that fails is fatal.
+ */
+static tensor_status duplicate(MPI_Comm from, MPI_Comm *to)
 {
-    /* Not on the stack, since MPI may write it after a timeout. */
-    static _Thread_local MPI_Comm copy;
-    MPI_Request request;
-    const tensor_status status = await(made, MPI_Comm_idup(from, &copy, &request), &request);
-    if (status)
-        return status;
-    *to = copy;
-    return tensor_mpi_status(MPI_Comm_set_errhandler(copy, MPI_ERRORS_RETURN));
+    MPI_Errhandler callers;
+    MPI_Comm copy;
+    MPI_Comm_get_errhandler(from, &callers);
+    MPI_Comm_set_errhandler(from, MPI_ERRORS_RETURN);
+    const int code = MPI_Comm_dup(from, &copy);
+    MPI_Comm_set_errhandler(from, callers);
+    MPI_Errhandler_free(&callers);
+    *to = code ? MPI_COMM_NULL : copy;
+    return creation_status(code);
 }
 
-static tensor_status compare(const tensor_comm *comm, const greeting *first)
+static tensor_status compare(const tensor_comm *comm, const tensor_greeting *first)
 {
     if (comm->offloaded != first->offloaded)
         return tensor_fail(TENSOR_ERR_MISMATCH,
                            "of rank %d and rank 0, only one has a port with its own collectives",
                            comm->rank);
-    if (tensor_comm_options_compare(&comm->options, &first->options))
-        return tensor_fail(TENSOR_ERR_MISMATCH, "rank %d has %s", comm->rank, tensor_last_error());
-    return TENSOR_OK;
+    return tensor_comm_options_compare(comm, first->options);
 }
 
 /* Compares options, and keeps the window if every rank can map it. */
 static tensor_status greet(draft *made, tensor_status status)
 {
-    static _Thread_local greeting first;
+    tensor_handshake *handshake = made->handshake;
+    tensor_greeting *first = &handshake->greeting;
     tensor_comm *comm = made->comm;
     tensor_window_key own = {.file = -1};
     tensor_blame kept;
-    MPI_Request request;
 
     const bool wanted = comm && comm->options.transport == TENSOR_TRANSPORT_AUTO;
     if (wanted && made->rank == 0)
         tensor_window_open(&own);
-    first = (greeting){made->options, comm && comm->offloaded, own};
+    *first = (tensor_greeting){comm != NULL, comm && comm->offloaded, .window = own};
+    if (comm)
+        tensor_comm_options_list(&comm->options, first->options);
     tensor_blame_write(&kept, status, tensor_last_error());
-    tensor_status outcome =
-        await(made, MPI_Ibcast(&first, sizeof first, MPI_BYTE, 0, made->mpi, &request), &request);
+    tensor_status outcome = tensor_await(
+        handshake, MPI_Ibcast(first, sizeof *first, MPI_BYTE, 0, made->mpi, &handshake->request));
     if (!outcome) {
         tensor_set_error("%s", kept.message);
-        if (comm && first.options.size)
-            status = compare(comm, &first);
+        if (comm && first->present)
+            status = compare(comm, first);
         if (wanted && !status)
-            comm->window = tensor_window_map(&first.window, made->rank, made->size);
+            comm->window = tensor_window_map(&first->window, made->rank, made->size);
         bool everywhere = comm && comm->window;
-        outcome =
-            tensor_concur(made->mpi, made->options.timeout, status, &everywhere, &made->settled);
+        outcome = tensor_concur(handshake, made->mpi, status, &everywhere);
         if (comm && !everywhere) {
             tensor_window_unmap(comm->window, comm->size);
             comm->window = NULL;
@@ -182,11 +199,10 @@ static tensor_status greet(draft *made, tensor_status status)
 
 static tensor_status count_cores(draft *made)
 {
-    MPI_Request request;
     tensor_write_seat(made->comm);
     const int code = MPI_Iallgather(MPI_IN_PLACE, 0, MPI_BYTE, made->comm->notes, TENSOR_NOTE_BYTES,
-                                    MPI_BYTE, made->mpi, &request);
-    const tensor_status status = await(made, code, &request);
+                                    MPI_BYTE, made->mpi, &made->handshake->request);
+    const tensor_status status = tensor_await(made->handshake, code);
     /* After a failure MPI may still write the notes, so the communicator's memory must stay. */
     if (status)
         tensor_comm_fail(made->comm, status);
@@ -197,14 +213,13 @@ static tensor_status count_cores(draft *made)
 
 static tensor_status allgather_for_port(void *context, const void *mine, void *all, size_t bytes)
 {
-    draft *made = context;
-    MPI_Request request;
-    if (!made->settled || bytes > INT32_MAX)
-        return made->settled ? TENSOR_ERR_ARGUMENT : TENSOR_ERR_COMM;
+    const draft *made = context;
+    tensor_handshake *handshake = made->handshake;
+    if (!handshake->settled || bytes > INT32_MAX)
+        return handshake->settled ? TENSOR_ERR_ARGUMENT : TENSOR_ERR_COMM;
     const int count = (int)bytes;
-    return await(
-        made, MPI_Iallgather(mine, count, MPI_BYTE, all, count, MPI_BYTE, made->letters, &request),
-        &request);
+    return tensor_await(handshake, MPI_Iallgather(mine, count, MPI_BYTE, all, count, MPI_BYTE,
+                                                  made->letters, &handshake->request));
 }
 
 static tensor_status create_group(draft *made)
@@ -218,10 +233,10 @@ static tensor_status create_group(draft *made)
         tensor_port_answer(device, device->port.group_create(&call, &setup, &group));
     if (!status)
         made->comm->group = group;
-    if (!made->settled)
+    if (!made->handshake->settled)
         return status ? status : tensor_fail(TENSOR_ERR_COMM, "the port's allgather failed");
     bool unused = true;
-    return tensor_concur(made->mpi, made->options.timeout, status, &unused, &made->settled);
+    return tensor_concur(made->handshake, made->mpi, status, &unused);
 }
 
 /* Builds on `made->mpi`, which it takes over. A rank that has failed, as `status` and the message
@@ -233,27 +248,29 @@ static tensor_status set_up(draft *made, tensor_status status)
     made->letters = MPI_COMM_NULL;
     if (!status)
         status = allocate(made);
-    /* The others must not compare their options with those of a rank that has failed. */
-    if (status)
-        made->options.size = 0;
     status = greet(made, status);
     if (!status)
         status = count_cores(made);
     if (!status)
-        status = duplicate(made, made->mpi, &made->letters);
+        status = duplicate(made->mpi, &made->letters);
     if (!status && made->comm->offloaded && made->options.device->port.group_create)
         status = create_group(made);
 
+    tensor_comm *comm = made->comm;
     if (!status) {
-        made->comm->mpi = made->mpi;
-        made->comm->letters = made->letters;
-        made->comm->shortcut_bytes = tensor_plan_shortcut(made->comm);
+        comm->context->mpi = comm->mpi = made->mpi;
+        comm->context->letters = comm->letters = made->letters;
+        comm->context->timeout = comm->options.timeout;
+        tensor_context_open(comm->context);
+        comm->shortcut_bytes = tensor_plan_shortcut(comm);
         return TENSOR_OK;
     }
-    if (made->comm)
-        release(made->comm);
+    if (comm) {
+        free(comm->context);
+        release(comm);
+    }
     made->comm = NULL;
-    if (made->settled) {
+    if (made->handshake->settled) {
         MPI_Comm_free(&made->mpi);
         if (made->letters != MPI_COMM_NULL)
             MPI_Comm_free(&made->letters);
@@ -261,18 +278,10 @@ static tensor_status set_up(draft *made, tensor_status status)
     return status;
 }
 
-static bool mpi_is_running(void)
-{
-    int started = 0, ended = 0;
-    MPI_Initialized(&started);
-    MPI_Finalized(&ended);
-    return started && !ended;
-}
-
 static tensor_status check_mpi(MPI_Comm mpi)
 {
     int between_groups = 0;
-    if (!mpi_is_running())
+    if (!tensor_mpi_is_running())
         return tensor_fail(TENSOR_ERR_ARGUMENT, "MPI is not initialised, or has been finalised");
     if (mpi == MPI_COMM_NULL)
         return tensor_fail(TENSOR_ERR_ARGUMENT, "the MPI communicator is null");
@@ -281,20 +290,37 @@ static tensor_status check_mpi(MPI_Comm mpi)
                           : TENSOR_OK;
 }
 
+/* `own` is this rank's failure so far, which the others will hear of. */
+static tensor_status create(draft *made, MPI_Comm mpi, const tensor_blame *own)
+{
+    tensor_status status = tensor_meet(made->handshake, mpi);
+    if (status)
+        return status;
+    tensor_contexts_sweep();
+    if ((status = duplicate(mpi, &made->mpi)))
+        return status;
+    status = set_up(made, tensor_fail((tensor_status)own->status, "%s", own->message));
+    /* A rank that was at fault gives the message that the others have heard. */
+    if (status && status != TENSOR_ERR_MISMATCH && made->handshake->settled &&
+        !made->handshake->heard)
+        tensor_set_error("rank %d: %s", made->rank, tensor_last_error());
+    return status;
+}
+
 tensor_status tensor_comm_new(tensor_comm **comm, MPI_Comm mpi, const tensor_comm_options *options)
 {
     draft made = {0};
     tensor_status status = check_mpi(mpi);
     if (!status) {
-        /* Only the timeout is needed yet. Waiting may replace the message, so a failure is found
-         * again afterwards. */
-        (void)tensor_comm_options_read(&made.options, options);
-        status = duplicate(&made, mpi, &made.mpi);
+        status = tensor_comm_options_read(&made.options, options);
+        if (!comm)
+            status = tensor_fail(TENSOR_ERR_ARGUMENT, "the result pointer is null");
+        const tensor_status begun = tensor_handshake_begin(&made.handshake, made.options.timeout);
+        tensor_blame own;
+        tensor_blame_write(&own, begun ? begun : status, tensor_last_error());
+        status = create(&made, mpi, &own);
+        tensor_handshake_end(made.handshake);
     }
-    if (!status)
-        status =
-            set_up(&made, comm ? tensor_comm_options_read(&made.options, options)
-                               : tensor_fail(TENSOR_ERR_ARGUMENT, "the result pointer is null"));
     if (comm)
         *comm = made.comm;
     return tensor_explain(status, "comm_new");
@@ -312,20 +338,25 @@ static tensor_status check_split(tensor_comm **group, int color)
 
 tensor_status tensor_comm_split(tensor_comm **group, tensor_comm *comm, int color, int key)
 {
-    /* MPI's split cannot time out, so every rank is known to have arrived before any enters it. */
+    /* MPI's split cannot time out, so every rank is known to have arrived before any enters it. It
+     * takes two rounds, since the first completes with the vote of a rank that has timed out. */
     tensor_status status = tensor_split_handshake(comm, check_split(group, color));
-    if (status)
+    if (status || (status = tensor_split_handshake(comm, TENSOR_OK)))
         return status;
 
     draft made = {.options = comm->options};
-    status = tensor_mpi_status(MPI_Comm_split(
+    tensor_contexts_sweep();
+    status = creation_status(MPI_Comm_split(
         comm->mpi, color == TENSOR_NO_GROUP ? MPI_UNDEFINED : color, key, &made.mpi));
-    if (!status && color != TENSOR_NO_GROUP)
-        status = set_up(&made, TENSOR_OK);
+    bool at_fault = status;
+    if (!status && color != TENSOR_NO_GROUP) {
+        status = set_up(&made, tensor_handshake_begin(&made.handshake, made.options.timeout));
+        at_fault = status && !made.handshake->heard;
+        tensor_handshake_end(made.handshake);
+    }
 
     /* A failure in one group is every group's. A rank that only heard of it has none to report. */
-    const tensor_status heard =
-        tensor_split_handshake(comm, status == TENSOR_ERR_MISMATCH ? TENSOR_OK : status);
+    const tensor_status heard = tensor_split_handshake(comm, at_fault ? status : TENSOR_OK);
     status = heard ? heard : status;
     if (status)
         tensor_comm_free(made.comm);
@@ -334,27 +365,15 @@ tensor_status tensor_comm_split(tensor_comm **group, tensor_comm *comm, int colo
     return status;
 }
 
-/* Messages for calls that this rank never made must not reach a later communicator, and MPICH
- * aborts if it finds any. The first probe may only take them in. */
-static void free_unless_in_use(MPI_Comm *mpi)
-{
-    int found = 0;
-    for (int probes = 0; probes < 2 && !found; probes++)
-        MPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, *mpi, &found, MPI_STATUS_IGNORE);
-    if (!found)
-        MPI_Comm_free(mpi);
-}
-
 void tensor_comm_free(tensor_comm *comm)
 {
     if (!comm)
         return;
+    tensor_comm_enter(comm);
     if (!comm->failure && comm->outstanding)
         tensor_comm_fail(comm, tensor_fail(TENSOR_ERR_COMM, "the communicator was freed"));
-    if (!comm->failure && mpi_is_running()) {
-        free_unless_in_use(&comm->mpi);
-        free_unless_in_use(&comm->letters);
-    }
+    tensor_comm_leave(comm);
+    tensor_context_close(comm->context, comm->failure);
     release(comm);
 }
 

@@ -2,12 +2,24 @@
 #ifndef TENSOR_COMM_COMMUNICATOR_H
 #define TENSOR_COMM_COMMUNICATOR_H
 
+#include "context.h"
 #include "wire.h"
+
+#include <pthread.h>
 
 /* The most sends, each too long for a letter, that a communicator can have in flight. */
 #define TENSOR_TRANSFERS 8192
 
+TAILQ_HEAD(tensor_queue, tensor_request);
+
+/* What this rank has heard from another in roll calls. */
+typedef struct tensor_attendance {
+    uint32_t answers;
+    bool timed_out;
+} tensor_attendance;
+
 struct tensor_comm {
+    tensor_context *context; /* Owns the next two. */
     MPI_Comm mpi;
     MPI_Comm letters; /* The headers of point-to-point calls, under the caller's tags. */
     int rank, size;
@@ -17,8 +29,18 @@ struct tensor_comm {
     void *group; /* The port's, if `offloaded`. */
     bool offloaded;
 
-    /* Collectives run one at a time, in the order of their tickets, and share what follows. */
-    uint64_t tickets, serving;
+    /* The unfinished requests, oldest first. progress.c gives the rules for the lock. */
+    pthread_mutex_t lock;
+    struct tensor_queue collectives, transfers;
+    int64_t queued;
+    bool threaded; /* The progress thread serves it. */
+    bool is_busy;  /* On the list of those that have non-blocking requests. */
+    TAILQ_ENTRY(tensor_comm) link;
+    _Atomic(const void *) owner; /* The thread that made the latest of those. */
+    atomic_int caller;           /* Whether a public call is using it. */
+    double left_at;              /* When a non-blocking call or a test last returned. */
+
+    /* Collectives run one at a time, and share what follows. */
     tensor_track tracks[TENSOR_TRACKS];
     char *window;           /* Null without one. */
     int64_t shortcut_bytes; /* The longest piece that takes the shortcut, or 0. */
@@ -32,16 +54,22 @@ struct tensor_comm {
     int64_t *counts[2];          /* Likewise, the elements in each block, for a port. */
     tensor_stage stage;          /* In place of `lanes`, for a staged device. */
 
-    tensor_request *blocking;                  /* Memory for the blocking call. */
-    tensor_request *spare;                     /* For a call that cannot allocate its request. */
-    int64_t outstanding;                       /* Non-blocking calls not yet waited for. */
-    uint64_t progress;                         /* Rises whenever a request gets further. */
-    uint64_t transfers[TENSOR_TRANSFERS / 64]; /* Bits for the numbers in use. */
+    tensor_request *blocking; /* Memory for the blocking call. */
+    tensor_request *spare;    /* For a call that cannot allocate its request. */
+    int64_t outstanding;      /* Non-blocking calls not yet waited for. */
+    uint64_t progress;        /* Rises whenever a request gets further. */
+    int64_t
+        backlog; /* The most bytes that a request has yet to move with peers that have joined. */
+    uint64_t numbers[TENSOR_TRANSFERS / 64]; /* Bits for the transfers' numbers that are in use. */
+    const void **receiving; /* By source: the latest transfer that was accepted for a port. */
 
-    tensor_status failure;
+    tensor_attendance *roll; /* One for each rank. */
+    uint32_t roll_calls;
+    double called_at;
+
+    _Atomic tensor_status failure;
     char cause[TENSOR_MESSAGE_SIZE];
-    double answered;           /* When this rank answered the roll call, or 0. */
-    tensor_request *abandoned; /* By the failure. MPI may still use them. */
+    struct tensor_queue abandoned; /* By the failure. MPI may still use them. */
     tensor_comm *next_failed;
 };
 
@@ -61,10 +89,11 @@ struct tensor_request {
     const tensor_request_kind *kind;
     tensor_comm *comm;
     const char *name;
-    tensor_request *previous, *next;
+    TAILQ_ENTRY(tensor_request) link;
     bool done, abandoned, borrowed;
     uint64_t progress; /* The communicator's, when last seen. */
-    double since;      /* When that was first seen. */
+    double seen_at;
+    double idle; /* For how long it has been seen unchanged. */
     tensor_status status;
     char message[TENSOR_MESSAGE_SIZE];
 };
@@ -73,20 +102,15 @@ extern const tensor_request_kind tensor_collective_kind, tensor_transfer_kind;
 
 /* request.c */
 
-/* Begins a public call. `handle` is the caller's, and null for a blocking call. If memory runs out,
- * the request that this gives has failed already, and must be submitted all the same. */
+/* Begins a public call, and enters its communicator. `handle` is the caller's, and null for a
+ * blocking call. If memory runs out, the request that this gives has failed already, and must be
+ * submitted all the same. */
 tensor_status tensor_request_new(tensor_request **request, const tensor_request_kind *kind,
                                  const char *name, tensor_comm *comm, tensor_request **handle);
 /* Ends a public call, and gives its status. */
 tensor_status tensor_request_submit(tensor_request *request, tensor_request **handle);
 /* Keeps a request's first failure, with this thread's message. */
 void tensor_request_keep(tensor_request *request, tensor_status status);
-/* The oldest of this thread's unfinished requests; `next` leads to the others. */
-tensor_request *tensor_requests(void);
-/* Advances all of them, and returns whether any got further. */
-bool tensor_progress(void);
-/* Ends the communicator and its requests with this thread's message. It is never freed after. */
-void tensor_comm_fail(tensor_comm *comm, tensor_status status);
 
 static inline void tensor_request_note(tensor_request *request, tensor_status status)
 {
@@ -99,9 +123,37 @@ static inline bool tensor_request_blocks(const tensor_request *request)
     return request == request->comm->blocking;
 }
 
+/* progress.c. Those that advance requests return whether any got further. */
+
+/* A public call holds its communicator's lock between these two. The next five need it. */
+void tensor_comm_enter(tensor_comm *comm);
+void tensor_comm_leave(tensor_comm *comm);
+void tensor_enqueue(tensor_request *request);
+/* Ends the communicator and its requests with this thread's message. It is never freed after. */
+void tensor_comm_fail(tensor_comm *comm, tensor_status status);
+/* Advances only what an unfinished request needs, in constant time. */
+bool tensor_progress_request(tensor_request *request);
+bool tensor_progress_comm(tensor_comm *comm);
+/* Advances this thread's requests on all communicators but `own`, which may be null. */
+bool tensor_progress_others(tensor_comm *own);
+/* For the progress thread. `*any` says whether it has any requests to serve. */
+bool tensor_progress_unattended(bool *any);
+
+/* progress_thread.c */
+
+/* Follows the posting of a request. If no thread can be had, requests advance as they do without.
+ */
+void tensor_progress_thread_summon(void);
+/* Ends the thread for good. */
+void tensor_progress_thread_stop(void);
+
 /* pause.c */
 
 double tensor_now(void);
+/* The seconds that a wait has taken since `*last`, which becomes now. A wait looks at the clock
+ * often, so a long gap means that the process was suspended, and little of it counts. */
+double tensor_lap(double *last);
+void tensor_sleep(double seconds);
 /* May let others have the core, after `idle` seconds of waiting in vain. */
 void tensor_pause(double idle, bool may_sleep);
 /* Each rank writes its host and cores as its note. With all the notes, it learns how to wait. */
@@ -110,20 +162,22 @@ void tensor_read_seats(const tensor_comm *comm);
 
 /* missing.c */
 
-/* After so many seconds of waiting, calls the roll if it is time, or answers another rank's call.
+/* Lets MPI move the program's messages, and during a collective answers other ranks' roll calls.
  */
-void tensor_listen(tensor_comm *comm, double idle);
+void tensor_listen(tensor_comm *comm);
+/* After so many seconds of waiting, calls the roll if it is time. */
+void tensor_foresee_timeout(tensor_comm *comm, double idle);
 /* Names the ranks that hold up the communicator's current collective. */
 void tensor_name_missing(tensor_comm *comm, char *text, size_t size);
 
-/* handshake.c */
+/* damage.c */
 
-/* Waits for one of MPI's non-blocking calls, which returned `code`. */
-tensor_status tensor_await(int code, MPI_Request *request, double timeout);
-/* Collective. Fails on every rank if `status` is a failure on any. Clears `*all` on every rank if
- * it is clear on any. `*settled` is false if MPI itself failed or timed out. */
-tensor_status tensor_concur(MPI_Comm mpi, double timeout, tensor_status status, bool *all,
-                            bool *settled);
+/* Continues a checksum over a multiple of 8 bytes. */
+uint64_t tensor_checksum(uint64_t sum, const void *data, int64_t bytes);
+/* Sets the message, and returns the communicator's failure. `sender` may be TENSOR_NOBODY. */
+tensor_status tensor_damaged(int sender, const char *what);
+
+/* handshake.c */
 
 /* What the other ranks learn of a rank's failure. */
 typedef struct tensor_blame {
@@ -140,8 +194,10 @@ tensor_status tensor_blame_read(const tensor_blame *blame, int rank);
 /* Gives options that are complete, and usable even when it fails. */
 tensor_status tensor_comm_options_read(tensor_comm_options *options,
                                        const tensor_comm_options *given);
-tensor_status tensor_comm_options_compare(const tensor_comm_options *mine,
-                                          const tensor_comm_options *first);
+/* The options that all ranks must share, as a list, and this rank's against rank 0's list. */
+#define TENSOR_SHARED_OPTIONS 5
+void tensor_comm_options_list(const tensor_comm_options *options, int64_t *list);
+tensor_status tensor_comm_options_compare(const tensor_comm *comm, const int64_t *first);
 /* Whether the communicator can work on this tensor. */
 tensor_status tensor_comm_check_device(const tensor_comm *comm, const tensor_t *tensor);
 

@@ -85,6 +85,7 @@ static void announce(tensor_call *call, tensor_track *track, int speaker, void *
 {
     const tensor_comm *comm = track->comm;
     tensor_vote_begin(call, track, true);
+    track->in[speaker].range.bytes = (int64_t)bytes;
     for (int peer = 0; peer < comm->size && speaker == comm->rank; peer++)
         track->out[peer] = (tensor_piece){data, {0, (int64_t)bytes}};
     tensor_step_run(call, track, then);
@@ -108,8 +109,20 @@ static void blame(tensor_call *call, tensor_track *track)
 {
     const tensor_request *request = &call->request;
     call->culprit = track->vote.failed;
+    if (call->culprit < 0 || call->culprit >= track->comm->size ||
+        (call->culprit == track->comm->rank && !request->status)) {
+        call->damage = tensor_damaged(TENSOR_NOBODY, "a vote");
+        return;
+    }
     tensor_blame_write(&call->blame, request->status, request->status ? request->message : "");
     announce(call, track, call->culprit, &call->blame, sizeof call->blame, blamed);
+}
+
+static bool are_possible(const tensor_terms *terms)
+{
+    return terms->op >= 0 && terms->op < TENSOR_OP_COUNT && tensor_dtype_name(terms->dtype) &&
+           tensor_reduction_name(terms->reduction) && terms->ndim >= 0 &&
+           terms->ndim <= TENSOR_MAX_DIMS;
 }
 
 static void terms_shown(tensor_call *call, tensor_track *track)
@@ -117,6 +130,10 @@ static void terms_shown(tensor_call *call, tensor_track *track)
     if (track->comm->rank != 0) {
         tensor_terms first;
         memcpy(&first, track->in[0].data, sizeof first);
+        if (!are_possible(&first)) {
+            call->damage = tensor_damaged(0, "the terms of a call");
+            return;
+        }
         tensor_call_note(call, compare(track->comm->rank, &call->terms, &first));
     }
     tensor_vote_begin(call, track, true);

@@ -1,8 +1,11 @@
-/* Agreement among ranks that have no communicator of ours yet, on MPI's non-blocking collectives.
- */
-#include "communicator.h"
+#include "handshake.h"
 
 #include <stdio.h>
+#include <stdlib.h>
+
+static _Thread_local tensor_handshake spare;
+/* Keeps in reach the memory that MPI may use until the process exits. */
+static _Atomic(tensor_handshake *) lost;
 
 void tensor_blame_write(tensor_blame *blame, tensor_status status, const char *message)
 {
@@ -12,56 +15,92 @@ void tensor_blame_write(tensor_blame *blame, tensor_status status, const char *m
 
 tensor_status tensor_blame_read(const tensor_blame *blame, int rank)
 {
+    const int most = sizeof blame->message - 1;
     /* A mismatch has named its ranks already. */
     if (blame->status == TENSOR_ERR_MISMATCH)
-        return tensor_fail(TENSOR_ERR_MISMATCH, "%s", blame->message);
-    tensor_set_error("rank %d: %s", rank, blame->message);
+        return tensor_fail(TENSOR_ERR_MISMATCH, "%.*s", most, blame->message);
+    tensor_set_error("rank %d: %.*s", rank, most, blame->message);
     return blame->status == TENSOR_ERR_UNSUPPORTED ? TENSOR_ERR_UNSUPPORTED : TENSOR_ERR_MISMATCH;
 }
 
-tensor_status tensor_await(int code, MPI_Request *request, double timeout)
+tensor_status tensor_handshake_begin(tensor_handshake **handshake, double timeout)
 {
-    const double start = tensor_now();
-    for (int complete = 0; !code; tensor_progress()) {
-        code = MPI_Test(request, &complete, MPI_STATUS_IGNORE);
+    tensor_handshake *made = malloc(sizeof *made);
+    *handshake = made ? made : &spare;
+    **handshake = (tensor_handshake){.timeout = timeout, .settled = true};
+    return made ? TENSOR_OK : tensor_fail(TENSOR_ERR_MEMORY, "out of memory for a handshake");
+}
+
+void tensor_handshake_end(tensor_handshake *handshake)
+{
+    if (handshake == &spare)
+        return;
+    if (handshake->settled)
+        free(handshake);
+    else
+        handshake->next_lost = atomic_exchange(&lost, handshake);
+}
+
+tensor_status tensor_await(tensor_handshake *handshake, int code)
+{
+    double last = tensor_now(), idle = 0;
+    handshake->settled = false;
+    for (int complete = 0; !code; tensor_progress_others(NULL)) {
+        code = MPI_Test(&handshake->request, &complete, MPI_STATUS_IGNORE);
         if (complete)
             break;
-        const double idle = tensor_now() - start;
-        if (idle >= timeout)
+        idle += tensor_lap(&last);
+        if (idle >= handshake->timeout)
             return tensor_fail(TENSOR_ERR_TIMEOUT, "timed out after %g s waiting for other ranks",
-                               timeout);
+                               handshake->timeout);
         tensor_pause(idle, true);
     }
+    handshake->settled = !code;
     return tensor_mpi_status(code);
 }
 
-tensor_status tensor_concur(MPI_Comm mpi, double timeout, tensor_status status, bool *all,
-                            bool *settled)
+static tensor_status find_least(tensor_handshake *handshake, MPI_Comm mpi, int first, int second)
 {
-    /* Not on the stack, since MPI may write them after a timeout. */
-    static _Thread_local int least[2];
-    static _Thread_local tensor_blame blame;
-    tensor_blame own;
-    MPI_Request request;
-    int rank;
+    handshake->least[0] = first;
+    handshake->least[1] = second;
+    return tensor_await(handshake, MPI_Iallreduce(MPI_IN_PLACE, handshake->least, 2, MPI_INT,
+                                                  MPI_MIN, mpi, &handshake->request));
+}
 
-    MPI_Comm_rank(mpi, &rank);
-    tensor_blame_write(&own, status, tensor_last_error());
-    blame = own;
-    least[0] = status ? rank : TENSOR_NOBODY;
-    least[1] = *all;
-    tensor_status outcome = tensor_await(
-        MPI_Iallreduce(MPI_IN_PLACE, least, 2, MPI_INT, MPI_MIN, mpi, &request), &request, timeout);
-    const int failed = least[0];
-    if (!outcome && failed != TENSOR_NOBODY)
-        outcome = tensor_await(MPI_Ibcast(&blame, sizeof blame, MPI_BYTE, failed, mpi, &request),
-                               &request, timeout);
-    *all = least[1];
-    *settled = !outcome;
-    if (outcome || failed == TENSOR_NOBODY)
-        return outcome;
-    if (!status)
-        return tensor_blame_read(&blame, failed);
-    tensor_blame_read(&own, rank);
+/* A round completes with what a rank gave before it timed out and left. So ranks go on until each
+ * has seen an earlier round complete in this very call, which also lets them try again later. */
+tensor_status tensor_meet(tensor_handshake *handshake, MPI_Comm mpi)
+{
+    tensor_status status = find_least(handshake, mpi, false, 0);
+    for (bool met = false; !status && !met; met = handshake->least[0])
+        status = find_least(handshake, mpi, true, 0);
     return status;
+}
+
+tensor_status tensor_concur(tensor_handshake *handshake, MPI_Comm mpi, tensor_status status,
+                            bool *all)
+{
+    tensor_blame own;
+    int rank, size;
+    MPI_Comm_rank(mpi, &rank);
+    MPI_Comm_size(mpi, &size);
+    tensor_blame_write(&own, status, tensor_last_error());
+    handshake->blame = own;
+
+    tensor_status outcome = find_least(handshake, mpi, status ? rank : TENSOR_NOBODY, *all);
+    const int failed = handshake->least[0];
+    *all = *all && handshake->least[1];
+    if (outcome || (failed == TENSOR_NOBODY && !status))
+        return outcome;
+    if (failed < 0 || failed >= size) {
+        handshake->settled = false;
+        return tensor_damaged(TENSOR_NOBODY, "a handshake");
+    }
+    outcome = tensor_await(handshake, MPI_Ibcast(&handshake->blame, sizeof handshake->blame,
+                                                 MPI_BYTE, failed, mpi, &handshake->request));
+    handshake->heard = !outcome && !status;
+    if (outcome)
+        return outcome;
+    return status ? tensor_fail(status, "%s", own.message)
+                  : tensor_blame_read(&handshake->blame, failed);
 }

@@ -2,37 +2,60 @@
  *
  * The window shows who has not arrived. With messages a rank knows only whom it awaits, and that
  * rank may be waiting too. So a rank that is about to time out calls the roll, by a message to
- * every rank, and each rank that is waiting answers in the same way. Those that stay silent are
- * missing. */
+ * every rank, and each rank that is in a collective answers. The messages are empty: a rank is
+ * present if it has answered every call so far. One that times out says so, since it was waiting as
+ * well. */
 #include "slot.h"
 
 #include <stdio.h>
 
 enum { MOST_NAMES = 16 };
 
-static bool probe(const tensor_comm *comm, int rank, int tag)
+static void tell(tensor_comm *comm, int peer, int tag)
 {
-    int found = 0;
-    MPI_Iprobe(rank, tag, comm->mpi, &found, MPI_STATUS_IGNORE);
-    return found;
+    MPI_Request request;
+    if (!tensor_send_bytes(comm->context, comm->mpi, NULL, 0, peer, tag, false, &request))
+        MPI_Request_free(&request);
 }
 
-/* The messages are never received, so they can be looked for any number of times. */
-static bool heard(const tensor_comm *comm, int rank)
+static void tell_all(tensor_comm *comm, int tag)
 {
-    return probe(comm, rank, TENSOR_TAG_ROLL_CALL);
+    for (int peer = 0; peer < comm->size; peer++)
+        if (peer != comm->rank)
+            tell(comm, peer, tag);
 }
 
-static void answer(tensor_comm *comm)
+static int hear(tensor_comm *comm, int tag)
 {
-    if (comm->answered > 0)
+    return tensor_drop_message(comm->context, comm->mpi, tag);
+}
+
+/* It ends with a probe that finds nothing, which is sure to keep all of MPI's messages moving. */
+void tensor_listen(tensor_comm *comm)
+{
+    const int tag = TAILQ_EMPTY(&comm->collectives) ? TENSOR_TAG_UNUSED : TENSOR_TAG_ROLL_CALL;
+    for (int peer; (peer = hear(comm, tag)) >= 0;)
+        tell(comm, peer, TENSOR_TAG_PRESENT);
+}
+
+static void take_answers(tensor_comm *comm)
+{
+    for (int peer; (peer = hear(comm, TENSOR_TAG_PRESENT)) >= 0;)
+        comm->roll[peer].answers++;
+    for (int peer; (peer = hear(comm, TENSOR_TAG_TIMED_OUT)) >= 0;)
+        comm->roll[peer].timed_out = true;
+}
+
+/* One call serves a wait, for as long as its answers are fresh. */
+static void call_roll(tensor_comm *comm, double idle)
+{
+    const double now = tensor_now(), age = now - comm->called_at;
+    if (comm->roll_calls && age <= idle && age <= 2 * TENSOR_ROLL_CALL_SECONDS)
         return;
-    comm->answered = tensor_now();
-    for (int peer = 0; peer < comm->size; peer++) {
-        MPI_Request request;
-        if (MPI_Isend(NULL, 0, MPI_BYTE, peer, TENSOR_TAG_ROLL_CALL, comm->mpi, &request) == 0)
-            MPI_Request_free(&request);
-    }
+    take_answers(comm);
+    comm->roll_calls++;
+    comm->called_at = now;
+    tell_all(comm, TENSOR_TAG_ROLL_CALL);
 }
 
 static const tensor_track *waiting_in_window(const tensor_comm *comm)
@@ -43,42 +66,59 @@ static const tensor_track *waiting_in_window(const tensor_comm *comm)
     return NULL;
 }
 
-void tensor_listen(tensor_comm *comm, double idle)
+void tensor_foresee_timeout(tensor_comm *comm, double idle)
 {
     const double timeout = comm->options.timeout;
-    const bool due = idle >= timeout / 2 && idle >= timeout - TENSOR_ROLL_CALL_SECONDS &&
-                     comm->serving != comm->tickets && !waiting_in_window(comm);
-    if (due || heard(comm, MPI_ANY_SOURCE))
-        answer(comm);
+    if (idle >= timeout / 2 && idle >= timeout - TENSOR_ROLL_CALL_SECONDS &&
+        !TAILQ_EMPTY(&comm->collectives) && !waiting_in_window(comm))
+        call_roll(comm, idle);
 }
 
 /* A timeout that is too short for the answers to come is overrun. */
 static void await_answers(tensor_comm *comm)
 {
-    answer(comm);
-    while (tensor_now() - comm->answered < TENSOR_ROLL_CALL_SECONDS) {
-        /* Only a probe that finds nothing is sure to keep MPI's messages moving. */
-        probe(comm, MPI_ANY_SOURCE, TENSOR_TAG_UNUSED);
+    call_roll(comm, comm->options.timeout);
+    while (tensor_now() - comm->called_at < TENSOR_ROLL_CALL_SECONDS) {
+        tensor_listen(comm);
         tensor_pause(TENSOR_SLEEP_SECONDS, true);
     }
+    tensor_listen(comm);
+    take_answers(comm);
+}
+
+static bool is_missing(const tensor_comm *comm, int rank)
+{
+    const tensor_track *track = waiting_in_window(comm);
+    if (track)
+        return !tensor_slot_shows(tensor_slot_of(track, rank, track->steps), track->steps);
+    return comm->roll[rank].answers != comm->roll_calls && !comm->roll[rank].timed_out;
+}
+
+static bool has_timed_out(const tensor_comm *comm, int rank)
+{
+    return comm->roll[rank].timed_out;
+}
+
+/* Returns whether it named any. */
+static bool name(const tensor_comm *comm, bool (*holds)(const tensor_comm *comm, int rank),
+                 const char *remark, char *text, size_t size)
+{
+    int count = 0, length = 0;
+    for (int rank = 0; rank < comm->size; rank++)
+        if (rank != comm->rank && holds(comm, rank) && count++ < MOST_NAMES)
+            length += snprintf(text + length, size - length, "%srank %d", length ? ", " : "", rank);
+    if (count > MOST_NAMES)
+        length += snprintf(text + length, size - length, " and %d more", count - MOST_NAMES);
+    snprintf(text + length, size - length, "%s", remark);
+    return count;
 }
 
 void tensor_name_missing(tensor_comm *comm, char *text, size_t size)
 {
-    const tensor_track *track = waiting_in_window(comm);
-    if (!track)
+    if (!waiting_in_window(comm))
         await_answers(comm);
-
-    int missing = 0, length = 0;
-    for (int rank = 0; rank < comm->size; rank++) {
-        const bool present =
-            track ? tensor_slot_shows(tensor_slot_of(track, rank, track->steps), track->steps)
-                  : heard(comm, rank);
-        if (!present && rank != comm->rank && missing++ < MOST_NAMES)
-            length += snprintf(text + length, size - length, "%srank %d", length ? ", " : "", rank);
-    }
-    if (missing > MOST_NAMES)
-        snprintf(text + length, size - length, " and %d more", missing - MOST_NAMES);
-    if (!missing)
+    if (!name(comm, is_missing, "", text, size) &&
+        !name(comm, has_timed_out, ", which timed out earlier", text, size))
         snprintf(text, size, "the data, though every rank answers");
+    tell_all(comm, TENSOR_TAG_TIMED_OUT);
 }

@@ -43,7 +43,8 @@ static bool on_host(const tensor_operand *operand)
 
 bool tensor_native_can_reach(const tensor_call *call)
 {
-    bool reached = true;
+    /* MPI computes inside any of the program's calls to it, in whatever mode the program is in. */
+    bool reached = !call->odd_float_mode;
     for (int i = 0; i < call->part_count && reached; i++)
         reached = on_host(&call->parts[i].in) && on_host(&call->parts[i].out);
     return reached;

@@ -48,7 +48,7 @@ tensor_status tensor_operand_fit(tensor_operand *output, tensor_operand *input, 
                                  const int64_t *shape)
 {
     if (tensor_has_shape(&output->view, ndim, shape))
-        return output->dense ? TENSOR_OK : tensor_check_writable(&output->view, "output");
+        return tensor_check_writable(&output->view, "output");
 
     /* The call's own holds must not stand in the way of its resizing. */
     const int holds = output->held ? 1 + (input->held == output->held) : 0;

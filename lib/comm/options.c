@@ -7,7 +7,25 @@
 #include <string.h>
 
 /* An initialiser cannot fail, so a bad variable gives a value that tensor_comm_new() refuses. */
-enum { BAD_TRANSPORT = 99 };
+enum { BAD_CHOICE = 99 };
+
+/* An option that is one of a few words. Null follows the last. */
+typedef struct choice {
+    const char *name, *variable, *words[4];
+} choice;
+
+static const choice transports = {"transport", "TENSOR_TRANSPORT", {"auto", "messages"}};
+static const choice progresses = {"progress", "TENSOR_PROGRESS", {"auto", "caller"}};
+static const choice algorithms = {"algorithm", NULL, {"auto", "latency", "bandwidth"}};
+static const choice agrees = {"agree", NULL, {"off", "on"}};
+static const choice natives = {"native", NULL, {"off", "on"}};
+
+/* Null if there is none. */
+static const char *word_for(const choice *option, int64_t value)
+{
+    return (uint64_t)value < sizeof option->words / sizeof *option->words ? option->words[value]
+                                                                          : NULL;
+}
 
 static const char *variable(const char *name)
 {
@@ -25,13 +43,13 @@ static double default_timeout(void)
     return *end || !(seconds > 0) ? NAN : seconds;
 }
 
-static tensor_transport default_transport(void)
+static int default_choice(const choice *option)
 {
-    const char *text = variable("TENSOR_TRANSPORT");
-    if (!*text || strcmp(text, "auto") == 0)
-        return TENSOR_TRANSPORT_AUTO;
-    return strcmp(text, "messages") == 0 ? TENSOR_TRANSPORT_MESSAGES
-                                         : (tensor_transport)BAD_TRANSPORT;
+    const char *text = variable(option->variable);
+    for (int value = 0; option->words[value]; value++)
+        if (!*text || strcmp(text, option->words[value]) == 0)
+            return value;
+    return BAD_CHOICE;
 }
 
 void tensor_comm_options_init(tensor_comm_options *options, size_t size)
@@ -39,8 +57,9 @@ void tensor_comm_options_init(tensor_comm_options *options, size_t size)
     const tensor_comm_options defaults = {.size = sizeof defaults,
                                           .timeout = default_timeout(),
                                           .agree = true,
-                                          .transport = default_transport(),
-                                          .chunk_bytes = TENSOR_AUTO};
+                                          .transport = default_choice(&transports),
+                                          .chunk_bytes = TENSOR_AUTO,
+                                          .progress = default_choice(&progresses)};
     tensor_options_init(options, size, &defaults, sizeof defaults);
 }
 
@@ -56,19 +75,27 @@ static tensor_status check_timeout(double seconds)
                        : tensor_fail(TENSOR_ERR_ARGUMENT, "timeout %g is not positive", seconds);
 }
 
+static tensor_status check_choice(const choice *option, int value)
+{
+    if (word_for(option, value))
+        return TENSOR_OK;
+    if (option->variable && value == BAD_CHOICE && default_choice(option) == BAD_CHOICE)
+        return tensor_fail(TENSOR_ERR_ARGUMENT, "%s is \"%s\", not %s or %s", option->variable,
+                           variable(option->variable), option->words[0], option->words[1]);
+    return tensor_fail(TENSOR_ERR_ARGUMENT, "unknown %s %d", option->name, value);
+}
+
 static tensor_status check(const tensor_comm_options *options)
 {
     if (isnan(options->timeout) && isnan(default_timeout()))
         return tensor_fail(TENSOR_ERR_ARGUMENT,
                            "TENSOR_TIMEOUT is \"%s\", not a positive number of seconds",
                            variable("TENSOR_TIMEOUT"));
-    if ((int)options->transport == BAD_TRANSPORT && (int)default_transport() == BAD_TRANSPORT)
-        return tensor_fail(TENSOR_ERR_ARGUMENT, "TENSOR_TRANSPORT is \"%s\", not auto or messages",
-                           variable("TENSOR_TRANSPORT"));
-    if ((unsigned)options->transport > TENSOR_TRANSPORT_MESSAGES)
-        return tensor_fail(TENSOR_ERR_ARGUMENT, "unknown transport %d", (int)options->transport);
-    if ((unsigned)options->algorithm > TENSOR_ALGORITHM_BANDWIDTH)
-        return tensor_fail(TENSOR_ERR_ARGUMENT, "unknown algorithm %d", (int)options->algorithm);
+    tensor_status status;
+    if ((status = check_choice(&transports, (int)options->transport)) ||
+        (status = check_choice(&algorithms, (int)options->algorithm)) ||
+        (status = check_choice(&progresses, (int)options->progress)))
+        return status;
     if (options->chunk_bytes != TENSOR_AUTO && options->chunk_bytes < TENSOR_LINE_BYTES)
         return tensor_fail(TENSOR_ERR_ARGUMENT, "chunk_bytes %" PRId64 " is below %d",
                            options->chunk_bytes, TENSOR_LINE_BYTES);
@@ -90,21 +117,33 @@ tensor_status tensor_comm_options_read(tensor_comm_options *options,
     return status ? status : tensor_device_resolve(&options->device);
 }
 
-tensor_status tensor_comm_options_compare(const tensor_comm_options *mine,
-                                          const tensor_comm_options *first)
+void tensor_comm_options_list(const tensor_comm_options *options, int64_t *list)
 {
-    const struct {
-        const char *name;
-        int64_t mine, first;
-    } fields[] = {{"agree", mine->agree, first->agree},
-                  {"native", mine->native, first->native},
-                  {"transport", mine->transport, first->transport},
-                  {"algorithm", mine->algorithm, first->algorithm},
-                  {"chunk_bytes", mine->chunk_bytes, first->chunk_bytes}};
-    for (size_t i = 0; i < sizeof fields / sizeof *fields; i++)
-        if (fields[i].mine != fields[i].first)
-            return tensor_fail(TENSOR_ERR_MISMATCH, "%s %" PRId64 ", rank 0 has %" PRId64,
-                               fields[i].name, fields[i].mine, fields[i].first);
+    const int64_t values[TENSOR_SHARED_OPTIONS] = {options->agree, options->native,
+                                                   options->transport, options->algorithm,
+                                                   options->chunk_bytes};
+    memcpy(list, values, sizeof values);
+}
+
+tensor_status tensor_comm_options_compare(const tensor_comm *comm, const int64_t *first)
+{
+    static const choice *const choices[TENSOR_SHARED_OPTIONS] = {&agrees, &natives, &transports,
+                                                                 &algorithms, NULL};
+    int64_t mine[TENSOR_SHARED_OPTIONS];
+    tensor_comm_options_list(&comm->options, mine);
+    for (int i = 0; i < TENSOR_SHARED_OPTIONS; i++) {
+        const choice *option = choices[i];
+        if (mine[i] == first[i])
+            continue;
+        if (!option)
+            return tensor_fail(TENSOR_ERR_MISMATCH,
+                               "rank %d has chunk_bytes %" PRId64 ", rank 0 has %" PRId64,
+                               comm->rank, mine[i], first[i]);
+        if (!word_for(option, first[i]))
+            return tensor_damaged(0, "the options");
+        return tensor_fail(TENSOR_ERR_MISMATCH, "rank %d has %s %s, rank 0 has %s", comm->rank,
+                           option->name, word_for(option, mine[i]), word_for(option, first[i]));
+    }
     return TENSOR_OK;
 }
 
@@ -114,7 +153,7 @@ tensor_status tensor_comm_set_timeout(tensor_comm *comm, double seconds)
         return tensor_fail(TENSOR_ERR_ARGUMENT, "comm_set_timeout: the communicator is null");
     const tensor_status status = check_timeout(seconds);
     if (!status)
-        comm->options.timeout = seconds;
+        comm->options.timeout = comm->context->timeout = seconds;
     return tensor_explain(status, "comm_set_timeout");
 }
 

@@ -5,6 +5,7 @@
  * so a wait first spins for longer than a step should take. */
 #include "communicator.h"
 
+#include <math.h>
 #include <sched.h>
 #include <string.h>
 #include <time.h>
@@ -27,10 +28,22 @@ double tensor_now(void)
     return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
 }
 
+double tensor_lap(double *last)
+{
+    const double before = *last;
+    *last = tensor_now();
+    return fmin(*last - before, TENSOR_LONGEST_LAP_SECONDS);
+}
+
+void tensor_sleep(double seconds)
+{
+    nanosleep(&(struct timespec){.tv_nsec = (long)(seconds * 1e9)}, NULL);
+}
+
 void tensor_pause(double idle, bool may_sleep)
 {
     if (may_sleep && idle >= TENSOR_SLEEP_SECONDS)
-        nanosleep(&(struct timespec){.tv_nsec = 100000}, NULL);
+        tensor_sleep(0.0001);
     else if (idle >= TENSOR_SPIN_SECONDS || atomic_load_explicit(&crowded, memory_order_relaxed))
         sched_yield();
 }

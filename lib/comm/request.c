@@ -1,32 +1,9 @@
-/* Requests: their memory, their progress, waiting for them, and giving up on them. */
+/* Requests: their memory, testing and waiting for them, and giving up on them. */
 #include "communicator.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
-
-/* This thread's unfinished requests, oldest first. */
-static _Thread_local tensor_request *oldest, *newest;
-/* Keeps in reach the memory that MPI may use until the process exits. */
-static _Atomic(tensor_comm *) failed_comms;
-
-tensor_request *tensor_requests(void)
-{
-    return oldest;
-}
-
-static void enlist(tensor_request *request)
-{
-    request->previous = newest;
-    request->next = NULL;
-    *(newest ? &newest->next : &oldest) = request;
-    newest = request;
-}
-
-static void delist(const tensor_request *request)
-{
-    *(request->previous ? &request->previous->next : &oldest) = request->next;
-    *(request->next ? &request->next->previous : &newest) = request->previous;
-}
 
 void tensor_request_keep(tensor_request *request, tensor_status status)
 {
@@ -36,84 +13,94 @@ void tensor_request_keep(tensor_request *request, tensor_status status)
     snprintf(request->message, sizeof request->message, "%s", tensor_last_error());
 }
 
-void tensor_comm_fail(tensor_comm *comm, tensor_status status)
+/* ---- Waiting ---- */
+
+/* Advances all of this thread's requests. It holds the lock of `comm`. */
+static bool progress(tensor_comm *comm)
 {
-    comm->failure = status;
-    comm->shortcut_bytes = 0;
-    snprintf(comm->cause, sizeof comm->cause, "%s", tensor_last_error());
-    for (tensor_request *request = oldest, *next; request; request = next) {
-        next = request->next;
-        if (request->comm != comm)
-            continue;
-        request->kind->abandon(request);
-        request->status = status;
-        snprintf(request->message, sizeof request->message, "%s", comm->cause);
-        request->done = request->abandoned = true;
-        delist(request);
-        request->next = comm->abandoned;
-        comm->abandoned = request;
-    }
-    comm->next_failed = atomic_exchange(&failed_comms, comm);
+    const bool moved = tensor_progress_comm(comm);
+    return tensor_progress_others(comm) || moved;
 }
 
-/* Advances `first` and the requests after it, and returns whether any got further. */
-static bool advance_from(tensor_request *first)
-{
-    bool moved = false;
-    for (tensor_request *request = first; request; request = request->next) {
-        tensor_comm *comm = request->comm;
-        const uint64_t before = comm->progress;
-        const tensor_status status = request->kind->advance(request);
-        if (status) {
-            tensor_comm_fail(comm, status);
-            return true;
-        }
-        if (request->done)
-            delist(request);
-        moved |= comm->progress != before;
-    }
-    return moved;
-}
-
-bool tensor_progress(void)
-{
-    return advance_from(oldest);
-}
-
-/* Watches a request that is getting nowhere. Returns for how long its communicator has not. */
-static double watch(tensor_request *request)
+static void time_out(tensor_request *request)
 {
     tensor_comm *comm = request->comm;
-    const double now = tensor_now();
-    if (request->progress != comm->progress) {
-        request->progress = comm->progress;
-        request->since = now;
-    }
-    const double idle = now - request->since;
-    if (idle >= comm->options.timeout) {
-        char missing[TENSOR_MESSAGE_SIZE];
-        request->kind->name_missing(request, missing, sizeof missing);
-        tensor_set_error("timed out after %g s waiting for %s", comm->options.timeout, missing);
-        tensor_comm_fail(comm, TENSOR_ERR_TIMEOUT);
-    } else if (idle >= TENSOR_LISTEN_SECONDS) {
-        tensor_listen(comm, idle);
-    }
-    return idle;
+    char missing[TENSOR_MESSAGE_SIZE];
+    request->kind->name_missing(request, missing, sizeof missing);
+    tensor_set_error("timed out after %g s waiting for %s%s", comm->options.timeout, missing,
+                     comm->threaded ? ""
+                                    : " (with no progress thread, which needs MPI_THREAD_MULTIPLE, "
+                                      "non-blocking requests stall while their rank is outside "
+                                      "libtensor, as in a blocking MPI call)");
+    tensor_comm_fail(comm, TENSOR_ERR_TIMEOUT);
+}
+
+/* Watches a request that has got nowhere for `lap` more seconds. Returns for how long its
+ * communicator has not. */
+static double watch(tensor_request *request, double lap)
+{
+    tensor_comm *comm = request->comm;
+    request->idle = request->progress == comm->progress ? request->idle + lap : 0;
+    request->progress = comm->progress;
+    tensor_listen(comm);
+    if (request->idle >= comm->options.timeout)
+        time_out(request);
+    else
+        tensor_foresee_timeout(comm, request->idle);
+    return request->idle;
 }
 
 static tensor_status finish(tensor_request *request)
 {
-    for (int spins = 0; !request->done;) {
-        if (tensor_progress())
+    tensor_comm *comm = request->comm;
+    /* Among many requests, a short one is over before all could be polled. */
+    for (int64_t polls = tensor_min(comm->queued - 1, TENSOR_SPINS); polls > 0 && !request->done;)
+        polls -= !tensor_progress_request(request);
+    for (unsigned spins = 0, steps = 0; !request->done;) {
+        if (progress(comm)) {
             spins = 0;
-        else if (spins < TENSOR_SPINS)
+            if (++steps % TENSOR_STEPS_UNHEARD == 0)
+                tensor_listen(comm);
+        } else if (spins < TENSOR_SPINS) {
             spins++;
-        else
-            tensor_pause(watch(request), true);
+        } else if (!request->done) {
+            tensor_pause(watch(request, tensor_lap(&request->seen_at)), true);
+        }
     }
     return request->status ? tensor_fail(request->status, "%s: %s", request->name, request->message)
                            : TENSOR_OK;
 }
+
+/* Does all that can be done, and returns whether there was anything.
+ *
+ * A long transfer needs both ends at work at once, and two callers that only look in now and then
+ * would each make one step a visit. So once it has got further, a test waits for the peer's next
+ * step: in all, no longer than its caller has been away, or than the rest should take. */
+static bool work(tensor_request *request)
+{
+    tensor_comm *comm = request->comm;
+    comm->backlog = 0;
+    if (!progress(comm))
+        return false;
+    double moved_at = tensor_now(), patience = moved_at - comm->left_at;
+    for (;;) {
+        comm->backlog = 0;
+        const double idle = tensor_now() - moved_at;
+        if (progress(comm)) {
+            patience -= idle > TENSOR_SPIN_SECONDS ? idle : 0;
+            moved_at = tensor_now();
+        } else if (request->done || comm->threaded ||
+                   idle >= fmin(fmax(patience, TENSOR_SPIN_SECONDS),
+                                (double)comm->backlog * TENSOR_SECONDS_PER_BYTE)) {
+            return true;
+        } else {
+            tensor_listen(comm);
+            tensor_pause(idle, false);
+        }
+    }
+}
+
+/* ---- The public calls ---- */
 
 tensor_status tensor_request_new(tensor_request **request, const tensor_request_kind *kind,
                                  const char *name, tensor_comm *comm, tensor_request **handle)
@@ -122,9 +109,12 @@ tensor_status tensor_request_new(tensor_request **request, const tensor_request_
         *handle = NULL;
     if (!comm)
         return tensor_fail(TENSOR_ERR_ARGUMENT, "%s: the communicator is null", name);
-    if (comm->failure)
+    tensor_comm_enter(comm);
+    if (comm->failure) {
+        tensor_comm_leave(comm);
         return tensor_fail(TENSOR_ERR_COMM, "%s: the communicator failed earlier: %s", name,
                            comm->cause);
+    }
 
     /* Without memory, the spare keeps one call from blocking. Further calls block until the other
      * ranks have heard of the failure. */
@@ -142,6 +132,7 @@ tensor_status tensor_request_new(tensor_request **request, const tensor_request_
     made->done = made->abandoned = false;
     made->borrowed = short_of_memory;
     made->progress = comm->progress - 1;
+    made->seen_at = 0;
     made->status = TENSOR_OK;
     if (short_of_memory)
         tensor_request_keep(made, tensor_fail(TENSOR_ERR_MEMORY, "out of memory for a request"));
@@ -151,15 +142,22 @@ tensor_status tensor_request_new(tensor_request **request, const tensor_request_
 
 tensor_status tensor_request_submit(tensor_request *request, tensor_request **handle)
 {
-    enlist(request);
-    if (tensor_request_blocks(request))
-        return finish(request);
-    request->comm->outstanding++;
-    /* A collective waits its turn behind older ones. A transfer needs only its own start, so that
-     * posting thousands takes linear time. */
-    advance_from(request->kind == &tensor_collective_kind ? oldest : request);
-    *handle = request;
-    return TENSOR_OK;
+    tensor_comm *comm = request->comm;
+    tensor_status status = TENSOR_OK;
+    tensor_enqueue(request);
+    if (tensor_request_blocks(request)) {
+        status = finish(request);
+    } else {
+        comm->outstanding++;
+        tensor_progress_request(request);
+        if (!comm->threaded)
+            comm->left_at = tensor_now();
+        else if (!request->done)
+            tensor_progress_thread_summon();
+        *handle = request;
+    }
+    tensor_comm_leave(comm);
+    return status;
 }
 
 tensor_status tensor_request_test(tensor_request *request, bool *done)
@@ -167,10 +165,17 @@ tensor_status tensor_request_test(tensor_request *request, bool *done)
     if (!request || !done)
         return tensor_fail(TENSOR_ERR_ARGUMENT, "request_test: %s is null",
                            request ? "done" : "the request");
+    tensor_comm *comm = request->comm;
+    tensor_comm_enter(comm);
     /* A caller that tests in a loop is waiting, so it yields too, but it never sleeps. */
-    if (!tensor_progress() && !request->done)
-        tensor_pause(watch(request), false);
+    if (!work(request) && !request->done) {
+        const double before = request->seen_at;
+        request->seen_at = tensor_now();
+        tensor_pause(watch(request, request->seen_at - before), false);
+    }
     *done = request->done;
+    comm->left_at = tensor_now();
+    tensor_comm_leave(comm);
     return TENSOR_OK;
 }
 
@@ -178,13 +183,14 @@ tensor_status tensor_request_wait(tensor_request *request)
 {
     if (!request)
         return tensor_fail(TENSOR_ERR_ARGUMENT, "request_wait: the request is null");
+    tensor_comm *comm = request->comm;
+    tensor_comm_enter(comm);
     const tensor_status status = finish(request);
-    request->comm->outstanding--;
-    if (request->abandoned)
-        return status;
-    if (request->borrowed)
-        request->comm->spare = request;
-    else
+    comm->outstanding--;
+    if (request->borrowed && !request->abandoned)
+        comm->spare = request;
+    else if (!request->abandoned)
         free(request);
+    tensor_comm_leave(comm);
     return status;
 }

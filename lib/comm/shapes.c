@@ -91,7 +91,7 @@ static tensor_status fit(const tensor_call *call, tensor_part *part, int ndim, c
                            "the output overlaps the input, and has shape %s where %s is needed",
                            tensor_format_shape(part->out.view.ndim, part->out.view.shape).text,
                            tensor_format_shape(ndim, shape).text);
-    if (resized || !part->out.dense) {
+    if (resized || !part->out.dense || part->out.view.storage->read_only) {
         const tensor_status status = tensor_operand_fit(&part->out, &part->in, ndim, shape);
         if (status)
             return status;
@@ -206,7 +206,12 @@ void tensor_tell_shapes(tensor_call *call, tensor_track *track)
     const tensor_comm *comm = tensor_call_comm(call);
     const tensor_operand *input = &call->only.in;
     const tensor_op *op = call->op;
+    const int64_t bytes = op->joins ? sizeof(int64_t) : sizeof(note);
     tensor_vote_begin(call, track, !op->deals);
+    for (int peer = 0; peer < comm->size; peer++)
+        track->in[peer].range.bytes = tensor_flows(call, peer, comm->rank) ? bytes : 0;
+    call->told = true;
+    call->own_largest = 0;
     if (!tensor_operand_exists(input))
         return;
 
@@ -214,13 +219,13 @@ void tensor_tell_shapes(tensor_call *call, tensor_track *track)
     memcpy(told.shape, input->view.shape, (size_t)told.ndim * sizeof *told.shape);
     told.rows = told.shape[0];
     told.splits = op->deals && !op->joins ? hash_splits(call) : 0;
-    track->vote.value = (uint64_t)(op->deals ? deal(call) * call->dealt.row_bytes : input->bytes);
+    call->own_largest = op->deals ? deal(call) * call->dealt.row_bytes : input->bytes;
+    track->vote.value = (uint64_t)call->own_largest;
     for (int peer = 0; peer < comm->size; peer++) {
         if (!tensor_flows(call, comm->rank, peer))
             continue;
         if (op->deals)
             told.rows = tensor_rows(&call->dealt, peer);
-        const int64_t bytes = op->joins ? sizeof told.rows : sizeof told;
         char *data = memcpy(comm->notes + peer * TENSOR_NOTE_BYTES, &told, (size_t)bytes);
         track->out[peer] = (tensor_piece){data, {0, bytes}};
     }
@@ -280,12 +285,38 @@ static tensor_status learn_spread(tensor_call *call, const tensor_track *track)
     return fit(call, &call->only, (int)told.ndim, told.shape);
 }
 
-void tensor_learn_shapes(tensor_call *call, const tensor_track *track)
+/* Whether the note that came from a rank describes a block that it could have. */
+static bool is_possible(const tensor_call *call, const tensor_track *track, int peer)
 {
+    const tensor_t *like = call->op->joins ? &call->only.in.view : &call->only.out.view;
+    note told = {.ndim = like->ndim};
+    memcpy(told.shape, like->shape, sizeof told.shape);
+    memcpy(&told, note_from(track, peer), (size_t)track->in[peer].range.bytes);
+    const bool has_rows = call->op->deals || call->op->joins;
+    if (has_rows)
+        told.shape[0] = told.rows;
+    tensor_t block = *like;
+    if (told.ndim < has_rows || told.ndim > TENSOR_MAX_DIMS ||
+        tensor_set_geometry(&block, like->dtype, (int)told.ndim, told.shape, NULL))
+        return false;
+    const int64_t bytes = (int64_t)tensor_nbytes(&block);
+    return has_rows ? bytes <= call->largest : bytes == call->largest;
+}
+
+tensor_status tensor_learn_shapes(tensor_call *call, const tensor_track *track)
+{
+    const bool is_only_giver =
+        tensor_op_spreads_from_root(call->op) && tensor_operand_exists(&call->only.in);
+    if (track->vote.value > (uint64_t)(is_only_giver ? call->own_largest : TENSOR_MAX_BYTES))
+        return tensor_damaged(TENSOR_NOBODY, "a vote");
     call->largest = (int64_t)track->vote.value;
+    for (int peer = 0; peer < track->comm->size; peer++)
+        if (track->in[peer].range.bytes && !is_possible(call, track, peer))
+            return tensor_damaged(peer, "a shape");
     if (tensor_operand_exists(&call->only.out))
         tensor_call_note(call,
                          call->op->joins ? learn_joined(call, track) : learn_spread(call, track));
     count_output(call);
     call->ready = true;
+    return TENSOR_OK;
 }

@@ -61,7 +61,7 @@ TENSOR_INLINE bool shortcut_admits(tensor_shortcut *s, tensor_t *output, const t
     const bool gives = tensor_op_gives(s->op, s->root, comm->rank);
     const bool gets = tensor_op_gets(s->op, s->root, comm->rank);
     s->in = gives ? shortcut_address(comm, input) : NULL;
-    s->out = gets ? shortcut_address(comm, output) : NULL;
+    s->out = gets && output && !output->storage->read_only ? shortcut_address(comm, output) : NULL;
     s->model = gives ? input : output;
     if ((gives && !s->in) || (gets && !s->out) || (unsigned)s->root >= (unsigned)comm->size ||
         (!s->model->ndim && (s->op->deals || s->op->joins)))
@@ -162,7 +162,7 @@ TENSOR_INLINE bool tensor_take_shortcut(tensor_comm *comm, int op, tensor_t *out
                                         const tensor_coll_options *options)
 {
     tensor_shortcut s = {.comm = comm, .op = &tensor_ops[op], .root = root};
-    if (!comm || !comm->shortcut_bytes || comm->outstanding || !shortcut_is_default(options) ||
+    if (!comm || comm->outstanding || !comm->shortcut_bytes || !shortcut_is_default(options) ||
         !shortcut_admits(&s, output, input))
         return false;
     if (s.op->reduces && !tensor_reduction_applies(s.op, reduction, s.model->dtype))

@@ -23,7 +23,7 @@ void tensor_step_begin(tensor_track *track, const tensor_wire *wire, bool shared
 {
     track->wire = wire;
     track->shared = shared;
-    track->one_way = false;
+    track->one_way = track->steers = false;
     track->lane = lane;
     track->loaded = NULL;
     for (int peer = 0; peer < track->comm->size; peer++)

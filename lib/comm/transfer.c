@@ -9,14 +9,20 @@ static const tensor_carriage *carriage(const tensor_comm *comm)
     return comm->offloaded ? &tensor_by_port : &tensor_by_messages;
 }
 
+static uint64_t checksum_of(const tensor_letter *letter)
+{
+    const size_t first = offsetof(tensor_letter, failed);
+    return tensor_checksum(0, (const char *)letter + first, offsetof(tensor_letter, data) - first);
+}
+
 /* ---- Sending ---- */
 
 static tensor_status take_number(tensor_comm *comm, int32_t *number)
 {
     for (int word = 0; word < TENSOR_TRANSFERS / 64; word++) {
-        if (~comm->transfers[word]) {
-            const int bit = __builtin_ctzll(~comm->transfers[word]);
-            comm->transfers[word] |= UINT64_C(1) << bit;
+        if (~comm->numbers[word]) {
+            const int bit = __builtin_ctzll(~comm->numbers[word]);
+            comm->numbers[word] |= UINT64_C(1) << bit;
             *number = word * 64 + bit;
             return TENSOR_OK;
         }
@@ -46,6 +52,7 @@ static int64_t write_letter(tensor_transfer_call *call)
                                                            letter->data, NULL)
                                      : take_number(comm, &letter->number));
     letter->failed = request->status != TENSOR_OK;
+    letter->checksum = checksum_of(letter);
     if (!letter->failed)
         return enclosed ? input->bytes : 0;
     tensor_blame_write(&letter->blame, request->status, request->message);
@@ -57,30 +64,32 @@ static int start_sending(tensor_transfer_call *call)
     const tensor_comm *comm = call->request.comm;
     tensor_half *half = &call->send;
     const int64_t length = (int64_t)offsetof(tensor_letter, data) + write_letter(call);
-    const int code = MPI_Isend(&half->letter, (int)length, MPI_BYTE, half->peer, half->tag,
-                               comm->letters, &half->letter_request);
+    const int code = tensor_send_bytes(comm->context, comm->letters, &half->letter, length,
+                                       half->peer, half->tag, false, &half->letter_request);
     if (code || half->letter.number == TENSOR_ENCLOSED) {
         half->state = TENSOR_HALF_DONE;
         return code;
     }
-    return MPI_Irecv(&half->reply, 1, MPI_INT32_T, half->peer, tensor_transfer_tag(half, 0),
-                     comm->mpi, &half->reply_request);
+    return tensor_receive_bytes(comm->context, comm->mpi, &half->reply, sizeof half->reply,
+                                half->peer, tensor_transfer_tag(half, 0), &half->reply_request);
 }
 
 /* That the receiver dropped the tensor is no error here, unless its port refused the call. */
-static int await_reply(tensor_transfer_call *call)
+static tensor_status await_reply(tensor_transfer_call *call)
 {
     tensor_half *half = &call->send;
     int replied = 0;
     const int code = MPI_Test(&half->reply_request, &replied, MPI_STATUS_IGNORE);
     if (code || !replied)
-        return code;
+        return tensor_mpi_status(code);
+    if (!tensor_status_name(half->reply))
+        return tensor_damaged(half->peer, "a reply");
     call->request.comm->progress++;
     half->state = half->reply ? TENSOR_HALF_DONE : TENSOR_HALF_ACCEPTED;
     if (half->reply == TENSOR_ERR_UNSUPPORTED)
         tensor_request_keep(&call->request, tensor_fail(TENSOR_ERR_UNSUPPORTED,
                                                         "rank %d: the port refused", half->peer));
-    return MPI_SUCCESS;
+    return TENSOR_OK;
 }
 
 /* ---- Receiving ---- */
@@ -109,59 +118,77 @@ static tensor_status fit_output(tensor_transfer_call *call)
 /* A port may match operations by their order alone, so it has one at a time from each rank. */
 static bool must_queue(const tensor_transfer_call *call)
 {
-    const tensor_comm *comm = call->request.comm;
-    for (const tensor_request *other = tensor_requests(); other && comm->offloaded;
-         other = other->next) {
-        const tensor_half *half = &((const tensor_transfer_call *)other)->receive;
-        if (other->comm == comm && other->kind == &tensor_transfer_kind &&
-            half->state == TENSOR_HALF_ACCEPTED && half->peer == call->receive.peer)
-            return true;
-    }
-    return false;
+    const tensor_transfer_call *other = call->request.comm->receiving[call->receive.peer];
+    return other && other->receive.state == TENSOR_HALF_ACCEPTED;
 }
 
-static int await_letter(tensor_transfer_call *call)
+/* Whether a letter of this length is one that write_letter() could have made. */
+static bool is_possible(const tensor_comm *comm, const tensor_letter *letter, int64_t length)
+{
+    const int64_t enclosed = length - (int64_t)offsetof(tensor_letter, data);
+    if (enclosed < 0 || letter->checksum != checksum_of(letter) ||
+        letter->number < TENSOR_ENCLOSED || letter->number >= TENSOR_TRANSFERS)
+        return false;
+    if (letter->failed)
+        return enclosed == sizeof letter->blame;
+    tensor_t sent = {0};
+    if (tensor_set_geometry(&sent, letter->dtype, letter->ndim, letter->shape, NULL))
+        return false;
+    if (letter->number != TENSOR_ENCLOSED)
+        return enclosed == 0 && sent.numel;
+    return enclosed == (int64_t)tensor_nbytes(&sent) && !(comm->offloaded && enclosed);
+}
+
+static tensor_status await_letter(tensor_transfer_call *call)
 {
     tensor_request *request = &call->request;
+    tensor_comm *comm = request->comm;
     tensor_half *half = &call->receive;
     if (!call->has_letter) {
-        int arrived = 0;
+        int arrived = 0, length = 0;
         MPI_Status envelope;
         const int code = MPI_Test(&half->letter_request, &arrived, &envelope);
         if (code || !arrived)
-            return code;
+            return tensor_mpi_status(code);
+        MPI_Get_count(&envelope, MPI_BYTE, &length);
+        if (!is_possible(comm, &half->letter, length))
+            return tensor_damaged(envelope.MPI_SOURCE, "a tensor's description");
         call->has_letter = true;
         half->peer = envelope.MPI_SOURCE;
         half->tag = envelope.MPI_TAG;
     }
     if (must_queue(call))
-        return MPI_SUCCESS;
+        return TENSOR_OK;
 
-    request->comm->progress++;
+    comm->progress++;
     if (!request->status)
         tensor_request_note(request, fit_output(call));
     if (!request->status)
-        tensor_request_note(request, carriage(request->comm)->prepare(call, half));
+        tensor_request_note(request, carriage(comm)->prepare(call, half));
     half->reply = request->status;
     half->state = request->status || !half->operand.bytes ? TENSOR_HALF_DONE : TENSOR_HALF_ACCEPTED;
     if (half->letter.number == TENSOR_ENCLOSED)
-        return MPI_SUCCESS;
-    return MPI_Isend(&half->reply, 1, MPI_INT32_T, half->peer, tensor_transfer_tag(half, 0),
-                     request->comm->mpi, &half->reply_request);
+        return TENSOR_OK;
+    if (comm->offloaded)
+        comm->receiving[half->peer] = call;
+    return tensor_mpi_status(
+        tensor_send_bytes(comm->context, comm->mpi, &half->reply, sizeof half->reply, half->peer,
+                          tensor_transfer_tag(half, 0), false, &half->reply_request));
 }
 
 /* ---- The request ---- */
 
 static int start(tensor_transfer_call *call)
 {
+    const tensor_comm *comm = call->request.comm;
     tensor_half *half = &call->receive;
     int code = MPI_SUCCESS;
     call->started = true;
     if (half->state)
-        code = MPI_Irecv(&half->letter, sizeof half->letter, MPI_BYTE,
-                         half->peer == TENSOR_ANY_SOURCE ? MPI_ANY_SOURCE : half->peer,
-                         half->tag == TENSOR_ANY_TAG ? MPI_ANY_TAG : half->tag,
-                         call->request.comm->letters, &half->letter_request);
+        code = tensor_receive_bytes(
+            comm->context, comm->letters, &half->letter, sizeof half->letter,
+            half->peer == TENSOR_ANY_SOURCE ? MPI_ANY_SOURCE : half->peer,
+            half->tag == TENSOR_ANY_TAG ? MPI_ANY_TAG : half->tag, &half->letter_request);
     return code || !call->send.state ? code : start_sending(call);
 }
 
@@ -170,7 +197,9 @@ static void end(tensor_transfer_call *call)
     tensor_comm *comm = call->request.comm;
     const int32_t number = call->send.letter.number;
     if (number != TENSOR_ENCLOSED)
-        comm->transfers[number / 64] &= ~(UINT64_C(1) << number % 64);
+        comm->numbers[number / 64] &= ~(UINT64_C(1) << number % 64);
+    if (call->has_letter && comm->receiving[call->receive.peer] == call)
+        comm->receiving[call->receive.peer] = NULL;
     if (call->envelope && !call->request.status)
         *call->envelope = (tensor_envelope){call->receive.peer, call->receive.tag};
     tensor_stage_release(&call->send.stage);
@@ -185,20 +214,20 @@ static tensor_status advance(tensor_request *request)
 {
     tensor_transfer_call *call = (tensor_transfer_call *)request;
     tensor_half *send = &call->send, *receive = &call->receive;
-    int code = call->started ? MPI_SUCCESS : start(call);
-    if (!code && receive->state == TENSOR_HALF_GREETING)
-        code = await_letter(call);
-    if (!code && send->state == TENSOR_HALF_GREETING)
-        code = await_reply(call);
-    const tensor_status status =
-        code ? tensor_mpi_status(code) : carriage(request->comm)->advance(call);
+    tensor_status status = call->started ? TENSOR_OK : tensor_mpi_status(start(call));
+    if (!status && receive->state == TENSOR_HALF_GREETING)
+        status = await_letter(call);
+    if (!status && send->state == TENSOR_HALF_GREETING)
+        status = await_reply(call);
+    if (!status)
+        status = carriage(request->comm)->advance(call);
     if (status)
         return status;
     if (send->state || receive->state)
         return TENSOR_OK;
 
     int sent = 0, replied = 0;
-    code = MPI_Test(&send->letter_request, &sent, MPI_STATUS_IGNORE);
+    int code = MPI_Test(&send->letter_request, &sent, MPI_STATUS_IGNORE);
     if (!code)
         code = MPI_Test(&receive->reply_request, &replied, MPI_STATUS_IGNORE);
     if (!code && sent && replied)

@@ -16,8 +16,9 @@ _Static_assert(TENSOR_TAG_TRANSFERS + TENSOR_TRANSFERS * TENSOR_TRANSFER_TAGS <=
                "MPI promises no higher tag");
 
 typedef struct tensor_letter {
-    int32_t failed; /* The sender could not send, and encloses the blame. */
-    int32_t number; /* Of the transfer, which gives its tags. */
+    uint64_t checksum; /* Of the members up to the data. */
+    int32_t failed;    /* The sender could not send, and encloses the blame. */
+    int32_t number;    /* Of the transfer, which gives its tags. */
     int32_t dtype, ndim;
     int64_t shape[TENSOR_MAX_DIMS];
     union {

@@ -79,8 +79,9 @@ static int carry_out(tensor_transfer_call *call, tensor_half *half, int index)
         return MPI_SUCCESS;
     if (carrier->state == TENSOR_CARRIER_LOADED) {
         carrier->state = TENSOR_CARRIER_MOVING;
-        return MPI_Issend(carrier->data, half->spoilt ? 0 : (int)range.bytes, MPI_BYTE, half->peer,
-                          tensor_transfer_tag(half, 1 + index), comm->mpi, &carrier->request);
+        return tensor_send_bytes(comm->context, comm->mpi, carrier->data,
+                                 half->spoilt ? 0 : range.bytes, half->peer,
+                                 tensor_transfer_tag(half, 1 + index), true, &carrier->request);
     }
     int sent = 0;
     const int code = MPI_Test(&carrier->request, &sent, MPI_STATUS_IGNORE);
@@ -114,8 +115,9 @@ static int carry_in(tensor_transfer_call *call, tensor_half *half, int index)
             return MPI_SUCCESS;
         carrier->data = place_of(call, half, index, range);
         carrier->state = TENSOR_CARRIER_MOVING;
-        return MPI_Irecv(carrier->data, (int)range.bytes, MPI_BYTE, half->peer,
-                         tensor_transfer_tag(half, 1 + index), comm->mpi, &carrier->request);
+        return tensor_receive_bytes(comm->context, comm->mpi, carrier->data, range.bytes,
+                                    half->peer, tensor_transfer_tag(half, 1 + index),
+                                    &carrier->request);
     }
     if (carrier->state == TENSOR_CARRIER_MOVING) {
         int arrived = 0, length = 0;
@@ -124,10 +126,11 @@ static int carry_in(tensor_transfer_call *call, tensor_half *half, int index)
         if (code || !arrived)
             return code;
         MPI_Get_count(&envelope, MPI_BYTE, &length);
-        if (!length)
-            tensor_request_keep(
-                &call->request,
-                tensor_fail(TENSOR_ERR_MISMATCH, "rank %d: its device failed", half->peer));
+        if (length != range.bytes)
+            tensor_request_keep(&call->request,
+                                length ? tensor_damaged(half->peer, "a piece")
+                                       : tensor_fail(TENSOR_ERR_MISMATCH,
+                                                     "rank %d: its device failed", half->peer));
         carrier->state = TENSOR_CARRIER_LOADED;
     }
     if (!has_left(call, range))
@@ -156,6 +159,9 @@ static int carry(tensor_transfer_call *call, tensor_half *half)
             code = half == &call->send ? carry_out(call, half, i) : carry_in(call, half, i);
         busy |= range_of(call, half, carrier).bytes || carrier->fence;
     }
+    tensor_comm *comm = call->request.comm;
+    comm->backlog = tensor_max(comm->backlog, half->operand.bytes - half->carriers[0].chunk *
+                                                                        chunk_bytes(call, half));
     if (!busy)
         half->state = TENSOR_HALF_DONE;
     return code;

@@ -41,11 +41,18 @@
 /* The shortcut's polls are far cheaper. After so many it leaves the wait to the full path. */
 #define TENSOR_SHORTCUT_SPINS 1024
 #define TENSOR_DEFAULT_TIMEOUT_SECONDS 600.0
-/* After so long without progress, any wait yields; then it listens for a roll call; and at last it
- * sleeps between polls. */
+/* After so long without progress, any wait yields; and at last it sleeps between polls. */
 #define TENSOR_SPIN_SECONDS 0.0002
-#define TENSOR_LISTEN_SECONDS 0.001
 #define TENSOR_SLEEP_SECONDS 0.05
+/* A wait that keeps getting further still calls MPI once in so many steps. */
+#define TENSOR_STEPS_UNHEARD 16
+/* The most that one gap between a wait's looks at the clock counts towards a timeout. */
+#define TENSOR_LONGEST_LAP_SECONDS 0.25
+/* The progress thread sleeps up to this long between polls, and longer once a wait would sleep. */
+#define TENSOR_NAP_SECONDS 0.0002
+#define TENSOR_LONG_NAP_SECONDS 0.001
+/* A test waits for a peer no longer than the bytes that are left would take at this rate. */
+#define TENSOR_SECONDS_PER_BYTE 1e-9
 /* How long before its timeout a rank calls the roll, and so how long the others have to answer. */
 #define TENSOR_ROLL_CALL_SECONDS 0.25
 /* How long half of a sendrecv waits for the other half, to enter a port as one operation. */

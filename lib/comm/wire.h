@@ -20,6 +20,8 @@
 enum {
     TENSOR_TAG_UNUSED,
     TENSOR_TAG_ROLL_CALL,
+    TENSOR_TAG_PRESENT,
+    TENSOR_TAG_TIMED_OUT,
     TENSOR_TAG_RELAY,
     TENSOR_TAG_DIRECT,                                       /* One for each track. */
     TENSOR_TAG_TRANSFERS = TENSOR_TAG_DIRECT + TENSOR_TRACKS /* From here on: point to point. */
@@ -29,7 +31,8 @@ enum {
     TENSOR_VOTE_MISMATCH = 1, /* The terms differ. */
     TENSOR_VOTE_UNSURE = 2,   /* The values differ, or a rank's output awaits the true shapes. */
     TENSOR_VOTE_FALLIBLE = 4, /* A rank's device may yet fail, so the call ends with a vote too. */
-    TENSOR_VOTE_NOT_NATIVE = 8
+    TENSOR_VOTE_NOT_NATIVE = 8,
+    TENSOR_VOTE_LARGEST = 16 /* A rank has a block as large as all were told that the largest is. */
 };
 
 typedef struct tensor_vote {
@@ -67,6 +70,7 @@ struct tensor_track {
     tensor_vote vote;  /* This rank's, and after the step everyone's. */
     bool shared;       /* Each rank gives the same bytes to all the ranks that it gives to. */
     bool one_way;      /* No two ranks give pieces to each other. */
+    bool steers;       /* The pieces are not a tensor's bytes, and decide what ranks do next. */
     int64_t lane;      /* No piece is longer. A multiple of 8. */
     tensor_piece *out; /* By destination. */
     tensor_piece *in;  /* By source. Direct messages land at `data`; other wires point it at their
@@ -75,6 +79,8 @@ struct tensor_track {
     /* The wire's state. */
     MPI_Request *requests;
     int posted, cursor;
+    int receives;   /* How many of the requests, from the first, bring a piece of `in` each. */
+    int absent;     /* A rank whose piece did not come as expected, or TENSOR_NOBODY. */
     uint64_t steps; /* Made in the window. */
 
     /* The call's state. */

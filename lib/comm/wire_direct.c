@@ -20,10 +20,16 @@ tensor_status tensor_mpi_status(int code)
 tensor_status tensor_track_test(tensor_track *track, bool *done)
 {
     for (; track->cursor < track->posted; track->cursor++, track->comm->progress++) {
-        int complete = 0;
-        const int code = MPI_Test(&track->requests[track->cursor], &complete, MPI_STATUS_IGNORE);
+        int complete = 0, length = 0;
+        MPI_Status envelope;
+        const int code = MPI_Test(&track->requests[track->cursor], &complete, &envelope);
         if (code || !complete)
             return tensor_mpi_status(code);
+        if (track->cursor >= track->receives)
+            continue;
+        MPI_Get_count(&envelope, MPI_BYTE, &length);
+        if (length != track->in[envelope.MPI_SOURCE].range.bytes)
+            track->absent = envelope.MPI_SOURCE;
     }
     *done = true;
     return TENSOR_OK;
@@ -39,16 +45,17 @@ static tensor_status start(tensor_track *track)
         const int peer = (comm->rank - distance + comm->size) % comm->size;
         const tensor_piece *piece = &track->in[peer];
         if (piece->range.bytes)
-            code = MPI_Irecv(piece->data, (int)piece->range.bytes, MPI_BYTE, peer, tag, comm->mpi,
-                             &track->requests[track->posted++]);
+            code = tensor_receive_bytes(comm->context, comm->mpi, piece->data, piece->range.bytes,
+                                        peer, tag, &track->requests[track->posted++]);
     }
+    track->receives = track->posted;
     for (int distance = 1; distance < comm->size && !code; distance++) {
         const int peer = (comm->rank + distance) % comm->size;
         const tensor_piece *piece = &track->out[peer];
         if (piece->range.bytes)
-            code = (track->chunk < EAGER_CHUNKS ? MPI_Isend : MPI_Issend)(
-                piece->data, (int)piece->range.bytes, MPI_BYTE, peer, tag, comm->mpi,
-                &track->requests[track->posted++]);
+            code = tensor_send_bytes(comm->context, comm->mpi, piece->data, piece->range.bytes,
+                                     peer, tag, track->chunk >= EAGER_CHUNKS,
+                                     &track->requests[track->posted++]);
     }
     return tensor_mpi_status(code);
 }

@@ -4,6 +4,7 @@ lib_libtensor_a_SOURCES += \
 	lib/core/device.c \
 	lib/core/dlpack.c \
 	lib/core/elementwise.c \
+	lib/core/float_mode.h \
 	lib/core/geometry.c \
 	lib/core/overlap.c \
 	lib/core/queue.c \

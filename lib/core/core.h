@@ -6,10 +6,22 @@
 #include <tensor/tensor.h>
 
 #define TENSOR_DTYPE_COUNT (TENSOR_BOOL + 1)
+/* The most that a tensor spans. It leaves room to add two spans and an offset. */
+#define TENSOR_MAX_BYTES (INT64_C(1) << 61)
 
 static inline bool tensor_dtype_is_float(tensor_dtype dtype)
 {
     return dtype <= TENSOR_F64;
+}
+
+static inline int64_t tensor_gcd(int64_t a, int64_t b)
+{
+    while (b) {
+        const int64_t rest = a % b;
+        a = b;
+        b = rest;
+    }
+    return a;
 }
 
 /* ---- Errors (status.c) ---- */
@@ -90,7 +102,8 @@ typedef struct tensor_storage {
     tensor_device *pinned_for; /* The device whose pinned memory this is, or null. */
     void *memory;              /* The port's handle. Null when `bytes` is 0. */
     size_t bytes;
-    bool wrapped;
+    size_t spare; /* Allocated beyond `bytes`, for tensor_resize() to grow into. */
+    bool wrapped, read_only;
     void (*release)(void *context); /* For wrapped memory: called when the storage dies. */
     void *release_context;
     atomic_long references;
@@ -152,7 +165,7 @@ bool tensor_suits_port(const tensor_t *tensor);
 bool tensor_same_view(const tensor_t *a, const tensor_t *b);
 /* Whether any byte is shared. Exact, but for contrived strides, where it errs towards yes. */
 bool tensor_overlap(const tensor_t *a, const tensor_t *b);
-/* Refuses an output in which elements share memory. */
+/* Refuses an output that is read-only, or in which elements share memory. */
 tensor_status tensor_check_writable(const tensor_t *tensor, const char *name);
 
 /* tensor.c */

@@ -12,6 +12,22 @@
 /* kDLBool, which headers before version 0.8 lack. */
 #define BOOL_CODE 6
 
+/* Headers before version 1.0 lack the versioned form. Its layout is fixed for all of 1.x, so a
+ * library that was built with such a header still serves programs that have a newer one. */
+#ifndef DLPACK_FLAG_BITMASK_READ_ONLY
+#define DLPACK_FLAG_BITMASK_READ_ONLY 1
+struct DLManagedTensorVersioned {
+    struct {
+        uint32_t major, minor;
+    } version;
+    void *manager_ctx;
+    void (*deleter)(struct DLManagedTensorVersioned *self);
+    uint64_t flags;
+    DLTensor dl_tensor;
+};
+#endif
+typedef struct DLManagedTensorVersioned versioned;
+
 static DLDataType dlpack_type(tensor_dtype dtype)
 {
     static const uint8_t codes[TENSOR_DTYPE_COUNT] = {
@@ -19,6 +35,8 @@ static DLDataType dlpack_type(tensor_dtype dtype)
         kDLUInt,  kDLInt,    kDLUInt,  kDLInt,   kDLUInt, BOOL_CODE};
     return (DLDataType){codes[dtype], 8 * tensor_dtype_size(dtype), 1};
 }
+
+/* ---- Import ---- */
 
 static tensor_status find_dtype(DLDataType type, tensor_dtype *dtype)
 {
@@ -30,28 +48,38 @@ static tensor_status find_dtype(DLDataType type, tensor_dtype *dtype)
                        type.bits, type.lanes);
 }
 
+static const char *name_place(int type)
+{
+    static const char *const names[] = {[kDLCPU] = "host",
+                                        [kDLCUDA] = "CUDA",
+                                        [kDLCUDAHost] = "pinned CUDA",
+                                        [kDLOpenCL] = "OpenCL",
+                                        [kDLVulkan] = "Vulkan",
+                                        [kDLMetal] = "Metal",
+                                        [kDLROCM] = "ROCm",
+                                        [kDLROCMHost] = "pinned ROCm",
+                                        [kDLCUDAManaged] = "managed CUDA"};
+    return (size_t)type < sizeof names / sizeof *names && names[type] ? names[type] : "foreign";
+}
+
+/* Pinned memory is the host's. Managed memory is also every CUDA device's, whatever its number. */
 static tensor_status check_place(DLDevice place, const tensor_device *device)
 {
-    const int type = place.device_type == kDLCUDAHost ? kDLCPU : (int)place.device_type;
-    if (type == device->info.dlpack_type && (type == kDLCPU || place.device_id == device->index))
+    const int type = (int)place.device_type, own = device->info.dlpack_type;
+    const bool host_reaches =
+        type == kDLCPU || type == kDLCUDAHost || type == kDLROCMHost || type == kDLCUDAManaged;
+    if (own == kDLCPU ? host_reaches
+                      : (own && type == own && place.device_id == device->index) ||
+                            (own == kDLCUDA && type == kDLCUDAManaged))
         return TENSOR_OK;
     return tensor_fail(TENSOR_ERR_ARGUMENT,
-                       "the memory is on DLPack device %d of type %d, not on device %d of port %s",
-                       place.device_id, type, device->index, device->port.name);
+                       "%s memory, on DLPack device %d of type %d, is not on device %d of port %s",
+                       name_place(type), place.device_id, type, device->index, device->port.name);
 }
 
-static void release_import(void *context)
+static tensor_status import(tensor_t **tensor, tensor_device *device, const DLTensor *given,
+                            void (*release)(void *managed), void *managed)
 {
-    DLManagedTensor *managed = context;
-    if (managed->deleter)
-        managed->deleter(managed);
-}
-
-tensor_status tensor_from_dlpack(tensor_t **tensor, tensor_device *device, DLManagedTensor *managed)
-{
-    if (!managed)
-        return tensor_fail(TENSOR_ERR_ARGUMENT, "the DLPack tensor is null");
-    const DLTensor *given = &managed->dl_tensor;
     void *data = given->data ? (char *)given->data + given->byte_offset : NULL;
     tensor_dtype dtype;
     tensor_status status;
@@ -61,26 +89,76 @@ tensor_status tensor_from_dlpack(tensor_t **tensor, tensor_device *device, DLMan
         (status =
              tensor_wrap(tensor, device, data, dtype, given->ndim, given->shape, given->strides)))
         return status;
-    (*tensor)->storage->release = release_import;
+    (*tensor)->storage->release = release;
     (*tensor)->storage->release_context = managed;
     return TENSOR_OK;
 }
 
+static void release_import(void *context)
+{
+    DLManagedTensor *managed = context;
+    if (managed->deleter)
+        managed->deleter(managed);
+}
+
+static void release_versioned_import(void *context)
+{
+    versioned *managed = context;
+    if (managed->deleter)
+        managed->deleter(managed);
+}
+
+tensor_status tensor_from_dlpack(tensor_t **tensor, tensor_device *device, DLManagedTensor *managed)
+{
+    if (!managed)
+        return tensor_fail(TENSOR_ERR_ARGUMENT, "the DLPack tensor is null");
+    return import(tensor, device, &managed->dl_tensor, release_import, managed);
+}
+
+tensor_status tensor_from_dlpack_versioned(tensor_t **tensor, tensor_device *device,
+                                           versioned *managed)
+{
+    if (!managed)
+        return tensor_fail(TENSOR_ERR_ARGUMENT, "the DLPack tensor is null");
+    if (managed->version.major != 1)
+        return tensor_fail(TENSOR_ERR_UNSUPPORTED,
+                           "the DLPack tensor has version %u.%u, and this library reads 1.x",
+                           managed->version.major, managed->version.minor);
+    const tensor_status status =
+        import(tensor, device, &managed->dl_tensor, release_versioned_import, managed);
+    if (!status)
+        (*tensor)->storage->read_only = managed->flags & DLPACK_FLAG_BITMASK_READ_ONLY;
+    return status;
+}
+
+/* ---- Export ---- */
+
+/* It is handed out in one form or the other. */
 typedef struct exported {
-    DLManagedTensor managed;
+    DLManagedTensor plain;
+    versioned versioned;
     tensor_t view;
 } exported;
 
-static void release_export(DLManagedTensor *managed)
+static void release_export(exported *e)
 {
-    exported *e = managed->manager_ctx;
     tensor_storage_unhold(e->view.storage);
     free(e);
 }
 
-tensor_status tensor_to_dlpack(DLManagedTensor **managed, const tensor_t *tensor)
+static void delete_plain(DLManagedTensor *managed)
 {
-    if (!managed || !tensor)
+    release_export(managed->manager_ctx);
+}
+
+static void delete_versioned(versioned *managed)
+{
+    release_export(managed->manager_ctx);
+}
+
+static tensor_status share(exported **made, const void *result, const tensor_t *tensor)
+{
+    if (!result || !tensor)
         return tensor_fail(TENSOR_ERR_ARGUMENT, "the tensor, or the place for its export, is null");
     tensor_device *device = tensor->storage->device;
     if (!device->info.dlpack_type || (tensor->numel && !tensor_data(tensor)))
@@ -89,23 +167,42 @@ tensor_status tensor_to_dlpack(DLManagedTensor **managed, const tensor_t *tensor
     const tensor_status status = tensor_device_synchronize(device);
     if (status)
         return status;
-    exported *e = malloc(sizeof *e);
+    exported *e = *made = malloc(sizeof *e);
     if (!e)
         return tensor_fail(TENSOR_ERR_MEMORY, "out of memory for a DLPack tensor");
     e->view = *tensor;
-    e->managed = (DLManagedTensor){
-        .dl_tensor = {.data = tensor_data(tensor),
-                      .device = {(DLDeviceType)device->info.dlpack_type, device->index},
-                      .ndim = tensor->ndim,
-                      .dtype = dlpack_type(tensor->dtype),
-                      .shape = e->view.shape,
-                      .strides = e->view.strides},
-        .manager_ctx = e,
-        .deleter = release_export,
-    };
+    const DLTensor described = {.data = tensor_data(tensor),
+                                .device = {(DLDeviceType)device->info.dlpack_type, device->index},
+                                .ndim = tensor->ndim,
+                                .dtype = dlpack_type(tensor->dtype),
+                                .shape = e->view.shape,
+                                .strides = e->view.strides};
+    const uint64_t flags = tensor->storage->read_only ? DLPACK_FLAG_BITMASK_READ_ONLY : 0;
+    e->plain = (DLManagedTensor){described, e, delete_plain};
+    e->versioned = (versioned){{1, 0}, e, delete_versioned, flags, described};
     tensor_storage_hold(tensor->storage);
-    *managed = &e->managed;
     return TENSOR_OK;
+}
+
+tensor_status tensor_to_dlpack(DLManagedTensor **managed, const tensor_t *tensor)
+{
+    if (tensor && tensor->storage->read_only)
+        return tensor_fail(TENSOR_ERR_ARGUMENT,
+                           "the tensor is read-only, which only DLPack's versioned form can say");
+    exported *made;
+    const tensor_status status = share(&made, managed, tensor);
+    if (!status)
+        *managed = &made->plain;
+    return status;
+}
+
+tensor_status tensor_to_dlpack_versioned(versioned **managed, const tensor_t *tensor)
+{
+    exported *made;
+    const tensor_status status = share(&made, managed, tensor);
+    if (!status)
+        *managed = &made->versioned;
+    return status;
 }
 
 #else
@@ -122,7 +219,21 @@ tensor_status tensor_from_dlpack(tensor_t **tensor, tensor_device *device,
     return not_built();
 }
 
+tensor_status tensor_from_dlpack_versioned(tensor_t **tensor, tensor_device *device,
+                                           struct DLManagedTensorVersioned *managed)
+{
+    (void)tensor, (void)device, (void)managed;
+    return not_built();
+}
+
 tensor_status tensor_to_dlpack(struct DLManagedTensor **managed, const tensor_t *tensor)
+{
+    (void)managed, (void)tensor;
+    return not_built();
+}
+
+tensor_status tensor_to_dlpack_versioned(struct DLManagedTensorVersioned **managed,
+                                         const tensor_t *tensor)
 {
     (void)managed, (void)tensor;
     return not_built();

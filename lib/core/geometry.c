@@ -5,13 +5,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Leaves room to add two spans and an offset. */
-#define MAX_BYTES (INT64_C(1) << 61)
-
 static bool multiply_within_limit(int64_t a, int64_t b, int64_t *product)
 {
-    return !__builtin_mul_overflow(a, b, product) && *product <= MAX_BYTES &&
-           *product >= -MAX_BYTES;
+    return !__builtin_mul_overflow(a, b, product) && *product <= TENSOR_MAX_BYTES &&
+           *product >= -TENSOR_MAX_BYTES;
 }
 
 /* Empty tensors are held to the limit too, so that no later arithmetic on them overflows. */
@@ -24,7 +21,7 @@ static bool strides_within_limit(const tensor_t *tensor)
             !multiply_within_limit(llabs(step), tensor->shape[i] - 1, &reach))
             return false;
         span += reach > 0 ? reach : 0;
-        if (span > MAX_BYTES)
+        if (span > TENSOR_MAX_BYTES)
             return false;
     }
     return true;

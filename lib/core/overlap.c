@@ -45,16 +45,6 @@ static void merge_terms(equation *eq)
     eq->count = kept;
 }
 
-static int64_t gcd(int64_t a, int64_t b)
-{
-    while (b) {
-        const int64_t rest = a % b;
-        a = b;
-        b = rest;
-    }
-    return a;
-}
-
 /* Whether the terms from `first` on can add up to `target`. */
 static bool solvable(equation *eq, int first, int64_t target)
 {
@@ -64,7 +54,7 @@ static bool solvable(equation *eq, int first, int64_t target)
     int64_t rest = eq->slack, divisor = lead.step;
     for (int i = first + 1; i < eq->count; i++) {
         rest += eq->terms[i].step * eq->terms[i].most;
-        divisor = gcd(divisor, eq->terms[i].step);
+        divisor = tensor_gcd(divisor, eq->terms[i].step);
     }
     if (target % divisor > eq->slack)
         return false;
@@ -126,6 +116,8 @@ bool tensor_overlap(const tensor_t *a, const tensor_t *b)
 
 tensor_status tensor_check_writable(const tensor_t *tensor, const char *name)
 {
+    if (tensor->storage->read_only)
+        return tensor_fail(TENSOR_ERR_ARGUMENT, "%s is read-only", name);
     if (tensor_is_contiguous(tensor))
         return TENSOR_OK;
     equation eq = {.count = 0};

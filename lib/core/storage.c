@@ -134,11 +134,13 @@ void tensor_storage_unhold(tensor_storage *storage)
 void tensor_storage_swap(tensor_storage *a, tensor_storage *b)
 {
     void *const memory = a->memory;
-    const size_t bytes = a->bytes;
+    const size_t bytes = a->bytes, spare = a->spare;
     a->memory = b->memory;
     a->bytes = b->bytes;
+    a->spare = b->spare;
     b->memory = memory;
     b->bytes = bytes;
+    b->spare = spare;
 }
 
 char *tensor_storage_address(const tensor_storage *storage)

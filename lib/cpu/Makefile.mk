@@ -39,6 +39,7 @@ lib_cpu_libcpu_a_SOURCES = \
 	lib/cpu/reduce.c \
 	lib/cpu/routes.c \
 	lib/cpu/scatter.c \
+	lib/cpu/threads.c \
 	lib/cpu/weights.c
 lib_libtensor_a_LIBADD += $(lib_cpu_libcpu_a_OBJECTS)
 

@@ -69,7 +69,7 @@ static inline tensor_cpu_view tensor_cpu_view_at(tensor_cpu_view view, int64_t i
 /* Whether channels, rather than a spatial axis, are the array's innermost dimension. */
 bool tensor_cpu_channels_are_inner(const tensor_port_array *array);
 
-/* ---- Threads and their scratch (pool.c) ---- */
+/* ---- Threads and their scratch (threads.c) ---- */
 
 /* Does items [first, end) of some work. `scratch` is aligned to a vector, and is the thread's. */
 typedef void (*tensor_cpu_worker)(const void *context, char *scratch, int64_t first, int64_t end);

@@ -1,5 +1,6 @@
 /* The CPU port's table, its options, and the choice of instruction set. */
 #include "config.h"
+#include "core/float_mode.h"
 #include "cpu.h"
 
 #include <stdio.h>
@@ -143,6 +144,19 @@ static void close_cpu(const tensor_port_call *call)
     free(call->device);
 }
 
+/* Each entry that computes does so in the default floating-point mode. */
+#define IN_DEFAULT_MODE(entry)                                                                     \
+    static tensor_status entry(const tensor_port_call *call, const tensor_port_##entry *request)   \
+    {                                                                                              \
+        const tensor_float_mode mode = tensor_float_mode_enter();                                  \
+        const tensor_status status = tensor_cpu_##entry(call, request);                            \
+        tensor_float_mode_leave(mode);                                                             \
+        return status;                                                                             \
+    }
+IN_DEFAULT_MODE(elementwise)
+IN_DEFAULT_MODE(pool)
+IN_DEFAULT_MODE(reduce)
+
 const tensor_port *tensor_port_cpu(void)
 {
     static const tensor_port port = {
@@ -152,9 +166,9 @@ const tensor_port *tensor_port_cpu(void)
         .name = "cpu",
         .open = open_cpu,
         .close = close_cpu,
-        .elementwise = tensor_cpu_elementwise,
-        .pool = tensor_cpu_pool,
-        .reduce = tensor_cpu_reduce,
+        .elementwise = elementwise,
+        .pool = pool,
+        .reduce = reduce,
     };
     return &port;
 }

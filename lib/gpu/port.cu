@@ -1,4 +1,5 @@
 /* The port table: devices, memory, streams and events. A memory handle is the device address. */
+#include "../core/float_mode.h"
 #include "gpu.h"
 
 #include <stdarg.h>
@@ -277,11 +278,14 @@ tensor_status event_poll(Call call, void *event, int32_t *done)
     return error == cudaErrorNotReady ? TENSOR_OK : check(call, error, "cudaEventQuery");
 }
 
+/* The host rounds scales and reciprocals for the kernels, so its floating-point mode matters. */
 template <class Request, tensor_status (*queue)(Call, const Request &)>
 tensor_status compute(Call call, const Request *request)
 {
     pthread_mutex_lock(&stream_of(call).lock);
+    const tensor_float_mode mode = tensor_float_mode_enter();
     const tensor_status status = on_device(call, [&] { return queue(call, *request); });
+    tensor_float_mode_leave(mode);
     pthread_mutex_unlock(&stream_of(call).lock);
     return status;
 }

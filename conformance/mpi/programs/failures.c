@@ -75,39 +75,54 @@ static void wait_for_silent_peers(void)
         tensor_comm_free(comms[i]);
 }
 
-/* The last rank comes to a creation only when the others have given up. */
-static void create_late(void)
-{
-    tensor_comm *comm = open_comm(NULL), *group;
-    tensor_comm_options options = options_for(TENSOR_TRANSPORT_AUTO);
-    MPI_Comm parent;
-    MPI_Request request;
-    static MPI_Comm late;
-    MPI_Comm_dup(MPI_COMM_WORLD, &parent);
-    options.timeout = BRIEF;
-    OK(tensor_comm_set_timeout(comm, BRIEF));
-    if (rank != ranks - 1) {
-        FAILS(tensor_comm_split(&group, comm, 0, 0), TENSOR_ERR_TIMEOUT, "comm_split: timed out");
-        FAILS(tensor_comm_new(&group, parent, &options), TENSOR_ERR_TIMEOUT, "comm_new: timed out");
-        ASSERT(!group);
-    }
-    meet();
-    /* Lets MPI finish what the others began, so that it can be finalised. */
-    if (rank == ranks - 1) {
-        MPI_Comm_idup(parent, &late, &request);
-        MPI_Wait(&request, MPI_STATUS_IGNORE);
-    }
-    meet();
-    tensor_comm_free(comm);
-}
-
 void timeouts(void)
 {
     ASSERT(ranks >= 3);
     on_each_transport(leave_one_out);
     absentees();
     wait_for_silent_peers();
-    create_late();
+}
+
+static void call_the_roll_twice(bool is_native)
+{
+    tensor_comm_options options = options_for(TENSOR_TRANSPORT_MESSAGES);
+    options.native = is_native;
+    tensor_comm *comm = open_comm(&options);
+    tensor_t *data = vector(100000, 1);
+    /* Rank 1 comes once rank 0 has called the roll, and then in time. */
+    OK(tensor_comm_set_timeout(comm, rank ? 60 : 0.6));
+    tensor_request *request;
+    if (rank != 1)
+        OK(tensor_allreduce(comm, data, data, TENSOR_MAX, NULL, &request));
+    for (int64_t sent = -1; rank == 0 && (sent < 0 || spy.empty_messages == sent);) {
+        sent = spy.empty_messages;
+        OK(tensor_request_test(request, &(bool){false}));
+    }
+    OK(tensor_comm_set_timeout(comm, 60));
+    meet();
+    OK(rank == 1 ? tensor_allreduce(comm, data, data, TENSOR_MAX, NULL, NULL)
+                 : tensor_request_wait(request));
+    for (int i = 0; i < 10; i++)
+        OK(tensor_allreduce(comm, data, data, TENSOR_SUM, NULL, NULL));
+
+    /* Rank 2 has answered before, and is now missing. When it comes, the others have left. */
+    OK(tensor_comm_set_timeout(comm, rank == 2 ? BRIEF : 1));
+    if (rank != 2)
+        FAILS(tensor_barrier(comm, NULL), TENSOR_ERR_TIMEOUT, "waiting for rank 2 (");
+    meet();
+    if (rank == 2 && !tensor_barrier(comm, NULL))
+        FAILS(tensor_barrier(comm, NULL), TENSOR_ERR_TIMEOUT, "timed out");
+    if (rank == 2)
+        CHECK(strstr(tensor_last_error(), "rank 0, rank 1, which timed out earlier"), "%s",
+              tensor_last_error());
+    tensor_comm_free(comm);
+}
+
+void roll_calls(void)
+{
+    ASSERT(ranks == 3);
+    call_the_roll_twice(false);
+    call_the_roll_twice(true);
 }
 
 /* Makes the call fail at its `nth` use of MPI. Returns false if it has no such use. */

@@ -31,6 +31,16 @@ static const struct {
     {"allocations", allocations},
     {"devices", devices},
     {"offloading", offloading},
+    {"late-messages", late_messages},
+    {"exhaustion", exhaustion},
+    {"create-late", create_late},
+    {"roll-calls", roll_calls},
+    {"damage", damage},
+    {"progress", progress},
+    {"progress-thread", progress_thread},
+    {"groups", groups},
+    {"float-modes", float_modes},
+    {"read-only", read_only},
 };
 
 static void run(const char *word)
@@ -57,7 +67,7 @@ int main(int argc, char **argv)
 
     int level = MPI_THREAD_SINGLE;
     for (int i = 1; i < argc; i++)
-        if (strcmp(argv[i], "threads") == 0)
+        if (strstr(argv[i], "thread"))
             level = MPI_THREAD_MULTIPLE;
     MPI_Init_thread(&argc, &argv, level, &level);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);

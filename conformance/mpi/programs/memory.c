@@ -118,17 +118,18 @@ static void fail_twice(tensor_comm *comm)
 
 static bool fail_in_creation(tensor_comm *comm, bool split, int64_t nth)
 {
-    const int64_t before = heap.bytes;
+    const int64_t contexts = settle_contexts(1), before = heap.bytes;
     tensor_comm *made;
     arm(nth);
     const tensor_status status = split ? tensor_comm_split(&made, comm, rank == 0, 0)
                                        : tensor_comm_new(&made, MPI_COMM_WORLD, NULL);
     const bool failed = disarm(comm);
     if (failed)
-        expect_failure(status);
+        FAILS(status, rank == 1 ? TENSOR_ERR_MEMORY : TENSOR_ERR_MISMATCH,
+              split ? "comm_split: rank 1: out of memory" : "comm_new: rank 1: out of memory");
     ASSERT(failed == !made);
     tensor_comm_free(made);
-    ASSERT(heap.bytes == before);
+    ASSERT(settle_contexts(contexts) == 1 && heap.bytes == before);
     return failed;
 }
 

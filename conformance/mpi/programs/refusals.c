@@ -1,4 +1,5 @@
 /* Calls that must be refused on every rank. Rank 1 is the odd one out. */
+#include "core/core.h"
 #include "trial.h"
 
 #include <math.h>
@@ -211,7 +212,7 @@ static tensor_status try_variable(const char *name, const char *value)
 
 static void bad_fields(void)
 {
-    tensor_comm_options odd[8];
+    tensor_comm_options odd[9];
     for (int i = 0; i < COUNT(odd); i++)
         odd[i] = options_for(TENSOR_TRANSPORT_AUTO);
     odd[0].timeout = 0;
@@ -222,14 +223,16 @@ static void bad_fields(void)
     odd[5].size = 0;
     odd[6].native = true;
     odd[7].chunk_bytes = 256;
+    odd[8].algorithm = TENSOR_ALGORITHM_LATENCY;
     BLAMED(try_options(&odd[0]), "comm_new: rank 1: timeout 0 is not positive");
     BLAMED(try_options(&odd[1]), "timeout nan");
     BLAMED(try_options(&odd[2]), "unknown transport 99");
     BLAMED(try_options(&odd[3]), "unknown algorithm 3");
     BLAMED(try_options(&odd[4]), "chunk_bytes 63 is below 64");
     BLAMED(try_options(&odd[5]), "rank 1");
-    MISMATCH(try_options(&odd[6]), "comm_new: rank 1 has native 1, rank 0 has 0");
+    MISMATCH(try_options(&odd[6]), "comm_new: rank 1 has native on, rank 0 has off");
     MISMATCH(try_options(&odd[7]), "rank 1 has chunk_bytes 256");
+    MISMATCH(try_options(&odd[8]), "rank 1 has algorithm latency, rank 0 has auto");
 }
 
 static void bad_mpi_communicators(void)
@@ -258,7 +261,10 @@ void bad_options(void)
     BLAMED(try_variable("TENSOR_TIMEOUT", "5s"), "TENSOR_TIMEOUT is \"5s\"");
     BLAMED(try_variable("TENSOR_TIMEOUT", "-1"), "TENSOR_TIMEOUT is \"-1\"");
     BLAMED(try_variable("TENSOR_TRANSPORT", "tcp"), "TENSOR_TRANSPORT is \"tcp\"");
-    MISMATCH(try_variable("TENSOR_TRANSPORT", "messages"), "rank 1 has transport 1");
+    MISMATCH(try_variable("TENSOR_TRANSPORT", "messages"),
+             "rank 1 has transport messages, rank 0 has auto");
+    BLAMED(try_variable("TENSOR_PROGRESS", "no"), "TENSOR_PROGRESS is \"no\", not auto or caller");
+    OK(try_variable("TENSOR_PROGRESS", "caller"));
     OK(try_variable("TENSOR_TRANSPORT", "auto"));
     OK(try_variable("TENSOR_TIMEOUT", "90.5"));
     bad_mpi_communicators();
@@ -269,4 +275,25 @@ void bad_options(void)
     OK(tensor_comm_set_timeout(comm, INFINITY));
     OK(tensor_barrier(comm, NULL));
     tensor_comm_free(comm);
+}
+
+/* Small and dense, so that the shortcut is offered them first. */
+static void refuse_to_write(tensor_comm *comm)
+{
+    tensor_t *fixed = vector(ranks, 1), *loose = vector(ranks, 2);
+    fixed->storage->read_only = true;
+    REFUSED(tensor_allreduce(comm, fixed, loose, TENSOR_SUM, NULL, NULL), "output is read-only");
+    REFUSED(tensor_allreduce_group(comm, 1, &fixed, NULL, TENSOR_SUM, NULL, NULL), "read-only");
+    REFUSED(tensor_alltoall(comm, fixed, loose, NULL, NULL), "output is read-only");
+    REFUSED(tensor_sendrecv(comm, fixed, loose, rank, 0, rank, 0, NULL, NULL), "read-only");
+    FAILS(tensor_broadcast(comm, fixed, 0, NULL, NULL),
+          rank ? TENSOR_ERR_ARGUMENT : TENSOR_ERR_MISMATCH, "output is read-only");
+    OK(tensor_broadcast(comm, rank ? loose : fixed, 0, NULL, NULL));
+    OK(tensor_allreduce(comm, loose, fixed, TENSOR_SUM, NULL, NULL));
+    ASSERT(is_vector(fixed, ranks, 1) && is_vector(loose, ranks, ranks));
+}
+
+void read_only(void)
+{
+    on_each_transport(refuse_to_write);
 }

@@ -1,5 +1,6 @@
 /* Scenarios in which every call succeeds. */
 #include "trial.h"
+#include "unit/float_modes.h"
 
 #include <pthread.h>
 #include <sched.h>
@@ -225,4 +226,38 @@ void transport(void)
     run_at_random(comm, 100, 0);
     trial_run(comm, &(plan){.op = TENSOR_PORT_ALLREDUCE, .rows = 300000, .width = 1});
     tensor_comm_free(comm);
+}
+
+/* Half of the inputs are subnormal, and the sums of the rest must be rounded. */
+static void reduce_in_mode(tensor_comm *comm, int64_t length, bool blocking, tensor_float_mode mode)
+{
+    tensor_t *input = vector(length, 1 + rank * 0x1p-23), *usual = vector(1, 0),
+             *odd = vector(length, 0);
+    tensor_request *request;
+    OK(tensor_fill(slice(input, 0, length, 2), 0x1p-140));
+    OK(tensor_allreduce(comm, usual, input, TENSOR_SUM, NULL, NULL));
+    ASSERT(*(float *)tensor_data(usual) == ranks * 0x1p-140f);
+    if (rank == 1)
+        tensor_float_mode_set(mode);
+    OK(tensor_allreduce(comm, odd, input, TENSOR_SUM, NULL, blocking ? NULL : &request));
+    if (!blocking) {
+        meet();
+        OK(tensor_request_wait(request));
+    }
+    ASSERT(rank != 1 || is_in_mode(mode));
+    tensor_float_mode_set(TENSOR_DEFAULT_FLOAT_MODE);
+    ASSERT(memcmp(tensor_data(odd), tensor_data(usual), tensor_nbytes(usual)) == 0);
+}
+
+void float_modes(void)
+{
+    ASSERT(ranks == 2);
+    for (int kind = 0; kind < 4; kind++) {
+        tensor_comm_options options = options_for(kind % 2);
+        options.native = kind / 2;
+        tensor_comm *comm = open_comm(&options);
+        for (int i = 0; i < 4 * COUNT(odd_float_modes); i++)
+            reduce_in_mode(comm, i % 2 ? 6 : 200000, i / 2 % 2, odd_float_modes[i / 4]);
+        tensor_comm_free(comm);
+    }
 }

@@ -4,6 +4,13 @@
 
 _Thread_local spy_state spy;
 
+/* The latest receives, while they are tampered with. */
+enum { RECEIVES = 64 };
+static struct {
+    const MPI_Request *request;
+    void *buffer;
+} receives[RECEIVES];
+
 /* Stands in for the MPI library's own, where it has one. */
 int MPIX_Query_cuda_support(void); /* NOLINT(readability-redundant-declaration) */
 int MPIX_Query_cuda_support(void)
@@ -26,6 +33,7 @@ static const void *sent(const void *buffer, int count, MPI_Datatype type)
     int size;
     PMPI_Type_size(type, &size);
     spy.messages++;
+    spy.empty_messages += count == 0;
     spy.bytes += (int64_t)count * size;
     return translated(buffer);
 }
@@ -47,6 +55,10 @@ int MPI_Issend(const void *buffer, int count, MPI_Datatype type, int to, int tag
 int MPI_Irecv(void *buffer, int count, MPI_Datatype type, int from, int tag, MPI_Comm comm,
               MPI_Request *request)
 {
+    if (spy.tamper) {
+        receives[spy.receives % RECEIVES].request = request;
+        receives[spy.receives % RECEIVES].buffer = buffer;
+    }
     spy.receives++;
     return outcome(PMPI_Irecv(translated(buffer), count, type, from, tag, comm, request));
 }
@@ -54,7 +66,25 @@ int MPI_Irecv(void *buffer, int count, MPI_Datatype type, int from, int tag, MPI
 int MPI_Test(MPI_Request *request, int *done, MPI_Status *status)
 {
     const int code = PMPI_Test(request, done, status);
+    spy.tests++;
+    for (int i = 0; i < RECEIVES && spy.tamper && *done; i++) {
+        if (receives[i].request != request)
+            continue;
+        int length = sizeof(int32_t); /* Only a reply is taken without its length. */
+        if (status != MPI_STATUS_IGNORE)
+            PMPI_Get_count(status, MPI_BYTE, &length);
+        length = spy.tamper(receives[i].buffer, length);
+        if (status != MPI_STATUS_IGNORE)
+            PMPI_Status_set_elements(status, MPI_BYTE, length);
+        receives[i].request = NULL;
+    }
     return *done ? outcome(code) : code;
+}
+
+int MPI_Iprobe(int from, int tag, MPI_Comm comm, int *found, MPI_Status *status)
+{
+    spy.probes++;
+    return PMPI_Iprobe(from, tag, comm, found, status);
 }
 
 int MPI_Iallreduce(const void *from, void *to, int count, MPI_Datatype type, MPI_Op op,

@@ -7,13 +7,15 @@
 
 typedef struct spy_state {
     int64_t messages, bytes; /* Sent by this rank. */
-    int64_t receives;
+    int64_t empty_messages, receives, tests, probes;
     int64_t reductions; /* Handed to MPI. */
     /* Counts down with each call that starts or completes a request. At 0, that call fails. */
     int64_t calls_to_failure;
     bool cuda_aware;
     /* If set, sees the buffer of each send and receive, and returns the one to use. */
     void *(*translate)(const void *buffer);
+    /* If set, may change each message that arrives, and returns its length. */
+    int (*tamper)(unsigned char *message, int length);
 } spy_state;
 
 extern _Thread_local spy_state spy;

@@ -5,7 +5,8 @@
  * changes, and the communicator stays usable. A rank whose own call was at fault gets that fault's
  * status; the others get TENSOR_ERR_MISMATCH.
  *
- * Reductions use one fixed order, so their bits depend only on the inputs.
+ * Reductions use one fixed order and the default floating-point mode, so their bits depend only on
+ * the inputs.
  *
  * In place. A call is in place when `output` and `input` are the same view or, for the gathers and
  * scatters, when the smaller is exactly this rank's rows of the larger. Any other overlap is an
@@ -14,6 +15,13 @@
  * Non-blocking calls. Pass `request` to return at once, or null to block. Leave the tensors alone
  * until the request has been waited for; the options need not outlive the call. Errors that need
  * the other ranks are reported by the wait.
+ *
+ * Progress. Under MPI_THREAD_MULTIPLE, requests advance on their own, on a thread that runs only
+ * while some are outstanding. At a lower thread level, or with TENSOR_PROGRESS_CALLER, they advance
+ * only inside libtensor's calls. That is a hazard: a rank that posts a request and then blocks
+ * elsewhere, as in MPI_Barrier(), stalls the ranks that wait for that request, and the program may
+ * deadlock until the timeout. Small calls can hide this. Wait for requests before such a call, or
+ * use its non-blocking form and test both.
  *
  * Threads. One thread at a time uses a communicator, and a request belongs to the thread that made
  * it. Different threads may use different communicators under MPI_THREAD_MULTIPLE.
@@ -52,7 +60,13 @@ typedef enum tensor_algorithm {
     TENSOR_ALGORITHM_BANDWIDTH = 2 /* The fewest bytes. */
 } tensor_algorithm;
 
-/* Ranks must give the same options, `device` and `timeout` aside. */
+/* Who advances non-blocking calls. */
+typedef enum tensor_progress {
+    TENSOR_PROGRESS_AUTO = 0,  /* A thread of the library's too, under MPI_THREAD_MULTIPLE. */
+    TENSOR_PROGRESS_CALLER = 1 /* Only the caller, inside libtensor's calls. */
+} tensor_progress;
+
+/* Ranks must give the same options, `device`, `timeout` and `progress` aside. */
 typedef struct tensor_comm_options {
     size_t size;
     /* If its port has its own collectives, they serve this communicator, whose tensors must then
@@ -65,7 +79,8 @@ typedef struct tensor_comm_options {
     bool native; /* Hand MPI the reductions that it gets right, in its order. Default: false. */
     tensor_transport transport; /* Default: TENSOR_TRANSPORT ("auto", "messages"), or else auto. */
     tensor_algorithm algorithm;
-    int64_t chunk_bytes; /* The most that one step carries to a peer. Default: TENSOR_AUTO. */
+    int64_t chunk_bytes;      /* The most that one step carries to a peer. Default: TENSOR_AUTO. */
+    tensor_progress progress; /* Default: TENSOR_PROGRESS ("auto", "caller"), or else auto. */
 } tensor_comm_options;
 
 typedef struct tensor_coll_options {
@@ -96,7 +111,8 @@ tensor_status tensor_comm_new(tensor_comm **comm, MPI_Comm mpi, const tensor_com
 /* Collective. Ranks of one color form a group, ordered by key and then by rank, with the parent's
  * options. TENSOR_NO_GROUP gives null. */
 tensor_status tensor_comm_split(tensor_comm **group, tensor_comm *comm, int color, int key);
-/* Call it on every rank, after waiting for all requests. It never waits for another rank. */
+/* Call it on every rank, after waiting for all requests. It never waits for another rank. MPI's
+ * communicators are freed later, once every rank has called it and no message is under way. */
 void tensor_comm_free(tensor_comm *comm);
 int tensor_comm_rank(const tensor_comm *comm);
 int tensor_comm_size(const tensor_comm *comm);
@@ -162,7 +178,9 @@ tensor_status tensor_sendrecv(tensor_comm *comm, tensor_t *output, const tensor_
 
 /* ---- Requests. A test or a wait advances all of this thread's requests. ---- */
 
-/* Sets `done` once a wait would return at once. The outcome comes from the wait. */
+/* Does all the work that can be done, and sets `done` once a wait would return at once. The outcome
+ * comes from the wait. With no progress thread, a test that has got further with a long call may
+ * stay for the peers' next steps, at most about as long as its caller has been away. */
 tensor_status tensor_request_test(tensor_request *request, bool *done);
 /* Completes and frees the request, and returns its outcome. Call it once for every request. */
 tensor_status tensor_request_wait(tensor_request *request);

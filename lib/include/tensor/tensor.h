@@ -8,6 +8,9 @@
  * Order. Work on a device may still be queued when a call returns. Calls on one device handle take
  * effect in order, and a copy to or from another device is complete when it returns.
  *
+ * Floating point. The CPU and CUDA ports give the same results in any floating-point mode of the
+ * caller's, such as flush-to-zero, and leave that mode as it was.
+ *
  * Outputs. An output made by tensor_new() or tensor_new_pinned() is resized to fit. A view, or a
  * tensor that wraps memory, must fit already. An output keeps its type.
  *
@@ -45,7 +48,8 @@ const char *tensor_reduction_name(tensor_reduction reduction);
 
 /* The CPU port. Its options are "isa" (baseline, avx2, avx512 or neon: a cap on the instruction
  * set) and "threads". Their defaults come from TENSOR_ISA and TENSOR_THREADS, and otherwise are
- * the machine's best set and one thread. */
+ * the machine's best set and one thread. The forked child of a process that has threads uses one.
+ */
 const tensor_port *tensor_port_cpu(void);
 
 typedef struct tensor_device_options {
@@ -106,7 +110,8 @@ tensor_status tensor_view(tensor_t **view, const tensor_t *base, int64_t byte_of
                           const int64_t *strides);
 
 /* Reuses the storage if it is large enough. If it grows, its bytes are kept and its views stay
- * valid, though tensor_data() changes. Wrapped memory never grows, and storage that is in flight or
+ * valid, though tensor_data() may change. Growing by small steps takes linear time in all, for up
+ * to half as much memory again. Wrapped memory never grows, and storage that is in flight or
  * exported cannot be resized. Strides must not be negative. */
 tensor_status tensor_resize(tensor_t *tensor, int ndim, const int64_t *shape,
                             const int64_t *strides);
