@@ -62,26 +62,6 @@ cudaError_t scal(cublasHandle_t handle, int64_t n, const T *alpha, T *x, int64_t
     });
 }
 
-template <class T>
-cudaError_t gemv(cublasHandle_t handle, cublasOperation_t trans, int64_t m, int64_t n,
-                 const T *alpha, const T *a, int64_t lda, const T *x, int64_t incx, const T *beta,
-                 T *y, int64_t incy)
-{
-    const bool plain = trans == CUBLAS_OP_N;
-    const int64_t results = plain ? m : n, terms = plain ? n : m;
-    if (!is_scalar(alpha) || !is_scalar(beta) || lda < m || !is_vector(handle, x, terms, incx) ||
-        !is_vector(handle, y, results, incy) || !is_vector(handle, a, (n - 1) * lda + m, 1))
-        return cudaErrorInvalidValue;
-    return compute(handle, [=, factor = *alpha, kept = *beta] {
-        for (int64_t i = 0; i < results; i++) {
-            T sum = 0;
-            for (int64_t j = 0; j < terms; j++)
-                sum = fma(plain ? a[i + j * lda] : a[j + i * lda], x[j * incx], sum);
-            y[i * incy] = factor * sum + (kept == 0 ? 0 : kept * y[i * incy]);
-        }
-    });
-}
-
 } // namespace
 
 const char *cublasGetStatusName(cublasStatus_t status)
@@ -143,20 +123,4 @@ cublasStatus_t cublasDscal_64(cublasHandle_t handle, int64_t n, const double *al
                               int64_t incx)
 {
     return blas_api(__func__, [&] { return scal(handle, n, alpha, x, incx); });
-}
-
-cublasStatus_t cublasSgemv_64(cublasHandle_t handle, cublasOperation_t trans, int64_t m, int64_t n,
-                              const float *alpha, const float *a, int64_t lda, const float *x,
-                              int64_t incx, const float *beta, float *y, int64_t incy)
-{
-    return blas_api(
-        __func__, [&] { return gemv(handle, trans, m, n, alpha, a, lda, x, incx, beta, y, incy); });
-}
-
-cublasStatus_t cublasDgemv_64(cublasHandle_t handle, cublasOperation_t trans, int64_t m, int64_t n,
-                              const double *alpha, const double *a, int64_t lda, const double *x,
-                              int64_t incx, const double *beta, double *y, int64_t incy)
-{
-    return blas_api(
-        __func__, [&] { return gemv(handle, trans, m, n, alpha, a, lda, x, incx, beta, y, incy); });
 }

@@ -1,4 +1,5 @@
 /* The stand-in's memory. Each allocation has its own pages, between two that always fault. */
+#include "../../lib/core/float_mode.h"
 #include "machine.h"
 
 #include <algorithm>
@@ -148,8 +149,10 @@ int owner_of(const void *address, size_t bytes)
 
 void with_memory_of(int device, const std::function<void()> &work)
 {
+    const tensor_float_mode hosts = tensor_float_mode_enter(); /* A GPU knows nothing of it. */
     expose_device(device, true);
     work();
+    tensor_float_mode_leave(hosts);
     expose_device(device, false);
 }
 

@@ -3,6 +3,7 @@
 #include "cpu/cpu.h"
 #include "pool_problem.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 /* The three tables hold nothing but kernels, so together they are an array of them. */
@@ -155,6 +156,9 @@ static void pool_everything(tensor_device *device, tensor_dtype dtype)
         p = window_problem(windows[w], TENSOR_POOL_LP, dtype, TENSOR_AUTO);
         p.options.p = 1;
         if (dtype <= TENSOR_F64)
+            pool_both_ways(device, baseline, &p);
+        p.options.p = INFINITY;
+        if (dtype <= TENSOR_F64 && windows[w][0] == windows[w][1])
             pool_both_ways(device, baseline, &p);
     }
     tensor_device_close(baseline);

@@ -5,6 +5,8 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 static problem fixed_problem(tensor_pool_mode mode, tensor_dtype dtype, int ndim,
                              const int64_t *shape, int64_t kernel, int64_t stride, int64_t pad)
@@ -213,4 +215,30 @@ Test(cpu_pool, an_index_is_taken_only_inside_its_window)
         cr_assert(resolve_problem(&p));
         check_each_index(&p, seed % 2, draw(&state, 0, p.outputs - 1));
     }
+}
+
+/* As in a data loader. The parent's threads are running when it forks. */
+Test(cpu_pool, a_forked_child_can_pool)
+{
+    tensor_device *device = open_cpu("baseline", "2");
+    tensor_t *x, *y;
+    tensor_pool_options options;
+    tensor_pool_options_init(&options, sizeof options);
+    options.kernel[0] = 2;
+    assert_ok(tensor_new(&x, device, TENSOR_I32, 3, SHAPE(8, 64, 1024)));
+    assert_ok(tensor_new(&y, device, TENSOR_I32, 0, NULL));
+    assert_ok(tensor_fill_int(x, 1));
+    assert_ok(tensor_pool(y, NULL, x, &options));
+    assert_ok(tensor_fill_int(x, 7));
+    const pid_t child = fork();
+    if (child == 0) {
+        alarm(60);
+        _exit(tensor_pool(y, NULL, x, &options) ? 0
+                                                : ((int32_t *)tensor_data(y))[8 * 64 * 512 - 1]);
+    }
+    int how;
+    cr_assert(waitpid(child, &how, 0) == child && WIFEXITED(how) && WEXITSTATUS(how) == 7);
+    tensor_free(x);
+    tensor_free(y);
+    tensor_device_close(device);
 }

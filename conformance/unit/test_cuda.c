@@ -4,6 +4,11 @@
 #include <pthread.h>
 #include <tensor/pool.h>
 
+#ifdef HAVE_DLPACK_DLPACK_H
+#include <dlpack/dlpack.h>
+#include <tensor/dlpack.h>
+#endif
+
 Test(cuda, work_goes_on_the_callers_stream_which_stays_the_callers)
 {
     cudaStream_t stream;
@@ -84,6 +89,27 @@ Test(cuda, only_this_gpus_memory_can_be_wrapped)
     tensor_device_close(other);
 }
 
+#ifdef HAVE_DLPACK_DLPACK_H
+/* Managed memory belongs to no one GPU, and pinned memory to none. */
+Test(cuda, dlpack_device_types_are_taken_where_their_memory_fits)
+{
+    tensor_device *device = open_cuda(1, NULL);
+    tensor_t *owner = filled_with(7, device, TENSOR_F32, 1, SHAPE(4)), *back;
+    DLManagedTensor *managed;
+    assert_ok(tensor_to_dlpack(&managed, owner));
+    managed->dl_tensor.device.device_id = 0;
+    assert_refused(tensor_from_dlpack(&back, device, managed), "CUDA memory, on DLPack device 0");
+    managed->dl_tensor.device.device_type = kDLCUDAHost;
+    assert_refused(tensor_from_dlpack(&back, device, managed), "pinned CUDA memory");
+    managed->dl_tensor.device.device_type = kDLCUDAManaged;
+    assert_ok(tensor_from_dlpack(&back, device, managed));
+    cr_assert_eq(value_of(back), 7);
+    tensor_free(back);
+    tensor_free(owner);
+    tensor_device_close(device);
+}
+#endif
+
 Test(cuda, a_copy_to_pinned_memory_is_complete_only_after_its_event)
 {
     tensor_device *device = open_cuda(1, NULL);
@@ -157,10 +183,9 @@ Test(cuda, a_derived_port_finds_the_gpu_and_the_stream)
 /* Scales 3s by 2 and averages them, and returns how many calls cuBLAS got. */
 static long scale_and_average(tensor_device *device, tensor_dtype dtype, tensor_layout layout)
 {
-    static const char *const names[] = {"cublasSscal_64", "cublasDscal_64", "cublasSgemv_64",
-                                        "cublasDgemv_64"};
+    static const char *const names[] = {"cublasSscal_64", "cublasDscal_64"};
     long calls = 0;
-    for (int i = 0; i < 4; i++)
+    for (int i = 0; i < 2; i++)
         calls -= cuda_host_calls(names[i]);
     const bool first = layout == TENSOR_CHANNELS_FIRST;
     tensor_t *x = filled_with(3, device, dtype, 3, first ? SHAPE(2, 3, 4096) : SHAPE(1, 4096, 5));
@@ -175,19 +200,19 @@ static long scale_and_average(tensor_device *device, tensor_dtype dtype, tensor_
     cr_assert_eq(value_of(y), 6);
     tensor_free(x);
     tensor_free(y);
-    for (int i = 0; i < 4; i++)
+    for (int i = 0; i < 2; i++)
         calls += cuda_host_calls(names[i]);
     return calls;
 }
 
-Test(cuda, cublas_scales_and_sums_by_default)
+Test(cuda, cublas_scales_by_default)
 {
     tensor_device *usual = open_cuda(0, NULL), *without;
     assert_ok(try_cuda(&without, 0, NULL, &(tensor_option){"cublas", "off"}));
     cr_assert_eq(cuda_host_calls("cublasCreate"), 0);
     for (tensor_dtype dtype = TENSOR_F16; dtype <= TENSOR_F64; dtype++)
         for (tensor_layout layout = 0; layout < 2; layout++) {
-            cr_assert_eq(scale_and_average(usual, dtype, layout), dtype >= TENSOR_F32 ? 2 : 0);
+            cr_assert_eq(scale_and_average(usual, dtype, layout), dtype >= TENSOR_F32);
             cr_assert_eq(scale_and_average(without, dtype, layout), 0);
         }
     cr_assert_eq(cuda_host_calls("cublasCreate"), 1);

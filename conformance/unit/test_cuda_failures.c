@@ -108,7 +108,7 @@ static tensor_status copy_with_event(scene *s)
 
 static tensor_status close_after_use(scene *s)
 {
-    const tensor_status status = pin(s) ? TENSOR_ERR_DEVICE : global_average(s);
+    const tensor_status status = pin(s) || scale(s) ? TENSOR_ERR_DEVICE : global_average(s);
     tear_down(s);
     *s = (scene){0};
     return status;
@@ -189,7 +189,7 @@ Test(cuda_failures, kernels_and_cublas)
     fail_each(wide_max, true);
     fail_each(unpool, true);
     assert_failed(NAMES("cudaLaunchKernel", "cudaFree", "cublasCreate", "cublasSetStream",
-                        "cublasSetMathMode", "cublasSscal_64", "cublasSgemv_64"));
+                        "cublasSetMathMode", "cublasSscal_64"));
 }
 
 /* A copy that gets no event is seen through instead, and closing has no status. */

@@ -203,3 +203,22 @@ Test(tensor, a_copy_is_refused_exactly_when_bytes_are_shared)
     }
     cr_assert(refusals > 1000 && refusals < 4000, "%d", refusals);
 }
+
+/* Each move copies the contents, so the moves must be few for the time to be linear. */
+Test(tensor, growing_by_rows_moves_the_storage_seldom)
+{
+    enum { ROWS = 20000 };
+    tensor_t *tensor;
+    int64_t copied = 0;
+    assert_ok(tensor_new(&tensor, NULL, TENSOR_I32, 2, SHAPE(0, 8)));
+    for (int32_t row = 0; row < ROWS; row++) {
+        const uintptr_t before = (uintptr_t)tensor_data(tensor);
+        assert_ok(tensor_resize(tensor, 2, SHAPE(row + 1, 8), NULL));
+        copied += (uintptr_t)tensor_data(tensor) != before ? row : 0;
+        ((int32_t *)tensor_data(tensor))[8 * row] = row;
+    }
+    cr_assert_leq(copied, 4 * ROWS);
+    for (int32_t row = 0; row < ROWS; row++)
+        cr_assert_eq(((int32_t *)tensor_data(tensor))[8 * row], row);
+    tensor_free(tensor);
+}

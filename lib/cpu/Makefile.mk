@@ -11,6 +11,7 @@ cpu_kernel_sources = \
 	lib/cpu/kernels/fold_tmpl.h \
 	lib/cpu/kernels/kinds.h \
 	lib/cpu/kernels/lanes.h \
+	lib/cpu/kernels/lp.h \
 	lib/cpu/kernels/power.h \
 	lib/cpu/kernels/simd.h \
 	lib/cpu/kernels/simd_portable.h \
@@ -29,6 +30,7 @@ lib_cpu_libcpu_a_SOURCES = \
 	lib/cpu/kernels.h \
 	lib/cpu/lanes.c \
 	lib/cpu/loops.h \
+	lib/cpu/lp.c \
 	lib/cpu/pass.c \
 	lib/cpu/pass.h \
 	lib/cpu/plan.c \

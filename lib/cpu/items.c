@@ -132,10 +132,11 @@ static void work(const void *context, char *scratch, int64_t first, int64_t end)
 }
 
 tensor_status tensor_cpu_pool_by_passes(const tensor_port_call *call,
-                                        const tensor_port_pool *request)
+                                        const tensor_port_pool *request, tensor_cpu_limits *limits)
 {
     tensor_cpu_plan plan;
     tensor_cpu_make_plan(&plan, call->device, request);
+    plan.limits = limits;
     return tensor_cpu_share(call, request, work, &plan,
                             plan.batches * plan.groups * plan.blocks * plan.boxes,
                             plan.scratch_bytes);

@@ -47,6 +47,14 @@ typedef struct tensor_cpu_loop {
     int64_t step[TENSOR_CPU_ARRAYS];
 } tensor_cpu_loop;
 
+/* pool.accuracy lets a term pass through 256 additions, besides those of a tree. Folds, of which
+ * two may follow each other, add half that many terms in a chain and then add in pairs. */
+#define TENSOR_CPU_LONGEST_CHAIN 128
+
+/* A sum whose terms arrive one at a time cannot add in pairs. If they are many it has a carry: a
+ * second accumulator that keeps what each addition rounds away, and so doubles the precision. */
+#define tensor_cpu_needs_carry(terms) ((terms) > 2 * TENSOR_CPU_LONGEST_CHAIN)
+
 /* ---- fold.c ---- */
 
 /* X(name, data type, bytes in a partial result, whether it is a max, the kind of its partials).
@@ -112,6 +120,11 @@ typedef struct tensor_cpu_segment {
 
 enum { TENSOR_CPU_FROM, TENSOR_CPU_TO, TENSOR_CPU_WEIGHTS };
 
+/* A window's cells along one axis, and the bytes from one to the next. */
+typedef struct tensor_cpu_taps {
+    int64_t count, step;
+} tensor_cpu_taps;
+
 /* Each element of a run of `length` becomes the max or sum of the same element of every tap. */
 typedef struct tensor_cpu_fold {
     const char *from;
@@ -119,9 +132,7 @@ typedef struct tensor_cpu_fold {
     uintptr_t readable_end; /* A short run may be read as a whole vector that ends before this. */
     int64_t length;
     tensor_cpu_loop outer, inner; /* Repeat the run. */
-    struct {
-        int64_t count, step;
-    } taps[TENSOR_MAX_SPATIAL];
+    tensor_cpu_taps taps[TENSOR_MAX_SPATIAL];
 
     tensor_cpu_weight weight;
     const char *weights; /* If set, a weight for each element, with words `weights_gap` apart. */
@@ -174,8 +185,8 @@ typedef struct tensor_cpu_fold_kernels {
 /* ---- window.c ---- */
 
 /* Argmax writes the values and the indices, and CELL counts cells of the plane, not bytes. Its
- * gradient reads those two, and adds to accumulators in the input's place. Lp's gradient reads the
- * output's gradient from the values, and adds to the sums. */
+ * gradient reads those two, and adds to accumulators in the input's place. Lp writes the values.
+ * Its gradient reads the output's gradient from them, and adds to the sums. */
 enum {
     TENSOR_CPU_INPUT,
     TENSOR_CPU_VALUES,
@@ -199,6 +210,8 @@ typedef struct tensor_cpu_windows {
     tensor_cpu_loop repeat, lanes;
     tensor_cpu_loop taps[TENSOR_MAX_SPATIAL];
     double p;
+    double trusted;          /* Lp leaves alone a finite value that is at least this. */
+    int64_t carry_gap;       /* For Lp's gradient: from a sum to its carry, or 0 if it has none. */
     tensor_cpu_ahead *ahead; /* For the gradient of max. */
 } tensor_cpu_windows;
 
@@ -207,6 +220,8 @@ typedef struct tensor_cpu_power {
     char *data;
     int64_t count;
     double exponent;
+    double least, most;
+    bool *passed; /* Is told whether any magnitude but 0 was outside those two. */
 } tensor_cpu_power;
 
 typedef struct tensor_cpu_window_kernels {
@@ -214,6 +229,7 @@ typedef struct tensor_cpu_window_kernels {
     tensor_cpu_kernel argmax_far[TENSOR_CPU_DTYPES];
     /* For a plane of up to 2^31 cells, a few taps and dense channels. Not for f64. */
     tensor_cpu_kernel max_gradient[TENSOR_CPU_DTYPES];
+    tensor_cpu_kernel lp[TENSOR_CPU_DTYPES];
     tensor_cpu_kernel lp_gradient[TENSOR_CPU_DTYPES];
     tensor_cpu_kernel power[TENSOR_CPU_DTYPES];
 } tensor_cpu_window_kernels;

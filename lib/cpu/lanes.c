@@ -1,8 +1,8 @@
-/* Drives the kernels that give each window a lane, and with them max with indices. */
+/* Drives the kernels that give each window a lane, and with them max with indices and scaled Lp. */
 #include "pooling.h"
 
 enum { D = TENSOR_CPU_D, H = TENSOR_CPU_H, W = TENSOR_CPU_W };
-enum { BAND_BYTES = 131072, FEWEST_PLANES = 16 };
+enum { BAND_BYTES = 131072, FEWEST_PLANES = 16, SMALL_BOX = 64 };
 
 /* The loops over a box: the channels, and then the axes from the inside out. */
 enum { CHANNELS, WIDTH, LOOPS = 1 + TENSOR_MAX_SPATIAL };
@@ -53,7 +53,8 @@ static void run_segments(const tensor_cpu_lanes *plan, const tensor_cpu_range *r
                          const tensor_cpu_view *views, int64_t channels,
                          const tensor_cpu_segment *const *segments, tensor_cpu_ahead *ahead)
 {
-    tensor_cpu_windows job = {.p = plan->p, .ahead = ahead};
+    tensor_cpu_windows job = {
+        .p = plan->p, .trusted = plan->trusted, .carry_gap = plan->carry_gap, .ahead = ahead};
     tensor_cpu_loop loops[LOOPS] = {{.count = channels}};
     int64_t start[TENSOR_CPU_ARRAYS] = {0}, cell_step = 1;
     for (int a = W; a >= D; cell_step *= plan->axes[a--].inputs) {
@@ -108,17 +109,17 @@ void tensor_cpu_run_lanes(const tensor_cpu_lanes *plan, tensor_cpu_range *ranges
                              ahead);
 }
 
-/* ---- Max with indices ---- */
+/* ---- Forward passes ---- */
 
-typedef struct argmax {
+typedef struct forward {
     tensor_cpu_lanes lanes;
     tensor_cpu_view views[TENSOR_CPU_CELL];
     int64_t channels, block, blocks;
-} argmax;
+} forward;
 
-static void find_maxima(const void *context, char *scratch, int64_t first, int64_t end)
+static void run_items(const void *context, char *scratch, int64_t first, int64_t end)
 {
-    const argmax *plan = context;
+    const forward *plan = context;
     tensor_cpu_range ranges[TENSOR_MAX_SPATIAL];
     tensor_cpu_start_lanes(ranges, &plan->lanes, scratch);
     for (int64_t item = first; item < end; item++) {
@@ -132,27 +133,57 @@ static void find_maxima(const void *context, char *scratch, int64_t first, int64
     }
 }
 
-tensor_status tensor_cpu_argmax(const tensor_port_call *call, const tensor_port_pool *request)
+static int64_t plane_cells(const tensor_port_pool *request)
 {
-    const tensor_cpu *cpu = call->device;
-    const int64_t plane = request->axes[D].input * request->axes[H].input * request->axes[W].input;
-    const bool far = plane > INT32_MAX;
-    argmax plan = {.views = {tensor_cpu_view_of(&request->input),
-                             tensor_cpu_view_of(&request->output),
-                             tensor_cpu_view_of(&request->indices)},
-                   .channels = request->channels,
-                   .block = request->channels};
+    return request->axes[D].input * request->axes[H].input * request->axes[W].input;
+}
+
+/* Returns the number of items. `plan->lanes` has its kernel, and any size of the box. */
+static int64_t plan_forward(forward *plan, const tensor_port_pool *request)
+{
+    plan->views[TENSOR_CPU_INPUT] = tensor_cpu_view_of(&request->input);
+    plan->views[TENSOR_CPU_VALUES] = tensor_cpu_view_of(&request->output);
+    plan->views[TENSOR_CPU_INDICES] =
+        tensor_cpu_view_of(request->has_indices ? &request->indices : &request->output);
+    plan->block = plan->channels = request->channels;
     if (!tensor_cpu_channels_are_inner(&request->input)) {
         /* Short rows leave lanes idle, which other planes can fill. */
         const int64_t fewest = request->axes[W].output < FEWEST_PLANES ? FEWEST_PLANES : 1;
-        const int64_t fits = BAND_BYTES / tensor_cpu_size(request->dtype) / plane;
-        plan.block = tensor_cpu_min(tensor_cpu_max(fits, fewest), plan.channels);
+        const int64_t fits = BAND_BYTES / tensor_cpu_size(request->dtype) / plane_cells(request);
+        plan->block = tensor_cpu_min(tensor_cpu_max(fits, fewest), plan->channels);
     }
-    plan.blocks = tensor_cpu_ceil(plan.channels, plan.block);
-    plan.lanes.kernel = (far ? cpu->window->argmax_far : cpu->window->argmax)[request->dtype];
-    plan.lanes.lanes = cpu->vector_bytes / (far || request->dtype == TENSOR_F64 ? 8 : 4);
-    tensor_cpu_plan_lanes(&plan.lanes, request, plan.block);
-    return tensor_cpu_share(call, request, find_maxima, &plan,
-                            request->batch * plan.blocks * plan.lanes.boxes,
-                            plan.lanes.scratch_bytes);
+    plan->blocks = tensor_cpu_ceil(plan->channels, plan->block);
+    tensor_cpu_plan_lanes(&plan->lanes, request, plan->block);
+    return request->batch * plan->blocks * plan->lanes.boxes;
+}
+
+tensor_status tensor_cpu_argmax(const tensor_port_call *call, const tensor_port_pool *request)
+{
+    const tensor_cpu *cpu = call->device;
+    const bool far = plane_cells(request) > INT32_MAX;
+    forward plan = {.lanes = {(far ? cpu->window->argmax_far : cpu->window->argmax)[request->dtype],
+                              cpu->vector_bytes / (far || request->dtype == TENSOR_F64 ? 8 : 4)}};
+    const int64_t items = plan_forward(&plan, request);
+    return tensor_cpu_share(call, request, run_items, &plan, items, plan.lanes.scratch_bytes);
+}
+
+/* Lp may have written its output already, when it is too late to run out of memory. So its boxes
+ * are small enough for their segments to be on the stack. */
+static void run_small_items(const void *context, char *scratch, int64_t first, int64_t end)
+{
+    tensor_cpu_segment segments[TENSOR_MAX_SPATIAL * SMALL_BOX];
+    (void)scratch;
+    run_items(context, (char *)segments, first, end);
+}
+
+tensor_status tensor_cpu_scaled_lp(const tensor_port_call *call, const tensor_port_pool *request,
+                                   double trusted)
+{
+    const tensor_cpu *cpu = call->device;
+    forward plan = {.lanes = {cpu->window->lp[request->dtype],
+                              cpu->vector_bytes / tensor_cpu_accumulator_size(request->dtype),
+                              request->p, trusted}};
+    for (int a = 0; a < TENSOR_MAX_SPATIAL; a++)
+        plan.lanes.box[a] = tensor_cpu_min(request->axes[a].output, SMALL_BOX);
+    return tensor_cpu_share(call, request, run_small_items, &plan, plan_forward(&plan, request), 0);
 }

@@ -44,6 +44,7 @@ typedef enum tensor_cpu_tile {
 typedef struct tensor_cpu_plan {
     const tensor_cpu *cpu;
     const tensor_port_pool *request;
+    tensor_cpu_limits *limits;
     tensor_cpu_axis axes[TENSOR_MAX_SPATIAL];
     tensor_cpu_axis forward[TENSOR_MAX_SPATIAL]; /* Where the divisors come from. */
 

@@ -5,6 +5,8 @@
 #include "cpu.h"
 #include "loops.h"
 
+#include <stdatomic.h>
+
 enum { TENSOR_CPU_D, TENSOR_CPU_H, TENSOR_CPU_W };
 
 /* The most outputs that a driver takes along one axis at a time, which bounds its segments. */
@@ -74,7 +76,8 @@ bool tensor_cpu_channels_are_inner(const tensor_port_array *array);
 /* Does items [first, end) of some work. `scratch` is aligned to a vector, and is the thread's. */
 typedef void (*tensor_cpu_worker)(const void *context, char *scratch, int64_t first, int64_t end);
 
-/* Shares the items among the device's threads. If scratch cannot be had, does none of them. */
+/* Shares the items among the device's threads. If scratch cannot be had, does none of them.
+ * Work that needs no scratch cannot fail. */
 tensor_status tensor_cpu_share(const tensor_port_call *call, const tensor_port_pool *request,
                                tensor_cpu_worker worker, const void *context, int64_t items,
                                int64_t scratch_bytes);
@@ -90,19 +93,31 @@ static inline int64_t tensor_cpu_reserve(int64_t *total, int64_t bytes)
 
 /* ---- The drivers ---- */
 
-/* Max, average, sum and Lp, and the gradients of average and sum (items.c). */
+/* The magnitudes whose powers the passes can safely add, and whether they met another. */
+typedef struct tensor_cpu_limits {
+    double least, most;
+    atomic_bool passed;
+} tensor_cpu_limits;
+
+/* Max, average, sum and Lp, and the gradients of average and sum (items.c). Only Lp has limits. */
 tensor_status tensor_cpu_pool_by_passes(const tensor_port_call *call,
-                                        const tensor_port_pool *request);
+                                        const tensor_port_pool *request, tensor_cpu_limits *limits);
+/* Lp of any cells (lp.c). */
+tensor_status tensor_cpu_lp(const tensor_port_call *call, const tensor_port_pool *request);
 /* Max with indices (lanes.c). */
 tensor_status tensor_cpu_argmax(const tensor_port_call *call, const tensor_port_pool *request);
+/* Lp, for the outputs that are below `trusted` or not finite (lanes.c). It cannot fail. */
+tensor_status tensor_cpu_scaled_lp(const tensor_port_call *call, const tensor_port_pool *request,
+                                   double trusted);
 /* Unpool, and the gradients of max and Lp (scatter.c). */
 tensor_status tensor_cpu_scatter(const tensor_port_call *call, const tensor_port_pool *request);
 
 /* Runs a kernel of window.c over some channels of one image (lanes.c). */
 typedef struct tensor_cpu_lanes {
     tensor_cpu_kernel kernel;
-    int lanes; /* In the kernel's vectors. */
-    double p;
+    int lanes;         /* In the kernel's vectors. */
+    double p, trusted; /* These three are as in a job. */
+    int64_t carry_gap;
     bool writes_cells;   /* The third array lies over the input's cells, not the output's. */
     bool along_channels; /* The kernel's lanes can be nothing else. */
     tensor_cpu_axis axes[TENSOR_MAX_SPATIAL];

@@ -1,6 +1,8 @@
 /* The steps of an item, as passes. plan.h gives the outline. */
 #include "pass.h"
 
+#include <string.h>
+
 enum { D = TENSOR_CPU_D, H = TENSOR_CPU_H, W = TENSOR_CPU_W };
 enum { FROM = TENSOR_CPU_FROM, TO = TENSOR_CPU_TO };
 
@@ -105,12 +107,17 @@ static void copy_box(const item *it, const operand *to, const operand *from, con
         tensor_cpu_walk(it->plan->cpu, &copy, to->view.at, from->view.at, loops, 4);
 }
 
-static void raise_tile(const item *it, const operand *tile, double exponent)
+/* Returns whether a magnitude was beyond the plan's limits. */
+static bool raise_tile(const item *it, const operand *tile, double exponent)
 {
     const tensor_cpu_plan *plan = it->plan;
-    const tensor_cpu_power job = {tile->view.at, it->images * tile->view.image / plan->partial,
-                                  exponent};
+    const int64_t bytes = it->images * tile->view.image;
+    bool passed = false;
+    const tensor_cpu_power job = {tile->view.at,       bytes / plan->partial, exponent,
+                                  plan->limits->least, plan->limits->most,    &passed};
+    memset(tile->view.at + bytes, 0, TENSOR_CPU_WIDEST_VECTOR); /* The last vector reads these. */
     plan->cpu->window->power[plan->partial == 8 ? TENSOR_F64 : TENSOR_F32](&job);
+    return passed;
 }
 
 /* Divides each gradient by its window's divisor, as accumulators. */
@@ -140,8 +147,8 @@ static operand stage(item *it, const operand *from)
     pass p;
     carry(&p, from, &tile, it->cells);
     tensor_cpu_run_pass(it, &p);
-    if (plan->request->mode == TENSOR_POOL_LP)
-        raise_tile(it, &tile, plan->request->p);
+    if (plan->request->mode == TENSOR_POOL_LP && raise_tile(it, &tile, plan->request->p))
+        plan->limits->passed = true;
     return tile;
 }
 

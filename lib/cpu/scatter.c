@@ -1,10 +1,12 @@
 /* Unpool, and the gradients of max and Lp. Each clears some cells and then writes or adds to those
- * that its windows name. Half types add up in f32 scratch, and are then rounded once.
+ * that its windows name. Half types add up in f32 scratch, and are then rounded once. Sums that
+ * need a carry are in scratch too, with their carries after them.
  *
  * The gradient of max goes a band at a time along the outermost axis, so that cells are cleared,
  * added to and rounded while they are in cache. */
 #include "pooling.h"
 
+#include <math.h>
 #include <string.h>
 
 enum { D = TENSOR_CPU_D, H = TENSOR_CPU_H, W = TENSOR_CPU_W };
@@ -24,6 +26,7 @@ typedef struct scatter {
     int64_t band, room;  /* Outputs along the axis in a band, and slabs that the scratch holds. */
     int64_t block, blocks; /* The channels of an item. */
     int64_t ahead_step;    /* Bytes of the result for each value. */
+    int64_t carry_gap;     /* From a sum to its carry, or 0 if it has none. */
     tensor_cpu_lanes lanes;
 } scatter;
 
@@ -45,11 +48,12 @@ static void clear_to(const scatter *plan, item *it, int64_t end)
     const tensor_port_elementwise zero = {.op = TENSOR_PORT_FILL, .output.dtype = plan->sum_dtype};
     const int64_t cell = it->sums.step[W], channel = it->sums.channel;
     tensor_cpu_loop loops[] = {{(end - it->cleared) * plan->slab, {cell, cell}},
-                               {it->channels, {channel, channel}}};
+                               {it->channels, {channel, channel}},
+                               {plan->carry_gap ? 2 : 1, {plan->carry_gap, plan->carry_gap}}};
     if (end <= it->cleared)
         return;
     char *const at = sums_at(plan, it, it->cleared);
-    tensor_cpu_walk(plan->cpu, &zero, at, at, loops, 2);
+    tensor_cpu_walk(plan->cpu, &zero, at, at, loops, 3);
     it->cleared = end;
 }
 
@@ -75,8 +79,11 @@ static void advance(const scatter *plan, item *it, int64_t low, int64_t end)
         clear_to(plan, it, ready);
         copy_out_to(plan, it, ready);
         /* Only a single plane, or interleaved ones, can outgrow the scratch. */
-        memmove(it->sums.at, sums_at(plan, it, ready),
-                (it->cleared - ready) * plan->slab * it->sums.step[W]);
+        const int64_t kept = (it->cleared - ready) * plan->slab * it->sums.step[W];
+        char *const from = sums_at(plan, it, ready);
+        memmove(it->sums.at, from, kept);
+        if (plan->carry_gap)
+            memmove(it->sums.at + plan->carry_gap, from + plan->carry_gap, kept);
         it->base = ready;
     }
     clear_to(plan, it, end);
@@ -123,6 +130,34 @@ UNROLLED void scatter_as(target t, const char *values, const char *indices, tens
         }
 }
 
+/* Knuth's two-sum finds what an addition rounds away. The sum then takes all that it can hold. */
+#define ADD_CARRIED(type)                                                                          \
+    static void add_carried_##type(type *sum, int64_t gap, type term)                              \
+    {                                                                                              \
+        type *const carry = sum + gap / sizeof *sum;                                               \
+        const type rough = *sum + term, taken = rough - *sum;                                      \
+        const type rest = (*sum - (rough - taken)) + (term - taken) + *carry;                      \
+        const type total = rough + rest;                                                           \
+        *carry = isfinite(total) ? rest + (rough - total) : 0;                                     \
+        *sum = isfinite(total) ? total : rough;                                                    \
+    }
+ADD_CARRIED(float)  /* NOLINT(bugprone-macro-parentheses) */
+ADD_CARRIED(double) /* NOLINT(bugprone-macro-parentheses) */
+
+static void scatter_carried(const scatter *plan, target t, const char *values, const char *indices,
+                            tensor_cpu_loop run)
+{
+    for (int64_t i = 0; i < run.count; i++) {
+        const int64_t index = *(const int64_t *)(indices + i * run.step[INDICES]);
+        char *const sum = t.at + ((index - t.origin) * t.cell + i * run.step[TARGET]);
+        const char *const term = values + i * run.step[VALUES];
+        if (plan->sum_dtype == TENSOR_F32)
+            add_carried_float((float *)sum, plan->carry_gap, *(const float *)term);
+        else
+            add_carried_double((double *)sum, plan->carry_gap, *(const double *)term);
+    }
+}
+
 /* Constant steps halve the instructions, so dense f32 has a loop for each layout. */
 static void scatter_run(const scatter *plan, target *moving, const char *values,
                         const char *indices, tensor_cpu_loop run)
@@ -132,7 +167,9 @@ static void scatter_run(const scatter *plan, target *moving, const char *values,
         plan->by_bands && size == 4 && run.step[VALUES] == 4 && run.step[INDICES] == 8;
     const target t = *moving;
     moving->ahead.at += run.count * t.ahead.step;
-    if (is_common && run.step[TARGET] == 4)
+    if (plan->carry_gap)
+        scatter_carried(plan, t, values, indices, run);
+    else if (is_common && run.step[TARGET] == 4)
         scatter_as(t, values, indices, (tensor_cpu_loop){run.count, {4, 8, 4}}, 4, true);
     else if (is_common && run.step[TARGET] == 0 && t.cell == 4)
         scatter_as((target){t.at, t.origin, 4, t.ahead}, values, indices,
@@ -335,6 +372,15 @@ static void plan_offers(scatter *plan)
     tensor_cpu_plan_lanes(&plan->lanes, request, plan->block);
 }
 
+/* The most windows that hold one cell. */
+static double overlap(const tensor_port_pool *request)
+{
+    double windows = 1;
+    for (int a = 0; a < TENSOR_MAX_SPATIAL; a++)
+        windows *= tensor_cpu_make_axis(&request->axes[a], true).taps;
+    return windows;
+}
+
 tensor_status tensor_cpu_scatter(const tensor_port_call *call, const tensor_port_pool *request)
 {
     const bool unpool = request->pass == TENSOR_PORT_UNPOOL;
@@ -352,19 +398,22 @@ tensor_status tensor_cpu_scatter(const tensor_port_call *call, const tensor_port
                     .by_bands = !unpool && request->mode == TENSOR_POOL_MAX,
                     .channels_inner = tensor_cpu_channels_are_inner(result)};
     plan.source = tensor_cpu_view_of(plan.is_lp ? &request->input : &request->indices);
-    plan.in_scratch = plan.sum_dtype != request->dtype || linear_step(&plan) == 0;
+    const bool carries = !unpool && tensor_cpu_needs_carry(overlap(request));
+    plan.in_scratch = carries || plan.sum_dtype != request->dtype || linear_step(&plan) == 0;
     choose_sizes(&plan);
     const int size = tensor_cpu_size(plan.sum_dtype);
+    int64_t sums_bytes = 0;
+    tensor_cpu_reserve(&sums_bytes, plan.in_scratch * plan.block * plan.room * plan.slab * size);
+    plan.carry_gap = carries * sums_bytes;
     if (plan.is_lp) {
-        plan.lanes =
-            (tensor_cpu_lanes){plan.cpu->window->lp_gradient[request->dtype],
-                               plan.cpu->vector_bytes / size, request->p, .writes_cells = true};
+        plan.lanes = (tensor_cpu_lanes){plan.cpu->window->lp_gradient[request->dtype],
+                                        plan.cpu->vector_bytes / size, request->p,
+                                        .carry_gap = plan.carry_gap, .writes_cells = true};
         tensor_cpu_plan_lanes(&plan.lanes, request, plan.block);
-    } else if (plan.by_bands) {
+    } else if (plan.by_bands && !carries) {
         plan_offers(&plan);
     }
-    int64_t scratch_bytes = plan.lanes.scratch_bytes;
-    tensor_cpu_reserve(&scratch_bytes, plan.in_scratch * plan.block * plan.room * plan.slab * size);
+    const int64_t scratch_bytes = plan.lanes.scratch_bytes + sums_bytes + plan.carry_gap;
     return tensor_cpu_share(call, request, work, &plan, request->batch * plan.blocks,
                             scratch_bytes);
 }

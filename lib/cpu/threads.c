@@ -49,15 +49,16 @@ tensor_status tensor_cpu_share(const tensor_port_call *call, const tensor_port_p
 {
     const int threads = thread_count(call->device, request, items);
     const int64_t align = TENSOR_CPU_WIDEST_VECTOR;
-    char *const memory =
-        scratch_bytes < INT64_MAX / 2 / threads ? malloc(threads * scratch_bytes + align) : NULL;
-    if (!memory) {
+    char *memory = NULL;
+    if (scratch_bytes && scratch_bytes < INT64_MAX / 2 / threads)
+        memory = malloc(threads * scratch_bytes + align);
+    if (scratch_bytes && !memory) {
         snprintf(call->message, TENSOR_MESSAGE_SIZE,
                  "out of memory for %" PRId64 " bytes of pooling scratch per thread",
                  scratch_bytes);
         return TENSOR_ERR_MEMORY;
     }
-    char *const scratch = memory + (0 - (uintptr_t)memory) % align;
+    char none, *const scratch = memory ? memory + (0 - (uintptr_t)memory) % align : &none;
     if (threads == 1) {
         worker(context, scratch, 0, items);
     } else {

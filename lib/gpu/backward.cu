@@ -57,18 +57,18 @@ template <int N, bool PACKED> struct Lanes {
     }
 };
 
-template <class T> DEVICE T lp_share(T gradient, T x, T norm, double p)
+/* `factor` is the gradient over the window's entry of lp_divisors(). */
+template <class T> DEVICE T lp_share(T factor, T x, T largest, double p)
 {
-    if (x == 0 || norm == 0)
+    const T part = relative_power(x, largest, T(p - 1));
+    if (x == 0 || (p == INFINITY && part == 0))
         return 0;
-    const T ratio = fabs(x) / norm;
-    const T share = gradient * (p == 2 ? ratio : power(ratio, T(p - 1)));
-    return x < 0 ? -share : is_nan(x) ? x : share;
+    return x < 0 ? -factor * part : is_nan(x) ? x : factor * part;
 }
 
 /* Adds what the window at output (d, h, w) passes to `cell`. */
-template <class T, tensor_pool_mode MODE, int N, bool PACKED>
-DEVICE void receive(Pack<Wide<T>, N> &sums, const Pooling &job, const Lanes<N, PACKED> &lanes,
+template <class T, tensor_pool_mode MODE, class Sum, int N, bool PACKED>
+DEVICE void receive(Pack<Sum, N> &sums, const Pooling &job, const Lanes<N, PACKED> &lanes,
                     int64_t cell, int64_t d, int64_t h, int64_t w)
 {
     const Axis *axes = job.axes;
@@ -78,24 +78,27 @@ DEVICE void receive(Pack<Wide<T>, N> &sums, const Pooling &job, const Lanes<N, P
         const auto chosen = lanes.template read<int64_t>(job, job.indices, job.output_cells, place);
 #pragma unroll
         for (int i = 0; i < N; i++)
-            sums.lane[i] += chosen.lane[i] == cell ? widen(given.lane[i]) : 0;
+            sums.lane[i] = sums.lane[i] + (chosen.lane[i] == cell ? widen(given.lane[i]) : 0);
     } else if constexpr (MODE == TENSOR_POOL_LP) {
         const auto x = lanes.template read<T>(job, job.input, job.input_cells, cell);
-        const auto norms = lanes.template read<Wide<T>>(job, job.output, job.output_cells, place);
+        const auto by = lanes.template read<Wide<T>>(job, job.output, job.output_cells, place);
+        const auto largest =
+            lanes.template read<Wide<T>>(job, job.largest, job.output_cells, place);
 #pragma unroll
         for (int i = 0; i < N; i++)
-            sums.lane[i] += lp_share(widen(given.lane[i]), widen(x.lane[i]), norms.lane[i], job.p);
+            sums.lane[i] = sums.lane[i] + lp_share(widen(given.lane[i]) / by.lane[i],
+                                                   widen(x.lane[i]), largest.lane[i], job.p);
     } else {
         const tensor_port_span a = axes[D].window(d), b = axes[H].window(h), c = axes[W].window(w);
         const Share<Wide<T>> share(job.averaging, a.count * b.count * c.count,
                                    a.padded * b.padded * c.padded);
 #pragma unroll
         for (int i = 0; i < N; i++)
-            sums.lane[i] += share.of(widen(given.lane[i]));
+            sums.lane[i] = sums.lane[i] + share.of(widen(given.lane[i]));
     }
 }
 
-template <class T, tensor_pool_mode MODE, int N, bool PACKED>
+template <class T, tensor_pool_mode MODE, class Sum, int N, bool PACKED>
 KERNEL backward_kernel(CONSTANT Pooling job, CONSTANT Divider by_units, int64_t items)
 {
     const Axis *axes = job.axes;
@@ -108,7 +111,7 @@ KERNEL backward_kernel(CONSTANT Pooling job, CONSTANT Divider by_units, int64_t 
         const Holders slabs = holders_of(axes[D], z), rows = holders_of(axes[H], y);
         const Holders columns = holders_of(axes[W], x);
 
-        Pack<Wide<T>, N> sums = {};
+        Pack<Sum, N> sums = {};
 #pragma unroll 1
         for (int64_t d = slabs.first; d < slabs.end; d++)
 #pragma unroll 1
@@ -121,7 +124,7 @@ KERNEL backward_kernel(CONSTANT Pooling job, CONSTANT Divider by_units, int64_t 
         Pack<T, N> result;
 #pragma unroll
         for (int i = 0; i < N; i++)
-            result.lane[i] = narrow<T>(sums.lane[i]);
+            result.lane[i] = narrow<T>(Wide<T>(sums.lane[i]));
         lanes.write_gradient(job, cell, result);
     }
 }
@@ -129,13 +132,17 @@ KERNEL backward_kernel(CONSTANT Pooling job, CONSTANT Divider by_units, int64_t 
 template <class T, tensor_pool_mode MODE> tensor_status run_backward(Call call, const Pooling &job)
 {
     constexpr int APART = 4;
-    const bool packed = job.has_vectors(LANES<T>);
+    const bool carries = double(job.axes[D].most_holders()) * job.axes[H].most_holders() *
+                             job.axes[W].most_holders() >
+                         LONGEST_CHAIN;
+    const bool packed = !carries && job.has_vectors(LANES<T>);
     const int64_t units = packed ? job.inner / LANES<T> : job.inner;
     const int64_t items =
         (packed ? job.outer : ceil_div(job.outer, APART)) * job.input_cells * units;
     return launch_items(call,
-                        packed ? backward_kernel<T, MODE, LANES<T>, true>
-                               : backward_kernel<T, MODE, APART, false>,
+                        packed    ? backward_kernel<T, MODE, Wide<T>, LANES<T>, true>
+                        : carries ? backward_kernel<T, MODE, Carried<Wide<T>>, APART, false>
+                                  : backward_kernel<T, MODE, Wide<T>, APART, false>,
                         items, job, Divider(units), items);
 }
 

@@ -44,25 +44,6 @@ tensor_status scale(Call call, Scal scal, void *data, int64_t count, T factor)
                       "cuBLAS scal");
 }
 
-/* cuBLAS is column-major, so adjacent terms are a column, and their sums a transposed product. */
-template <class T, class Gemv>
-tensor_status times_ones(Call call, Gemv gemv, void *sums, const void *matrix, int64_t count,
-                         int64_t terms, bool adjacent, T factor)
-{
-    const T one = 1, zero = 0;
-    void *ones;
-    tensor_status status;
-    if ((status = reserve_scratch(call, terms * sizeof one, &ones)) ||
-        (status = fill(call, ones, terms, &one, sizeof one)))
-        return status;
-    const int64_t rows = adjacent ? terms : count, columns = adjacent ? count : terms;
-    return check_blas(call,
-                      gemv(stream_of(call).blas, adjacent ? CUBLAS_OP_T : CUBLAS_OP_N, rows,
-                           columns, &factor, static_cast<const T *>(matrix), rows,
-                           static_cast<const T *>(ones), 1, &zero, static_cast<T *>(sums), 1),
-                      "cuBLAS gemv");
-}
-
 } // namespace
 
 bool blas_takes(Call call, tensor_dtype dtype)
@@ -76,17 +57,6 @@ tensor_status blas_scale(Call call, tensor_dtype dtype, void *data, int64_t coun
         return status;
     return dtype == TENSOR_F32 ? scale<float>(call, cublasSscal_64, data, count, factor)
                                : scale<double>(call, cublasDscal_64, data, count, factor);
-}
-
-tensor_status blas_sums(Call call, tensor_dtype dtype, void *sums, const void *matrix,
-                        int64_t count, int64_t terms, bool adjacent, double factor)
-{
-    if (const tensor_status status = blas_open(call))
-        return status;
-    if (dtype == TENSOR_F32)
-        return times_ones<float>(call, cublasSgemv_64, sums, matrix, count, terms, adjacent,
-                                 factor);
-    return times_ones<double>(call, cublasDgemv_64, sums, matrix, count, terms, adjacent, factor);
 }
 
 tensor_status blas_close(Call call)

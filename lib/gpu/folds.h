@@ -32,6 +32,7 @@ template <class T, Effort E> struct Fold {
     static constexpr int VECTOR = E == FULL ? LANES<T> : least(LANES<T>, 8);
     static constexpr bool INDEXED = false;
     static constexpr bool IDEMPOTENT = false; /* A cell may be added twice. */
+    static constexpr bool SCALED = false; /* A state starts with its window's entry of `largest`. */
 
     using Window = AnyWindow;
 };
@@ -118,14 +119,17 @@ template <class T, class Total, Effort E> struct Adding : Fold<T, E> {
     }
 };
 
-template <class T> struct FloatSum : Adding<T, Wide<T>, FULL> {
+template <class T, class Total, Effort E> struct FloatSumIn : Adding<T, Total, E> {
     using Window = Share<Wide<T>>;
 
-    static DEVICE T finish(const Pooling &, Wide<T> sum, Window share)
+    static DEVICE T finish(const Pooling &, Total sum, Window share)
     {
-        return narrow<T>(share.of(sum));
+        return narrow<T>(share.of(Wide<T>(sum)));
     }
 };
+
+template <class T> using FloatSum = FloatSumIn<T, Wide<T>, FULL>;
+template <class T> using CarriedSum = FloatSumIn<T, Carried<Wide<T>>, USUAL>;
 
 /* Bytes in a window of up to this many cells sum to less than 2^22. A quotient of such a sum that
  * is good to an ulp of f32, and exact at a half, rounds to the same integer as the true one. */
@@ -171,19 +175,109 @@ template <class T> struct LongSum : Adding<T, int64_t, sizeof(T) == 1 ? MINIMAL 
     }
 };
 
-template <class T, class Result = T>
-struct Lp : Adding<T, Wide<T>, std::is_same_v<T, Result> ? USUAL : MINIMAL> {
+/* Lp with an infinite p, and the first pass of any other that is scaled. */
+template <class T, class Result>
+struct Largest : Fold<T, std::is_same_v<T, Result> ? USUAL : MINIMAL> {
     using Out = Result;
+    using State = Wide<T>;
+    static constexpr bool IDEMPOTENT = true;
 
-    static DEVICE Wide<T> lift(const Pooling &job, T x, int64_t)
+    static DEVICE State start()
     {
-        const Wide<T> size = fabs(widen(x));
-        return job.p == 2 ? size * size : power(size, Wide<T>(job.p));
+        return 0;
     }
 
-    static DEVICE Result finish(const Pooling &job, Wide<T> sum, AnyWindow)
+    static DEVICE State lift(const Pooling &, T x, int64_t)
     {
-        return narrow<Result>(job.p == 2 ? sqrt(sum) : power(sum, Wide<T>(job.inverse_p)));
+        return fabs(widen(x));
+    }
+
+    static DEVICE State merge(State a, State b)
+    {
+        return maximum(a, b);
+    }
+
+    static DEVICE Result finish(const Pooling &, State state, AnyWindow)
+    {
+        return narrow<Result>(state);
+    }
+};
+
+/* Lp with a p of 2, in one pass. The squares are added at three scales, and for a sum of up to 2^30
+ * terms one of those neither overflows nor loses to underflow. */
+template <class T> struct Euclidean : Fold<T, USUAL> {
+    using Real = Wide<T>;
+    static constexpr bool IS_F32 = sizeof(Real) == 4;
+    static constexpr Real DOWN = IS_F32 ? 0x1p-80 : 0x1p-600, UP = IS_F32 ? 0x1p100 : 0x1p600;
+    static constexpr Real TRUSTED = IS_F32 ? 0x1p-94 : 0x1p-900;
+
+    struct State {
+        Real lowered, plain, raised;
+    };
+
+    static DEVICE State start()
+    {
+        return {0, 0, 0};
+    }
+
+    static DEVICE State lift(const Pooling &, T cell, int64_t)
+    {
+        const Real x = widen(cell), lowered = x * DOWN, raised = x * UP;
+        return {lowered * lowered, x * x, raised * raised};
+    }
+
+    static DEVICE State merge(State a, State b)
+    {
+        return {a.lowered + b.lowered, a.plain + b.plain, a.raised + b.raised};
+    }
+
+    static DEVICE T finish(const Pooling &, State s, AnyWindow)
+    {
+        const bool small = s.plain < TRUSTED, large = s.plain == Real(INFINITY);
+        return narrow<T>(sqrt(small   ? s.raised
+                              : large ? s.lowered
+                                      : s.plain) *
+                         (small   ? 1 / UP
+                          : large ? 1 / DOWN
+                                  : 1));
+    }
+};
+
+/* Lp with any p. Cells are divided by their window's largest magnitude, so the powers lie in [0, 1]
+ * and their sum is at least 1. With DIVISORS it gives what lp_divisors() does. */
+template <class T, bool DIVISORS> struct ScaledLp : Fold<T, MINIMAL> {
+    using Real = Wide<T>;
+    using Out = std::conditional_t<DIVISORS, Real, T>;
+    static constexpr bool SCALED = true;
+
+    struct State {
+        Real largest;
+        Carried<Real> sum;
+    };
+
+    static DEVICE State start()
+    {
+        return {0, 0};
+    }
+
+    static DEVICE State lift(const Pooling &job, T x, Real largest)
+    {
+        return {largest, relative_power(widen(x), largest, Real(job.p))};
+    }
+
+    static DEVICE State merge(State a, State b)
+    {
+        return {a.largest, a.sum + b.sum};
+    }
+
+    /* The sum is NaN where the largest magnitude is 0, infinite or NaN, and so is itself the norm.
+     */
+    static DEVICE Out finish(const Pooling &job, State s, AnyWindow)
+    {
+        const Real sum = isnan(s.sum.value) ? 1 : s.sum.value;
+        const Real root =
+            job.p == 2 ? sqrt(sum) : power(sum, Real(DIVISORS ? 1 - job.inverse_p : job.inverse_p));
+        return narrow<Out>(DIVISORS ? root : s.largest * root);
     }
 };
 
@@ -198,11 +292,21 @@ template <class F, int N> struct Folds {
             lane[i] = F::start();
     }
 
+    /* Before the first cell of the window of output `at`. Only the kernels of MINIMAL call it. */
+    DEVICE void begin(const Pooling &job, int64_t at)
+    {
+        if constexpr (F::SCALED)
+            lane[0].largest = static_cast<const Wide<typename F::In> *>(job.largest)[at];
+    }
+
     DEVICE void add(const Pooling &job, const Pack<typename F::In, N> &pack, int64_t cell)
     {
 #pragma unroll
         for (int i = 0; i < N; i++)
-            lane[i] = F::merge(lane[i], F::lift(job, pack.lane[i], cell));
+            if constexpr (F::SCALED)
+                lane[i] = F::merge(lane[i], F::lift(job, pack.lane[i], lane[i].largest));
+            else
+                lane[i] = F::merge(lane[i], F::lift(job, pack.lane[i], cell));
     }
 
     /* For a pack that, unless `wanted`, repeats one of the window's. Clearing its bits instead of

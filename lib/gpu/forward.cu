@@ -22,17 +22,34 @@ bool plan_sliced_tiles(const Pooling &job, int lanes, Tiling *tiling)
            plan_tiles(job, width, VECTOR_BYTES, vectors / width, tiling);
 }
 
+/* A block takes at least one output, so this keeps the grid within its limit. */
+bool suits_teams(const Pooling &job)
+{
+    return job.is_global() && job.outer * job.inner <= MAX_GRID;
+}
+
+bool teams_load_vectors(const Pooling &job, int lanes)
+{
+    return job.has_vectors(lanes) ||
+           (job.inner == 1 && job.input_cells % lanes == 0 && is_vector_aligned(job.input));
+}
+
+/* Whether run<F>() would put a cell through more additions than the rules allow. */
+template <class F> bool is_too_long(const Pooling &job)
+{
+    const int lanes = F::EFFORT == FULL && teams_load_vectors(job, F::VECTOR) ? F::VECTOR : 1;
+    const bool by_teams = suits_teams(job) && job.input_cells > TILE_GLOBAL_CELLS;
+    return job.spent + (by_teams ? chain_of(plan_teams(job, lanes), lanes) : job.widest()) >
+           LONGEST_CHAIN;
+}
+
 template <class F> tensor_status run(Call call, const Pooling &job)
 {
     constexpr int N = F::VECTOR;
-    /* A block takes at least one output, so that keeps the grid within its limit. */
-    const bool global = job.is_global() && job.outer * job.inner <= MAX_GRID;
-    const bool vectors = job.has_vectors(N);
+    const bool global = suits_teams(job), vectors = job.has_vectors(N);
     Tiling tiling;
     if constexpr (F::EFFORT == FULL) {
-        const bool whole_planes =
-            job.inner == 1 && job.input_cells % N == 0 && is_vector_aligned(job.input);
-        if (global && (vectors || whole_planes))
+        if (global && teams_load_vectors(job, N))
             return run_global<F, N>(call, job);
         if (vectors && plan_sliced_tiles(job, N, &tiling))
             return run_tiles<F, N>(call, job, tiling);
@@ -50,12 +67,22 @@ template <class F> tensor_status run(Call call, const Pooling &job)
     return run_direct<F, 1>(call, job);
 }
 
+template <class T> tensor_status run_float(Call call, const Pooling &job)
+{
+    if (job.mode != TENSOR_POOL_LP)
+        return is_too_long<FloatSum<T>>(job) ? run<CarriedSum<T>>(call, job)
+                                             : run<FloatSum<T>>(call, job);
+    if (needs_largest(job))
+        return run<ScaledLp<T, false>>(call, job);
+    return job.p == 2 ? run<Euclidean<T>>(call, job) : run<Largest<T, T>>(call, job);
+}
+
 template <class T> tensor_status run_mode(Call call, const Pooling &job)
 {
     if (job.mode == TENSOR_POOL_MAX)
         return job.indices ? run<IndexedMax<T>>(call, job) : run<Max<T>>(call, job);
     if constexpr (!IS_INTEGER<T>)
-        return job.mode == TENSOR_POOL_LP ? run<Lp<T>>(call, job) : run<FloatSum<T>>(call, job);
+        return run_float<T>(call, job);
     else if constexpr (sizeof(T) == 1)
         return job.widest() <= BYTE_SUM_CELLS ? run<ByteSum<T>>(call, job)
                                               : run<LongSum<T>>(call, job);
@@ -70,12 +97,25 @@ tensor_status pool_forward(Call call, const Pooling &job)
     return with_poolable(job.dtype, [&](auto type) { return run_mode<decltype(type)>(call, job); });
 }
 
-tensor_status pool_norms(Call call, const Pooling &job)
+bool needs_largest(const Pooling &job)
 {
+    return job.p == 2 ? is_too_long<Euclidean<float>>(job) : job.p < INFINITY;
+}
+
+tensor_status find_largest(Call call, const Pooling &job)
+{
+    Pooling first = job;
+    first.output = job.largest;
     return with_float(job.dtype, [&](auto type) {
         using T = decltype(type);
-        return run<Lp<T, Wide<T>>>(call, job);
+        return run<Largest<T, Wide<T>>>(call, first);
     });
+}
+
+tensor_status lp_divisors(Call call, const Pooling &job)
+{
+    return with_float(job.dtype,
+                      [&](auto type) { return run<ScaledLp<decltype(type), true>>(call, job); });
 }
 
 } // namespace gpu

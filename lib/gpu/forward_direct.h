@@ -39,9 +39,10 @@ struct Cursor {
 
 template <class F, int N>
 DEVICE Folds<F, N> fold_window(const Pooling &job, const typename F::In *plane, Cursor cursor,
-                               int64_t cells)
+                               int64_t cells, int64_t output)
 {
     Folds<F, N> folds;
+    folds.begin(job, output);
 #pragma unroll 1
     for (int64_t left = cells; left > 0; left -= IN_FLIGHT) {
         Pack<typename F::In, N> packs[IN_FLIGHT];
@@ -73,7 +74,7 @@ KERNEL direct_kernel(CONSTANT Pooling job, CONSTANT Divider by_vectors, int64_t 
                             rest * job.input_cells * job.inner + channel;
         const int64_t cells = d.count * h.count * w.count;
         const int64_t padded = d.padded * h.padded * w.padded;
-        fold_window<F, N>(job, plane, Cursor(job.axes, d, h, w), cells)
+        fold_window<F, N>(job, plane, Cursor(job.axes, d, h, w), cells, item * N)
             .emit(job, item * N, cells, padded);
     }
 }

@@ -46,12 +46,22 @@ inline int64_t blocks_of(const Teams &teams)
     return ceil_div(teams.count, BLOCK >> teams.team_bits);
 }
 
+/* The most additions that a cell passes through: its thread's, then the lanes', warp's and team's.
+ */
+inline int64_t chain_of(const Teams &teams, int lanes)
+{
+    return ceil_div(teams.cells, teams.ways) + lanes + 5 + BLOCK / WARP;
+}
+
 template <class State> DEVICE State shuffle(State state, int distance)
 {
-    if constexpr (std::is_class_v<State>)
-        return {shuffle(state.value, distance), shuffle(state.index, distance)};
-    else
-        return __shfl_xor_sync(0xffffffff, state, distance);
+    uint32_t words[sizeof state / 4];
+    memcpy(words, &state, sizeof state);
+#pragma unroll
+    for (uint32_t &word : words)
+        word = __shfl_xor_sync(0xffffffff, word, distance);
+    memcpy(static_cast<void *>(&state), words, sizeof state);
+    return state;
 }
 
 template <class F, int N>
@@ -109,11 +119,13 @@ template <class F, int N> KERNEL global_kernel(CONSTANT Pooling job, CONSTANT Te
     const bool active = has_team && column < teams.width;
 
     Folds<F, N> folds;
-    if (active)
+    if (active) {
+        folds.begin(job, image * job.inner + column * N);
         fold_cells(folds, job, teams,
                    static_cast<const typename F::In *>(job.input) +
                        image * job.input_cells * job.inner + column * N,
                    way);
+    }
     const bool writes = active && way == 0;
     if (N > 1 && teams.one_channel) {
         Folds<F, 1> plane;

@@ -66,10 +66,6 @@ tensor_status check_kernels_load(Call call);
 
 bool blas_takes(Call call, tensor_dtype dtype);
 tensor_status blas_scale(Call call, tensor_dtype dtype, void *data, int64_t count, double factor);
-/* `count` sums of `terms` terms, each times `factor`. The terms of a sum are adjacent, or else the
- * sums are interleaved. */
-tensor_status blas_sums(Call call, tensor_dtype dtype, void *sums, const void *matrix,
-                        int64_t count, int64_t terms, bool adjacent, double factor);
 tensor_status blas_close(Call call);
 
 /* ---- Launching ---- */

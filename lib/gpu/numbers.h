@@ -140,6 +140,34 @@ template <class T> static __device__ __noinline__ T power(T base, T exponent)
         return pow(base, exponent);
 }
 
+/* pool.accuracy lets a term pass through this many additions. A longer sum is Carried. */
+constexpr int64_t LONGEST_CHAIN = 256;
+
+/* A sum in twice the precision: `carry` keeps what the additions have rounded away from `value`. */
+template <class T> struct Carried {
+    T value, carry;
+
+    Carried() = default;
+
+    DEVICE Carried(T term, T rest = 0) : value(term), carry(rest)
+    {
+    }
+
+    DEVICE explicit operator T() const
+    {
+        return value;
+    }
+
+    /* Knuth's two-sum, after which the value takes all that it can hold. */
+    DEVICE Carried operator+(Carried other) const
+    {
+        const T rough = value + other.value, taken = rough - value;
+        const T rest = (value - (rough - taken)) + (other.value - taken) + (carry + other.carry);
+        const T total = rough + rest;
+        return fabs(total) < T(INFINITY) ? Carried(total, rest + (rough - total)) : Carried(rough);
+    }
+};
+
 template <class T> DEVICE bool is_negative(T x)
 {
     return std::is_signed_v<T> && int64_t(x) < 0;

@@ -37,9 +37,9 @@ namespace
 constexpr int64_t SLICE_BYTES = 32 << 20;
 /* From this many windows to a cell, a max is taken along W first and then along the other axes. */
 constexpr int64_t SEPARABLE_OVERLAP = 25;
-/* Global sums this few and this long would leave most of the GPU idle in the port's own kernel,
- * where no sum spans blocks. */
-constexpr int64_t BLAS_MOST_SUMS = 128, BLAS_LEAST_TERMS = 4096;
+/* Global sums this few and this long would leave most of the GPU idle, since no team spans blocks.
+ * They are first shortened, by a factor of SHORTENING in each pass. */
+constexpr int64_t FEW_SUMS = 128, MANY_TERMS = 4096, SHORTENING = 32;
 
 Averaging averaging_of(const tensor_port_pool &request, const Pooling &job)
 {
@@ -127,22 +127,57 @@ bool is_separable(const Pooling &job)
            job.axes[W].overlap() > 1 && job.axes[W].overlap() < job.overlap();
 }
 
-bool is_matrix_product(Call call, const Pooling &job)
+/* Partial sums are in the data's type, which must therefore be an accumulator. */
+bool has_few_long_sums(const Pooling &job)
 {
     return (job.mode == TENSOR_POOL_AVG || job.mode == TENSOR_POOL_SUM) &&
-           blas_takes(call, job.dtype) && job.input_cells >= BLAS_LEAST_TERMS && job.is_global() &&
-           job.outer * job.inner <= BLAS_MOST_SUMS && least(job.outer, job.inner) == 1;
+           (job.dtype == TENSOR_F32 || job.dtype == TENSOR_F64) && job.input_cells >= MANY_TERMS &&
+           job.is_global() && job.outer * job.inner <= FEW_SUMS;
 }
 
-tensor_status lp_backward(Call call, const Pooling &job)
+/* A pass adds cells that lie as far apart as it has outputs, so neighbouring threads read
+ * neighbouring cells. */
+tensor_status shortened_sums(Call call, Pooling job)
 {
-    const int64_t size = job.dtype == TENSOR_F64 ? sizeof(double) : sizeof(float);
-    return in_slices(call, job, false, job.output_cells * job.inner * size,
-                     [&](Pooling slice, void *scratch) {
-                         slice.output = scratch;
-                         const tensor_status status = pool_norms(call, slice);
-                         return status ? status : pool_backward(call, slice);
-                     });
+    const auto bytes_of = [&](int64_t cells) {
+        const int64_t bytes = job.outer * cells * job.inner * tensor_dtype_size(job.dtype);
+        return ceil_div(bytes, VECTOR_BYTES) * VECTOR_BYTES;
+    };
+    int64_t cells = job.input_cells, bytes = 0;
+    for (int64_t left = cells; left >= MANY_TERMS; left = ceil_div(left, SHORTENING))
+        bytes += bytes_of(ceil_div(left, SHORTENING));
+    void *scratch;
+    tensor_status status = reserve_scratch(call, bytes, &scratch);
+    job.averaging.always = true;
+    job.set_axis(D, unchanged(1));
+    job.set_axis(H, unchanged(1));
+    while (!status && cells >= MANY_TERMS) {
+        const int64_t sums = ceil_div(cells, SHORTENING);
+        Pooling pass = job;
+        pass.set_axis(W, {cells, sums, SHORTENING, 1, sums, 0, SHORTENING * sums - cells});
+        pass.averaging = {1, true, false, 0, 1};
+        job.input = pass.output = scratch;
+        status = pool_forward(call, pass);
+        job.spent += SHORTENING;
+        advance(scratch, bytes_of(cells = sums));
+    }
+    job.set_axis(W, {cells, 1, cells, 1, 1, 0, 0});
+    return status ? status : pool_forward(call, job);
+}
+
+/* The gradient keeps its divisors after the largest magnitudes. */
+tensor_status scaled_lp(Call call, const Pooling &job, bool backward)
+{
+    const int64_t bytes = job.output_cells * job.inner * (job.dtype == TENSOR_F64 ? 8 : 4);
+    return in_slices(call, job, false, bytes << backward, [&](Pooling slice, void *scratch) {
+        slice.largest = scratch;
+        tensor_status status = find_largest(call, slice);
+        if (status || !backward)
+            return status ? status : pool_forward(call, slice);
+        slice.output = static_cast<char *>(scratch) + slice.outer * bytes;
+        status = lp_divisors(call, slice);
+        return status ? status : pool_backward(call, slice);
+    });
 }
 
 } // namespace
@@ -156,11 +191,13 @@ tensor_status pool(Call call, const tensor_port_pool &request)
                              return unpool(call, slice, static_cast<unsigned long long *>(scratch));
                          });
     job.averaging = averaging_of(request, job);
-    if (request.pass == TENSOR_PORT_BACKWARD)
-        return job.mode == TENSOR_POOL_LP ? lp_backward(call, job) : pool_backward(call, job);
-    if (is_matrix_product(call, job))
-        return blas_sums(call, job.dtype, job.output, job.input, job.outer * job.inner,
-                         job.input_cells, job.inner == 1, double(1.0L / job.averaging.usual));
+    const bool backward = request.pass == TENSOR_PORT_BACKWARD;
+    if (job.mode == TENSOR_POOL_LP && (backward || needs_largest(job)))
+        return scaled_lp(call, job, backward);
+    if (backward)
+        return pool_backward(call, job);
+    if (has_few_long_sums(job))
+        return shortened_sums(call, job);
     return is_separable(job) ? separable_max(call, job) : pool_forward(call, job);
 }
 

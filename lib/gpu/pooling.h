@@ -45,6 +45,13 @@ struct Axis : tensor_port_axis {
         return least(input, kernel ? kernel : ceil_div(input, output) + 1);
     }
 
+    /* No cell is in more windows than this. */
+    int64_t most_holders() const
+    {
+        return least(output, kernel ? least(kernel, (kernel - 1) * dilation / stride + 1)
+                                    : ceil_div(output, input) + 1);
+    }
+
     /* About how many windows share a cell. */
     int64_t overlap() const
     {
@@ -102,6 +109,8 @@ struct Pooling {
     const void *input, *grad_output;
     void *output, *grad_input;
     int64_t *indices;
+    void *largest; /* For Lp: the largest magnitude in each window, in the accumulator's type. */
+    int64_t spent; /* The additions that the input's cells have been through already. */
 
     int64_t widest() const
     {
@@ -132,10 +141,22 @@ struct Pooling {
     void set_axis(int which, const tensor_port_axis &axis);
 };
 
+/* (abs(x) / largest) ^ exponent */
+template <class T> DEVICE T relative_power(T x, T largest, T exponent)
+{
+    if (exponent == T(INFINITY))
+        return isnan(largest) ? largest : fabs(x) == largest;
+    const T ratio = fabs(x) / largest;
+    return exponent == 1 ? ratio : exponent == 2 ? ratio * ratio : power(ratio, exponent);
+}
+
+/* Whether the forward pass of Lp works from `largest`. Its gradient always does. */
+bool needs_largest(const Pooling &job);
+tensor_status find_largest(Call call, const Pooling &job);
 tensor_status pool_forward(Call call, const Pooling &job);
-/* Lp pooling whose output is left in the accumulator's type. */
-tensor_status pool_norms(Call call, const Pooling &job);
-/* For Lp, `output` holds the result of pool_norms(). */
+/* Writes (y / largest) ^ (p - 1) for each result y of Lp, in the accumulator's type. */
+tensor_status lp_divisors(Call call, const Pooling &job);
+/* For Lp, `output` holds the result of lp_divisors(). */
 tensor_status pool_backward(Call call, const Pooling &job);
 /* `owners` is scratch memory, with an entry for each element of the output. */
 tensor_status unpool(Call call, const Pooling &job, unsigned long long *owners);

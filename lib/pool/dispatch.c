@@ -1,6 +1,8 @@
 /* Hands a checked request to its port, packing the arrays that the port cannot take as they are. */
 #include "pool.h"
 
+#include <math.h>
+
 tensor_port_array tensor_pool_array(const tensor_port_pool *request, const tensor_t *tensor)
 {
     const bool first = request->layout == TENSOR_CHANNELS_FIRST;
@@ -80,6 +82,10 @@ tensor_status tensor_pool_dispatch(tensor_port_pool *request,
         return TENSOR_OK;
     if (!device->port.pool)
         return tensor_fail(TENSOR_ERR_UNSUPPORTED, "port %s has no pooling", device->port.name);
+    if (isinf(request->p) && device->port.minor < 1)
+        return tensor_fail(TENSOR_ERR_UNSUPPORTED,
+                           "port %s was built for libtensor 1.0, which has no infinite p",
+                           device->port.name);
 
     tensor_t packed[TENSOR_ROLE_COUNT];
     for (int role = 0; role < TENSOR_ROLE_COUNT; role++)

@@ -13,8 +13,6 @@ enum cublasStatus_t {
     CUBLAS_STATUS_EXECUTION_FAILED = 13
 };
 
-enum cublasOperation_t { CUBLAS_OP_N = 0, CUBLAS_OP_T = 1 };
-
 enum cublasMath_t { CUBLAS_DEFAULT_MATH = 0, CUBLAS_PEDANTIC_MATH = 2 };
 
 using cublasHandle_t = struct cublasContext *;
@@ -29,11 +27,5 @@ cublasStatus_t cublasSscal_64(cublasHandle_t handle, int64_t n, const float *alp
                               int64_t incx);
 cublasStatus_t cublasDscal_64(cublasHandle_t handle, int64_t n, const double *alpha, double *x,
                               int64_t incx);
-cublasStatus_t cublasSgemv_64(cublasHandle_t handle, cublasOperation_t trans, int64_t m, int64_t n,
-                              const float *alpha, const float *a, int64_t lda, const float *x,
-                              int64_t incx, const float *beta, float *y, int64_t incy);
-cublasStatus_t cublasDgemv_64(cublasHandle_t handle, cublasOperation_t trans, int64_t m, int64_t n,
-                              const double *alpha, const double *a, int64_t lda, const double *x,
-                              int64_t incx, const double *beta, double *y, int64_t incy);
 
 #endif

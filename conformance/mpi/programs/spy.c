@@ -1,6 +1,7 @@
 #include "spy.h"
 
 #include <mpi.h>
+#include <stddef.h>
 
 _Thread_local spy_state spy;
 

@@ -18,6 +18,9 @@ enum {
     ((k).reads_data && (k).writes_results ? TENSOR_CPU_DIRECT_FETCHES(VECTOR_BYTES) << SPLITS(k)   \
                                           : 1)
 
+/* Only a float sum depends on the order of its terms. */
+#define IS_LONG(k, terms) (!(k).is_max && IS_FLOAT(k) && (terms) > TENSOR_CPU_LONGEST_CHAIN)
+
 /* A loop gets the registers to itself in a function of its own. */
 #define SEPARATE static __attribute__((noinline, unused))
 
@@ -47,11 +50,33 @@ SEPARATE const char *copy_short(char *copy, const char *from, int64_t bytes)
     return copy;
 }
 
+/* The taps of a window, or of a part of one. */
+typedef struct tap_box {
+    const char *from;
+    tensor_cpu_taps taps[TENSOR_MAX_SPATIAL];
+} tap_box;
+
+INLINE int64_t taps_in(const tensor_cpu_taps *taps)
+{
+    return taps[0].count * taps[1].count * taps[2].count;
+}
+
+/* Cuts across the outermost axis, so that the halves keep the order of memory. */
+INLINE void halve_taps(tap_box *parts, const char *from, const tensor_cpu_taps *taps)
+{
+    const int a = taps[0].count > 1 ? 0 : taps[1].count > 1 ? 1 : 2;
+    const int64_t first = taps[a].count / 2;
+    parts[0] = (tap_box){from, {taps[0], taps[1], taps[2]}};
+    parts[1] = (tap_box){from + first * taps[a].step, {taps[0], taps[1], taps[2]}};
+    parts[0].taps[a].count = first;
+    parts[1].taps[a].count -= first;
+}
+
 /* Gives the taps' offsets and their count. Gives 0 if they are too many, or if the job's runs are
  * short and a whole vector cannot be read at each. */
 static int list_taps(const tensor_cpu_fold *job, int64_t *offsets, int lanes, int size)
 {
-    if (job->taps[0].count * job->taps[1].count * job->taps[2].count > MOST_LISTED)
+    if (taps_in(job->taps) > MOST_LISTED)
         return 0;
     int taps = 0;
     int64_t offset = 0;

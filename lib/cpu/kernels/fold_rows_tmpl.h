@@ -2,6 +2,8 @@
  * It builds on fold_runs_tmpl.h. */
 #define join OWN(join)
 #define term_at OWN(term_at)
+#define take_spaced OWN(take_spaced)
+#define take_far OWN(take_far)
 #define take_strided OWN(take_strided)
 #define take_evens OWN(take_evens)
 #define evens_with OWN(evens_with)
@@ -12,6 +14,8 @@
 #define pixels_by_columns OWN(pixels_by_columns)
 #define fold_pixels OWN(fold_pixels)
 #define across_row OWN(across_row)
+#define across_rows OWN(across_rows)
+#define across_halves OWN(across_halves)
 #define fold_across OWN(fold_across)
 
 INLINE vec join(vec a, vec b)
@@ -24,8 +28,31 @@ INLINE vec term_at(const char *from)
     return load_term(from, k);
 }
 
+/* Adds whole vectors to `v`, three at a time. */
+INLINE vec take_spaced(vec v, const char *from, int64_t count, int64_t step)
+{
+    for (; count >= 3; count -= 3, from += 3 * step)
+        v = join(v, join(join(term_at(from), term_at(from + step)), term_at(from + 2 * step)));
+    for (; count > 0; count--, from += step)
+        v = join(v, term_at(from));
+    return v;
+}
+
+/* The same for any number of them. */
+SEPARATE vec take_far(const char *from, int64_t count, int64_t step)
+{
+    if (!IS_LONG(k, count / 3 + 8))
+        return take_spaced(identity(k), from, count, step);
+    const int64_t half = count / 2;
+    const vec first = take_far(from, half, step);
+    return join(first, take_far(from + half * step, count - half, step));
+}
+
+/* From a tile, which has room for a whole vector to be read at each tap. */
 INLINE vec take_strided(const char *from, int64_t taps, int64_t step, int bytes)
 {
+    if (IS_LONG(k, taps))
+        return take_far(from, taps, step);
     vec v = load_low(from, bytes);
 #pragma GCC unroll 4
     for (int64_t t = 1; t < taps; t++)
@@ -36,7 +63,7 @@ INLINE vec take_strided(const char *from, int64_t taps, int64_t step, int bytes)
 /* Adjacent taps go two at a time, since they are the even and the odd lanes of the same loads. */
 INLINE vec take_evens(const char *from, int64_t taps, int64_t step)
 {
-    if (step != k.partial)
+    if (step != k.partial || IS_LONG(k, taps))
         return evens(take_strided(from, taps, step, VECTOR_BYTES),
                      take_strided(from + VECTOR_BYTES, taps, step, VECTOR_BYTES), k.partial);
     vec v = {0};
@@ -152,33 +179,46 @@ INLINE vec across_row(const tensor_cpu_fold *job, const char *from, vec fresh)
         from + (job->length > LANES(k) ? job->length - LANES(k) : 0) * FROM_SIZE(k);
     char copy[2 * VECTOR_BYTES];
     const vec last = term_at(readable(job, end, copy));
-    vec v = k.is_max ? pick(fresh, last, identity(k)) : last & fresh;
-    for (; end - from > 2 * step; from += 3 * step)
-        v = join(v, join(join(term_at(from), term_at(from + step)), term_at(from + 2 * step)));
-    for (; from < end; from += step)
-        v = join(v, term_at(from));
+    const vec v = k.is_max ? pick(fresh, last, identity(k)) : last & fresh;
+    const int64_t others = (uint64_t)(job->length - 1) / LANES(k);
+    return IS_LONG(k, others / 3 + 8) ? join(v, take_far(from, others, step))
+                                      : take_spaced(v, from, others, step);
+}
+
+INLINE vec across_rows(const tensor_cpu_fold *job, const char *from, const tensor_cpu_taps *taps,
+                       vec fresh)
+{
+    vec v = identity(k);
+    for (int64_t d = 0; d < taps[0].count; d++)
+        for (int64_t h = 0; h < taps[1].count; h++)
+            v = join(v, across_row(job, from + d * taps[0].step + h * taps[1].step, fresh));
     return v;
+}
+
+SEPARATE vec across_halves(const tensor_cpu_fold *job, const char *from,
+                           const tensor_cpu_taps *taps, vec fresh)
+{
+    if (!IS_LONG(k, taps[0].count * taps[1].count))
+        return across_rows(job, from, taps, fresh);
+    tap_box parts[2];
+    halve_taps(parts, from, taps);
+    const vec first = across_halves(job, parts[0].from, parts[0].taps, fresh);
+    return join(first, across_halves(job, parts[1].from, parts[1].taps, fresh));
 }
 
 static inline void fold_across(const void *given)
 {
-    const tensor_cpu_fold job = *(const tensor_cpu_fold *)given;
+    const tensor_cpu_fold *const original = given, job = *original;
     const int tail = ((job.length - 1) % LANES(k) + 1) * k.partial;
     const vec fresh = job.length < LANES(k) ? first_bytes(tail) : ~first_bytes(VECTOR_BYTES - tail);
-    const bool one_row = job.taps[0].count * job.taps[1].count == 1;
+    const int64_t rows = job.taps[0].count * job.taps[1].count;
     run r = {0};
     for (int64_t turn = 0; turn < job.outer.count; turn++) {
         start_turn(&r, &job, turn);
-        for (int64_t i = job.inner.count; i > 0 && one_row; i--, next_run(&r, &job))
+        for (int64_t i = job.inner.count; i > 0 && rows == 1; i--, next_run(&r, &job))
             store(r.to, across_row(&job, r.from, fresh));
-        for (int64_t i = job.inner.count; i > 0 && !one_row; i--, next_run(&r, &job)) {
-            vec v = identity(k);
-            for (int64_t d = 0; d < job.taps[0].count; d++)
-                for (int64_t h = 0; h < job.taps[1].count; h++) {
-                    const char *const row = r.from + d * job.taps[0].step + h * job.taps[1].step;
-                    v = join(v, across_row(&job, row, fresh));
-                }
-            store(r.to, v);
-        }
+        for (int64_t i = job.inner.count; i > 0 && rows != 1; i--, next_run(&r, &job))
+            store(r.to, IS_LONG(k, rows) ? across_halves(original, r.from, original->taps, fresh)
+                                         : across_rows(&job, r.from, job.taps, fresh));
     }
 }

@@ -10,6 +10,8 @@
 #define result OWN(result)
 #define store_result OWN(store_result)
 #define store_last OWN(store_last)
+#define take_block OWN(take_block)
+#define take_halves OWN(take_halves)
 #define fold_block OWN(fold_block)
 #define fold_many OWN(fold_many)
 #define take_listed OWN(take_listed)
@@ -108,8 +110,9 @@ INLINE void store_last(const tensor_cpu_fold *job, const run *r, state s, int64_
 
 /* ---- Any number of taps ---- */
 
-/* Up to BLOCK vectors share the loops over the taps. The last is `last` elements after `at`. */
-INLINE void fold_block(const tensor_cpu_fold *job, run *r, int64_t at, int before, int64_t last)
+/* Up to BLOCK vectors share the loops over the taps. The last is `last` elements after `slab`. */
+INLINE void take_block(const tensor_cpu_fold *job, const char *slab, const tensor_cpu_taps *taps,
+                       int before, int64_t last, bool may_be_short, state *done)
 {
     const int bytes = LANES(k) * FROM_SIZE(k), block = BLOCK(k);
     char copy[2 * VECTOR_BYTES];
@@ -117,15 +120,14 @@ INLINE void fold_block(const tensor_cpu_fold *job, run *r, int64_t at, int befor
 #pragma GCC unroll 22
     for (int v = 0; v < block; v++)
         s[v] = no_taps();
-    const char *slab = r->from + at * FROM_SIZE(k);
     /* Where taps are far apart, the look ahead is to the next one. */
-    const int64_t step = job->taps[2].step;
+    const int64_t step = taps[2].step;
     const int64_t next = step > LOOK_AHEAD ? step - LOOK_AHEAD : 0;
-    for (int64_t d = job->taps[0].count; d > 0; d--, slab += job->taps[0].step) {
+    for (int64_t d = taps[0].count; d > 0; d--, slab += taps[0].step) {
         const char *row = slab;
-        for (int64_t h = job->taps[1].count; h > 0; h--, row += job->taps[1].step) {
+        for (int64_t h = taps[1].count; h > 0; h--, row += taps[1].step) {
             const char *tap = row;
-            for (int64_t w = job->taps[2].count; w > 0; w--, tap += step) {
+            for (int64_t w = taps[2].count; w > 0; w--, tap += step) {
 #pragma GCC unroll 22
                 for (int v = 1; v < block; v++) {
                     if (v > before)
@@ -134,14 +136,47 @@ INLINE void fold_block(const tensor_cpu_fold *job, run *r, int64_t at, int befor
                     if (k.reads_data && (v - 1) * bytes % TENSOR_CPU_LINE == 0)
                         look_ahead((uintptr_t)tap + next + (v - 1) * bytes, 1);
                 }
-                s[0] = add_tap(&s[0], readable(job, tap + last * FROM_SIZE(k), copy));
+                const char *const end = tap + last * FROM_SIZE(k);
+                s[0] = add_tap(&s[0], may_be_short ? readable(job, end, copy) : end);
             }
         }
     }
-    state done[WIDEST_BLOCK];
 #pragma GCC unroll 22
     for (int v = 0; v < block; v++)
-        copy_state(&done[v], s[v], SKIPS_KEYS(k) || SPLITS(k) || k.pairs);
+        copy_state(&done[v], s[v], k);
+}
+
+SEPARATE void take_halves(const tensor_cpu_fold *restrict job, const char *from,
+                          const tensor_cpu_taps *restrict taps, int before, int64_t last,
+                          state *restrict done)
+{
+    if (!IS_LONG(k, taps_in(taps))) {
+        if (job->length < LANES(k))
+            take_block(job, from, taps, 0, 0, true, done);
+        else
+            take_block(job, from, taps, before, last, false, done);
+        return;
+    }
+    tap_box parts[2];
+    state second[WIDEST_BLOCK];
+    halve_taps(parts, from, taps);
+    take_halves(job, parts[0].from, parts[0].taps, before, last, done);
+    take_halves(job, parts[1].from, parts[1].taps, before, last, second);
+    for (int v = 0; v <= before; v++) {
+        done[v].value = merge(done[v].value, second[v].value, k);
+        if (SPLITS(k) || PAIRS_LATE(k))
+            done[v].least = merge(done[v].least, second[v].least, k);
+    }
+}
+
+INLINE void fold_block(const tensor_cpu_fold *job, run *r, int64_t at, int before, int64_t last)
+{
+    const char *const from = r->from + at * FROM_SIZE(k);
+    state done[WIDEST_BLOCK];
+    if (IS_LONG(k, taps_in(job->taps)))
+        take_halves(job, from, job->taps, before, last, done);
+    else
+        take_block(job, from, job->taps, before, last, true, done);
     for (int v = 0; v <= before; v++) {
         store_last(job, r, done[v], at + (v ? (v - 1) * LANES(k) : last));
         fetch_ahead(r, job, FETCHES(k));

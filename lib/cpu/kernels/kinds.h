@@ -88,14 +88,6 @@ INLINE state take(state s, vec v, kind k)
     return s;
 }
 
-INLINE void copy_state(state *to, state from, bool whole)
-{
-    if (whole)
-        *to = from;
-    else
-        to->value = from.value;
-}
-
 INLINE state first_state(vec v)
 {
     return (state){v, v, v};
@@ -107,6 +99,16 @@ INLINE state first_state(vec v)
 /* Otherwise the two vectors of a tap gather apart, in `value` and `least`, and are paired off once.
  */
 #define PAIRS_LATE(k) ((k).pairs && !PAIRS_IN_PLACE(k) && !SKIPS_KEYS(k))
+
+/* Only the members that the kind uses, so that the others take no registers. */
+INLINE void copy_state(state *to, state from, kind k)
+{
+    to->value = from.value;
+    if (SKIPS_KEYS(k) || SPLITS(k) || PAIRS_LATE(k))
+        to->least = from.least;
+    if (SKIPS_KEYS(k))
+        to->most_unsigned = from.most_unsigned;
+}
 
 INLINE state take_two(const state *s, vec a, vec b, kind k)
 {

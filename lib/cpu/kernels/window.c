@@ -1,76 +1,32 @@
-/* Kernels that need each window whole, and so give it a lane: those of argmax.h, and the gradient
- * of Lp. The lanes may be any distance apart, so these take every layout and stride. */
+/* Kernels that need each window whole, and so give it a lane: those of argmax.h and lp.h. The lanes
+ * may be any distance apart, so these take every layout and stride. */
 #include "argmax.h"
-#include "power.h"
+#include "lp.h"
 
-/* ---- Lp ---- */
-
-INLINE vec load_reals(const char *from, int64_t step, int count, format f)
+/* Magnitudes order as integers do. Taking 1 from each turns 0 into the largest. */
+INLINE void raise_with(const tensor_cpu_power *restrict job, double exponent, int size)
 {
-    return widen_float(gather(from, step, count, tensor_cpu_size(f.dtype), LANES(f)), f.dtype);
-}
-
-/* gradient * sign(x) * (abs(x) / norm) ^ (p - 1), and 0 where x or the norm is. */
-INLINE vec lp_share(vec x, vec norm, vec gradient, double p, int size)
-{
-    const vec zero = {0}, sign = x & sign_bits(size);
-    const vec share = power(real_divide(x, norm, size), p - 1, size) | real_differs(x, x, size);
-    const vec signed_share = real_multiply(gradient, share ^ sign, size);
-    const vec live = real_differs(x, zero, size) & real_differs(norm, zero, size);
-    /* Any NaN becomes one that every narrower type can hold. */
-    return pick(real_differs(signed_share, signed_share, size), real_splat(NAN, size),
-                signed_share) &
-           live;
-}
-
-/* Goes through the windows twice: for their norms, and then to share out the gradient. */
-INLINE void lp_vector(const tensor_cpu_windows *job, int64_t turn, int64_t lane, int count,
-                      format f)
-{
-    const int64_t *step = job->lanes.step;
-    const tensor_cpu_loop *taps = job->taps;
-    char *at[TENSOR_CPU_CELL];
-    for (int a = 0; a < TENSOR_CPU_CELL; a++)
-        at[a] = job->at[a] + offset_of(job, a, turn, lane);
-    const vec gradient = load_reals(at[TENSOR_CPU_VALUES], step[TENSOR_CPU_VALUES], count, f);
-    vec sum = {0}, norm = {0};
-    for (int sharing = 0; sharing < 2; sharing++, norm = power(sum, 1 / job->p, f.lane))
-        for (int64_t row = 0; row < taps[0].count * taps[1].count; row++) {
-            const int64_t d = row / taps[1].count, h = row % taps[1].count;
-            const char *from = at[TENSOR_CPU_INPUT] + d * taps[0].step[TENSOR_CPU_INPUT] +
-                               h * taps[1].step[TENSOR_CPU_INPUT];
-            char *to = at[TENSOR_CPU_SUMS] + d * taps[0].step[TENSOR_CPU_SUMS] +
-                       h * taps[1].step[TENSOR_CPU_SUMS];
-            for (int64_t w = 0; w < taps[2].count; w++) {
-                const vec x = load_reals(from + w * taps[2].step[TENSOR_CPU_INPUT],
-                                         step[TENSOR_CPU_INPUT], count, f);
-                if (!sharing) {
-                    sum = real_add(sum, power(x, job->p, f.lane), f.lane);
-                    continue;
-                }
-                char *const cell = to + w * taps[2].step[TENSOR_CPU_SUMS];
-                const vec before = gather(cell, step[TENSOR_CPU_SUMS], count, f.lane, LANES(f));
-                scatter(cell, real_add(before, lp_share(x, norm, gradient, job->p, f.lane), f.lane),
-                        step[TENSOR_CPU_SUMS], count, f.lane, LANES(f));
-            }
-        }
-}
-
-INLINE void lp_gradient(const tensor_cpu_windows *given, format f)
-{
-    const tensor_cpu_windows job = *given;
-    for (int64_t turn = 0; turn < job.repeat.count; turn++)
-        for (int64_t lane = 0; lane < job.lanes.count; lane += LANES(f)) {
-            const int64_t left = job.lanes.count - lane;
-            lp_vector(&job, turn, lane, left < LANES(f) ? left : LANES(f), f);
-        }
+    const vec one = splat(1, size), magnitude = ~sign_bits(size);
+    const vec low = subtract(real_splat(job->least, size), one, size);
+    const vec high = real_splat(job->most, size);
+    vec least = low, most = high;
+    for (int64_t at = 0; at < job->count * size; at += VECTOR_BYTES) {
+        const vec x = load(job->data + at) & magnitude;
+        least = extreme(least, subtract(x, one, size), size, false, false);
+        most = extreme(most, x, size, true, true);
+        store(job->data + at, power(x, exponent, size));
+    }
+    const vec moved = (least ^ low) | (most ^ high);
+    *job->passed = memcmp(&moved, &(vec){0}, sizeof moved) != 0;
 }
 
 INLINE void raise_all(const tensor_cpu_power *given, format f)
 {
     const tensor_cpu_power job = *given;
-    for (int64_t at = 0; at < job.count * f.lane; at += VECTOR_BYTES)
-        store(job.data + at, power(load(job.data + at), job.exponent, f.lane));
+    if (job.exponent == 2)
+        raise_with(&job, 2, f.lane);
+    else
+        raise_with(&job, job.exponent, f.lane);
 }
 
 /* ---- The table ---- */
@@ -85,6 +41,7 @@ INLINE void raise_all(const tensor_cpu_power *given, format f)
     X(argmax_far, argmax, I32, 8)                                                                  \
     X(max_gradient, max_gradient, F16, 4) X(max_gradient, max_gradient, BF16, 4)                   \
     X(max_gradient, max_gradient, F32, 4)                                                          \
+    X(lp, lp, F16, 4) X(lp, lp, BF16, 4) X(lp, lp, F32, 4) X(lp, lp, F64, 8)                       \
     X(lp_gradient, lp_gradient, F16, 4) X(lp_gradient, lp_gradient, BF16, 4)                       \
     X(lp_gradient, lp_gradient, F32, 4) X(lp_gradient, lp_gradient, F64, 8)                        \
     X(power, raise_all, F32, 4) X(power, raise_all, F64, 8)

@@ -32,7 +32,7 @@ typedef struct tensor_pool_options {
     bool include_pad;   /* An average counts declared padding. */
     int32_t zero_point; /* Of an integer average. Default: 0. */
     int64_t divisor;    /* Of an average, in place of the cell count. Default: TENSOR_AUTO. */
-    double p;           /* Of Lp. Default: 2. */
+    double p;           /* Of Lp: from 1 to INFINITY, the largest magnitude. Default: 2. */
 } tensor_pool_options;
 
 void tensor_pool_options_init(tensor_pool_options *options, size_t size);

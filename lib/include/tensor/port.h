@@ -20,7 +20,7 @@ extern "C" {
 #endif
 
 #define TENSOR_PORT_MAJOR 1 /* A table with another major version is refused. */
-#define TENSOR_PORT_MINOR 0 /* Rises when the table grows. */
+#define TENSOR_PORT_MINOR 1 /* Rises when the table grows, or a request can hold something new. */
 
 #define TENSOR_MAX_DIMS 8
 #define TENSOR_MAX_SPATIAL 3
@@ -241,7 +241,7 @@ typedef struct tensor_port_pool {
     int32_t include_pad;    /* Averages only. */
     int32_t zero_point;     /* Integer averages only. */
     int64_t divisor;        /* Averages only. 0: none was given. */
-    double p;               /* Lp only. */
+    double p;               /* Lp only: at least 1. From minor version 1 it may be infinite. */
     int32_t has_indices;
     tensor_port_array input, output, indices, grad_output, grad_input;
 } tensor_port_pool;

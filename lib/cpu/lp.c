@@ -1,0 +1,32 @@
+/* Lp. The passes add plain powers, which is fast, and right while those stay in range. If they meet
+ * a cell that might take them out of it, the kernel of kernels/lp.h mends the outputs that may have
+ * suffered. Which of the two an output comes from depends only on its own window. */
+#include "pooling.h"
+
+#include <float.h>
+#include <math.h>
+
+/* More than the rounding of any type, bf16 included. */
+#define MARGIN 1.01
+
+tensor_status tensor_cpu_lp(const tensor_port_call *call, const tensor_port_pool *request)
+{
+    const bool is_wide = request->dtype == TENSOR_F64;
+    const double p = request->p;
+    double cells = 1;
+    for (int a = 0; a < TENSOR_MAX_SPATIAL; a++)
+        cells *= tensor_cpu_make_axis(&request->axes[a], false).taps;
+
+    /* In a norm this large, all that underflow takes from the powers is less than one rounding. */
+    double trusted = MARGIN * pow(cells * (is_wide ? DBL_MIN : FLT_MIN), 1 / p);
+    tensor_cpu_limits limits = {MARGIN * trusted,
+                                pow((is_wide ? DBL_MAX : FLT_MAX) / 2 / cells, 1 / p), false};
+    if (limits.least < limits.most) {
+        const tensor_status status = tensor_cpu_pool_by_passes(call, request, &limits);
+        if (status || !limits.passed)
+            return status;
+    } else {
+        trusted = INFINITY;
+    }
+    return tensor_cpu_scaled_lp(call, request, trusted);
+}
