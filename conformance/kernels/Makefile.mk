@@ -1,5 +1,8 @@
 suite_sources += \
 	conformance/kernels/kernels.h \
+	conformance/kernels/planes.c \
+	conformance/kernels/planes.h \
+	conformance/kernels/pool_accuracy.c \
 	conformance/kernels/pool_cases.c \
 	conformance/kernels/pool_extremes.c \
 	conformance/kernels/pool_run.c \

@@ -7,6 +7,7 @@
 /* A pooling case's name, up to its kind of data. */
 void name_pool_problem(const problem *p, char *name, size_t size);
 void offer_pool_extremes(case_list *list);
+void offer_pool_accuracy(case_list *list);
 void offer_tensor_scenarios(case_list *list);
 
 #endif

@@ -2,6 +2,7 @@
  */
 #include "kernels.h"
 
+#include "planes.h"
 #include "runner/case_file.h"
 #include "runner/goldens.h"
 
@@ -24,11 +25,6 @@ typedef struct pool_row {
     bool variant;
 } pool_row;
 
-typedef struct extents {
-    int rank;
-    int64_t sizes[TENSOR_MAX_SPATIAL], cells;
-} extents;
-
 static extents take_extents(reader *r, const char *key)
 {
     extents e = {.cells = 1};
@@ -38,13 +34,9 @@ static extents take_extents(reader *r, const char *key)
     return e;
 }
 
-static sample shape_only(const pool_row *row, tensor_dtype dtype, const extents *plane)
+static dealing dealing_of(const pool_row *row)
 {
-    const bool first = row->layout == TENSOR_CHANNELS_FIRST;
-    int64_t shape[TENSOR_MAX_DIMS] = {row->batch};
-    shape[first ? 1 : plane->rank + 1] = row->channels;
-    memcpy(shape + 1 + first, plane->sizes, plane->rank * sizeof *shape);
-    return sample_new(dtype, plane->rank + 2, shape, NULL, 0);
+    return (dealing){row->layout, row->batch, row->channels, member_integer(row->entry, "planes")};
 }
 
 /* Everything but the data. */
@@ -57,59 +49,24 @@ static problem outline(const pool_row *row, extents *input, extents *result)
     p.memory = row->memory;
     *input = take_extents(&r, "input_size");
     *result = take_extents(&r, "result_size");
-    *p.inputs = shape_only(row, p.dtype, input);
+    const dealing to = dealing_of(row);
+    *p.inputs = shape_only(&to, p.dtype, input);
     return p;
-}
-
-/* Batch n, channel c gets plane (c + 2n) mod K, so the images repeat after K of them. */
-static sample deal(const pool_row *row, const sample *stored, const extents *plane)
-{
-    if (!stored->present)
-        return *stored;
-    const int64_t planes = member_integer(row->entry, "planes");
-    const int64_t images = row->batch < planes ? row->batch : planes, cells = plane->cells;
-    const bool first = row->layout == TENSOR_CHANNELS_FIRST;
-    sample s = shape_only(row, stored->dtype, plane);
-    s.runs->period = images * row->channels * cells;
-    void *values = scratch(s.runs->period * tensor_dtype_size(s.dtype));
-    uint32_t *source = scratch(s.runs->period * sizeof *source);
-
-    const int64_t period = stored->runs->period, step = first ? 1 : row->channels;
-    for (int64_t n = 0; n < images; n++)
-        for (int64_t c = 0; c < row->channels; c++) {
-            int64_t from = (c + 2 * n) % planes * cells % period;
-            int64_t to = n * row->channels * cells + c * (first ? cells : 1);
-            for (int64_t i = 0; i < cells;
-                 i++, to += step, from = from + 1 < period ? from + 1 : 0) {
-                store_bits(s.dtype, values, to, load_bits(s.dtype, stored->runs->values, from));
-                source[to] = (uint32_t)from;
-            }
-        }
-    s.runs->values = values;
-    s.runs->source = source;
-    s.runs->exact = stored->runs->exact;
-    s.runs->exact_count = period;
-    return s;
 }
 
 static sample dealt(const pool_row *row, const char *key, tensor_dtype dtype, const extents *plane)
 {
     const sample stored = golden_sample(GOLDEN_POOL, row->entry, key, dtype);
-    return deal(row, &stored, plane);
+    const dealing to = dealing_of(row);
+    return deal(&to, &stored, plane);
 }
 
 static sample dealt_result(const pool_row *row, tensor_dtype dtype, const extents *plane)
 {
     const sample exact = golden_sample(GOLDEN_POOL, row->entry, "exact", TENSOR_F64);
-    if (!exact.present)
-        return dealt(row, "expect", dtype, plane);
-    const int64_t count = exact.runs->period;
-    void *values = scratch(count * tensor_dtype_size(dtype));
-    for (int64_t i = 0; i < count; i++)
-        store_bits(dtype, values, i, bits_of(dtype, sample_value(&exact, i)));
-    const sample rounded = sample_new(dtype, 1, &count, values, count);
-    rounded.runs->exact = exact.runs->values;
-    return deal(row, &rounded, plane);
+    const dealing to = dealing_of(row);
+    return exact.present ? deal_exact(&to, &exact, dtype, plane)
+                         : dealt(row, "expect", dtype, plane);
 }
 
 static problem build(const test_case *c, int rank)
@@ -286,4 +243,5 @@ void offer_pool_cases(case_list *list)
     offer_embedded_cases(list, pool_edge_cases, &reported);
     offer_embedded_cases(list, pool_error_cases, &errors);
     offer_pool_extremes(list);
+    offer_pool_accuracy(list);
 }

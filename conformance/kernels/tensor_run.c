@@ -68,6 +68,9 @@ void run_tensor_problem(const problem *p, outcome *o)
         port_work_begin();
         const tensor_status result = make_call(p, output.tensor, input.tensor);
         port_work_end(o);
+        /* A copy that converts nothing is the work of the port's transfers, if it has any. */
+        o->reached_port |= p->op == OP_COPY && p->to == p->dtype && sample_numel(p->inputs) &&
+                           !(port.info->flags & TENSOR_PORT_HOST_MEMORY);
         if (p->expect_error) {
             refused(o, problem_rule(p), result, p->expect_message);
             buffer_check_unchanged(&output, RULE_TENSOR_ERROR, o);

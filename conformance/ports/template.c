@@ -60,7 +60,8 @@ static float pool_window(const tensor_port_pool *r, int64_t n, int64_t c, int64_
     const tensor_port_span h = tensor_port_window(&r->axes[1], oh);
     const tensor_port_span w = tensor_port_window(&r->axes[2], ow);
 
-    float largest = -INFINITY, sum = 0;
+    float largest = -INFINITY;
+    double sum = 0; /* A long chain of f32 additions would drift. */
     for (int64_t i = 0; i < d.count; i++)
         for (int64_t j = 0; j < h.count; j++)
             for (int64_t k = 0; k < w.count; k++) {
@@ -75,7 +76,7 @@ static float pool_window(const tensor_port_pool *r, int64_t n, int64_t c, int64_
         return largest;
     const int64_t cells =
         r->include_pad ? d.padded * h.padded * w.padded : d.count * h.count * w.count;
-    return sum / (float)(r->divisor ? r->divisor : cells);
+    return (float)(sum / (double)(r->divisor ? r->divisor : cells));
 }
 
 /* The request has been checked, and its padding and output shape worked out. */

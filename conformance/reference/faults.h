@@ -57,6 +57,7 @@ typedef enum fault_trait {
     X(LP_WITHOUT_ABS, "lp-without-abs", IN_POOL, "Lp takes no absolute value") \
     X(LP_WHOLE_P, "lp-whole-p", IN_POOL, "Lp's p is cut to a whole number") \
     X(LP_RESCALED, "lp-rescaled", IN_POOL, "Lp is scaled up at the edges") \
+    X(LP_UNSCALED, "lp-unscaled", IN_POOL, "Lp's powers overflow or vanish") \
     /* Pooling: indices, gradients and unpool */ \
     X(INDEX_COLUMN_MAJOR, "index-column-major", IN_POOL, "indices are column-major") \
     X(INDEX_IN_LAYOUT, "index-in-layout", IN_POOL, "indices count through the whole tensor") \

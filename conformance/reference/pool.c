@@ -8,6 +8,7 @@
 #include <stdlib.h>
 
 #define CHANNEL_BLOCK 8
+#define LONGEST_CHAIN 256
 
 /* The work on one plane. */
 typedef struct job {
@@ -160,15 +161,41 @@ static double float_total(job *j, const window *w, int64_t output)
     return j->n.m->divides_first ? sum : quotient(&j->n, sum, divisor);
 }
 
-static double norm_of(job *j, const window *w, int64_t output)
+static double magnitude(const job *j, double x)
+{
+    return j->fault == FAULT_LP_WITHOUT_ABS ? x : fabs(x);
+}
+
+static double sum_of_powers(job *j, const window *w, int64_t output, double scale)
 {
     const int64_t count = collect(j, w);
     for (number *t = j->terms; t < j->terms + count; t++)
-        t->real = power(&j->n, j->fault == FAULT_LP_WITHOUT_ABS ? t->real : fabs(t->real), j->r.p);
-    double sum = fold(&j->n, add_reals, j->terms, count, output).real;
-    if (j->fault == FAULT_LP_RESCALED)
-        sum *= (double)w->with_overhang / (double)count;
-    return power(&j->n, sum, 1 / j->r.p);
+        t->real = power(&j->n,
+                        scale == 1 ? magnitude(j, t->real)
+                                   : rounded(&j->n, magnitude(j, t->real) / scale),
+                        j->r.p);
+    const double sum = fold(&j->n, add_reals, j->terms, count, output).real;
+    return j->fault == FAULT_LP_RESCALED ? sum * ((double)w->with_overhang / (double)count) : sum;
+}
+
+/* Where plain powers would leave the accumulator's range, the cells are first divided by the
+ * largest. */
+static double norm_of(job *j, const window *w, int64_t output)
+{
+    const int64_t count = collect(j, w);
+    double largest = 0;
+    for (const number *t = j->terms; t < j->terms + count; t++)
+        if (supersedes(&j->n, magnitude(j, t->real), largest, 1))
+            largest = magnitude(j, t->real);
+    if (isinf(j->r.p) || (!isfinite(largest) && j->fault != FAULT_LP_WITHOUT_ABS))
+        return largest;
+    const double sum = sum_of_powers(j, w, output, 1);
+    const float_format *sums = format_of(j->n.accumulator);
+    const bool in_range =
+        isfinite(sum) && sum >= ldexpl(sums->smallest_normal, sums->precision) * count;
+    if (in_range || largest == 0 || j->fault == FAULT_LP_UNSCALED)
+        return power(&j->n, sum, 1 / j->r.p);
+    return rounded(&j->n, largest * power(&j->n, sum_of_powers(j, w, output, largest), 1 / j->r.p));
 }
 
 static answer forward(job *j, int64_t output)
@@ -186,26 +213,39 @@ static answer forward(job *j, int64_t output)
 
 /* ---- Gradients and unpool, which scatter over a stretch of cells ---- */
 
+/* What a cell has received. After a long chain, it keeps what further additions round away. */
+typedef struct receipts {
+    double sum, lost;
+    int64_t count;
+} receipts;
+
 typedef struct stretch {
     int64_t first, end;
     answer *answers; /* `skipped` until the cell has received something. */
-    double *sums;
+    receipts *sums;
 } stretch;
 
 static void receive(const job *j, const stretch *s, int64_t cell, double share)
 {
     if (cell < s->first || cell >= s->end)
         return;
-    double *sum = &s->sums[cell - s->first];
-    *sum = j->fault == FAULT_GRADIENT_OVERWRITES ? share : rounded(&j->n, *sum + share);
+    receipts *r = &s->sums[cell - s->first];
+    const double before = j->fault == FAULT_GRADIENT_OVERWRITES ? 0 : r->sum;
+    r->sum = rounded(&j->n, before + share);
+    if (++r->count > LONGEST_CHAIN && j->n.m->order == ORDER_TREE && isfinite(r->sum))
+        r->lost += (double)((long double)before - r->sum + share);
     s->answers[cell - s->first].skipped = false;
 }
 
-static double lp_share(const job *j, double g, double x, double y)
+/* `ties` counts the cells whose magnitude is `y`, if p is infinite. */
+static double lp_share(const job *j, double g, double x, double y, int64_t ties)
 {
     if ((x == 0 || y == 0) && j->fault != FAULT_LP_GRADIENT_AT_0)
         return 0;
-    const double size = power(&j->n, rounded(&j->n, fabs(x) / y), j->r.p - 1);
+    if (isinf(j->r.p) && fabs(x) != y)
+        return isnan(y) ? y : 0;
+    const double size = isinf(j->r.p) ? quotient(&j->n, 1, ties)
+                                      : power(&j->n, rounded(&j->n, fabs(x) / y), j->r.p - 1);
     return rounded(&j->n, g * (j->fault == FAULT_LP_GRADIENT_SIGN ? size : copysign(size, x)));
 }
 
@@ -224,8 +264,11 @@ static void pass_back(job *j, const stretch *s, int64_t output)
     const bool lp = j->r.mode == TENSOR_POOL_LP;
     const double y = lp ? norm_of(j, &w, output) : 0;
     const double even = quotient(&j->n, g, divisor_of(j, &w, w.cells));
+    int64_t ties = 0;
+    for (cursor c = {0}; lp && isinf(j->r.p) && next_cell(&w, &c);)
+        ties += fabs(input_at(j, c.cell)) == y;
     for (cursor c = {0}; next_cell(&w, &c);)
-        receive(j, s, c.cell, lp ? lp_share(j, g, input_at(j, c.cell), y) : even);
+        receive(j, s, c.cell, lp ? lp_share(j, g, input_at(j, c.cell), y, ties) : even);
 }
 
 static void backward(job *j, stretch *s)
@@ -235,7 +278,7 @@ static void backward(job *j, stretch *s)
     for (int64_t i = 0; i < outputs; i++)
         pass_back(j, s, j->n.m->order == ORDER_DESCENDING ? outputs - 1 - i : i);
     for (int64_t i = 0; i < s->end - s->first; i++)
-        s->answers[i].bits = write_real(&j->n, s->sums[i]);
+        s->answers[i].bits = write_real(&j->n, rounded(&j->n, s->sums[i].sum + s->sums[i].lost));
     free(s->sums);
 }
 

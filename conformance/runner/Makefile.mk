@@ -35,6 +35,8 @@ suite_sources += \
 	conformance/runner/case_writer.c \
 	conformance/runner/catalogue.c \
 	conformance/runner/catalogue.h \
+	conformance/runner/checksum.c \
+	conformance/runner/checksum.h \
 	conformance/runner/compare.c \
 	conformance/runner/compare.h \
 	conformance/runner/conduct.c \
@@ -46,15 +48,23 @@ suite_sources += \
 	conformance/runner/findings.c \
 	conformance/runner/goldens.c \
 	conformance/runner/goldens.h \
+	conformance/runner/isolation.c \
+	conformance/runner/isolation.h \
+	conformance/runner/keeper.c \
+	conformance/runner/keeper.h \
 	conformance/runner/main.c \
 	conformance/runner/markup.c \
 	conformance/runner/markup.h \
+	conformance/runner/memory_limit.c \
+	conformance/runner/memory_limit.h \
 	conformance/runner/mpi_environment.c \
 	conformance/runner/mpi_environment.h \
 	conformance/runner/options.c \
 	conformance/runner/options.h \
 	conformance/runner/outcome.c \
 	conformance/runner/outcome.h \
+	conformance/runner/patterns.c \
+	conformance/runner/patterns.h \
 	conformance/runner/port_under_test.c \
 	conformance/runner/port_under_test.h \
 	conformance/runner/problem.c \

@@ -128,7 +128,7 @@ int bench_main(void)
 {
     const bool in_world = options.worker || started_by_launcher();
     if (in_world)
-        world_join();
+        world_join(false);
     if (!options.worker && world_rank() == 0) {
         check_report_path(options.json);
         journal_cut(0);

@@ -6,12 +6,20 @@
 /* A factor is rounded, and so is its product. */
 #define SCALE_ROUNDINGS 2
 
+/* The additions that pool.accuracy allows a term, besides those of a balanced tree. */
+#define LONGEST_CHAIN 256
+
+const tensor_port_info numerics_of_the_rules = {
+    .accumulators = {TENSOR_F32, TENSOR_F32, TENSOR_F32, TENSOR_F64}};
+
 bool is_bounded(const problem *p)
 {
     if (!is_float(p->dtype))
         return false;
     if (p->op == OP_POOL)
-        return p->pass == TENSOR_PORT_BACKWARD || p->pool.mode != TENSOR_POOL_MAX;
+        return p->pass == TENSOR_PORT_BACKWARD ||
+               (p->pool.mode != TENSOR_POOL_MAX &&
+                !(p->pool.mode == TENSOR_POOL_LP && isinf(p->pool.p)));
     return reduces(p->op) && p->reduction != TENSOR_MIN && p->reduction != TENSOR_MAX;
 }
 
@@ -23,6 +31,7 @@ arithmetic arithmetic_of(tensor_dtype dtype, const tensor_port_info *info)
         .largest = sums->largest,
         .conversions = sums->precision < data->precision || sums->largest < data->largest,
         .flushes = info->flags & TENSOR_PORT_FLUSHES_SUBNORMALS,
+        .any_order = true,
     };
     a.underflow = a.flushes ? fmaxl(data->smallest_normal, sums->smallest_normal)
                             : sums->smallest_normal * a.unit;
@@ -37,9 +46,20 @@ long double compounded(const arithmetic *a, long double roundings)
                                   : expm1l(roundings * log1pl(a->unit));
 }
 
+int64_t additions_in(const arithmetic *a, int64_t count)
+{
+    if (count < 2)
+        return 0;
+    const int64_t allowed = LONGEST_CHAIN + 64 - __builtin_clzll(count - 1);
+    return a->any_order || count - 1 < allowed ? count - 1 : allowed;
+}
+
+/* Kahan's summation, since a long chain drifts in extended precision too. */
 void add_term(terms *t, long double term)
 {
-    t->sum += term;
+    const long double owed = term - t->excess, sum = t->sum + owed;
+    t->excess = isfinite(sum) ? sum - t->sum - owed : 0;
+    t->sum = sum;
     t->count++;
     if (isfinite(term))
         *(term < 0 ? &t->negative : &t->positive) += fabsl(term);
@@ -47,8 +67,7 @@ void add_term(terms *t, long double term)
 
 bound sum_bound(const arithmetic *a, const terms *t, int extra, long double factor)
 {
-    const int64_t additions = t->count ? t->count - 1 : 0;
-    const long double growth = compounded(a, additions + extra + a->conversions);
+    const long double growth = compounded(a, additions_in(a, t->count) + extra + a->conversions);
     const long double gain = fmaxl(1, fabsl(factor));
     /* An addition near zero is exact, unless the port flushes its operands or its result. */
     const int64_t underflows = t->count * (extra + a->conversions + 2 * a->flushes);

@@ -15,7 +15,11 @@ typedef struct bound {
 bool is_bounded(const problem *p);
 /* For element `index` of the result on `rank`, with the numerics that a port has declared. */
 bound collective_bound(const problem *p, int rank, int64_t index, const tensor_port_info *info);
-bound pool_bound(const problem *p, int64_t index, const tensor_port_info *info);
+/* Unless `any_order`, sums are held to pool.accuracy. */
+bound pool_bound(const problem *p, int64_t index, const tensor_port_info *info, bool any_order);
+
+/* What a port declares if it does as the rules ask. */
+extern const tensor_port_info numerics_of_the_rules;
 
 /* ---- Shared by those two ---- */
 
@@ -28,15 +32,20 @@ typedef struct arithmetic {
     long double largest;
     int conversions; /* 1 if an input rounds on its way into the accumulator. */
     bool flushes;
+    bool any_order; /* A term may pass through every addition of its sum. */
 } arithmetic;
 
 arithmetic arithmetic_of(tensor_dtype dtype, const tensor_port_info *info);
 /* (1 + unit)^roundings - 1 */
 long double compounded(const arithmetic *a, long double roundings);
 
+/* The most additions that a term of a sum of `count` passes through. */
+int64_t additions_in(const arithmetic *a, int64_t count);
+
 /* Terms on their way into a sum. */
 typedef struct terms {
     long double sum, positive, negative; /* The last two add the sizes of finite terms. */
+    long double excess; /* What rounding has added to `sum`, to be taken off the next term. */
     int64_t count;
 } terms;
 

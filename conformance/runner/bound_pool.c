@@ -118,34 +118,84 @@ static long double power_error(const arithmetic *a, long double x, long double e
            compounded(a, POW_ROUNDINGS + a->conversions * e) * expl(from_exponent);
 }
 
-static bound lp_bound(const scene *s, const window *w)
+/* A window's Lp norm is largest * sum ^ (1 / p), in which no power can leave the range. */
+typedef struct norm {
+    long double largest, sum;
+    bound y;
+} norm;
+
+static long double magnitude_at(const scene *s, const window *w, int64_t k)
+{
+    return fabsl(cell_of(&s->input, window_cell(s, w, k)));
+}
+
+/* Rounding the exponent acts as if each cell x were moved by a factor of exp(unit * abs(ln x)). So
+ * the powers are summed three times: as they are, moved up, and moved down. */
+static void bound_norm(const scene *s, const window *w, norm *n)
 {
     const arithmetic *a = &s->a;
-    const long double p = s->p->pool.p;
-    long double sum = 0, error = 0;
+    const long double p = s->p->pool.p, unit = compounded(a, 1), log_largest = logl(n->largest);
+    terms exact = {0};
+    long double up = 0, down = 0, last = 0, powers[3] = {0};
     for (int64_t k = 0; k < w->cells; k++) {
-        const long double x = fabsl(cell_of(&s->input, window_cell(s, w, k))), term = powl(x, p);
-        sum += term;
-        error += term * power_error(a, x, p, 1) + (POW_ROUNDINGS + 1) * a->underflow;
+        const long double x = magnitude_at(s, w, k);
+        if (x == 0)
+            continue;
+        if (x != last) {
+            const long double log_ratio = logl(x / n->largest);
+            const long double move = unit * (fabsl(log_ratio + log_largest) - fabsl(log_largest));
+            for (int i = 0; i < 3; i++)
+                powers[i] = expl(p * (log_ratio + (i - 1) * move));
+            last = x;
+        }
+        down += powers[0] - powers[1];
+        add_term(&exact, powers[1]);
+        up += powers[2] - powers[1];
     }
-    const long double y = powl(sum, 1 / p);
-    if (!isfinite(sum))
-        return (bound){.judged = true, .value = y};
-    error += (sum + error) * compounded(a, w->cells - 1);
-    const long double high = powl(sum + error, 1 / p), low = powl(fmaxl(sum - error, 0), 1 / p);
-    return (bound){
-        .judged = sum + error <= a->largest,
-        .value = y,
-        .radius = fmaxl(high - y, y - low) + high * power_error(a, sum + error, 1 / p, 2) +
-                  POW_ROUNDINGS * a->underflow,
-    };
+    n->sum = exact.sum;
+    const long double lost =
+        w->cells * (POW_ROUNDINGS + 1) * a->underflow * fminl(1, expl(-p * log_largest));
+    const long double roundings = (POW_ROUNDINGS + additions_in(a, w->cells)) / p + a->conversions;
+    const long double move = unit * fabsl(log_largest);
+    const long double y = n->largest * powl(n->sum, 1 / p);
+    const long double high =
+        n->largest * powl(n->sum + up + lost, 1 / p) * expl(move + roundings * log1pl(a->unit));
+    const long double low = n->largest * powl(fmaxl(n->sum + down - lost, 0), 1 / p) *
+                            expl(-move + roundings * log1pl(-a->unit));
+    /* The root's exponent is rounded twice. A cell may vanish as it is converted or flushed. */
+    const long double root =
+        expm1l(compounded(a, 2) * fabsl(logl(high)) + POW_ROUNDINGS * log1pl(a->unit));
+    const long double radius =
+        fmaxl(high - y, y - low) + high * root +
+        (POW_ROUNDINGS + (a->conversions || a->flushes) * powl(w->cells, 1 / p)) * a->underflow;
+    n->y =
+        (bound){.judged = y + radius <= a->largest || (y - radius > a->largest && !a->conversions),
+                .value = y,
+                .radius = radius};
+}
+
+static norm norm_of(const scene *s, const window *w)
+{
+    norm n = {.sum = 1};
+    int64_t ties = 0;
+    for (int64_t k = 0; k < w->cells && !isnan(n.largest); k++) {
+        const long double x = magnitude_at(s, w, k);
+        ties = x == n.largest ? ties + 1 : x < n.largest ? ties : 1;
+        n.largest = x < n.largest ? n.largest : x;
+    }
+    n.y = (bound){.judged = true, .value = n.largest};
+    if (isinf(s->p->pool.p))
+        n.sum = ties;
+    else if (n.largest > 0 && isfinite(n.largest))
+        bound_norm(s, w, &n);
+    return n;
 }
 
 static bound forward_bound(const scene *s, int64_t position)
 {
     const window w = window_at(s, position);
     if (s->p->pool.mode == TENSOR_POOL_LP)
-        return lp_bound(s, &w);
+        return norm_of(s, &w).y;
     terms t = {0};
     for (int64_t k = 0; k < w.cells; k++)
         add_term(&t, cell_of(&s->input, window_cell(s, &w, k)));
@@ -199,6 +249,20 @@ static bool may_choose_either(const scene *s, int64_t cell, int64_t chosen)
            fabsl(cell_of(&s->input, chosen)) < tiny;
 }
 
+/* With an infinite p, the cells of the largest magnitude share g evenly. */
+static bound tied_share(const arithmetic *a, const norm *n, long double g, long double x)
+{
+    const bool blurs = a->conversions || (a->flushes && n->largest < a->underflow);
+    const long double share = isnan(n->largest)        ? NAN
+                              : fabsl(x) == n->largest ? copysignl(1, x) * g / n->sum
+                                                       : 0;
+    return (bound){.judged = !blurs,
+                   .value = share,
+                   .radius = fabsl(share) * compounded(a, DIVIDE_ROUNDINGS) +
+                             (share != 0) * DIVIDE_ROUNDINGS * a->underflow,
+                   .may_lose_nan = blurs || (a->flushes && fabsl(x) < a->underflow)};
+}
+
 /* g sign(x) (|x| / y)^(p - 1), which a port may also take as a quotient of two powers. */
 static bound lp_share(const scene *s, const window *w, long double g, long double x)
 {
@@ -206,9 +270,12 @@ static bound lp_share(const scene *s, const window *w, long double g, long doubl
     const long double p = s->p->pool.p, size = fabsl(x);
     if (x == 0)
         return (bound){.judged = true};
-    const bound y = lp_bound(s, w);
-    const long double share = copysignl(powl(size / y.value, p - 1), x) * g;
-    const long double inverse = powl(y.value, 1 - p);
+    const norm n = norm_of(s, w);
+    if (isinf(p))
+        return tied_share(a, &n, g, x);
+    const bound y = n.y;
+    const long double share =
+        copysignl(powl(size / n.largest, p - 1) / powl(n.sum, 1 - 1 / p), x) * g;
     /* The quotient may underflow, and for p below 2 the power magnifies what it loses. */
     const long double ratio = isinf(y.value) ? 1 : size / y.value;
     const long double lost =
@@ -220,12 +287,13 @@ static bound lp_share(const scene *s, const window *w, long double g, long doubl
             : powl(y.value / (y.value - y.radius), p - 1) * (1 + power_error(a, size, p, 2)) *
                       (1 + power_error(a, y.value, p, 2)) * (1 + compounded(a, p + 3)) -
                   1;
+    const bool y_fits = isinf(y.value) || y.value + y.radius <= a->largest;
     return (bound){
-        .judged = y.judged && y.radius < y.value && !(a->flushes && size < a->underflow) &&
-                  fmaxl(1, fabsl(g)) * fmaxl(inverse, powl(size, p - 1)) <= a->largest,
+        .judged = y_fits && y.radius < y.value && !(a->flushes && size < a->underflow) &&
+                  fmaxl(1, fabsl(g)) * (1 + error) <= a->largest && isfinite(lost),
         .value = share,
         .radius = fabsl(share) * error + fabsl(g) * lost * (1 + error) +
-                  2 * POW_ROUNDINGS * a->underflow * (1 + fabsl(g)) * (1 + inverse),
+                  2 * POW_ROUNDINGS * a->underflow * (1 + fabsl(g)),
         .may_lose_nan = y.radius >= y.value || (a->flushes && size < a->underflow),
     };
 }
@@ -266,13 +334,14 @@ static bound backward_bound(const scene *s, int64_t cell)
     bound b = sum_bound(&s->a, &t, mode == TENSOR_POOL_AVG ? DIVIDE_ROUNDINGS : 0, 1);
     b.judged &= shares.judged;
     b.may_lose_nan = shares.may_lose_nan;
-    b.radius += shares.radius * (1 + compounded(&s->a, t.count));
+    b.radius += shares.radius * (1 + compounded(&s->a, additions_in(&s->a, t.count) + 1));
     return b;
 }
 
-bound pool_bound(const problem *p, int64_t index, const tensor_port_info *info)
+bound pool_bound(const problem *p, int64_t index, const tensor_port_info *info, bool any_order)
 {
     scene s = {.p = p, .a = arithmetic_of(p->dtype, info)};
+    s.a.any_order = any_order;
     const int64_t cell = set_scene(&s, index);
     return p->pass == TENSOR_PORT_FORWARD ? forward_bound(&s, cell) : backward_bound(&s, cell);
 }

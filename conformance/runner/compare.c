@@ -4,6 +4,7 @@
 #include "diagnosis.h"
 #include "options.h"
 #include "port_under_test.h"
+#include "world.h"
 
 #include <float.h>
 #include <math.h>
@@ -15,6 +16,7 @@ typedef struct difference {
     uint64_t expected, actual;
     const double *exact;
     double bound; /* Set by a judge that applied one. */
+    bool drifted; /* It breaks pool.accuracy, but some order of the terms could give it. */
 } difference;
 
 typedef struct comparison {
@@ -24,6 +26,7 @@ typedef struct comparison {
     const problem *p;
     int rank;
     uint64_t *allowed; /* For each exact result: how the bits last allowed for it differed. */
+    bool forbids_drift;
 } comparison;
 
 /* ---- Which differences are allowed ---- */
@@ -74,9 +77,10 @@ static bool is_within(tensor_dtype dtype, long double value, long double centre,
             value <= value_of(dtype, bits_of(dtype, centre + radius)));
 }
 
-static bound bound_for(const comparison *c, int64_t index, const tensor_port_info *info)
+static bound bound_for(const comparison *c, int64_t index, const tensor_port_info *info,
+                       bool any_order)
 {
-    return c->p->op == OP_POOL ? pool_bound(c->p, index, info)
+    return c->p->op == OP_POOL ? pool_bound(c->p, index, info, any_order)
                                : collective_bound(c->p, c->rank, index, info);
 }
 
@@ -84,22 +88,20 @@ static bound bound_for(const comparison *c, int64_t index, const tensor_port_inf
  * the exact result. */
 static long double centre_of(const comparison *c, const difference *d, const bound *b)
 {
-    static const tensor_port_info by_the_rules = {
-        .accumulators = {TENSOR_F32, TENSOR_F32, TENSOR_F32, TENSOR_F64}};
     if (d->exact)
         return *d->exact;
     const long double given = value_of(c->p->dtype, d->expected);
     if (!b->judged || is_within(c->p->dtype, given, b->value, b->radius))
         return b->value;
-    const bound usual = bound_for(c, d->index, &by_the_rules);
+    const bound usual = bound_for(c, d->index, &numerics_of_the_rules, true);
     return !usual.judged || is_within(c->p->dtype, given, usual.value, usual.radius) ? b->value
                                                                                      : given;
 }
 
-static bool allows_bounded(const comparison *c, difference *d)
+static bool meets_bound(const comparison *c, difference *d, bool any_order)
 {
     const tensor_dtype dtype = c->p->dtype;
-    const bound b = bound_for(c, d->index, port.info);
+    const bound b = bound_for(c, d->index, port.info, any_order);
     const long double centre = centre_of(c, d, &b);
     const long double actual = value_of(dtype, d->actual);
     if (isnan(centre))
@@ -116,6 +118,17 @@ static bool allows_bounded(const comparison *c, difference *d)
     return is_within(dtype, actual, centre, radius);
 }
 
+static bool allows_bounded(const comparison *c, difference *d)
+{
+    if (meets_bound(c, d, false))
+        return true;
+    difference loosely = *d;
+    d->drifted = c->p->op == OP_POOL && meets_bound(c, &loosely, true);
+    if (!c->forbids_drift && c->p->op == OP_POOL)
+        d->bound = loosely.bound;
+    return d->drifted && !c->forbids_drift;
+}
+
 /* A port that flushes cannot tell subnormal cells apart. */
 static bool allows_index(const comparison *c, difference *d)
 {
@@ -124,6 +137,13 @@ static bool allows_index(const comparison *c, difference *d)
 }
 
 /* ---- The walk ---- */
+
+/* What a walk has found. */
+typedef struct findings {
+    wrong_element wrong;
+    bool only_drifted; /* That is all that is wrong with them. */
+    bool allowed_drift;
+} findings;
 
 static void note(wrong_element *e, const sample *expected, const difference *d)
 {
@@ -144,7 +164,7 @@ static void note(wrong_element *e, const sample *expected, const difference *d)
 
 /* Compares `count` elements from `index` with a run's values from `phase`. */
 static void compare_stretch(const comparison *c, const run *r, int64_t phase, const char *actual,
-                            int64_t index, int64_t count, wrong_element *e)
+                            int64_t index, int64_t count, findings *f)
 {
     const tensor_dtype dtype = c->expected->dtype;
     const int64_t size = tensor_dtype_size(dtype);
@@ -152,14 +172,22 @@ static void compare_stretch(const comparison *c, const run *r, int64_t phase, co
         return;
     for (int64_t i = 0; i < count; i++) {
         const int64_t entry = r->source ? r->source[phase + i] : phase + i;
-        difference d = {index + i, load_bits(dtype, r->values, phase + i),
-                        load_bits(dtype, actual, index + i), r->exact ? r->exact + entry : NULL, 0};
+        difference d = {index + i,
+                        load_bits(dtype, r->values, phase + i),
+                        load_bits(dtype, actual, index + i),
+                        r->exact ? r->exact + entry : NULL,
+                        0,
+                        false};
         const uint64_t change = d.expected ^ d.actual;
         if (!change || (c->allowed && c->allowed[entry] == change))
             continue;
-        if (!c->allows || !c->allows(c, &d))
-            note(e, c->expected, &d);
-        else if (c->allowed)
+        if (!c->allows || !c->allows(c, &d)) {
+            f->only_drifted &= d.drifted;
+            note(&f->wrong, c->expected, &d);
+            continue;
+        }
+        f->allowed_drift |= d.drifted;
+        if (c->allowed)
             c->allowed[entry] = change;
     }
 }
@@ -167,21 +195,29 @@ static void compare_stretch(const comparison *c, const run *r, int64_t phase, co
 static bool compare(const comparison *c, const void *actual, rule broken, const char *complaint,
                     outcome *o)
 {
-    wrong_element e = {0};
+    findings f = {.only_drifted = true};
     int64_t index = 0;
+    own_time_begin();
     for (const run *r = c->expected->runs; r < c->expected->runs + c->expected->run_count; r++)
         for (int64_t left = r->count, phase = r->phase; left; phase = 0) {
             const int64_t count = left < r->period - phase ? left : r->period - phase;
-            compare_stretch(c, r, phase, actual, index, count, &e);
+            compare_stretch(c, r, phase, actual, index, count, &f);
             index += count;
             left -= count;
         }
+    const wrong_element e = f.wrong;
+    if (e.count && o->status == STATUS_PASS) {
+        o->element = e;
+        if (c->p && !f.only_drifted)
+            diagnose(c->p, c->rank, c->expected == &c->p->expect_indices, actual, o);
+    }
+    own_time_end();
+    if (f.allowed_drift)
+        o->deviation = RULE_POOL_ACCURACY;
     if (e.count == 0)
         return true;
-    if (o->status == STATUS_PASS)
-        o->element = e;
-    if (o->status == STATUS_PASS && c->p)
-        diagnose(c->p, c->rank, c->expected == &c->p->expect_indices, actual, o);
+    if (f.only_drifted)
+        return fail(o, RULE_POOL_ACCURACY, "a long sum has drifted");
     const bool unwritten = c->p && e.actual == poison_for(e.dtype, e.expected);
     return fail(o, broken, "%s", unwritten ? "the output was left unwritten" : complaint);
 }
@@ -191,7 +227,7 @@ static comparison comparison_of(const problem *p, int rank)
     const bool moves = is_collective(p->op) ? !reduces(p->op)
                        : p->op == OP_COPY   ? p->to == p->dtype
                                             : p->pass == TENSOR_PORT_UNPOOL;
-    comparison c = {&p->expect[rank], NULL, p, rank, NULL};
+    comparison c = {&p->expect[rank], NULL, p, rank, NULL, false};
     if (!moves)
         c.allows = is_bounded(p) && !demands_bits(p) ? allows_bounded : allows_exact;
     return c;
@@ -200,12 +236,13 @@ static comparison comparison_of(const problem *p, int rank)
 bool compare_allows(const problem *p, int rank, int64_t index, uint64_t expected, uint64_t actual)
 {
     const comparison c = comparison_of(p, rank);
-    return c.allows && c.allows(&c, &(difference){index, expected, actual, NULL, 0});
+    return c.allows && c.allows(&c, &(difference){index, expected, actual, NULL, 0, false});
 }
 
 bool compare_result(const problem *p, int rank, const void *actual, outcome *o)
 {
     comparison c = comparison_of(p, rank);
+    c.forbids_drift = port.is_ours;
     if (c.expected->runs->exact)
         c.allowed = scratch(c.expected->runs->exact_count * sizeof *c.allowed);
     return compare(&c, actual, problem_rule(p),
@@ -215,7 +252,7 @@ bool compare_result(const problem *p, int rank, const void *actual, outcome *o)
 
 bool compare_indices(const problem *p, const void *actual, outcome *o)
 {
-    const comparison c = {&p->expect_indices, allows_index, p, 0, NULL};
+    const comparison c = {&p->expect_indices, allows_index, p, 0, NULL, false};
     return compare(&c, actual, RULE_POOL_INDEX, "an index is wrong", o);
 }
 

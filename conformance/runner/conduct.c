@@ -80,7 +80,7 @@ static _Noreturn void die_of_launch(int ranks, int status)
 {
     die("a launch of %d ranks by \"%s\" ended with status %d", ranks ? ranks : 1,
         options.launcher ? options.launcher
-        : ranks          ? "mpirun"
+        : ranks          ? MPIEXEC
                          : program_path(),
         status);
 }

@@ -1,6 +1,6 @@
 #include "expectations.h"
 
-#include "options.h"
+#include "patterns.h"
 #include "util.h"
 
 #include <ctype.h>
@@ -10,12 +10,12 @@
 #define MAX_FILE_BYTES ((size_t)16 << 20)
 
 typedef struct expectation {
-    const char *pattern, *reason;
+    const char *reason;
     bool sometimes; /* The case may also pass. */
 } expectation;
 
-static expectation *list;
-static int count;
+static pattern_list patterns;
+static expectation *list; /* One for each pattern. */
 
 static char *trimmed(char *text)
 {
@@ -37,7 +37,8 @@ static char *find_reason(char *line)
 
 void expectations_parse(const char *path, char *text, size_t size)
 {
-    count = 0;
+    clear_patterns(&patterns);
+    int room = 0;
     if (strlen(text) != size)
         die("%s: it holds NUL bytes; save it as UTF-8 text", path);
     char *rest = text + byte_order_mark(text, size), *line;
@@ -55,8 +56,10 @@ void expectations_parse(const char *path, char *text, size_t size)
             die("%s:%d: \"%.200s\" has no reason: write PATTERN # reason", path, number, line);
         *sign = '\0';
         const bool sometimes = *line == '~';
-        list = reallocate(list, (count + 1) * sizeof *list);
-        list[count++] = (expectation){trimmed(line + sometimes), trimmed(sign + 1), sometimes};
+        if (patterns.count == room)
+            list = reallocate(list, (room = 2 * room + 1) * sizeof *list);
+        list[patterns.count] = (expectation){trimmed(sign + 1), sometimes};
+        add_pattern(&patterns, trimmed(line + sometimes));
     }
 }
 
@@ -71,10 +74,9 @@ void expectations_load(const char *path)
 
 const char *expected_failure(const char *name, bool *sometimes)
 {
-    for (int i = 0; i < count; i++)
-        if (matches_any(&(word_list){&list[i].pattern, 1}, name)) {
-            *sometimes = list[i].sometimes;
-            return list[i].reason;
-        }
-    return NULL;
+    const int found = first_match(&patterns, name);
+    if (found < 0)
+        return NULL;
+    *sometimes = list[found].sometimes;
+    return list[found].reason;
 }

@@ -8,8 +8,10 @@
 void count_record(json_t *table, const char *key, const json_t *record)
 {
     if (!json_object_get(table, key))
-        json_object_set_new(table, key, json_pack("[iii]", 0, 0, 0));
-    json_t *count = json_array_get(json_object_get(table, key), tally_of(record));
+        json_object_set_new(table, key, json_pack("[iiii]", 0, 0, 0, 0));
+    json_t *count =
+        json_array_get(json_object_get(table, key),
+                       is_library_pass(record) ? COLUMN_LIBRARY : (int)tally_of(record));
     json_integer_set(count, json_integer_value(count) + 1);
 }
 

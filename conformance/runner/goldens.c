@@ -1,6 +1,7 @@
 #include "goldens.h"
 
-#include <openssl/sha.h>
+#include "checksum.h"
+
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -8,10 +9,6 @@
 #define FORMAT_VERSION 1
 #define MAX_FILE_BYTES ((size_t)64 << 20)
 #define LENGTH_BYTES 8
-
-typedef struct checksum {
-    char hex[2 * SHA256_DIGEST_LENGTH + 1];
-} checksum;
 
 static struct {
     const char *name;
@@ -24,16 +21,6 @@ static struct {
 
 static json_t *manifest;
 static checksum manifest_sum;
-
-static checksum checksum_of(const char *bytes, size_t size)
-{
-    unsigned char digest[SHA256_DIGEST_LENGTH];
-    SHA256((const unsigned char *)bytes, size, digest);
-    checksum sum = {""};
-    for (int i = 0; i < COUNT(digest); i++)
-        append(sum.hex, sizeof sum.hex, "%02x", digest[i]);
-    return sum;
-}
 
 /* An installed or copied tree is found from the program's place. A build outside the source tree
  * has a link there, which configure makes. */

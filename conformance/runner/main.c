@@ -2,10 +2,12 @@
 #include "catalogue.h"
 #include "conduct.h"
 #include "goldens.h"
+#include "isolation.h"
 #include "reference/faults.h"
 #include "worker.h"
 #include "world.h"
 
+#include <signal.h>
 #include <stdlib.h>
 
 static int list_cases(void)
@@ -28,8 +30,24 @@ static int list_cases(void)
     return 0;
 }
 
+/* UCX, which many MPIs load, takes over SIGHUP as it is loaded. This runs before any library does.
+ */
+static bool under_nohup;
+
+static void note_nohup(void)
+{
+    under_nohup = is_ignored(SIGHUP);
+}
+
+__attribute__((section(".preinit_array"), used)) static void (*const first)(void) = note_nohup;
+
 int main(int argc, char **argv)
 {
+    /* If this is inherited as ignored, children vanish and cannot be waited for. */
+    signal(SIGCHLD, SIG_DFL);
+    if (under_nohup)
+        signal(SIGHUP, SIG_IGN);
+    isolate_judge();
     parse_options(argc, argv);
     if (options.faults) {
         list_faults();

@@ -3,7 +3,6 @@
 #include "util.h"
 
 #include <errno.h>
-#include <fnmatch.h>
 #include <getopt.h>
 #include <limits.h>
 #include <stdlib.h>
@@ -65,9 +64,7 @@ static void set_device(const flag *f, char *value)
 
 static void add_word(const flag *f, char *value)
 {
-    word_list *list = f->target;
-    list->words = reallocate(list->words, (list->count + 1) * sizeof *list->words);
-    list->words[list->count++] = value;
+    add_pattern(f->target, value);
 }
 
 static void set_tier(const flag *f, char *value)
@@ -235,12 +232,4 @@ void parse_options(int argc, char **argv)
         die("--seed needs --random N; the seed of another order goes with --shuffle");
     if (options.resume && !options.json)
         die("--resume needs --json FILE, the run to continue");
-}
-
-bool matches_any(const word_list *patterns, const char *name)
-{
-    for (int i = 0; i < patterns->count; i++)
-        if (strcmp(patterns->words[i], name) == 0 || fnmatch(patterns->words[i], name, 0) == 0)
-            return true;
-    return false;
 }

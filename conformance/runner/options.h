@@ -2,7 +2,8 @@
 #ifndef CONFORM_OPTIONS_H
 #define CONFORM_OPTIONS_H
 
-#include <stdbool.h>
+#include "patterns.h"
+
 #include <tensor/port.h>
 
 #define MAX_RANKS 65536
@@ -15,18 +16,13 @@ typedef enum tier { TIER_SMOKE, TIER_STANDARD, TIER_FULL, TIER_COUNT } tier;
 
 extern const char *const tier_names[TIER_COUNT];
 
-typedef struct word_list {
-    const char **words;
-    int count;
-} word_list;
-
 typedef struct run_options {
     char **argv; /* As given, to pass on to workers. */
     int argc;
     command_kind command;
 
     /* Which cases */
-    word_list patterns;
+    pattern_list patterns;
     tier tier;
     int *ranks, rank_count;
     const char *cases;
@@ -50,7 +46,7 @@ typedef struct run_options {
     double timeout;
     int repeat;
     const char *expect;
-    word_list required;
+    pattern_list required;
     const char *json, *junit, *html;
 
     /* The benchmark */
@@ -65,7 +61,5 @@ extern run_options options;
 
 /* Exits on --help, --version and bad usage. */
 void parse_options(int argc, char **argv);
-/* Whether `name` is one of the patterns, or matches one as the shell would. */
-bool matches_any(const word_list *patterns, const char *name);
 
 #endif

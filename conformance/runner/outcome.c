@@ -87,6 +87,8 @@ json_t *outcome_record(const outcome *o)
             json_array_append_new(rules, json_string(rule_names[r]));
     json_t *record = json_pack("{ss so sb sb}", "status", status_names[o->status], "rules", rules,
                                "reached_port", o->reached_port, "used_host", o->used_host);
+    if (o->status == STATUS_PASS && o->deviation)
+        json_object_set_new(record, "deviation", json_string(rule_names[o->deviation]));
     if (o->status == STATUS_PASS)
         return record;
     json_object_set_new(record, "message", json_text(o->message));

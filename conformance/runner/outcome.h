@@ -38,6 +38,7 @@ typedef struct outcome {
     bool stranded;     /* A collective timed out, so this launch cannot go on. */
     int rank;          /* -1: unknown. */
     rule rule;
+    rule deviation; /* One that the port did not keep, and that only ours have to. */
     char message[TENSOR_MESSAGE_SIZE + 128];
     wrong_element element;
     char matches[128]; /* A known fault that gives this very output, or "". */

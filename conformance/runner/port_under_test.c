@@ -1,5 +1,7 @@
 #include "port_under_test.h"
 
+#include "checksum.h"
+#include "isolation.h"
 #include "options.h"
 #include "ports/queued.h"
 #include "reference/reference.h"
@@ -59,13 +61,21 @@ void *port_library(const char *name)
     return library;
 }
 
-const tensor_port *port_find(const char *name)
+typedef const tensor_port *port_entry(void);
+
+static port_entry *built_in_entry(const char *name)
 {
     for (int i = 0; i < COUNT(built_in); i++)
-        if (built_in[i].entry && strcmp(name, built_in[i].name) == 0)
-            return built_in[i].entry();
-    const tensor_port *(*entry)(void) =
-        (const tensor_port *(*)(void))dlsym(port_library(name), "tensor_port_entry");
+        if (strcmp(name, built_in[i].name) == 0)
+            return built_in[i].entry;
+    return NULL;
+}
+
+const tensor_port *port_find(const char *name)
+{
+    port_entry *entry = built_in_entry(name);
+    if (!entry)
+        entry = (port_entry *)dlsym(port_library(name), "tensor_port_entry");
     if (!entry)
         die("%s is not a port: it does not define tensor_port_entry", name);
     return entry();
@@ -90,7 +100,11 @@ void port_open(int local_rank)
 {
     if (!tensor_device_info(NULL))
         die("%s", tensor_last_error());
-    port.table = port_find(options.port);
+    /* The suite's own ports change no setting, and a benchmark must time the port alone. */
+    const bool is_trusted = built_in_entry(options.port) && strcmp(options.port, "linked") != 0;
+    port.table = is_trusted || options.command == COMMAND_BENCH
+                     ? port_find(options.port)
+                     : isolate_port(port_find, options.port);
     if (open_device(&port.device, local_rank, &port.index))
         die("cannot open %s: %s", options.port, tensor_last_error());
     port.info = tensor_device_info(port.device);
@@ -116,6 +130,15 @@ bool port_has_collectives(void)
             port.table->collective_start);
 }
 
+/* Of the port's file, which for a built-in one is this program. */
+static json_t *port_checksum(void)
+{
+    char *path = built_in_entry(options.port) ? NULL : path_of(options.port);
+    const checksum sum = checksum_of_file(path ? path : program_path());
+    free(path);
+    return json_string(sum.hex);
+}
+
 json_t *port_description(void)
 {
     json_t *accumulators = json_object(), *deviations = json_array();
@@ -134,10 +157,10 @@ json_t *port_description(void)
     const char *collectives = !port_has_collectives()                              ? "none"
                               : port.info->flags & TENSOR_PORT_LIBRARY_COLLECTIVES ? "library"
                                                                                    : "own";
-    return json_pack("{so so so sb so ss}", "name", json_text(tensor_device_name(port.device)),
+    return json_pack("{so so so sb so ss so*}", "name", json_text(tensor_device_name(port.device)),
                      "description", json_text(port.info->description), "accumulators", accumulators,
                      "flushes_subnormals", flushes, "deviations", deviations, "collectives",
-                     collectives);
+                     collectives, "sha256", options.json ? port_checksum() : NULL);
 }
 
 static tensor_device_stats before;

@@ -1,6 +1,6 @@
 #include "process.h"
 
-#include "mpi_environment.h"
+#include "keeper.h"
 #include "options.h"
 #include "util.h"
 
@@ -10,20 +10,13 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#ifndef MPIEXEC
-#define MPIEXEC "mpirun"
-#endif
-
-/* The time that a launcher gets to tidy up, before each sterner signal. */
-#define GRACE_SECONDS 2
 #define POLL_MILLISECONDS 20
 
 static volatile sig_atomic_t interrupted;
-static pid_t running;
+static pid_t keeper; /* Of the launch that is running, or 0. */
 
 int interruption(void)
 {
@@ -35,22 +28,10 @@ static void note_signal(int number)
     interrupted = number;
 }
 
-/* As a subreaper, this process inherits whatever its launches leave behind. */
-static void end_orphans(void)
+static void end_launch(void)
 {
-    char path[64];
-    snprintf(path, sizeof path, "/proc/self/task/%d/children", (int)getpid());
-    for (bool found = true; found;) {
-        FILE *children = fopen(path, "r");
-        char word[16];
-        found = false;
-        while (children && fscanf(children, "%15s", word) == 1) {
-            const pid_t child = (pid_t)strtol(word, NULL, 10);
-            found |= kill(child, SIGKILL) == 0 && waitpid(child, NULL, 0) == child;
-        }
-        if (children)
-            fclose(children);
-    }
+    if (keeper > 0 && kill(keeper, SIGTERM) == 0)
+        waitpid(keeper, NULL, 0);
 }
 
 static void prepare_once(void)
@@ -62,38 +43,33 @@ static void prepare_once(void)
     const struct sigaction action = {.sa_handler = note_signal, .sa_flags = SA_RESTART};
     sigaction(SIGINT, &action, NULL);
     sigaction(SIGTERM, &action, NULL);
-    sigaction(SIGHUP, &action, NULL);
-    prctl(PR_SET_CHILD_SUBREAPER, 1);
-    before_dying = end_orphans;
+    if (!is_ignored(SIGHUP))
+        sigaction(SIGHUP, &action, NULL);
+    before_dying = end_launch;
 }
 
-/* The user's launcher is a shell command. Everything else reaches it as arguments, never as code.
+/* The launcher is a shell command. Everything else reaches it as arguments, never as code.
  */
-static _Noreturn void become_launcher(const launch_request *request)
+static pid_t start_launcher(const launch_request *request, int out, int err)
 {
     const char **words = allocate((options.argc + 12) * sizeof *words), **next = words;
-    if (options.launcher) {
-        *next++ = "/bin/sh";
-        *next++ = "-c";
-        *next++ = format_text("%s \"$@\"", options.launcher);
-        *next++ = "sh";
-    } else if (request->ranks) {
-        *next++ = MPIEXEC;
-    }
-    if (next != words) {
-        *next++ = "-n";
-        *next++ = format_text("%d", request->ranks ? request->ranks : 1);
+    char *script = format_text("%s \"$@\"", options.launcher ? options.launcher : "exec " MPIEXEC);
+    char ranks[16];
+    snprintf(ranks, sizeof ranks, "%d", request->ranks ? request->ranks : 1);
+    if (options.launcher || request->ranks) {
+        const char *const start[] = {"/bin/sh", "-c", script, "sh", "-n", ranks};
+        memcpy(next, start, sizeof start);
+        next += COUNT(start);
     }
     *next++ = program_path();
     *next++ = options.argv[1];
     *next++ = "--worker";
     *next++ = request->share;
     memcpy(next, options.argv + 2, (options.argc - 2) * sizeof *next);
-    allow_any_launch();
-    flush_everything();
-    execvp(words[0], (char **)words);
-    fprintf(stderr, "cannot run %s: %s\n", words[0], strerror(errno));
-    _exit(127);
+    const pid_t started = start_keeper(words, out, err);
+    free(script);
+    free(words);
+    return started;
 }
 
 typedef struct channel {
@@ -104,19 +80,9 @@ typedef struct channel {
 static void start(const launch_request *request, struct pollfd *ends)
 {
     int out[2], err[2];
-    fflush(NULL);
-    if (pipe2(out, O_CLOEXEC) || pipe2(err, O_CLOEXEC) || (running = fork()) < 0)
+    if (pipe2(out, O_CLOEXEC) || pipe2(err, O_CLOEXEC) ||
+        (keeper = start_launcher(request, out[1], err[1])) < 0)
         die("cannot start a process: %s", strerror(errno));
-    if (running == 0) {
-        before_dying = NULL;
-        setpgid(0, 0);
-        prctl(PR_SET_PDEATHSIG, SIGTERM);
-        dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
-        dup2(out[1], STDOUT_FILENO);
-        dup2(err[1], STDERR_FILENO);
-        become_launcher(request);
-    }
-    setpgid(running, running);
     close(out[1]);
     close(err[1]);
     ends[0] = (struct pollfd){out[0], POLLIN, 0};
@@ -157,10 +123,10 @@ int launch(const launch_request *request)
     channel channels[2] = {{0}};
     start(request, ends);
 
-    int how = 0, signals_sent = 0;
-    bool ended = false;
+    int how = 0;
+    bool ended = false, told_to_end = false;
     launch_news state = LAUNCH_GOES_ON;
-    for (double deadline = seconds_now() + request->patience;;) {
+    for (double deadline = seconds_awake() + request->patience;;) {
         const bool silent = ends[0].fd < 0 && ends[1].fd < 0;
         const int ready = poll(ends, 2, ended ? 0 : silent ? 1 : POLL_MILLISECONDS);
         launch_news news = interrupted ? LAUNCH_MUST_END : LAUNCH_GOES_ON;
@@ -171,20 +137,18 @@ int launch(const launch_request *request)
         }
         if (ended && ready <= 0)
             break;
-        if (!ended && waitpid(running, &how, WNOHANG) == running) {
+        if (!ended && waitpid(keeper, &how, WNOHANG) == keeper) {
             ended = true;
-            end_orphans();
+            keeper = 0;
         }
-        const double now = seconds_now();
-        if (news > state && !signals_sent)
+        const double now = seconds_awake();
+        if (news > state)
             deadline = now + (news == LAUNCH_IS_ENDING ? GRACE_SECONDS : 0);
         state = news > state ? news : state;
-        if (ready > 0 && state == LAUNCH_GOES_ON && !signals_sent)
+        if (ready > 0 && state == LAUNCH_GOES_ON)
             deadline = now + request->patience;
-        if (!ended && now >= deadline) {
-            kill(-running, signals_sent++ ? SIGKILL : SIGTERM);
-            deadline = now + GRACE_SECONDS;
-        }
+        if (!ended && !told_to_end && now >= deadline)
+            told_to_end = kill(keeper, SIGTERM) == 0;
     }
     for (int i = 0; i < 2; i++) {
         if (ends[i].fd >= 0)

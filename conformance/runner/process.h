@@ -2,7 +2,13 @@
 #ifndef CONFORM_PROCESS_H
 #define CONFORM_PROCESS_H
 
+#include "config.h"
+
 #include <stdbool.h>
+
+#ifndef MPIEXEC
+#define MPIEXEC "mpirun"
+#endif
 
 /* What a line tells about the launch. */
 typedef enum launch_news { LAUNCH_GOES_ON, LAUNCH_IS_ENDING, LAUNCH_MUST_END } launch_news;

@@ -61,7 +61,7 @@ static void put_port(FILE *out)
 char *repeat_command(const test_case *c)
 {
     static const char *const variables[] = {"TENSOR_ISA", "TENSOR_THREADS", "TENSOR_TRANSPORT",
-                                            "TENSOR_GOLDENS"};
+                                            "TENSOR_PROGRESS", "TENSOR_GOLDENS"};
     char *text = NULL;
     size_t size;
     FILE *out = open_memstream(&text, &size);

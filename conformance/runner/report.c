@@ -1,5 +1,6 @@
 #include "report.h"
 
+#include "checksum.h"
 #include "expectations.h"
 #include "goldens.h"
 #include "recipe.h"
@@ -26,7 +27,12 @@ tally tally_of(const json_t *record)
     }
 }
 
-static json_t *word_array(const word_list *list)
+bool is_library_pass(const json_t *record)
+{
+    return tally_of(record) == TALLY_PASSED && !member_flag(record, "reached_port");
+}
+
+static json_t *word_array(const pattern_list *list)
 {
     json_t *array = json_array();
     for (int i = 0; i < list->count; i++)
@@ -88,6 +94,12 @@ void check_report_path(const char *path)
         unlink(path);
 }
 
+static void record_checksum(const char *key, const char *path)
+{
+    if (path)
+        json_object_set_new(current.header, key, json_string(checksum_of_file(path).hex));
+}
+
 void report_prepare(const int *groups, int count)
 {
     const char *goldens = goldens_verify();
@@ -114,13 +126,8 @@ void report_prepare(const int *groups, int count)
                   mpi_version() ? json_text(mpi_version()) : json_null(), "selection",
                   describe_selection(groups, count), "whole_tier", is_whole_tier(), "planned",
                   current.planned);
-}
-
-void report_begin(json_t *port_description)
-{
-    json_object_set_new(current.header, "port", port_description);
-    journal_open(&current);
-    text_header(&current);
+    record_checksum("cases_sha256", options.cases);
+    record_checksum("expect_sha256", options.expect);
 }
 
 bool report_has(const char *name)
@@ -131,7 +138,7 @@ bool report_has(const char *name)
 void report_output(const char *line)
 {
     text_clear_progress();
-    fflush(stdout);
+    fflush(output());
     print_text(stderr, line);
     fputc('\n', stderr);
 }
@@ -210,8 +217,30 @@ void report_alone(const test_case *c, json_t *outcome_part)
     json_decref(record);
 }
 
+/* The rules that passing cases did not keep: for each, how many cases, and the first. */
+static json_t *found_deviations(void)
+{
+    json_t *by_rule = json_object(), *list = json_array(), *record;
+    const char *name;
+    json_object_foreach (current.records, name, record) {
+        const char *broken = member_text(record, "deviation");
+        if (!*broken)
+            continue;
+        if (!json_object_get(by_rule, broken)) {
+            json_t *entry = json_pack("{ss si sO}", "rule", broken, "cases", 0, "example",
+                                      json_object_get(record, "name"));
+            json_object_set(by_rule, broken, entry);
+            json_array_append_new(list, entry);
+        }
+        json_t *cases = json_object_get(json_object_get(by_rule, broken), "cases");
+        json_integer_set(cases, json_integer_value(cases) + 1);
+    }
+    json_decref(by_rule);
+    return list;
+}
+
 /* With the default port the library itself is under test, so any pass counts. */
-static const char *verdict_of(const int *totals, int reached, bool finished)
+static const char *verdict_of(const int *totals, int reached, bool finished, bool deviates)
 {
     if (totals[TALLY_FAILED])
         return "fail";
@@ -219,28 +248,58 @@ static const char *verdict_of(const int *totals, int reached, bool finished)
         return "incomplete";
     if (!(strcmp(options.port, "cpu") == 0 ? totals[TALLY_PASSED] : reached))
         return "nothing_ran";
-    return json_array_size(json_object_get(json_object_get(current.header, "port"), "deviations"))
-               ? "pass_with_deviations"
-               : "pass";
+    return deviates ? "pass_with_deviations" : "pass";
 }
 
-int report_end(bool finished)
+static void summarize(bool finished)
 {
-    int totals[TALLY_COUNT] = {0}, reached = 0, used_host = 0;
+    int totals[TALLY_COUNT] = {0}, library = 0, used_host = 0;
     const char *name;
     json_t *record;
     json_object_foreach (current.records, name, record) {
         totals[tally_of(record)]++;
-        reached += tally_of(record) == TALLY_PASSED && member_flag(record, "reached_port");
+        library += is_library_pass(record);
         used_host += member_flag(record, "used_host");
     }
-    finished |= (int)json_object_size(current.records) >= current.planned;
-    const char *verdict = verdict_of(totals, reached, finished);
-    current.summary =
-        json_pack("{ss ss si si si si si sb sb}", "type", "summary", "verdict", verdict, "passed",
-                  totals[TALLY_PASSED], "failed", totals[TALLY_FAILED], "skipped",
-                  totals[TALLY_SKIPPED], "reached_port", reached, "used_host", used_host,
-                  "finished", finished, "whole_tier", finished && is_whole_tier());
+    json_t *found = found_deviations();
+    const json_t *declared = json_object_get(json_object_get(current.header, "port"), "deviations");
+    const int reached = totals[TALLY_PASSED] - library;
+    current.summary = json_pack(
+        "{ss ss si si si si si si sb sb so}", "type", "summary", "verdict",
+        verdict_of(totals, reached, finished, json_array_size(declared) + json_array_size(found)),
+        "passed", totals[TALLY_PASSED], "failed", totals[TALLY_FAILED], "skipped",
+        totals[TALLY_SKIPPED], "reached_port", reached, "library_only", library, "used_host",
+        used_host, "finished", finished, "whole_tier", finished && is_whole_tier(), "deviations",
+        found);
+}
+
+/* A file, unlike a pipe or a terminal, can be written again. */
+static bool is_file(const char *path)
+{
+    struct stat file;
+    return path && strncmp(path, "/dev/", 5) != 0 &&
+           (stat(path, &file) != 0 || S_ISREG(file.st_mode));
+}
+
+void report_begin(json_t *port_description)
+{
+    json_object_set_new(current.header, "port", port_description);
+    journal_open(&current);
+    text_header(&current);
+
+    /* If the run is killed, these must not be left with an earlier run's pass. */
+    summarize(false);
+    if (is_file(options.junit))
+        write_junit(&current, options.junit);
+    if (is_file(options.html))
+        write_html(&current, options.html);
+    json_decref(current.summary);
+    current.summary = NULL;
+}
+
+int report_end(bool finished)
+{
+    summarize(finished || (int)json_object_size(current.records) >= current.planned);
     if (options.random)
         json_object_set_new(current.summary, "shrunk", shrink_failures(current.records));
     journal_write(current.summary);
@@ -249,7 +308,7 @@ int report_end(bool finished)
     if (options.html)
         write_html(&current, options.html);
     text_summary(&current);
-    return totals[TALLY_FAILED]               ? EXIT_FAILURES
-           : strncmp(verdict, "pass", 4) == 0 ? 0
-                                              : EXIT_TROUBLE;
+    return member_integer(current.summary, "failed")                          ? EXIT_FAILURES
+           : strncmp(member_text(current.summary, "verdict"), "pass", 4) == 0 ? 0
+                                                                              : EXIT_TROUBLE;
 }

@@ -32,12 +32,16 @@ typedef struct results {
 typedef enum tally { TALLY_PASSED, TALLY_FAILED, TALLY_SKIPPED, TALLY_COUNT } tally;
 tally tally_of(const json_t *record);
 
+/* A pass that the port had no part in, such as the library's refusal of a bad request. */
+bool is_library_pass(const json_t *record);
+
 /* Dies unless `path` is null, or could be written without harm to one of the run's inputs. */
 void check_report_path(const char *path);
 
 /* findings.c. The caller releases what these return. */
 
-/* Adds one to table[key], an array indexed by tally. */
+/* Adds one to table[key], an array indexed by tally. The library's own passes are counted apart. */
+enum { COLUMN_LIBRARY = TALLY_COUNT, COLUMN_COUNT };
 void count_record(json_t *table, const char *key, const json_t *record);
 /* Such a table, keyed by a member of the records that is a string or a list of them. */
 json_t *count_by(const results *r, const char *member);

@@ -49,6 +49,10 @@ void verdict_facts(fact_sink *sink, const results *r)
 {
     const json_t *s = r->summary;
     const json_t *deviations = json_object_get(json_object_get(r->header, "port"), "deviations");
+    if (member_integer(s, "library_only"))
+        say(sink, "library",
+            "%lld of the passes never reached the port, but for moving data, and are the library's",
+            member_integer(s, "library_only"));
     if (member_integer(s, "used_host"))
         say(sink, "host work",
             "in %lld cases the host packed, converted or reduced in the port's place",
@@ -56,6 +60,14 @@ void verdict_facts(fact_sink *sink, const results *r)
     for (size_t i = 0; i < json_array_size(deviations); i++)
         say(sink, "deviation", "%s, so the port is not fully conformant",
             json_string_value(json_array_get(deviations, i)));
+    size_t at;
+    const json_t *found;
+    json_array_foreach (json_object_get(s, "deviations"), at, found)
+        say(sink, "deviation",
+            "%s is not kept in %lld of the passes, so the port is not fully conformant; the first "
+            "is %s",
+            member_text(found, "rule"), member_integer(found, "cases"),
+            member_text(found, "example"));
     const json_t *shrunk = json_object_get(s, "shrunk");
     for (size_t i = 0; i < json_array_size(shrunk); i++) {
         const json_t *one = json_array_get(shrunk, i);

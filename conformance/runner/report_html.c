@@ -41,17 +41,20 @@ static void put_verdict(FILE *file, const results *r)
     static const struct {
         const char *verdict, *style, *words;
     } headings[] = {{"pass", "pass", "Passed"},
-                    {"pass_with_deviations", "skip", "Passed, with declared deviations"},
+                    {"pass_with_deviations", "skip", "Passed, with deviations"},
                     {"incomplete", "skip", "Incomplete"},
                     {"nothing_ran", "skip", "No verdict"},
                     {"fail", "fail", "Failed"}};
     for (int i = 0; i < COUNT(headings); i++)
         if (strcmp(headings[i].verdict, member_text(r->summary, "verdict")) == 0)
             markup(file, "<h1 class=@>@", headings[i].style, headings[i].words);
-    fprintf(file,
-            " <small>%lld passed, %lld failed, %lld skipped</small></h1>\n<table class=facts>\n",
+    fprintf(file, " <small>%lld passed, %lld failed, %lld skipped",
             member_integer(r->summary, "passed"), member_integer(r->summary, "failed"),
             member_integer(r->summary, "skipped"));
+    if (member_integer(r->summary, "library_only"))
+        fprintf(file, "; %lld of the passes reached the port",
+                member_integer(r->summary, "reached_port"));
+    fputs("</small></h1>\n<table class=facts>\n", file);
     fact_sink facts = {file, put_fact};
     run_facts(&facts, r);
     verdict_facts(&facts, r);
@@ -113,6 +116,7 @@ static void put_cell(FILE *file, const json_t *counts)
     const json_int_t failed = json_integer_value(json_array_get(counts, TALLY_FAILED));
     const json_int_t all =
         passed + failed + json_integer_value(json_array_get(counts, TALLY_SKIPPED));
+    const json_int_t library = json_integer_value(json_array_get(counts, COLUMN_LIBRARY));
     if (all == 0)
         fputs("<td>", file);
     else if (passed == all)
@@ -121,6 +125,8 @@ static void put_cell(FILE *file, const json_t *counts)
         fprintf(file, "<td class=fail>&#10007;%lld/%lld", failed, all);
     else
         fprintf(file, "<td class=skip>%lld/%lld", passed, all);
+    if (library)
+        fprintf(file, " <small>+%lld</small>", library);
 }
 
 static json_t *table_in(json_t *parent, const char *key)
@@ -160,7 +166,8 @@ static void put_grids(FILE *file, const results *r)
     }
     fputs("<h2>By operation, type and rank count</h2>\n<p><span class=pass>12</span> all passed; "
           "<span class=fail>&#10007;3/12</span> three failed; <span class=skip>9/12</span> nine "
-          "passed and the rest were skipped.\n",
+          "passed and the rest were skipped; <small>+2</small> two more passed without reaching "
+          "the port.\n",
           file);
     json_object_foreach (grids, key, value)
         put_grid(file, key, value);

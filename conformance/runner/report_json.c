@@ -33,16 +33,39 @@ void journal_write(const json_t *line)
         die_of_file();
 }
 
-static void check_same_run(const json_t *old, const json_t *now)
+/* Release 1.0 recorded no checksums, so its reports have none to compare. */
+static void check_same_file(json_t *old, const json_t *now, const char *key, const char *what,
+                            const char *name)
+{
+    json_t *sum = json_object_get(now, key);
+    if (sum && !json_object_get(old, key))
+        json_object_set(old, key, sum);
+    if (sum && !json_equal(json_object_get(old, key), sum))
+        die("%s cannot be resumed: %s %s has changed since that run began", options.json, what,
+            name);
+}
+
+static void check_same_member(const json_t *old, const json_t *now, const char *key)
+{
+    if (!json_equal(json_object_get(old, key), json_object_get(now, key)))
+        die("%s is another run: its \"%s\" differs, so it cannot be resumed", options.json, key);
+}
+
+static void check_same_run(json_t *old, json_t *now)
 {
     if (strcmp(member_text(old, "type"), "header") != 0)
         die("%s:1: not the header of a report, so there is no run to resume", options.json);
+    check_same_member(old, now, "selection");
+    check_same_file(old, now, "cases_sha256", "the case file", options.cases);
+    check_same_file(old, now, "expect_sha256", "the expectation file", options.expect);
+    json_t *old_port = json_object_get(old, "port"), *port = json_object_get(now, "port");
+    if (json_is_object(old_port) &&
+        strcmp(member_text(old_port, "name"), member_text(port, "name")) == 0)
+        check_same_file(old_port, port, "sha256", "the file of port", options.port);
     const char *key;
     json_t *value;
-    json_object_foreach ((json_t *)now, key, value)
-        if (!json_equal(json_object_get(old, key), value))
-            die("%s is another run: its \"%s\" differs, so it cannot be resumed", options.json,
-                key);
+    json_object_foreach (now, key, value)
+        check_same_member(old, now, key);
 }
 
 /* Returns the length of what is kept: not a summary, and not a last line that was cut short. */
@@ -57,6 +80,10 @@ static size_t read_back(results *r)
         const char *name = member_text(line, "name");
         if (number == 1)
             check_same_run(line, r->header);
+        else if (is_summary && member_flag(line, "finished"))
+            die("%s is a finished run, whose verdict was %s, so there is nothing to resume; "
+                "remove it, or leave out --resume, to run the cases again",
+                options.json, member_text(line, "verdict"));
         else if (!is_summary && (!*name || record_status(line) == STATUS_COUNT))
             die("%s:%d: not the record of a case", options.json, number);
         else if (!is_summary && !json_object_get(r->records, name))

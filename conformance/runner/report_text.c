@@ -24,26 +24,27 @@ static void put_fact(FILE *file, const char *label, const char *text)
     putc('\n', file);
 }
 
-#define FACTS (&(fact_sink){stdout, put_fact})
+#define FACTS (&(fact_sink){output(), put_fact})
 
 void text_header(const results *r)
 {
     run_facts(FACTS, r);
     if (json_object_size(r->records))
-        printf("  %-11s%zu cases have already run\n", "resumed", json_object_size(r->records));
-    putchar('\n');
-    fflush(stdout);
+        fprintf(output(), "  %-11s%zu cases have already run\n", "resumed",
+                json_object_size(r->records));
+    putc('\n', output());
+    fflush(output());
 }
 
 void text_failure(const json_t *record)
 {
     for (const char *c = member_text(record, "status"); *c; c++)
-        putchar(toupper((unsigned char)*c));
-    putchar(' ');
-    print_text(stdout, member_text(record, "name"));
-    putchar('\n');
+        putc(toupper((unsigned char)*c), output());
+    putc(' ', output());
+    print_text(output(), member_text(record, "name"));
+    putc('\n', output());
     failure_facts(FACTS, record);
-    putchar('\n');
+    putc('\n', output());
 }
 
 /* A launcher gives its ranks a terminal, wherever its own output goes. */
@@ -51,14 +52,14 @@ static bool is_live(void)
 {
     static int live = -1;
     if (live < 0)
-        live = isatty(STDOUT_FILENO) && !started_by_launcher();
+        live = isatty(fileno(output())) && !started_by_launcher();
     return live;
 }
 
 void text_clear_progress(void)
 {
     if (is_live())
-        fputs("\r\033[K", stdout);
+        fputs("\r\033[K", output());
 }
 
 void text_progress(const results *r, const json_t *record)
@@ -68,7 +69,7 @@ void text_progress(const results *r, const json_t *record)
         shown[failures - 1] = record;
         text_clear_progress();
         text_failure(record);
-        fflush(stdout);
+        fflush(output());
     }
     const double now = seconds_now();
     if (last == 0)
@@ -77,26 +78,26 @@ void text_progress(const results *r, const json_t *record)
         return;
     last = now;
     text_clear_progress();
-    printf("%zu of %d cases, failures: %d%s", json_object_size(r->records), r->planned, failures,
-           is_live() ? "" : "\n");
-    fflush(stdout);
+    fprintf(output(), "%zu of %d cases, failures: %d%s", json_object_size(r->records), r->planned,
+            failures, is_live() ? "" : "\n");
+    fflush(output());
 }
 
 static void print_finding(const json_t *finding, size_t number, size_t count)
 {
     const json_t *example = json_object_get(finding, "example");
-    printf("Finding %zu of %zu, in %zu case%s: ", number, count, finding_size(finding),
-           finding_size(finding) == 1 ? "" : "s");
-    print_text(stdout, member_text(finding, "title"));
-    putchar('\n');
+    fprintf(output(), "Finding %zu of %zu, in %zu case%s: ", number, count, finding_size(finding),
+            finding_size(finding) == 1 ? "" : "s");
+    print_text(output(), member_text(finding, "title"));
+    putc('\n', output());
     finding_facts(FACTS, finding);
-    put_fact(stdout, "smallest", member_text(example, "name"));
+    put_fact(output(), "smallest", member_text(example, "name"));
     bool seen = false;
     for (int i = 0; i < FAILURES_SHOWN; i++)
         seen |= shown[i] == example;
     if (!seen)
         failure_facts(FACTS, example);
-    putchar('\n');
+    putc('\n', output());
 }
 
 static void print_findings(const results *r)
@@ -106,7 +107,7 @@ static void print_findings(const results *r)
     for (size_t i = 0; i < count && i < FINDINGS_SHOWN; i++)
         print_finding(json_array_get(findings, i), i + 1, count);
     if (count > FINDINGS_SHOWN)
-        printf("--html FILE shows the other %zu findings.\n\n", count - FINDINGS_SHOWN);
+        fprintf(output(), "--html FILE shows the other %zu findings.\n\n", count - FINDINGS_SHOWN);
     json_decref(findings);
 }
 
@@ -118,7 +119,7 @@ static void print_skips(const results *r)
         char text[1024];
         snprintf(text, sizeof text, "%zu %s", finding_size(cause),
                  skip_reason(json_object_get(cause, "example")));
-        put_fact(stdout, "skipped", text);
+        put_fact(output(), "skipped", text);
     }
     json_decref(causes);
 }
@@ -127,15 +128,16 @@ static void print_table(const results *r)
 {
     json_t *table = count_by(r, "operation"), *row;
     const char *op;
-    printf("%-24s %8s %8s %8s\n", "operation", "passed", "failed", "skipped");
+    fprintf(output(), "%-24s %8s %8s %8s %8s\n", "operation", "passed", "failed", "skipped",
+            "library");
     json_object_foreach (table, op, row) {
-        print_text(stdout, op);
-        printf("%*s", strlen(op) < 24 ? 24 - (int)strlen(op) : 0, "");
-        for (int i = 0; i < TALLY_COUNT; i++)
-            printf(" %8lld", json_integer_value(json_array_get(row, i)));
-        putchar('\n');
+        print_text(output(), op);
+        fprintf(output(), "%*s", strlen(op) < 24 ? 24 - (int)strlen(op) : 0, "");
+        for (int i = 0; i < COLUMN_COUNT; i++)
+            fprintf(output(), " %8lld", json_integer_value(json_array_get(row, i)));
+        putc('\n', output());
     }
-    putchar('\n');
+    putc('\n', output());
     json_decref(table);
 }
 
@@ -146,7 +148,8 @@ void text_summary(const results *r)
     print_table(r);
     print_skips(r);
     verdict_facts(FACTS, r);
-    printf("%lld passed, %lld failed, %lld skipped\n", member_integer(r->summary, "passed"),
-           member_integer(r->summary, "failed"), member_integer(r->summary, "skipped"));
+    fprintf(output(), "%lld passed, %lld failed, %lld skipped\n",
+            member_integer(r->summary, "passed"), member_integer(r->summary, "failed"),
+            member_integer(r->summary, "skipped"));
     finish_output();
 }

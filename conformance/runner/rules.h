@@ -29,6 +29,7 @@
     X(POOL_INDEX, "pool.index")                                                                    \
     X(POOL_ACCUMULATE, "pool.accumulate")                                                          \
     X(POOL_ORDER, "pool.order")                                                                    \
+    X(POOL_ACCURACY, "pool.accuracy")                                                              \
     X(POOL_INTEGER, "pool.integer")                                                                \
     X(POOL_LP, "pool.lp")                                                                          \
     X(POOL_UNPOOL, "pool.unpool")                                                                  \

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <stddef.h>
 #include <stdlib.h>
@@ -16,7 +17,16 @@
 void __gcov_dump(void);
 #endif
 
+/* The longest time between two readings of seconds_awake() that counts in full. */
+#define LONGEST_GAP 0.25
+
 void (*before_dying)(void);
+FILE *own_output;
+
+FILE *output(void)
+{
+    return own_output ? own_output : stdout;
+}
 
 void die(const char *format, ...)
 {
@@ -25,7 +35,7 @@ void die(const char *format, ...)
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
-    fflush(stdout);
+    fflush(output());
     fputs("tensor-conform: ", stderr);
     print_text(stderr, text);
     fputc('\n', stderr);
@@ -154,6 +164,21 @@ double seconds_now(void)
     return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
 }
 
+double seconds_awake(void)
+{
+    static double awake, last;
+    const double now = seconds_now();
+    awake += now - last < LONGEST_GAP ? now - last : LONGEST_GAP;
+    last = now;
+    return awake;
+}
+
+bool is_ignored(int signal_number)
+{
+    struct sigaction action;
+    return sigaction(signal_number, NULL, &action) == 0 && action.sa_handler == SIG_IGN;
+}
+
 const char *program_path(void)
 {
     static char *path;
@@ -229,7 +254,7 @@ bool member_flag(const json_t *object, const char *key)
 
 void finish_output(void)
 {
-    if (fflush(stdout) || ferror(stdout))
+    if (fflush(output()) || ferror(output()))
         die("cannot write to standard output: %s", strerror(errno));
 }
 

@@ -46,6 +46,11 @@ uint64_t hash_text(const char *text);
 int pick(uint64_t *hash, int count);
 
 double seconds_now(void);
+/* A clock that stands still while this process is suspended. It must be read several times a
+ * second, since it takes a longer gap for a suspension. */
+double seconds_awake(void);
+/* Whether the signal is ignored, as nohup leaves SIGHUP. */
+bool is_ignored(int signal_number);
 /* This program's own path. */
 const char *program_path(void);
 /* `built`, relative to this program, if that exists; otherwise `installed`. The caller frees it. */
@@ -61,6 +66,9 @@ json_t *json_text(const char *text);
 const char *member_text(const json_t *object, const char *key);
 json_int_t member_integer(const json_t *object, const char *key);
 bool member_flag(const json_t *object, const char *key);
+/* The program's standard output: `own_output` if that is set, and otherwise `stdout`. */
+extern FILE *own_output;
+FILE *output(void);
 /* Flushes standard output, and dies if any of it was lost. */
 void finish_output(void);
 /* Prints text with its control characters spelled out, so that it cannot drive a terminal. */

@@ -15,8 +15,9 @@
 
 typedef struct board {
     atomic_int rank, group, index;
-    _Atomic double since, allowed;
-    atomic_bool waiting, finished, died;
+    atomic_uint starts, waits; /* How often each of the two clocks has been set back. */
+    _Atomic double allowed;
+    atomic_bool waiting, paused, finished, died;
 } board;
 
 static board unwatched;
@@ -24,7 +25,7 @@ static board *shared = &unwatched;
 
 void watch_case(int group, int index, double seconds)
 {
-    shared->since = seconds_now();
+    shared->starts++;
     shared->allowed = seconds;
     shared->rank = world_rank();
     shared->group = group;
@@ -38,7 +39,13 @@ double watch_seconds(void)
 
 void watch_waiting(bool waiting)
 {
+    shared->waits++;
     shared->waiting = waiting;
+}
+
+void watch_paused(bool paused)
+{
+    shared->paused = paused;
 }
 
 void watch_finish(void)
@@ -51,11 +58,22 @@ static void note_death(void)
     shared->died = true;
 }
 
+/* The time that the rank has spent on its case, and on its latest wait for others. */
+typedef struct clocks {
+    unsigned starts, waits;
+    double read_at, working, waiting;
+} clocks;
+
 /* Later than the library's own timeout, which frees the ranks that wait for a hung one. */
-static bool is_overdue(void)
+static bool is_overdue(clocks *c)
 {
-    const double allowed = shared->allowed, limit = 1.25 * allowed + 0.5;
-    return seconds_now() - shared->since > (shared->waiting ? 2 * limit + 2 : limit);
+    const double now = seconds_awake(), limit = 1.25 * shared->allowed + 0.5;
+    const unsigned starts = shared->starts, waits = shared->waits;
+    if (!shared->paused)
+        *(shared->waiting ? &c->waiting : &c->working) += now - c->read_at;
+    *c = (clocks){starts, waits, now, starts == c->starts ? c->working : 0,
+                  waits == c->waits ? c->waiting : 0};
+    return c->working > limit || c->waiting > 2 * limit + 2;
 }
 
 static void stop(pid_t child)
@@ -87,6 +105,7 @@ static void describe_end(fault *f, int how)
 /* Returns when there is a fault. */
 static void supervise(pid_t child, const sigset_t *signals, fault *f)
 {
+    clocks c = {.read_at = seconds_awake()};
     for (int how;;) {
         const int signal = sigtimedwait(signals, NULL, &(struct timespec){0, TICK_NANOSECONDS});
         if (signal > 0 && signal != SIGCHLD) {
@@ -101,7 +120,7 @@ static void supervise(pid_t child, const sigset_t *signals, fault *f)
             describe_end(f, how);
             return;
         }
-        if (is_overdue()) {
+        if (is_overdue(&c)) {
             stop(child);
             f->status = STATUS_TIMEOUT;
             snprintf(f->message, sizeof f->message, "%s after %g seconds",
@@ -118,7 +137,8 @@ void watch_start(void (*report)(const fault *f))
     sigemptyset(&signals);
     static const int watched[] = {SIGCHLD, SIGINT, SIGTERM, SIGHUP};
     for (int i = 0; i < COUNT(watched); i++)
-        sigaddset(&signals, watched[i]);
+        if (watched[i] != SIGHUP || !is_ignored(SIGHUP))
+            sigaddset(&signals, watched[i]);
     sigprocmask(SIG_BLOCK, &signals, &before);
     prctl(PR_SET_PDEATHSIG, SIGTERM);
 

@@ -23,8 +23,11 @@ void watch_start(void (*report)(const fault *f));
 void watch_case(int group, int index, double seconds);
 /* What the current case was given. */
 double watch_seconds(void);
-/* A rank that is only waiting for others gets more time, so that the one at fault is charged. */
+/* A rank that is only waiting for others gets more time, so that the one at fault is charged.
+ * Each call starts that time again. */
 void watch_waiting(bool waiting);
+/* Stops the rank's clock, or starts it. See own_time_begin(). */
+void watch_paused(bool paused);
 /* The exit that follows is the runner's own. */
 void watch_finish(void);
 

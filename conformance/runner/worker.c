@@ -1,6 +1,8 @@
 #include "worker.h"
 
 #include "catalogue.h"
+#include "isolation.h"
+#include "memory_limit.h"
 #include "port_under_test.h"
 #include "report.h"
 #include "watch.h"
@@ -21,6 +23,8 @@ static void run_problem(const problem *p, outcome *o)
     else
         run_collective_problem(p, o);
 #endif
+    /* A refusal is the library's, even if it fetched something from the port to decide. */
+    o->reached_port &= !p->expect_error;
 }
 
 static void release_communicators(void)
@@ -36,8 +40,8 @@ static const char *obstacle(const test_case *c)
         return no_collectives_reason();
     if (c->ranks > world_size())
         return "the case needs more ranks than this world has";
-    if (c->huge && world_max(c->huge > sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE)) > 0)
-        return "the case needs more memory than this machine has";
+    if (c->huge && world_max(c->huge > memory_limit("")) > 0)
+        return "the case needs more memory than this machine has, or lets this job use";
     return NULL;
 }
 
@@ -46,16 +50,20 @@ static outcome run_once(const test_case *c)
 {
     outcome o = {0};
     const char *reason = obstacle(c);
-    if (reason) {
+    const bool takes_part =
+        !reason && (c->ranks ? world_form_team(c->ranks) : !c->huge || world_rank() == 0);
+    own_time_begin();
+    const problem p = takes_part && !c->run ? c->build(c, world_rank()) : (problem){0};
+    own_time_end();
+    /* The library's timeout must not run while another rank is still building or reporting. */
+    if (c->ranks)
+        world_barrier();
+    if (reason)
         o = unsupported(reason);
-    } else if (c->ranks ? world_form_team(c->ranks) : !c->huge || world_rank() == 0) {
-        if (c->run) {
-            c->run(c, &o);
-        } else {
-            const problem p = c->build(c, world_rank());
-            run_problem(&p, &o);
-        }
-    }
+    else if (takes_part && c->run)
+        c->run(c, &o);
+    else if (takes_part)
+        run_problem(&p, &o);
     scratch_reset();
     world_merge(&o);
     return o;
@@ -67,12 +75,22 @@ static outcome run_case(const case_list *list, int index)
     outcome o = {0};
     for (int i = 0; i < options.repeat && o.status == STATUS_PASS; i++) {
         watch_case(list->ranks, index, case_seconds(c));
+        const rule deviation = o.deviation;
         o = run_once(c);
+        o.deviation = o.deviation ? o.deviation : deviation;
     }
     /* A failure may have left a communicator in any state. */
     if (o.status == STATUS_FAIL && !o.stranded)
         release_communicators();
     return o;
+}
+
+static case_list list_group(int ranks)
+{
+    own_time_begin();
+    const case_list list = select_cases(ranks);
+    own_time_end();
+    return list;
 }
 
 static void shut_down(void)
@@ -87,7 +105,7 @@ static void shut_down(void)
 /* After a timeout MPI may never finalize. The others wait until rank 0 has had its say. */
 static _Noreturn void abandon(int status)
 {
-    world_max(0);
+    world_barrier();
     watch_finish();
     exit_now(status);
 }
@@ -106,8 +124,10 @@ static void tell(int descriptor, json_t *message)
     char *text = json_dumps(message, JSON_COMPACT);
     char *line =
         format_text("%s" WORKER_MARK "%s\n", descriptor == STDERR_FILENO ? "\n" : "", text);
+    own_time_begin(); /* The runner may be suspended, or waiting for its own reader. */
     if (write(descriptor, line, strlen(line)) < 0)
         exit_now(EXIT_TROUBLE);
+    own_time_end();
     free(line);
     free(text);
     json_decref(message);
@@ -142,15 +162,13 @@ static void run_ranges(int channel, const case_list *list, const char *ranges)
 int work_share(void)
 {
     watch_start(tell_fault);
-    /* What a port prints goes to standard error, clear of the results. */
-    const int channel = dup(STDOUT_FILENO);
-    dup2(STDERR_FILENO, STDOUT_FILENO);
-    setvbuf(stdout, NULL, _IOLBF, 0);
+    isolate_output();
+    const int channel = fileno(output());
 
     char *ranges;
     const int ranks = (int)strtol(options.worker, &ranges, 10);
     if (ranks)
-        world_join();
+        world_join(true);
     if (ranks && ranks != world_size())
         die("the launcher started a world of %d ranks, not %d: is it the launcher of %s?",
             world_size(), ranks, mpi_version());
@@ -159,7 +177,7 @@ int work_share(void)
     if (ranges == options.worker) {
         tell(channel, json_pack("{so}", "port", port_description()));
     } else {
-        case_list list = select_cases(ranks);
+        case_list list = list_group(ranks);
         if (world_rank() == 0)
             tell(channel, json_pack("{sb}", "started", true));
         run_ranges(channel, &list, ranges);
@@ -184,11 +202,20 @@ static void report_fault(const fault *f)
     report_alone(&list.cases[f->index], fault_record(f));
 }
 
+/* Only rank 0 exits with the verdict: a launcher may end it as soon as another rank fails. */
+static int end_report(bool finished, int on_other_ranks)
+{
+    own_time_begin();
+    const int status = world_rank() == 0 ? report_end(finished) : on_other_ranks;
+    own_time_end();
+    return status;
+}
+
 /* Returns false if the run should stop. */
 static bool run_group(int ranks)
 {
     const bool leads = world_rank() == 0;
-    case_list list = select_cases(ranks);
+    case_list list = list_group(ranks);
     bool *done = allocate(list.count), going = true;
     for (int i = 0; leads && i < list.count; i++)
         done[i] = report_has(list.cases[i].name);
@@ -198,10 +225,12 @@ static bool run_group(int ranks)
         if (done[i])
             continue;
         const outcome o = run_case(&list, i);
+        own_time_begin();
         if (leads)
             going = report_case(&list.cases[i], outcome_record(&o));
+        own_time_end();
         if (o.stranded)
-            abandon(leads ? report_end(false) : EXIT_FAILURES);
+            abandon(end_report(false, EXIT_FAILURES));
         if (options.fail_fast)
             world_broadcast(&going, sizeof going, 0);
     }
@@ -223,25 +252,27 @@ int work_in_world(void)
 {
     if (!options.in_process)
         watch_start(report_fault);
+    isolate_output();
     if (started_by_launcher() || needs_mpi())
-        world_join();
+        world_join(!options.in_process);
     watch_case(0, -1, SETUP_SECONDS);
     port_open(world_local_rank());
 
+    own_time_begin();
     int count, *groups = select_groups(world_size(), &count);
     if (world_rank() == 0) {
         report_prepare(groups, count);
         report_begin(port_description());
     }
+    own_time_end();
     bool going = true;
     for (int i = 0; going && i < count; i++) {
         watch_case(0, -1, SETUP_SECONDS);
         going = run_group(groups[i]);
     }
     free(groups);
-    /* Only rank 0 exits with the verdict: a launcher may end it as soon as another rank fails. */
     watch_case(0, -1, SETUP_SECONDS);
-    const int verdict = world_rank() == 0 ? report_end(going) : 0;
+    const int verdict = end_report(going, 0);
     shut_down();
     return verdict;
 }

@@ -16,7 +16,8 @@ static inline const char *no_collectives_reason(void)
     return mpi_version() ? "the port has no collectives" : "the suite was built without MPI";
 }
 
-void world_join(void);
+/* `watched`: the rank has a supervisor. */
+void world_join(bool watched);
 void world_leave(void);
 int world_rank(void);
 int world_size(void);
@@ -32,6 +33,17 @@ void team_barrier(void);
 void world_merge(outcome *o);
 /* Collective. */
 double world_max(double value);
+
+static inline void world_barrier(void)
+{
+    world_max(0);
+}
+
+/* Put these around the suite's own work, such as judging, diagnosing and reporting. Its time is not
+ * charged to the case, on this rank or on those that wait for it. It must make no call of MPI or of
+ * the port. */
+void own_time_begin(void);
+void own_time_end(void);
 
 #ifdef HAVE_MPI
 #include <mpi.h>

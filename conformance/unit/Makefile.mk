@@ -22,6 +22,8 @@ conformance_unit_bin_unit_SOURCES += \
 	conformance/unit/test_programs.c \
 	conformance/unit/test_tensor.c
 
+EXTRA_DIST += conformance/unit/programs/numpy_dlpack.py
+
 check_PROGRAMS += conformance/unit/bin/failures conformance/unit/bin/threads
 conformance_unit_bin_failures_SOURCES = conformance/unit/programs/failures.c conformance/ports/queued.c
 conformance_unit_bin_failures_LDADD = $(TENSOR_LIBS)
@@ -34,6 +36,7 @@ conformance_unit_bin_threads_LDADD = $(TENSOR_LIBS)
 conformance_unit_bin_unit_SOURCES += \
 	conformance/unit/pool_problem.c \
 	conformance/unit/pool_problem.h \
+	conformance/unit/test_accuracy.c \
 	conformance/unit/test_cpu.c \
 	conformance/unit/test_cpu_bench.c \
 	conformance/unit/test_cpu_kernels.c \
@@ -48,6 +51,7 @@ conformance_unit_bin_peer_so_LDADD = $(TENSOR_LIBS)
 
 if HAVE_CUDA_HOST
 # The CUDA port, on its stand-in. That comes first, so that the library's own CUDA port is left out.
+conformance_unit_bin_unit_CPPFLAGS += -DHAVE_CUDA_HOST
 unit_cuda_libs = conformance/cuda_host/libcuda-host.a -lstdc++
 conformance_unit_bin_unit_SOURCES += \
 	conformance/unit/cuda_support.h \
@@ -59,10 +63,13 @@ endif
 
 # The runner
 conformance_unit_bin_unit_SOURCES += \
+	conformance/runner/memory_limit.c \
 	conformance/unit/test_case_files.c \
 	conformance/unit/test_catalogue.c \
 	conformance/unit/test_command_line.c \
 	conformance/unit/test_compat.c \
+	conformance/unit/test_isolation.c \
+	conformance/unit/test_process.c \
 	conformance/unit/test_reports.c \
 	conformance/unit/test_survival.c
 EXTRA_DIST += conformance/unit/every_key.json conformance/unit/leaks.supp \

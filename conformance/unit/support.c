@@ -37,6 +37,8 @@ static void enter_directory(void)
     setenv("OMPI_MCA_oob_tcp_if_include", "lo", 0);
     setenv("OMPI_MCA_btl_tcp_if_include", "lo", 0);
     setenv("OMPI_MCA_pml", "ob1", 0);
+    setenv("I_MPI_FABRICS", "shm", 0);
+    setenv("I_MPI_HYDRA_IFACE", "lo", 0);
     /* Criterion's own variable would make a nested test program think itself a worker. */
     unsetenv("BXFI_MAP");
 }

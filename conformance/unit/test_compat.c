@@ -47,8 +47,13 @@ Test(compat, old_files_open)
 {
 #define RUN CONFORM " run --cases " OLD "/cases.json --expect " OLD "/known.expect --ranks 1 "
     assert_contains(shell(RUN "--json new.jsonl").output, "\n2 passed, 0 failed, 1 skipped");
-    const command c = shell("{ head -n 1 new.jsonl; tail -n +2 " OLD
-                            "/report.jsonl; } >run.jsonl && " RUN "--json run.jsonl --resume");
+    /* The header must describe this machine, but has only the members that 1.0 wrote. */
+    command c =
+        shell("{ sed -E '1!d; s/,\"(cases_|expect_|)sha256\":\"[0-9a-f]*\"//g' new.jsonl; "
+              "tail -n +2 " OLD "/report.jsonl; } >run.jsonl && " RUN "--json run.jsonl --resume");
+    assert_exit(c, 2);
+    assert_contains(c.output, "a finished run, whose verdict was pass");
+    c = shell("sed -i '$d' run.jsonl && " RUN "--json run.jsonl --resume");
     assert_exit(c, 0);
     assert_contains(c.output, "3 cases have already run");
 }

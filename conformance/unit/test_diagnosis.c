@@ -62,7 +62,7 @@ static command flushes_and_one_more(const char *data)
     const char *const run = REFERENCE "fault=flushes --tier standard 'pool.avg.bf16.*first*.k4.*'";
     return shell(
         "rm -f run.json; %s --json run.json >first;"
-        "sed -i '0,/\\(\\.%s\\..*\"status\":\\)\"pass\"/s//\\1\"fail\","
+        "sed -i '$d; 0,/\\(\\.%s\\..*\"status\":\\)\"pass\"/s//\\1\"fail\","
         "\"message\":\"a value is outside its bound\",\"rule\":\"pool.divisor\"/' run.json &&"
         "%s --json run.json --resume",
         run, data, run);

@@ -129,9 +129,12 @@ Test(reports, resuming)
     command c = shell(LOCAL "--json run.jsonl --resume");
     assert_contains(c.output, "1 cases have already run");
     assert_contains(c.output, "3 passed, 0 failed");
-    assert_exit(shell(LOCAL "--json run.jsonl --resume && [ $(wc -l <run.jsonl) = 5 ]"), 0);
+    c = shell("cp run.jsonl kept; " LOCAL "--json run.jsonl --resume");
+    assert_exit(c, 2);
+    assert_contains(c.output, "run.jsonl is a finished run");
+    cr_assert_null(strstr(c.output, "3 passed"));
 
-    c = shell("cp run.jsonl kept; " LOCAL "--exact --json run.jsonl --resume");
+    c = shell(LOCAL "--exact --json run.jsonl --resume");
     assert_exit(c, 2);
     assert_contains(c.output, "\"selection\" differs");
     assert_exit(shell("cmp kept run.jsonl"), 0);
@@ -140,6 +143,66 @@ Test(reports, resuming)
         "run.jsonl:2: not the record");
     assert_contains(shell("printf notes >notes; " LOCAL "--json notes --resume").output,
                     "no run to resume");
+}
+
+Test(reports, a_run_is_not_resumed_after_one_of_its_files_has_changed)
+{
+#define OWN_FILES                                                                                  \
+    CONFORM " run --port ./port.so --cases cases.json --expect known before after --json "         \
+            "run.jsonl"
+    static const char *const rows[][2] = {{"port.so", "the file of port ./port.so has changed"},
+                                          {"cases.json", "the case file cases.json has changed"},
+                                          {"known", "the expectation file known has changed"}};
+    assert_exit(shell("cp '" BUILD_DIR "/conformance/unit/bin/rogue.so' port.so && cp '" SOURCE_DIR
+                      "/conformance/unit/survival.json' cases.json && touch known && " OWN_FILES
+                      " && sed -i '3,$d' run.jsonl && cp run.jsonl kept"),
+                0);
+    for (int i = 0; i < 3; i++) {
+        const char *file = rows[i][0];
+        const command c = shell("cp %s saved; echo >>%s; " OWN_FILES " --resume", file, file);
+        assert_exit(c, 2);
+        assert_contains(c.output, rows[i][1]);
+        assert_exit(shell("cmp kept run.jsonl && mv saved %s", file), 0);
+    }
+    assert_exit(shell(OWN_FILES " --resume"), 0);
+}
+
+Test(reports, junit_has_an_error_when_there_is_no_verdict)
+{
+    assert_exit(shell(LOCAL "--junit run.xml && ! grep '<error' run.xml"), 0);
+    assert_exit(shell(LOCAL "--port-option do=wait --junit run.xml & "
+                            "until [ -e waiting ] || ! kill -0 $!; do sleep 0.05; done; "
+                            "kill $!; wait $!"),
+                143);
+    assert_contains(shell("cat run.xml").output, "failures=\"0\" errors=\"1\"");
+    assert_contains(shell("cat run.xml").output, "<error type=\"incomplete\"");
+    assert_exit(shell(ROGUE CASES "refused --junit run.xml"), 2);
+    assert_contains(shell("cat run.xml").output, "<error type=\"nothing_ran\"");
+}
+
+/* To refuse bad indices, the library fetches them from a port that has memory of its own. */
+Test(reports, passes_that_never_reached_the_port_stand_apart)
+{
+    const command c = shell(CONFORM " run --port queued --tier smoke "
+                                    "'pool.max_backward.*' --json run.jsonl --junit run.xml "
+                                    "--html run.html | tr -s ' '");
+    assert_contains(c.output, "pool.max_backward 16 0 0 7\n");
+    assert_contains(c.output, "7 of the passes never reached the port");
+    assert_member("$", "library_only", "7");
+    assert_member("$", "reached_port", "16");
+    cr_assert_str_eq(shell("grep -c 'classname=\"library_only.pool.max_b' run.xml").output, "7\n");
+    assert_contains(shell("cat run.html").output, "<small>+7</small>");
+}
+
+/* Names and patterns are looked up by how they start, and the first line still wins. */
+Test(reports, a_long_expectation_file)
+{
+    const command c =
+        shell("{ seq -f 'victim%%.0f # no' 200000; seq -f 'victim%%.0f* # no' 200000; "
+              "echo '?ictim # first'; echo 'victim # second'; echo 'v* # third'; } >known && " LOCAL
+              "--port-option do=nothing --expect known");
+    assert_exit(c, 0);
+    assert_contains(c.output, "1 expected to fail: first");
 }
 
 Test(reports, a_path_is_checked_before_the_run)

@@ -1,5 +1,7 @@
 /* The CPU port with a misdeed, to test that a run survives it. With `do=WHAT` it misbehaves in
  * average pooling, and in reductions of f64 on rank 1; with `at=open` or `at=close`, there. */
+#include <fenv.h>
+#include <locale.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -13,6 +15,21 @@ static tensor_port table;
 static bool does(const char *what)
 {
     return strcmp(deed, what) == 0;
+}
+
+/* Changes all that a process shares. */
+static void unsettle(void)
+{
+    puts("a line of the port's");
+    if (chdir("elsewhere") || !setlocale(LC_NUMERIC, "comma") || fesetround(FE_UPWARD) ||
+        !freopen("/dev/null", "w", stdout))
+        abort();
+}
+
+static bool is_unsettled(void)
+{
+    return access("../elsewhere", F_OK) == 0 && *localeconv()->decimal_point == ',' &&
+           fegetround() == FE_UPWARD;
 }
 
 static tensor_status misbehave(const tensor_port_call *call, const char *here)
@@ -35,6 +52,11 @@ static tensor_status misbehave(const tensor_port_call *call, const char *here)
         for (;;)
             pause();
     }
+    if (does("wait"))
+        for (fclose(fopen("waiting", "w")); access("go", F_OK);)
+            usleep(10000);
+    if (does("unsettle") && !is_unsettled())
+        abort();
     if (does("chatter"))
         printf("a line of the port's\nand half a line");
     if (!does("complain"))
@@ -50,6 +72,8 @@ static tensor_status open_device(const tensor_port_call *call, int32_t index,
     for (int i = 0; i < option_count; i++)
         *(strcmp(options[i].key, "do") == 0 ? &deed : &place) = options[i].value;
     misbehave(call, "open");
+    if (does("unsettle"))
+        unsettle();
     const tensor_status status = tensor_port_cpu()->open(call, index, NULL, 0, info, device);
     if (does("declare")) {
         info->accumulators[TENSOR_F16] = TENSOR_F16;

@@ -1,0 +1,24 @@
+/* Makes tensors of any batch and channel count from a few planes whose results are known. */
+#ifndef CONFORM_PLANES_H
+#define CONFORM_PLANES_H
+
+#include "runner/sample.h"
+
+typedef struct extents {
+    int rank;
+    int64_t sizes[TENSOR_MAX_SPATIAL], cells;
+} extents;
+
+/* A tensor to be filled from `planes` planes. */
+typedef struct dealing {
+    tensor_layout layout;
+    int64_t batch, channels, planes;
+} dealing;
+
+sample shape_only(const dealing *to, tensor_dtype dtype, const extents *plane);
+/* `stored` has the planes one after another. If it is absent, so is the result. */
+sample deal(const dealing *to, const sample *stored, const extents *plane);
+/* The same from unrounded results in f64, which the sample keeps. */
+sample deal_exact(const dealing *to, const sample *exact, tensor_dtype dtype, const extents *plane);
+
+#endif

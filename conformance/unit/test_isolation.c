@@ -1,0 +1,72 @@
+/* A port cannot change how it is judged, or where and how the verdict is written. */
+#include "support.h"
+
+#include <stdio.h>
+
+#define ROGUE CONFORM " run --port '" BUILD_DIR "/conformance/unit/bin/rogue.so' "
+#define CASES "--cases '" SOURCE_DIR "/conformance/unit/survival.json' "
+
+/* As launched by the runner, in the runner's own process, and in a given world. */
+static const char *const ways[] = {"%s %s", "%s %s --in-process",
+#ifdef HAVE_MPI
+                                   MPIEXEC " -n 1 %s %s"
+#endif
+};
+
+static command run_in_way(size_t way, const char *program, const char *arguments)
+{
+    char line[2048];
+    snprintf(line, sizeof line, ways[way], program, arguments);
+    return shell("%s", line);
+}
+
+/* Newer compilers no longer link this into a shared library, so the port does it itself. */
+Test(isolation, a_port_that_flushes_does_not_make_the_reference_flush)
+{
+    write_file("flush.h", "#include \"core/float_mode.h\"\n#include \"unit/float_modes.h\"\n"
+                          "__attribute__((constructor)) static void flush(void)\n"
+                          "{ tensor_float_mode_set(odd_float_modes[0]); }\n");
+    assert_exit(shell("cc -O2 -shared -fPIC -include flush.h -I'" SOURCE_DIR "/lib' -I'" SOURCE_DIR
+                      "/lib/include' -I'" SOURCE_DIR "/conformance' '" SOURCE_DIR
+                      "/conformance/ports/template.c' -o flush.so"),
+                0);
+    for (size_t way = 0; way < sizeof ways / sizeof *ways; way++) {
+        const command c = run_in_way(way, CONFORM " run --port ./flush.so",
+                                     "--random 20000 --seed 1 'pool.*.f32.*' --fail-fast");
+        cr_assert_neq(c.status, 0);
+        assert_contains(c.output, " 1 failed");
+    }
+}
+
+/* The port also checks that its own settings are as it left them. */
+Test(isolation, a_port_keeps_its_settings_to_itself)
+{
+    write_file("charmap", "<code_set_name> TINY\n<escape_char> /\nCHARMAP\n"
+                          "<U002C> /x2c\n<U002E> /x2e\nEND CHARMAP\n");
+    write_file("comma.def", "LC_NUMERIC\ndecimal_point \"<U002C>\"\nthousands_sep \"\"\n"
+                            "grouping -1\nEND LC_NUMERIC\n");
+    write_file("cases.json",
+               "{\"version\": 1, \"cases\": [{\"name\": \"wrong\", \"op\": \"pool\", \"mode\": "
+               "\"avg\", \"dtype\": \"f32\", \"kernel\": [2], \"input\": {\"shape\": [1, 1, 2], "
+               "\"data\": [1, 2]}, \"expect\": {\"shape\": [1, 1, 1], \"data\": [2.5]}}]}");
+    assert_exit(shell("mkdir elsewhere; localedef -c -f ./charmap -i ./comma.def ./comma; "
+                      "[ -s comma/LC_NUMERIC ]"),
+                0);
+    for (size_t way = 0; way < sizeof ways / sizeof *ways; way++) {
+        shell("rm -f run.*");
+        run_in_way(way, "env LOCPATH=\"$PWD\" " ROGUE,
+                   "--cases cases.json --port-option do=unsettle --json run.jsonl --junit run.xml "
+                   ">run.txt");
+        const command c =
+            shell("ls elsewhere; tail -n 1 run.txt; grep -c 'of the port' run.txt; "
+                  "grep -o '\"actual\":\"[^\"]*\"' run.jsonl; grep -c '<failure' run.xml");
+        cr_assert_str_eq(c.output, "0 passed, 1 failed, 0 skipped\n0\n\"actual\":\"1.5\"\n1\n",
+                         "way %zu: %s", way, c.output);
+    }
+}
+
+Test(isolation, a_report_can_still_go_to_standard_output)
+{
+    assert_contains(shell(ROGUE CASES "before --in-process --json /dev/stdout 2>/dev/null").output,
+                    "\"type\":\"summary\"");
+}
