@@ -9,7 +9,7 @@ EXTRA_DIST += \
 	scripts/variant
 
 .PHONY: conform bench coverage lint check-sanitizers check-threads check-clang check-aarch64 check-no-avx \
-	check-avx512
+	check-avx512 check-intel-mpi check-numpy
 
 conform: all
 	conformance/tensor-conform run
@@ -54,7 +54,7 @@ distclean-local:
 
 # ---- Gates that need a build of their own ----
 
-variants = aarch64 avx512 bundle clang coverage fuzz sanitizers threads
+variants = aarch64 avx512 bundle clang coverage fuzz intel-mpi sanitizers threads
 VARIANT = +@MAKE='$(MAKE)' $(srcdir)/scripts/variant
 if HAVE_MPI
 same_mpi = MPICC='$(MPICC)' MPIEXEC='$(MPIEXEC)'
@@ -86,6 +86,27 @@ check-threads:
 check-clang:
 	$(VARIANT) clang $(same_mpi) --without-cuda --enable-werror CC=clang CXX=clang++
 	$(MAKE) -C build-clang check CHECK_TIER=smoke
+
+intel_venv = $(abs_builddir)/build-intel-venv
+intel_build = MPICC='$(intel_venv)/bin/mpicc' $(quick_build) tensor_cv_cuda_host=no CFLAGS=-O0
+
+# Intel's compiler wrapper quotes its paths. A launcher that is given must be kept as it is.
+check-intel-mpi:
+	$(PYTHON3) -m venv '$(intel_venv)'
+	'$(intel_venv)/bin/pip' install --quiet --disable-pip-version-check impi-devel==2021.18.1
+	$(VARIANT) intel-mpi $(intel_build) MPIEXEC='srun --mpi=pmi2'
+	grep -q 'MPIEXEC "srun --mpi=pmi2"' build-intel-mpi/config.h
+	$(VARIANT) intel-mpi $(intel_build)
+	$(MAKE) -C build-intel-mpi conformance/tensor-conform
+	I_MPI_FABRICS=shm I_MPI_HYDRA_IFACE=lo build-intel-mpi/conformance/tensor-conform run --tier smoke --exact
+
+check-numpy: lib/libtensor.a
+	$(PYTHON3) -m venv build-numpy-venv
+	build-numpy-venv/bin/pip install --quiet --disable-pip-version-check numpy==2.4.6
+	$(CC) -shared -o build-numpy-venv/libtensor.so -Wl,-u,tensor_from_dlpack_versioned,-u,tensor_scale \
+		$(TENSOR_LIBS)
+	build-numpy-venv/bin/python $(srcdir)/conformance/unit/programs/numpy_dlpack.py \
+		build-numpy-venv/libtensor.so
 
 EMULATED_RUN = run --in-process 'pool.*' 'tensor.*'
 
