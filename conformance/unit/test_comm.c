@@ -13,7 +13,7 @@ TestSuite(comm, .timeout = 300);
 /* `prefix` is a command that runs the launcher. */
 static void run_under(const char *prefix, int ranks, const char *scenarios)
 {
-    const command result = shell("%s '" MPIEXEC "' -n %d " PROGRAM " %s", prefix, ranks, scenarios);
+    const command result = shell("%s " MPIEXEC " -n %d " PROGRAM " %s", prefix, ranks, scenarios);
     const char *last = strrchr(scenarios, ' ');
     char verdict[100];
     snprintf(verdict, sizeof verdict, "%s passed on %d ranks", last ? last + 1 : scenarios, ranks);
@@ -144,7 +144,7 @@ Test(comm, crash_leaves_nothing_in_dev_shm)
 {
     need_own_shm();
     const command result = shell(NO_MPI_SHM OWN_SHM("8m") "\"$@\"; echo left: $(ls -A /dev/shm).' "
-                                                          "- '" MPIEXEC "' -n 2 " PROGRAM " crash");
+                                                          "- " MPIEXEC " -n 2 " PROGRAM " crash");
     assert_contains(result.output, "crashing with a window");
     assert_contains(result.output, "left: .");
 }

@@ -130,9 +130,12 @@ static void exceed_the_limit(tensor_comm *comm)
     tensor_t *input = vector(257, 3), *outputs[LIMIT];
     for (int i = 0; i < LIMIT; i++)
         OK(tensor_send(comm, input, rank, 0, &flying[i]));
-    FAILS(tensor_send(comm, input, rank, 1, NULL), TENSOR_ERR_MEMORY, "8192 large sends");
+    /* MPI need not buffer a send to oneself, and MPICH does not. */
+    tensor_request *excess;
+    OK(tensor_send(comm, input, rank, 1, &excess));
     FAILS(tensor_recv(comm, vector(0, 0), rank, 1, NULL, NULL), TENSOR_ERR_MISMATCH,
           "8192 large sends");
+    FAILS(tensor_request_wait(excess), TENSOR_ERR_MEMORY, "8192 large sends");
     for (int i = 0; i < LIMIT; i++) {
         outputs[i] = vector(0, 0);
         OK(tensor_recv(comm, outputs[i], rank, 0, NULL, &flying[LIMIT + i]));
