@@ -3,6 +3,7 @@
  * It starts with the first request and ends shortly after the last, so that a burst of short
  * requests shares one start. Nobody wakes it, which keeps system calls out of posting. */
 #include "communicator.h"
+#include "core/float_mode.h"
 
 #include <math.h>
 #include <signal.h>
@@ -32,6 +33,7 @@ static bool should_end(int *empty_looks)
 static void *run(void *unused)
 {
     pthread_setname_np(pthread_self(), "tensor-progress");
+    tensor_float_mode_set(TENSOR_DEFAULT_FLOAT_MODE); /* It starts in its first caller's. */
     double moved_at = tensor_now() - TENSOR_SPIN_SECONDS;
     for (int empty_looks = 0; !should_end(&empty_looks);) {
         bool any;

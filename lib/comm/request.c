@@ -1,5 +1,6 @@
 /* Requests: their memory, testing and waiting for them, and giving up on them. */
 #include "communicator.h"
+#include "core/float_mode.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -50,9 +51,12 @@ static double watch(tensor_request *request, double lap)
     return request->idle;
 }
 
+/* MPI may do the arithmetic of `native` in any of its calls, even a probe. So the whole of a wait
+ * or a test is in the default floating-point mode. */
 static tensor_status finish(tensor_request *request)
 {
     tensor_comm *comm = request->comm;
+    const tensor_float_mode mode = tensor_float_mode_enter();
     /* Among many requests, a short one is over before all could be polled. */
     for (int64_t polls = tensor_min(comm->queued - 1, TENSOR_SPINS); polls > 0 && !request->done;)
         polls -= !tensor_progress_request(request);
@@ -67,6 +71,7 @@ static tensor_status finish(tensor_request *request)
             tensor_pause(watch(request, tensor_lap(&request->seen_at)), true);
         }
     }
+    tensor_float_mode_leave(mode);
     return request->status ? tensor_fail(request->status, "%s: %s", request->name, request->message)
                            : TENSOR_OK;
 }
@@ -167,6 +172,7 @@ tensor_status tensor_request_test(tensor_request *request, bool *done)
                            request ? "done" : "the request");
     tensor_comm *comm = request->comm;
     tensor_comm_enter(comm);
+    const tensor_float_mode mode = tensor_float_mode_enter();
     /* A caller that tests in a loop is waiting, so it yields too, but it never sleeps. */
     if (!work(request) && !request->done) {
         const double before = request->seen_at;
@@ -175,6 +181,7 @@ tensor_status tensor_request_test(tensor_request *request, bool *done)
     }
     *done = request->done;
     comm->left_at = tensor_now();
+    tensor_float_mode_leave(mode);
     tensor_comm_leave(comm);
     return TENSOR_OK;
 }
