@@ -161,8 +161,9 @@ tensor_status tensor_cpu_argmax(const tensor_port_call *call, const tensor_port_
 {
     const tensor_cpu *cpu = call->device;
     const bool far = plane_cells(request) > INT32_MAX;
-    forward plan = {.lanes = {(far ? cpu->window->argmax_far : cpu->window->argmax)[request->dtype],
-                              cpu->vector_bytes / (far || request->dtype == TENSOR_F64 ? 8 : 4)}};
+    forward plan = {
+        .lanes = {(far ? cpu->window->argmax_far : cpu->window->argmax)[request->dtype],
+                  .lanes = cpu->vector_bytes / (far || request->dtype == TENSOR_F64 ? 8 : 4)}};
     const int64_t items = plan_forward(&plan, request);
     return tensor_cpu_share(call, request, run_items, &plan, items, plan.lanes.scratch_bytes);
 }
@@ -182,7 +183,7 @@ tensor_status tensor_cpu_scaled_lp(const tensor_port_call *call, const tensor_po
     const tensor_cpu *cpu = call->device;
     forward plan = {.lanes = {cpu->window->lp[request->dtype],
                               cpu->vector_bytes / tensor_cpu_accumulator_size(request->dtype),
-                              request->p, trusted}};
+                              request->p, .trusted = trusted}};
     for (int a = 0; a < TENSOR_MAX_SPATIAL; a++)
         plan.lanes.box[a] = tensor_cpu_min(request->axes[a].output, SMALL_BOX);
     return tensor_cpu_share(call, request, run_small_items, &plan, plan_forward(&plan, request), 0);

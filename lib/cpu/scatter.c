@@ -131,6 +131,7 @@ UNROLLED void scatter_as(target t, const char *values, const char *indices, tens
 }
 
 /* Knuth's two-sum finds what an addition rounds away. The sum then takes all that it can hold. */
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
 #define ADD_CARRIED(type)                                                                          \
     static void add_carried_##type(type *sum, int64_t gap, type term)                              \
     {                                                                                              \
@@ -141,8 +142,9 @@ UNROLLED void scatter_as(target t, const char *values, const char *indices, tens
         *carry = isfinite(total) ? rest + (rough - total) : 0;                                     \
         *sum = isfinite(total) ? total : rough;                                                    \
     }
-ADD_CARRIED(float)  /* NOLINT(bugprone-macro-parentheses) */
-ADD_CARRIED(double) /* NOLINT(bugprone-macro-parentheses) */
+/* NOLINTEND(bugprone-macro-parentheses) */
+ADD_CARRIED(float)
+ADD_CARRIED(double)
 
 static void scatter_carried(const scatter *plan, target t, const char *values, const char *indices,
                             tensor_cpu_loop run)

@@ -13,9 +13,11 @@ enum { BYTES_PER_THREAD = 32768 };
 
 /* A forked child has none of its parent's threads, but GNU OpenMP would wait for them. Any part of
  * the program may have started them, so every fork is watched, from the moment of loading. */
-static atomic_bool had_threads, lost_threads;
+static atomic_bool lost_threads;
 
 #ifdef _OPENMP
+static atomic_bool had_threads;
+
 static void before_fork(void)
 {
     /* A directory has two links, and one more for each directory in it. */

@@ -91,7 +91,7 @@ static void call_the_roll_twice(bool is_native)
     tensor_t *data = vector(100000, 1);
     /* Rank 1 comes once rank 0 has called the roll, and then in time. */
     OK(tensor_comm_set_timeout(comm, rank ? 60 : 0.6));
-    tensor_request *request;
+    tensor_request *request = NULL;
     if (rank != 1)
         OK(tensor_allreduce(comm, data, data, TENSOR_MAX, NULL, &request));
     for (int64_t sent = -1; rank == 0 && (sent < 0 || spy.empty_messages == sent);) {

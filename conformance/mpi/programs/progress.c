@@ -120,7 +120,7 @@ static void call_mpi_while_waiting(void)
 {
     const tensor_comm_options options = options_for(TENSOR_TRANSPORT_AUTO);
     tensor_comm *comm = open_comm(&options);
-    tensor_request *request;
+    tensor_request *request = NULL;
     if (rank == 0) {
         const int64_t before = spy.probes;
         OK(tensor_barrier(comm, &request));

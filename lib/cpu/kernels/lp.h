@@ -118,8 +118,7 @@ INLINE void write_norms(const tensor_cpu_windows *job, lp_windows *v, format f)
     if (job->trusted < INFINITY) {
         norm = load_reals(v->at[TENSOR_CPU_VALUES], step, v->count, f);
         keeps = is_finite(norm, f.lane) & ~greater(real_splat(job->trusted, f.lane), norm, f.lane);
-        const vec lacking = ~keeps & first_bytes(v->count * f.lane);
-        if (memcmp(&lacking, &(vec){0}, sizeof lacking) == 0)
+        if (!any_bit(~keeps & first_bytes(v->count * f.lane)))
             return;
     }
     sweep(job, v, FIND_LARGEST, (vec){0}, f);

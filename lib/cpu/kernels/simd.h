@@ -85,6 +85,15 @@ INLINE vec sign_bits(int size)
     return splat((uint64_t)1 << (8 * size - 1), size);
 }
 
+INLINE bool any_bit(vec v)
+{
+    long long bits = 0;
+#pragma GCC unroll 8
+    for (int i = 0; i < VECTOR_BYTES / 8; i++)
+        bits |= v[i];
+    return bits != 0;
+}
+
 /* `yes` where the mask's bits are set, and `no` elsewhere. */
 INLINE vec pick(vec mask, vec yes, vec no)
 {

@@ -16,8 +16,7 @@ INLINE void raise_with(const tensor_cpu_power *restrict job, double exponent, in
         most = extreme(most, x, size, true, true);
         store(job->data + at, power(x, exponent, size));
     }
-    const vec moved = (least ^ low) | (most ^ high);
-    *job->passed = memcmp(&moved, &(vec){0}, sizeof moved) != 0;
+    *job->passed = any_bit((least ^ low) | (most ^ high));
 }
 
 INLINE void raise_all(const tensor_cpu_power *given, format f)
