@@ -20,6 +20,8 @@ enum {
 
 /* Only a float sum depends on the order of its terms. */
 #define IS_LONG(k, terms) (!(k).is_max && IS_FLOAT(k) && (terms) > TENSOR_CPU_LONGEST_CHAIN)
+/* The additions in a chain of vectors that go three at a time, and in merging its lanes. */
+#define CHAIN_OF(vectors) ((vectors) / 3 + 8)
 
 /* A loop gets the registers to itself in a function of its own. */
 #define SEPARATE static __attribute__((noinline, unused))

@@ -28,12 +28,12 @@ INLINE vec term_at(const char *from)
     return load_term(from, k);
 }
 
-/* Adds whole vectors to `v`, three at a time. */
-INLINE vec take_spaced(vec v, const char *from, int64_t count, int64_t step)
+/* Adds the whole vectors that start before `end` to `v`, three at a time. */
+INLINE vec take_spaced(vec v, const char *from, const char *end, int64_t step)
 {
-    for (; count >= 3; count -= 3, from += 3 * step)
+    for (; end - from > 2 * step; from += 3 * step)
         v = join(v, join(join(term_at(from), term_at(from + step)), term_at(from + 2 * step)));
-    for (; count > 0; count--, from += step)
+    for (; from < end; from += step)
         v = join(v, term_at(from));
     return v;
 }
@@ -41,8 +41,8 @@ INLINE vec take_spaced(vec v, const char *from, int64_t count, int64_t step)
 /* The same for any number of them. */
 SEPARATE vec take_far(const char *from, int64_t count, int64_t step)
 {
-    if (!IS_LONG(k, count / 3 + 8))
-        return take_spaced(identity(k), from, count, step);
+    if (!IS_LONG(k, CHAIN_OF(count)))
+        return take_spaced(identity(k), from, from + (count - 1) * step + 1, step);
     const int64_t half = count / 2;
     const vec first = take_far(from, half, step);
     return join(first, take_far(from + half * step, count - half, step));
@@ -172,7 +172,7 @@ static inline void fold_pixels(const void *given)
 }
 
 /* One row of a window. `fresh` marks the lanes of its last vector that no other vector covers. */
-INLINE vec across_row(const tensor_cpu_fold *job, const char *from, vec fresh)
+INLINE vec across_row(const tensor_cpu_fold *job, const char *from, vec fresh, bool is_long)
 {
     const int64_t step = LANES(k) * FROM_SIZE(k);
     const char *const end =
@@ -180,18 +180,18 @@ INLINE vec across_row(const tensor_cpu_fold *job, const char *from, vec fresh)
     char copy[2 * VECTOR_BYTES];
     const vec last = term_at(readable(job, end, copy));
     const vec v = k.is_max ? pick(fresh, last, identity(k)) : last & fresh;
-    const int64_t others = (uint64_t)(job->length - 1) / LANES(k);
-    return IS_LONG(k, others / 3 + 8) ? join(v, take_far(from, others, step))
-                                      : take_spaced(v, from, others, step);
+    return is_long && end > from ? join(v, take_far(from, (job->length - 1) / LANES(k), step))
+                                 : take_spaced(v, from, end, step);
 }
 
 INLINE vec across_rows(const tensor_cpu_fold *job, const char *from, const tensor_cpu_taps *taps,
-                       vec fresh)
+                       vec fresh, bool is_long)
 {
     vec v = identity(k);
     for (int64_t d = 0; d < taps[0].count; d++)
         for (int64_t h = 0; h < taps[1].count; h++)
-            v = join(v, across_row(job, from + d * taps[0].step + h * taps[1].step, fresh));
+            v = join(v,
+                     across_row(job, from + d * taps[0].step + h * taps[1].step, fresh, is_long));
     return v;
 }
 
@@ -199,7 +199,7 @@ SEPARATE vec across_halves(const tensor_cpu_fold *job, const char *from,
                            const tensor_cpu_taps *taps, vec fresh)
 {
     if (!IS_LONG(k, taps[0].count * taps[1].count))
-        return across_rows(job, from, taps, fresh);
+        return across_rows(job, from, taps, fresh, true);
     tap_box parts[2];
     halve_taps(parts, from, taps);
     const vec first = across_halves(job, parts[0].from, parts[0].taps, fresh);
@@ -212,13 +212,18 @@ static inline void fold_across(const void *given)
     const int tail = ((job.length - 1) % LANES(k) + 1) * k.partial;
     const vec fresh = job.length < LANES(k) ? first_bytes(tail) : ~first_bytes(VECTOR_BYTES - tail);
     const int64_t rows = job.taps[0].count * job.taps[1].count;
+    const bool is_long = IS_LONG(k, rows) || IS_LONG(k, CHAIN_OF(job.length / LANES(k)));
     run r = {0};
     for (int64_t turn = 0; turn < job.outer.count; turn++) {
         start_turn(&r, &job, turn);
-        for (int64_t i = job.inner.count; i > 0 && rows == 1; i--, next_run(&r, &job))
-            store(r.to, across_row(&job, r.from, fresh));
-        for (int64_t i = job.inner.count; i > 0 && rows != 1; i--, next_run(&r, &job))
-            store(r.to, IS_LONG(k, rows) ? across_halves(original, r.from, original->taps, fresh)
-                                         : across_rows(&job, r.from, job.taps, fresh));
+        if (is_long)
+            for (int64_t i = job.inner.count; i > 0; i--, next_run(&r, &job))
+                store(r.to, across_halves(original, r.from, original->taps, fresh));
+        else if (rows == 1)
+            for (int64_t i = job.inner.count; i > 0; i--, next_run(&r, &job))
+                store(r.to, across_row(&job, r.from, fresh, false));
+        else
+            for (int64_t i = job.inner.count; i > 0; i--, next_run(&r, &job))
+                store(r.to, across_rows(&job, r.from, job.taps, fresh, false));
     }
 }
