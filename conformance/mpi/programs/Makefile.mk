@@ -38,5 +38,6 @@ check-stress: conformance/mpi/programs/comm-test
 	for ranks in $(STRESS_RANKS); do \
 		OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 \
 		OMPI_MCA_rmaps_base_oversubscribe=1 PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe \
+		OMPI_MCA_btl_vader_single_copy_mechanism=none \
 		$(MPIEXEC) -n $$ranks conformance/mpi/programs/comm-test stress=1000000 damage=$(DAMAGE_ROUNDS) || exit; \
 	done

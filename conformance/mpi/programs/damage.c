@@ -1,7 +1,10 @@
 /* A fuzzer for the messages between ranks. In each round, one message to one rank is damaged.
  *
  * With checksums, every call must be right or fail. Without them, which is how damage that they
- * miss would look, no rank may crash or stray outside its memory. */
+ * miss would look, no rank may crash or stray outside its memory.
+ *
+ * Ranks may then differ on a length. Open MPI 4.1's single copy writes past a receive that is too
+ * short, where it should truncate, so run this with that turned off. */
 #include "spy.h"
 #include "trial.h"
 
