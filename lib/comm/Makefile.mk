@@ -42,3 +42,7 @@ lib_libtensor_a_SOURCES += \
 	lib/comm/wire_direct.c \
 	lib/comm/wire_relay.c \
 	lib/comm/wire_window.c
+
+# Several threads run this code at once, and gcovr stops at the negative counts that a race leaves.
+lib/comm/%.o: BASE_CFLAGS += $(if $(COVERAGE_CFLAGS),-fprofile-update=atomic)
+lib/core/%.o: BASE_CFLAGS += $(if $(COVERAGE_CFLAGS),-fprofile-update=atomic)
