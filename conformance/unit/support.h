@@ -12,6 +12,10 @@
 #define CONFORM "'" BUILD_DIR "/conformance/tensor-conform'"
 #define SHAPE(...) ((const int64_t[]){__VA_ARGS__})
 
+/* The seconds after which a test counts as hung. Use no other value: when Criterion starts a test
+ * that is due before a running one, it forgets that one's deadline and leaks its record. */
+#define TEST_TIMEOUT 300
+
 typedef struct command {
     int status;         /* The exit status, or 128 plus the signal. */
     const char *output; /* Standard output and error together. Valid until the next command. */

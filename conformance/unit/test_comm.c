@@ -8,7 +8,7 @@
 
 #define PROGRAM "'" BUILD_DIR "/conformance/mpi/programs/comm-test'"
 
-TestSuite(comm, .timeout = 300);
+TestSuite(comm, .timeout = TEST_TIMEOUT);
 
 /* `prefix` is a command that runs the launcher. */
 static void run_under(const char *prefix, int ranks, const char *scenarios)

@@ -3,7 +3,7 @@
 
 #define REFERENCE CONFORM " run --port reference --tier smoke --port-option "
 
-TestSuite(diagnosis, .timeout = 300);
+TestSuite(diagnosis, .timeout = TEST_TIMEOUT);
 
 static void assert_matches(const char *arguments, const char *fault)
 {

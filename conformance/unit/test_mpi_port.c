@@ -6,7 +6,7 @@
 #define RUN CONFORM " run --port mpi "
 #define SMALL_SUMS "'coll.allreduce.sum.[iu]8.*' 'coll.allreduce.sum.[iu]16.*' --ranks 2"
 
-TestSuite(mpi_port, .timeout = 300);
+TestSuite(mpi_port, .timeout = TEST_TIMEOUT);
 
 /* The name of the --expect file for this MPI, which also shows that the port opens. */
 static const char *library(void)

@@ -9,7 +9,7 @@
     "export PATH='" BUILD_DIR "/conformance':\"$PATH\" PKG_CONFIG_PATH='" BUILD_DIR "' "           \
     "TENSOR_GOLDENS='" SOURCE_DIR "/golden/data'; "
 
-TestSuite(porting, .timeout = 300);
+TestSuite(porting, .timeout = TEST_TIMEOUT);
 
 /* A line of `sh` must exit with 0, or as its comment says. A line of `text` must be in the output
  * of the command before it. */

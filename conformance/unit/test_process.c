@@ -13,7 +13,7 @@
     "family() { echo $1; for c in $(cat /proc/$1/task/*/children); do family $c; done; }; "        \
     "all=$(family $!); "
 
-TestSuite(process, .timeout = 120);
+TestSuite(process, .timeout = TEST_TIMEOUT);
 
 Test(process, inherited_children_are_left_alone)
 {

@@ -7,7 +7,7 @@
 /* Runs the report's first or last repeat command. */
 #define REPEAT(which) "sed -n 's/^ *repeat *//p' report | " which " -n 1 | sh"
 
-TestSuite(random, .timeout = 300);
+TestSuite(random, .timeout = TEST_TIMEOUT);
 
 Test(random, the_library_agrees_with_the_reference)
 {

@@ -4,7 +4,7 @@
 #define REFERENCE CONFORM " run --port reference --tier smoke "
 #define MUTANTS "'" SOURCE_DIR "/conformance/reference/mutants' "
 
-TestSuite(reference, .timeout = 300);
+TestSuite(reference, .timeout = TEST_TIMEOUT);
 
 Test(reference, gives_the_goldens_bit_for_bit)
 {
