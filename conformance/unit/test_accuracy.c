@@ -110,6 +110,30 @@ Test(accuracy, lp_is_right_wherever_its_result_fits)
     }
 }
 
+/* The quotient of the two cells underflows, or its power does. */
+Test(accuracy, a_faint_cell_gets_its_share_of_the_gradient_of_lp)
+{
+    static const struct {
+        tensor_dtype dtype;
+        double p, g, x[2], gradient[2];
+    } rows[] = {
+        {TENSOR_F32, 1.001, 1, {1e-30, 1e20}, {0.8912509381, 1}},
+        {TENSOR_F32, 1.5, 1, {-1e-30, 1e20}, {-1e-25, 1}},
+        {TENSOR_F32, 32, 1e20, {1, 32}, {1e20 * 0x1p-155, 1e20}},
+        {TENSOR_BF16, 2, -0x1p100, {0x1p-100, 0x1p100}, {-0x1p-100, -0x1p100}},
+        {TENSOR_F64, 1.5, 1, {1e-300, -1e100}, {1e-200, -1}},
+        {TENSOR_F64, 101, 1e300, {1e-5, 1}, {1e-200, 1e300}},
+    };
+    for (int i = 0; i < DEVICES; i++) {
+        const setting how = {open_device(i), TENSOR_CHANNELS_FIRST, 0};
+        for (size_t r = 0; how.device && r < sizeof rows / sizeof *rows; r++) {
+            const problem p = global_problem(TENSOR_POOL_LP, rows[r].dtype, 1, 2, rows[r].p);
+            assert_near(run_backward(&p, how, &rows[r].g, rows[r].x), rows[r].gradient, 2, i);
+        }
+        tensor_device_close(how.device);
+    }
+}
+
 /* A neighbour that needs scaling must not change the bits of a window that does not. */
 Test(accuracy, an_lp_result_depends_only_on_its_own_window)
 {
@@ -181,6 +205,19 @@ Test(accuracy, results_do_not_depend_on_the_callers_mode)
     tensor_free(source);
     tensor_free(result[0]);
     tensor_free(result[1]);
+}
+
+Test(accuracy, a_p_that_is_not_a_number_is_refused_in_every_mode)
+{
+    problem p = global_problem(TENSOR_POOL_LP, TENSOR_F32, 1, 2, 2);
+    p.options.p = NAN;
+    for (size_t m = 0; m < sizeof odd_float_modes / sizeof *odd_float_modes; m++) {
+        tensor_float_mode_set(odd_float_modes[m]);
+        const tensor_status status =
+            tensor_pool_shape(p.output_shape, 3, p.input_shape, &p.options);
+        tensor_float_mode_set(TENSOR_DEFAULT_FLOAT_MODE);
+        assert_refused(status, "p is nan");
+    }
 }
 
 /* ---- The suite ---- */

@@ -71,8 +71,9 @@ void tensor_coll_options_init(tensor_coll_options *options, size_t size)
 
 static tensor_status check_timeout(double seconds)
 {
-    return seconds > 0 ? TENSOR_OK
-                       : tensor_fail(TENSOR_ERR_ARGUMENT, "timeout %g is not positive", seconds);
+    return isgreater(seconds, 0)
+               ? TENSOR_OK
+               : tensor_fail(TENSOR_ERR_ARGUMENT, "timeout %g is not positive", seconds);
 }
 
 static tensor_status check_choice(const choice *option, int value)
@@ -109,7 +110,7 @@ tensor_status tensor_comm_options_read(tensor_comm_options *options,
     tensor_status status = tensor_options_read(options, sizeof *options, given);
     if (!status)
         status = check(options);
-    if (!(options->timeout > 0))
+    if (!isgreater(options->timeout, 0))
         options->timeout = TENSOR_DEFAULT_TIMEOUT_SECONDS;
     if (options->chunk_bytes == TENSOR_AUTO)
         options->chunk_bytes = TENSOR_CHUNK_BYTES;

@@ -153,6 +153,7 @@ tensor_status tensor_request_submit(tensor_request *request, tensor_request **ha
     if (tensor_request_blocks(request)) {
         status = finish(request);
     } else {
+        const tensor_float_mode mode = tensor_float_mode_enter();
         comm->outstanding++;
         tensor_progress_request(request);
         if (!comm->threaded)
@@ -160,6 +161,7 @@ tensor_status tensor_request_submit(tensor_request *request, tensor_request **ha
         else if (!request->done)
             tensor_progress_thread_summon();
         *handle = request;
+        tensor_float_mode_leave(mode);
     }
     tensor_comm_leave(comm);
     return status;

@@ -2,6 +2,8 @@
  * there are no floating-point atomics and results repeat. */
 #include "pooling.h"
 
+#include <float.h>
+
 namespace gpu
 {
 namespace
@@ -57,13 +59,27 @@ template <int N, bool PACKED> struct Lanes {
     }
 };
 
+/* factor * (size / largest) ^ exponent, where the quotient or its power underflows. The power's
+ * fourth root is in range if the result is. An exponent of 3 leaves nothing of such a quotient. */
+template <class T>
+static __device__ __noinline__ T faint_share(T factor, T size, T largest, T exponent)
+{
+    const T root = exponent < 3 ? power(size, exponent / 4) / power(largest, exponent / 4)
+                                : power(size / largest, exponent / 4);
+    return factor * root * root * root * root;
+}
+
 /* `factor` is the gradient over the window's entry of lp_divisors(). */
 template <class T> DEVICE T lp_share(T factor, T x, T largest, double p)
 {
     const T part = relative_power(x, largest, T(p - 1));
     if (x == 0 || (p == INFINITY && part == 0))
         return 0;
-    return x < 0 ? -factor * part : is_nan(x) ? x : factor * part;
+    const T least = sizeof(T) == 4 ? FLT_MIN : DBL_MIN;
+    const bool faint = fabs(x) / largest < least || (part < least && fabs(factor) > 1);
+    const T share =
+        faint && p < INFINITY ? faint_share(factor, fabs(x), largest, T(p - 1)) : factor * part;
+    return x < 0 ? -share : is_nan(x) ? x : share;
 }
 
 /* Adds what the window at output (d, h, w) passes to `cell`. */

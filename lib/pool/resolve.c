@@ -2,6 +2,7 @@
 #include "pool.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 /* With these limits a port can add and multiply coordinates freely in 64 bits. */
 #define MAX_EXTENT (INT64_C(1) << 60)
@@ -116,7 +117,7 @@ static tensor_status resolve_mode(tensor_port_pool *request, const tensor_pool_o
         request->include_pad = o->include_pad;
         request->zero_point = o->zero_point;
     } else if (o->mode == TENSOR_POOL_LP) {
-        if (!(o->p >= 1))
+        if (!isgreaterequal(o->p, 1))
             return REFUSE("p is %g, and must be 1 or more", o->p);
         request->p = o->p;
     }

@@ -6,6 +6,8 @@
 #include "argmax.h"
 #include "power.h"
 
+#include <float.h>
+
 /* The windows of one vector. */
 typedef struct lp_windows {
     char *at[TENSOR_CPU_CELL];
@@ -54,6 +56,34 @@ INLINE vec relative_power(vec x, vec largest, double exponent, int size)
            real_differs(largest, largest, size);
 }
 
+/* factor * (abs(x) / largest) ^ exponent in the `faint` lanes, worked out in a wider type. */
+static vec mend_faint(vec share, vec faint, vec x, vec largest, vec factor, double exponent,
+                      int size)
+{
+    vf32 narrow = (vf32)share;
+    vf64 wide = (vf64)share;
+    for (int i = 0; i < VECTOR_BYTES / size; i++)
+        if (size == 4 && ((vi32)faint)[i])
+            narrow[i] = (float)(((vf32)factor)[i] *
+                                pow(fabs((double)((vf32)x)[i] / ((vf32)largest)[i]), exponent));
+        else if (size == 8 && ((vi64)faint)[i])
+            wide[i] =
+                (double)(((vf64)factor)[i] *
+                         powl(fabsl((long double)((vf64)x)[i] / ((vf64)largest)[i]), exponent));
+    return size == 4 ? (vec)narrow : (vec)wide;
+}
+
+/* The cells whose share may be ordinary although a step on the way underflows: the quotient, which
+ * a power below 1 brings back, or the power, which a large factor does. */
+INLINE vec is_faint(vec x, vec largest, vec part, vec factor, int size)
+{
+    const vec magnitude = ~sign_bits(size), least = real_splat(size == 4 ? FLT_MIN : DBL_MIN, size);
+    const vec magnifies = greater(factor & magnitude, real_splat(1, size), size);
+    return real_differs(x, (vec){0}, size) &
+           (greater(least, real_divide(x, largest, size) & magnitude, size) |
+            (greater(least, part & magnitude, size) & magnifies));
+}
+
 /* Adds factor * sign(x) * (abs(x) / largest) ^ (p - 1) to the cells where x is not 0. */
 INLINE void share_out(const tensor_cpu_windows *job, const lp_windows *v, char *cell, vec x,
                       vec factor, format f)
@@ -61,8 +91,11 @@ INLINE void share_out(const tensor_cpu_windows *job, const lp_windows *v, char *
     const int size = f.lane;
     const int64_t step = job->lanes.step[TENSOR_CPU_SUMS];
     const vec part = relative_power(x, v->largest, job->p - 1, size) | real_differs(x, x, size);
-    vec share = plain_nans(real_multiply(factor, part ^ (x & sign_bits(size)), size), size) &
-                real_differs(x, (vec){0}, size);
+    const vec faint = is_faint(x, v->largest, part, factor, size);
+    vec share = real_multiply(factor, part, size);
+    if (job->p < INFINITY && any_bit(faint))
+        share = mend_faint(share, faint, x, v->largest, factor, job->p - 1, size);
+    share = plain_nans(share ^ (x & sign_bits(size)), size) & real_differs(x, (vec){0}, size);
     if (job->p == INFINITY) /* As with max, the other cells get nothing, even of a NaN. */
         share &= real_differs(part, (vec){0}, size);
     vec sum = gather(cell, step, v->count, size, LANES(f));
