@@ -214,7 +214,10 @@ static tensor_status advance(tensor_request *request)
 {
     tensor_transfer_call *call = (tensor_transfer_call *)request;
     tensor_half *send = &call->send, *receive = &call->receive;
-    tensor_status status = call->started ? TENSOR_OK : tensor_mpi_status(start(call));
+    const bool starts = !call->started;
+    tensor_status status = starts ? tensor_mpi_status(start(call)) : TENSOR_OK;
+    if (starts && request->comm->queued > TENSOR_POLLED_POSTS)
+        return status;
     if (!status && receive->state == TENSOR_HALF_GREETING)
         status = await_letter(call);
     if (!status && send->state == TENSOR_HALF_GREETING)

@@ -40,6 +40,9 @@
 #define TENSOR_SPINS 128
 /* The shortcut's polls are far cheaper. After so many it leaves the wait to the full path. */
 #define TENSOR_SHORTCUT_SPINS 1024
+/* Among more requests than this, posting a transfer only starts it. A poll may cost as much as MPI
+ * has sends that it could not yet deliver. */
+#define TENSOR_POLLED_POSTS 64
 #define TENSOR_DEFAULT_TIMEOUT_SECONDS 600.0
 /* After so long without progress, any wait yields; and at last it sleeps between polls. */
 #define TENSOR_SPIN_SECONDS 0.0002

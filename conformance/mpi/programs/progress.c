@@ -157,6 +157,26 @@ static void post_while_a_peer_is_late(void)
     tensor_comm_free(comm);
 }
 
+/* In Open MPI, each test goes through all the sends that still wait for a late peer. So posting
+ * must make none once there are many requests. */
+static void post_among_many_transfers(void)
+{
+    enum { MANY = 2000 };
+    static tensor_request *posted[2 * MANY];
+    tensor_comm *comm = open_comm(NULL);
+    tensor_t *data = vector(4, 1), *got = NULL;
+    const int64_t before = spy.tests;
+    for (int i = 0; i < MANY; i++)
+        OK(tensor_recv(comm, got = vector(4, 0), rank, 0, NULL, &posted[i]));
+    for (int i = 0; i < MANY; i++)
+        OK(tensor_send(comm, data, rank, 0, &posted[MANY + i]));
+    ASSERT(spy.tests - before < MANY / 10);
+    for (int i = 0; i < 2 * MANY; i++)
+        OK(tensor_request_wait(posted[i]));
+    ASSERT(is_vector(got, 4, 1));
+    tensor_comm_free(comm);
+}
+
 /* A short send does not poll the receives that wait beside it. */
 static void send_among_many_receives(void)
 {
@@ -181,6 +201,7 @@ void progress(void)
     test_now_and_then();
     call_mpi_while_waiting();
     post_while_a_peer_is_late();
+    post_among_many_transfers();
     send_among_many_receives();
     expect_the_hazard(NULL);
 }
