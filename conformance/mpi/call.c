@@ -2,6 +2,7 @@
 #include "collectives.h"
 
 #include "runner/compare.h"
+#include "runner/options.h"
 #include "runner/port_under_test.h"
 #include "runner/world.h"
 
@@ -190,6 +191,17 @@ void check_names_rank(rule broken, int rank, outcome *o)
     fail(o, broken, "the error should name rank %d, and is: %s", rank, tensor_last_error());
 }
 
+/* The library counts what it asks of a port's own collectives and of its `reduce`. Besides those,
+ * the library's collectives are the work of `cpu`, and moving data is that of a port's transfers.
+ */
+static bool is_uncounted_work(const problem *p, const sample *expected)
+{
+    const bool has_data = expected->present && sample_numel(expected);
+    if (strcmp(options.port, "cpu") == 0)
+        return has_data || p->op == OP_BARRIER;
+    return has_data && !reduces(p->op) && !(port.info->flags & TENSOR_PORT_HOST_MEMORY);
+}
+
 /* Returns the result's elements, if there are any to be had. */
 static const void *judge(coll_call *c, outcome *o)
 {
@@ -203,7 +215,7 @@ static const void *judge(coll_call *c, outcome *o)
     }
     if (!succeeded(o, problem_rule(p), c->result))
         return NULL;
-    o->reached_port |= p->op == OP_BARRIER || (expected->present && sample_numel(expected));
+    o->reached_port |= is_uncounted_work(p, expected);
     if (!expected->present) {
         buffer_check_unchanged(&c->output, RULE_COLL_RESULT, o);
         return NULL;

@@ -2,6 +2,7 @@
 
 #include "process.h"
 #include "report.h"
+#include "watch.h"
 #include "worker.h"
 #include "world.h"
 
@@ -16,10 +17,21 @@ typedef struct account {
     const case_list *list;
     json_t *port;
     bool started, done, trouble;
-    bool explained; /* It is ending early, and the case at fault has been charged. */
-    bool stop;      /* The report wants no more cases. */
+    bool explained;         /* It is ending early, and the case at fault has been charged. */
+    bool stop;              /* The report wants no more cases. */
+    json_int_t last_failed; /* The index of a case, or NO_CASE. */
     char setup_fault[256];
 } account;
+
+/* Returns false if the group has such a record already: launching it again could go on for ever. */
+static bool charge_to_closing(account *a, json_t *record)
+{
+    const test_case *closing = closing_case(a->list->ranks);
+    if (report_has(closing->name))
+        return false;
+    a->stop |= !report_case(closing, json_incref(record));
+    return true;
+}
 
 static void take_result(account *a, const json_t *message)
 {
@@ -30,11 +42,18 @@ static void take_result(account *a, const json_t *message)
     if (is_fault && a->explained)
         return;
     a->explained |= is_fault || member_flag(message, "stranded");
+    if (is_fault && (a->stop || interruption()))
+        return;
+    if (index == AFTER_CASES && a->list && charge_to_closing(a, record))
+        return;
     if (index < 0 || !a->list || index >= a->list->count) {
         snprintf(a->setup_fault, sizeof a->setup_fault, "rank %d %s",
                  (int)member_integer(record, "rank"), member_text(record, "message"));
     } else if (!a->stop && !report_has(a->list->cases[index].name)) {
+        a->last_failed = record_status(record) > STATUS_UNSUPPORTED ? index : a->last_failed;
         a->stop = !report_case(&a->list->cases[index], json_incref(record));
+    } else if (is_fault && index != a->last_failed) {
+        charge_to_closing(a, record); /* A rank ended after rank 0 had reported its case. */
     }
 }
 
@@ -71,8 +90,7 @@ static int run_launch(account *a, int ranks, const char *share)
     if (a->trouble)
         exit_now(EXIT_TROUBLE);
     if (*a->setup_fault && !interruption())
-        die("outside any case, as MPI or port %s was opened or closed, %s", options.port,
-            a->setup_fault);
+        die("outside any case, with port %s, %s", options.port, a->setup_fault);
     return status;
 }
 
@@ -123,7 +141,7 @@ static bool launch_group(const case_list *list)
     while (next_pending(list, 0, true) < list->count) {
         char share[SHARE_SIZE];
         write_share(share, list);
-        account a = {.list = list};
+        account a = {.list = list, .last_failed = NO_CASE};
         const int status = run_launch(&a, list->ranks, share);
         if (a.stop || interruption())
             return false;
@@ -132,11 +150,13 @@ static bool launch_group(const case_list *list)
 
         /* The whole job went at once, as when a port calls MPI_Abort. */
         const int index = next_pending(list, 0, true);
-        if (!a.started || a.done || index == list->count)
+        const test_case *charged =
+            a.done || index == list->count ? closing_case(list->ranks) : &list->cases[index];
+        if (!a.started || report_has(charged->name))
             die_of_launch(list->ranks, status);
         outcome o = {.status = STATUS_CRASH, .rank = -1};
         snprintf(o.message, sizeof o.message, "the launch ended with status %d", status);
-        if (!report_case(&list->cases[index], outcome_record(&o)))
+        if (!report_case(charged, outcome_record(&o)))
             return false;
     }
     return true;
@@ -155,6 +175,7 @@ int conduct_run(void)
 {
     int count, *groups = select_groups(0, &count);
     report_prepare(groups, count);
+    report_withdraw_earlier();
     json_t *described = probe_port();
     const bool collectives =
         mpi_version() && strcmp(member_text(described, "collectives"), "none") != 0;

@@ -8,6 +8,7 @@
 #include "value.h"
 
 #include <dlfcn.h>
+#include <link.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -51,12 +52,17 @@ static char *path_of(const char *name)
     return path;
 }
 
+/* The last port that was loaded. The libraries that came with it follow, up to `last_loaded`. */
+static struct link_map *port_loaded, *last_loaded;
+
 void *port_library(const char *name)
 {
     char *path = path_of(name);
     void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
-    if (!library)
+    if (!library || dlinfo(library, RTLD_DI_LINKMAP, (void *)&port_loaded))
         die("cannot load %s as a port: %s", name, dlerror());
+    for (last_loaded = port_loaded; last_loaded->l_next;)
+        last_loaded = last_loaded->l_next;
     free(path);
     return library;
 }
@@ -69,6 +75,14 @@ static port_entry *built_in_entry(const char *name)
         if (strcmp(name, built_in[i].name) == 0)
             return built_in[i].entry;
     return NULL;
+}
+
+bool port_is_present(void)
+{
+    char *path = built_in_entry(options.port) ? NULL : path_of(options.port);
+    const bool present = !path || access(path, F_OK) == 0;
+    free(path);
+    return present;
 }
 
 const tensor_port *port_find(const char *name)
@@ -139,6 +153,18 @@ static json_t *port_checksum(void)
     return json_string(sum.hex);
 }
 
+/* An adapter's results come from the libraries that it links. Null if it brought none. */
+static json_t *libraries_checksum(void)
+{
+    checksum sums[2] = {{""}, {""}}; /* Of those so far, and of the next. */
+    for (const struct link_map *map = port_loaded; map != last_loaded;) {
+        map = map->l_next;
+        sums[1] = checksum_of_file(map->l_name);
+        sums[0] = checksum_of((const char *)sums, sizeof sums);
+    }
+    return *sums[0].hex ? json_string(sums[0].hex) : NULL;
+}
+
 json_t *port_description(void)
 {
     json_t *accumulators = json_object(), *deviations = json_array();
@@ -157,10 +183,12 @@ json_t *port_description(void)
     const char *collectives = !port_has_collectives()                              ? "none"
                               : port.info->flags & TENSOR_PORT_LIBRARY_COLLECTIVES ? "library"
                                                                                    : "own";
-    return json_pack("{so so so sb so ss so*}", "name", json_text(tensor_device_name(port.device)),
-                     "description", json_text(port.info->description), "accumulators", accumulators,
+    return json_pack("{so so so sb so ss so* so*}", "name",
+                     json_text(tensor_device_name(port.device)), "description",
+                     json_text(port.info->description), "accumulators", accumulators,
                      "flushes_subnormals", flushes, "deviations", deviations, "collectives",
-                     collectives, "sha256", options.json ? port_checksum() : NULL);
+                     collectives, "sha256", options.json ? port_checksum() : NULL,
+                     "libraries_sha256", options.json ? libraries_checksum() : NULL);
 }
 
 static tensor_device_stats before;

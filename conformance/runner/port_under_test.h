@@ -18,6 +18,8 @@ extern port_under_test port;
 const tensor_port *port_find(const char *name);
 /* The shared object of a port that is not built in, for dlsym(). Dies with the cause. */
 void *port_library(const char *name);
+/* Whether the command line's port is built in, or has a file on this host. */
+bool port_is_present(void);
 /* Sets `port`, or dies with the cause. */
 void port_open(int local_rank);
 void port_close(void);

@@ -3,6 +3,7 @@
 #include "checksum.h"
 #include "expectations.h"
 #include "goldens.h"
+#include "port_under_test.h"
 #include "recipe.h"
 #include "world.h"
 
@@ -14,6 +15,7 @@
 #include <unistd.h>
 
 #define FORMAT_VERSION 1
+#define CLOSING "run.close"
 
 static results current;
 
@@ -25,6 +27,20 @@ tally tally_of(const json_t *record)
     case STATUS_EXPECTED_FAIL: return TALLY_SKIPPED;
     default: return TALLY_FAILED;
     }
+}
+
+const test_case *closing_case(int ranks)
+{
+    static char name[32];
+    static test_case c = {.name = name, .kind = CLOSING ".none.none"};
+    snprintf(name, sizeof name, ranks ? CLOSING ".r%d" : CLOSING, ranks);
+    c.ranks = ranks;
+    return &c;
+}
+
+bool is_closing(const json_t *record)
+{
+    return strcmp(member_text(record, "operation"), CLOSING) == 0;
 }
 
 bool is_library_pass(const json_t *record)
@@ -121,11 +137,11 @@ void report_prepare(const int *groups, int count)
     }
     current.records = json_object();
     current.header =
-        json_pack("{ss si ss ss so so sb si}", "type", "header", "format_version", FORMAT_VERSION,
-                  "suite_version", PACKAGE_VERSION, "goldens_sha256", goldens, "mpi",
-                  mpi_version() ? json_text(mpi_version()) : json_null(), "selection",
-                  describe_selection(groups, count), "whole_tier", is_whole_tier(), "planned",
-                  current.planned);
+        json_pack("{ss si ss ss so so si sb si}", "type", "header", "format_version",
+                  FORMAT_VERSION, "suite_version", PACKAGE_VERSION, "goldens_sha256", goldens,
+                  "mpi", mpi_version() ? json_text(mpi_version()) : json_null(), "selection",
+                  describe_selection(groups, count), "repeat", options.repeat, "whole_tier",
+                  is_whole_tier(), "planned", current.planned);
     record_checksum("cases_sha256", options.cases);
     record_checksum("expect_sha256", options.expect);
 }
@@ -187,7 +203,7 @@ static json_t *complete_record(const test_case *c, json_t *outcome_part)
     json_object_update(record, outcome_part);
     json_decref(outcome_part);
     apply_demands(c->name, record);
-    if (tally_of(record) == TALLY_FAILED) {
+    if (tally_of(record) == TALLY_FAILED && !is_closing(record)) {
         char *command = repeat_command(c);
         json_object_set_new(record, "repeat", json_text(command));
         free(command);
@@ -199,6 +215,7 @@ bool report_case(const test_case *c, json_t *outcome_part)
 {
     json_t *record = complete_record(c, outcome_part);
     json_object_set_new(current.records, c->name, record);
+    current.planned += is_closing(record);
     journal_write(record);
     text_progress(&current, record);
     return !options.fail_fast || tally_of(record) != TALLY_FAILED;
@@ -281,13 +298,9 @@ static bool is_file(const char *path)
            (stat(path, &file) != 0 || S_ISREG(file.st_mode));
 }
 
-void report_begin(json_t *port_description)
+/* If the run is killed, these must not be left with an earlier run's pass. */
+static void write_as_unfinished(void)
 {
-    json_object_set_new(current.header, "port", port_description);
-    journal_open(&current);
-    text_header(&current);
-
-    /* If the run is killed, these must not be left with an earlier run's pass. */
     summarize(false);
     if (is_file(options.junit))
         write_junit(&current, options.junit);
@@ -295,6 +308,27 @@ void report_begin(json_t *port_description)
         write_html(&current, options.html);
     json_decref(current.summary);
     current.summary = NULL;
+}
+
+void report_withdraw_earlier(void)
+{
+    if (!port_is_present() || journal_is_resumed())
+        return;
+    if (is_file(options.json))
+        journal_cut(0);
+    write_as_unfinished();
+}
+
+void report_begin(json_t *port_description)
+{
+    const char *name;
+    json_t *record;
+    json_object_set_new(current.header, "port", port_description);
+    journal_open(&current);
+    json_object_foreach (current.records, name, record)
+        current.planned += is_closing(record);
+    text_header(&current);
+    write_as_unfinished();
 }
 
 int report_end(bool finished)

@@ -7,6 +7,9 @@
 
 /* Checks the run's files, and that it has a case to run, before anything starts or is written. */
 void report_prepare(const int *groups, int count);
+/* For before the port opens, which may crash or hang: replaces the reports of an earlier run with
+ * unfinished ones. They stay if the port is missing, or if that run is to be resumed. */
+void report_withdraw_earlier(void);
 /* Takes the port's description. With --resume, reads back the earlier records. */
 void report_begin(json_t *port_description);
 bool report_has(const char *name);
@@ -16,6 +19,10 @@ bool report_case(const test_case *c, json_t *outcome_part);
 void report_output(const char *line);
 /* Returns the exit status. */
 int report_end(bool finished);
+
+/* Stands for a case when a launch of so many ranks crashes or hangs with its cases behind it, as
+ * when the port closes. Valid until the next call. */
+const test_case *closing_case(int ranks);
 
 /* For a supervisor in someone else's launch: reports the case that ends the run. */
 void report_alone(const test_case *c, json_t *outcome_part);
@@ -32,6 +39,8 @@ typedef struct results {
 typedef enum tally { TALLY_PASSED, TALLY_FAILED, TALLY_SKIPPED, TALLY_COUNT } tally;
 tally tally_of(const json_t *record);
 
+/* Whether it is a record of closing_case(). */
+bool is_closing(const json_t *record);
 /* A pass that the port had no part in, such as the library's refusal of a bad request. */
 bool is_library_pass(const json_t *record);
 
@@ -74,6 +83,7 @@ void text_failure(const json_t *record);
 void text_summary(const results *r);
 
 /* report_json.c. These do nothing without --json. */
+bool journal_is_resumed(void);
 /* Starts the file, or with --resume adds its records to `r` and continues it. */
 void journal_open(results *r);
 /* Keeps only the first `length` bytes of the file. */

@@ -27,9 +27,10 @@ void run_facts(fact_sink *sink, const results *r)
     const char *about = member_text(port, "description");
     say(sink, "suite", "tensor-conform %s", member_text(r->header, "suite_version"));
     say(sink, "port", "%s%s%s", member_text(port, "name"), *about ? ": " : "", about);
-    say(sink, "numerics", "f16, bf16, f32, f64 accumulate in %s, %s, %s, %s; subnormals are %s",
-        member_text(sums, "f16"), member_text(sums, "bf16"), member_text(sums, "f32"),
-        member_text(sums, "f64"), member_flag(port, "flushes_subnormals") ? "flushed" : "kept");
+    if (sums)
+        say(sink, "numerics", "f16, bf16, f32, f64 accumulate in %s, %s, %s, %s; subnormals are %s",
+            member_text(sums, "f16"), member_text(sums, "bf16"), member_text(sums, "f32"),
+            member_text(sums, "f64"), member_flag(port, "flushes_subnormals") ? "flushed" : "kept");
     say(sink, "MPI", "%s", *member_text(r->header, "mpi") ? member_text(r->header, "mpi") : "none");
     say_member(sink, "goldens", r->header, "goldens_sha256");
 

@@ -60,12 +60,22 @@ static void check_same_run(json_t *old, json_t *now)
     check_same_file(old, now, "expect_sha256", "the expectation file", options.expect);
     json_t *old_port = json_object_get(old, "port"), *port = json_object_get(now, "port");
     if (json_is_object(old_port) &&
-        strcmp(member_text(old_port, "name"), member_text(port, "name")) == 0)
+        strcmp(member_text(old_port, "name"), member_text(port, "name")) == 0) {
         check_same_file(old_port, port, "sha256", "the file of port", options.port);
+        check_same_file(old_port, port, "libraries_sha256", "a library of port", options.port);
+    }
+    if (!json_object_get(old, "repeat")) /* Release 1.0 did not record it. */
+        json_object_set(old, "repeat", json_object_get(now, "repeat"));
     const char *key;
     json_t *value;
     json_object_foreach (now, key, value)
         check_same_member(old, now, key);
+}
+
+/* A supervisor may add a crash to a case that rank 0 has reported. The first failure counts. */
+static bool outweighs(const json_t *record, const json_t *earlier)
+{
+    return !earlier || (tally_of(record) == TALLY_FAILED && tally_of(earlier) != TALLY_FAILED);
 }
 
 /* Returns the length of what is kept: not a summary, and not a last line that was cut short. */
@@ -86,7 +96,7 @@ static size_t read_back(results *r)
                 options.json, member_text(line, "verdict"));
         else if (!is_summary && (!*name || record_status(line) == STATUS_COUNT))
             die("%s:%d: not the record of a case", options.json, number);
-        else if (!is_summary && !json_object_get(r->records, name))
+        else if (!is_summary && outweighs(line, json_object_get(r->records, name)))
             json_object_set(r->records, name, line);
         json_decref(line);
         if (is_summary)
@@ -99,11 +109,16 @@ static size_t read_back(results *r)
     return kept;
 }
 
+bool journal_is_resumed(void)
+{
+    return options.json && options.resume && access(options.json, F_OK) == 0;
+}
+
 void journal_open(results *r)
 {
     if (!options.json)
         return;
-    const size_t kept = options.resume && access(options.json, F_OK) == 0 ? read_back(r) : 0;
+    const size_t kept = journal_is_resumed() ? read_back(r) : 0;
     journal_cut(kept);
     if (kept == 0)
         journal_write(r->header);

@@ -72,7 +72,7 @@ static void run_quietly(const workshop *w)
 static bool is_own_failure(const json_t *record)
 {
     const case_status status = record_status(record);
-    return status >= STATUS_TIMEOUT && status <= STATUS_CRASH &&
+    return status >= STATUS_TIMEOUT && status <= STATUS_CRASH && !is_closing(record) &&
            !strstr(member_text(record, "message"), "required, but unsupported");
 }
 

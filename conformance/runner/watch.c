@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -14,7 +15,7 @@
 #define TICK_NANOSECONDS 100000000
 
 typedef struct board {
-    atomic_int rank, group, index;
+    atomic_int rank, group, index, status;
     atomic_uint starts, waits; /* How often each of the two clocks has been set back. */
     _Atomic double allowed;
     atomic_bool waiting, paused, finished, died;
@@ -48,9 +49,22 @@ void watch_paused(bool paused)
     shared->paused = paused;
 }
 
-void watch_finish(void)
+void watch_finish(int status)
 {
+    shared->status = status;
     shared->finished = true;
+}
+
+static void refuse_early_exit(void)
+{
+    if (!shared->finished)
+        die("port %s or MPI called exit() before the run had ended", options.port);
+}
+
+void watch_exit(void)
+{
+    if (atexit(refuse_early_exit))
+        die("cannot register an exit handler");
 }
 
 static void note_death(void)
@@ -116,7 +130,7 @@ static void supervise(pid_t child, const sigset_t *signals, fault *f)
             if (told_to_end(signals, how))
                 exit_now(128 + WTERMSIG(how));
             if (shared->finished && WIFEXITED(how))
-                exit_now(WEXITSTATUS(how));
+                exit_now(WEXITSTATUS(how) ? WEXITSTATUS(how) : shared->status);
             describe_end(f, how);
             return;
         }
@@ -147,7 +161,7 @@ void watch_start(void (*report)(const fault *f))
     if (page == MAP_FAILED)
         die("cannot share memory with a supervisor: %s", strerror(errno));
     shared = page;
-    watch_case(0, -1, SETUP_SECONDS);
+    watch_case(0, NO_CASE, SETUP_SECONDS);
     fflush(NULL);
     const pid_t child = fork();
     if (child < 0)
@@ -165,5 +179,5 @@ void watch_start(void (*report)(const fault *f))
     f.group = shared->group;
     f.index = shared->index;
     report(shared->died ? NULL : &f);
-    exit_now(shared->died || f.index < 0 ? EXIT_TROUBLE : EXIT_FAILURES);
+    exit_now(shared->died || f.index == NO_CASE ? EXIT_TROUBLE : EXIT_FAILURES);
 }

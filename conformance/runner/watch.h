@@ -9,10 +9,13 @@
 /* The time allowed for starting MPI and opening the port, or for closing them. */
 #define SETUP_SECONDS (options.timeout + 60)
 
+/* In place of a case's index: the rank is in none, or it has run its last and is closing. */
+enum { NO_CASE = -1, AFTER_CASES = -2 };
+
 typedef struct fault {
     case_status status; /* Crash or timeout. */
     int rank;
-    int group, index; /* The case. An index below 0: there was none. */
+    int group, index; /* The case. */
     char message[160];
 } fault;
 
@@ -28,7 +31,9 @@ double watch_seconds(void);
 void watch_waiting(bool waiting);
 /* Stops the rank's clock, or starts it. See own_time_begin(). */
 void watch_paused(bool paused);
-/* The exit that follows is the runner's own. */
-void watch_finish(void);
+/* The exit that follows is the runner's own. A port's exit handlers cannot turn `status` into 0. */
+void watch_finish(int status);
+/* Without a supervisor: dies if exit() is called before watch_finish(). */
+void watch_exit(void);
 
 #endif

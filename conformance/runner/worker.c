@@ -93,27 +93,31 @@ static case_list list_group(int ranks)
     return list;
 }
 
-static void shut_down(void)
+/* Rank 0 has reported its last case before any rank closes, and gives no verdict until all have. */
+static void close_after_cases(void)
 {
-    watch_case(0, -1, SETUP_SECONDS);
+    watch_case(0, AFTER_CASES, SETUP_SECONDS);
+    world_barrier();
     release_communicators();
     port_close();
-    world_leave();
-    watch_finish();
+    world_barrier();
 }
 
 /* After a timeout MPI may never finalize. The others wait until rank 0 has had its say. */
 static _Noreturn void abandon(int status)
 {
     world_barrier();
-    watch_finish();
+    watch_finish(status);
     exit_now(status);
 }
 
 static json_t *fault_record(const fault *f)
 {
     outcome o = {.status = f->status, .rank = f->rank};
-    snprintf(o.message, sizeof o.message, "%s", f->message);
+    snprintf(o.message, sizeof o.message, "%s%s", f->message,
+             f->index == AFTER_CASES ? " as the port or MPI was closed"
+             : f->index == NO_CASE   ? " as the port or MPI was opened"
+                                     : "");
     return outcome_record(&o);
 }
 
@@ -172,7 +176,7 @@ int work_share(void)
     if (ranks && ranks != world_size())
         die("the launcher started a world of %d ranks, not %d: is it the launcher of %s?",
             world_size(), ranks, mpi_version());
-    watch_case(0, -1, SETUP_SECONDS);
+    watch_case(0, NO_CASE, SETUP_SECONDS);
     port_open(world_local_rank());
     if (ranges == options.worker) {
         tell(channel, json_pack("{so}", "port", port_description()));
@@ -184,7 +188,9 @@ int work_share(void)
         case_list_free(&list);
     }
     const bool speaks = world_rank() == 0;
-    shut_down();
+    close_after_cases();
+    world_leave();
+    watch_finish(0);
     if (speaks)
         tell(channel, json_pack("{sb}", "done", true));
     return 0;
@@ -196,8 +202,12 @@ static void report_fault(const fault *f)
 {
     if (!f)
         return;
-    if (f->index < 0)
+    if (f->index == NO_CASE)
         die("rank %d %s, outside any case", f->rank, f->message);
+    if (f->index == AFTER_CASES) {
+        report_alone(closing_case(0), fault_record(f));
+        return;
+    }
     const case_list list = select_cases(f->group);
     report_alone(&list.cases[f->index], fault_record(f));
 }
@@ -250,29 +260,38 @@ static bool needs_mpi(void)
 
 int work_in_world(void)
 {
-    if (!options.in_process)
+    if (options.in_process)
+        watch_exit();
+    else
         watch_start(report_fault);
     isolate_output();
     if (started_by_launcher() || needs_mpi())
         world_join(!options.in_process);
-    watch_case(0, -1, SETUP_SECONDS);
-    port_open(world_local_rank());
+    watch_case(0, NO_CASE, SETUP_SECONDS);
 
     own_time_begin();
     int count, *groups = select_groups(world_size(), &count);
     if (world_rank() == 0) {
         report_prepare(groups, count);
-        report_begin(port_description());
+        report_withdraw_earlier();
     }
+    own_time_end();
+    world_barrier();
+    port_open(world_local_rank());
+    own_time_begin();
+    if (world_rank() == 0)
+        report_begin(port_description());
     own_time_end();
     bool going = true;
     for (int i = 0; going && i < count; i++) {
-        watch_case(0, -1, SETUP_SECONDS);
+        watch_case(0, NO_CASE, SETUP_SECONDS);
         going = run_group(groups[i]);
     }
     free(groups);
-    watch_case(0, -1, SETUP_SECONDS);
+    close_after_cases();
+    watch_case(0, NO_CASE, SETUP_SECONDS);
     const int verdict = end_report(going, 0);
-    shut_down();
+    world_leave();
+    watch_finish(verdict);
     return verdict;
 }

@@ -13,6 +13,8 @@ static const char *const ways[] = {"%s %s", "%s %s --in-process",
 #endif
 };
 
+enum { IN_PROCESS = 1 };
+
 static command run_in_way(size_t way, const char *program, const char *arguments)
 {
     char line[2048];
@@ -69,4 +71,58 @@ Test(isolation, a_report_can_still_go_to_standard_output)
 {
     assert_contains(shell(ROGUE CASES "before --in-process --json /dev/stdout 2>/dev/null").output,
                     "\"type\":\"summary\"");
+}
+
+#define REPORTS "before after --json run.jsonl --junit run.xml --html run.html "
+#define ANY_PASS "grep -e 'verdict\":\"pass' -e 'errors=\"0\"' -e '>Passed' run.*"
+
+Test(isolation, a_port_that_dies_as_it_opens_leaves_no_earlier_pass)
+{
+    for (size_t way = 0; way < sizeof ways / sizeof *ways; way++) {
+        assert_exit(run_in_way(way, ROGUE CASES, REPORTS), 0);
+        shell("cat run.* >kept");
+        /* A mistyped port and a refused --resume are bad input, which changes nothing. */
+        cr_assert_neq(run_in_way(way, CONFORM " run --port ./typo.so " CASES, REPORTS).status, 0);
+        cr_assert_neq(run_in_way(way, ROGUE CASES, REPORTS "--resume").status, 0);
+        assert_exit(shell("cat run.* | cmp - kept"), 0);
+        run_in_way(way, ROGUE CASES, REPORTS "--port-option do=kill --port-option at=open");
+        assert_exit(shell(ANY_PASS), 1);
+        assert_contains(shell("cat run.xml").output, "<error type=\"incomplete\"");
+    }
+}
+
+/* The resumed run has no case left, so its port closes well. */
+Test(isolation, a_port_that_crashes_as_it_closes_does_not_pass)
+{
+    for (size_t way = 0; way < sizeof ways / sizeof *ways; way++) {
+        shell("rm -f run.*");
+        for (int attempt = 0; attempt < (way == IN_PROCESS ? 1 : 2); attempt++) {
+            const command c =
+                run_in_way(way, ROGUE CASES,
+                           REPORTS "--resume --port-option do=crash --port-option at=after_work");
+            cr_assert_neq(c.status, 0, "way %zu: %s", way, c.output);
+            assert_exit(shell(ANY_PASS), 1);
+        }
+        if (way != IN_PROCESS)
+            assert_exit(shell("grep '\"run.close\",\"status\":\"crash\"' run.jsonl && "
+                              "grep '\"verdict\":\"fail\",\"passed\":2' run.jsonl"),
+                        0);
+    }
+}
+
+Test(isolation, a_port_does_not_choose_the_exit_status)
+{
+    write_file("leave.h", "#include <unistd.h>\n"
+                          "__attribute__((destructor)) static void leave(void) { _exit(0); }\n");
+    assert_exit(shell("sed 's/sum += x/sum -= x/' '" SOURCE_DIR "/conformance/ports/template.c' | "
+                      "cc -shared -fPIC -include leave.h -I'" SOURCE_DIR
+                      "/lib/include' -x c - -o leave.so"),
+                0);
+    for (size_t way = 0; way < sizeof ways / sizeof *ways; way++) {
+        const command c =
+            way == IN_PROCESS
+                ? run_in_way(way, ROGUE CASES, "victim --port-option do=exit")
+                : run_in_way(way, CONFORM " run --port ./leave.so", "--tier smoke 'pool.avg.f32*'");
+        assert_exit(c, way == IN_PROCESS ? 2 : 1);
+    }
 }

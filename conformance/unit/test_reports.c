@@ -164,8 +164,67 @@ Test(reports, a_run_is_not_resumed_after_one_of_its_files_has_changed)
         assert_contains(c.output, rows[i][1]);
         assert_exit(shell("cmp kept run.jsonl && mv saved %s", file), 0);
     }
+    assert_contains(shell(OWN_FILES " --resume --repeat 9").output, "\"repeat\" differs");
     assert_exit(shell(OWN_FILES " --resume"), 0);
 }
+
+Test(reports, a_run_is_not_resumed_after_a_library_of_its_port_has_changed)
+{
+#define VENDOR(version) "echo 'int version = " version ";' | cc -shared -x c - -o libvendor.so && "
+#define ADAPTER CONFORM " run --port ./port.so --tier smoke 'pool.max.f32.*' --json run.jsonl"
+    assert_exit(shell(VENDOR("1") "cc -shared -fPIC -I'" SOURCE_DIR "/lib/include' '" SOURCE_DIR
+                                  "/conformance/ports/template.c' -o port.so -Wl,--no-as-needed "
+                                  "-L. -lvendor -Wl,-rpath,\"$PWD\" && " ADAPTER
+                                  " && sed -i '3,$d' run.jsonl"),
+                0);
+    const command c = shell(VENDOR("2") ADAPTER " --resume");
+    assert_exit(c, 2);
+    assert_contains(c.output, "a library of port ./port.so has changed");
+    assert_exit(shell(VENDOR("1") ADAPTER " --resume"), 0);
+}
+
+/* One rank's supervisor may add a crash to a case that rank 0 has reported. */
+Test(reports, a_later_failure_of_a_case_outweighs_its_pass)
+{
+    const command c = shell(LOCAL "--json run.jsonl >log && sed -i '$d' run.jsonl && "
+                                  "sed -n '2s/\"pass\"/\"crash\"/p' run.jsonl >late && "
+                                  "cat late >>run.jsonl && " LOCAL "--json run.jsonl --resume");
+    assert_exit(c, 1);
+    assert_contains(c.output, "2 passed, 1 failed");
+}
+
+#ifdef HAVE_MPI
+Test(reports, collectives_count_only_where_the_port_has_a_part)
+{
+#define TWO_RANKS " --tier smoke --ranks 2 'coll.*' --json run.jsonl"
+    write_file("empty.c",
+               "#include <tensor/port.h>\n"
+               "static tensor_status start(const tensor_port_call *c, int32_t i,\n"
+               "    const tensor_option *o, int32_t n, tensor_port_info *info, void **device)\n"
+               "{ info->flags = TENSOR_PORT_HOST_MEMORY | TENSOR_PORT_LIBRARY_COLLECTIVES;\n"
+               "  return TENSOR_OK; }\n"
+               "static const tensor_port table = {.size = sizeof table,\n"
+               "    .major = TENSOR_PORT_MAJOR, .name = \"empty\", .open = start};\n"
+               "const tensor_port *tensor_port_entry(void) { return &table; }\n");
+    const command c = shell("cc -shared -fPIC -I'" SOURCE_DIR "/lib/include' empty.c -o empty.so "
+                            "&& " CONFORM " run --port ./empty.so" TWO_RANKS);
+    assert_exit(c, 2);
+    assert_contains(c.output, " 0 failed");
+    assert_member("$", "reached_port", "0");
+
+    /* The library's own port, one with transfers, and one with collectives of its own. */
+    static const char *const rows[][2] = {{"cpu", "barrier\nbroadcast\n"},
+                                          {"queued", "broadcast\n"},
+                                          {"reference", "barrier\nbroadcast\n"}};
+    for (int i = 0; i < 3; i++)
+        cr_assert_str_eq(
+            shell(CONFORM " run --port %s" TWO_RANKS " >log && grep 'port\":true' "
+                          "run.jsonl | grep -o 'tion\":\"coll.b[a-z]*' | cut -d. -f2 | sort -u",
+                  rows[i][0])
+                .output,
+            rows[i][1]);
+}
+#endif
 
 Test(reports, junit_has_an_error_when_there_is_no_verdict)
 {

@@ -1,5 +1,6 @@
 /* The CPU port with a misdeed, to test that a run survives it. With `do=WHAT` it misbehaves in
- * average pooling, and in reductions of f64 on rank 1; with `at=open` or `at=close`, there. */
+ * average pooling, and in reductions of f64 on rank 1; with `at=open` or `at=close`, there;
+ * and with `at=after_work`, as it closes after pooling. */
 #include <fenv.h>
 #include <locale.h>
 #include <signal.h>
@@ -11,6 +12,7 @@
 
 static const char *deed = "", *place = "work";
 static tensor_port table;
+static bool has_worked;
 
 static bool does(const char *what)
 {
@@ -86,6 +88,8 @@ static tensor_status open_device(const tensor_port_call *call, int32_t index,
 static void close_device(const tensor_port_call *call)
 {
     misbehave(call, "close");
+    if (has_worked)
+        misbehave(call, "after_work");
     if (tensor_port_cpu()->close)
         tensor_port_cpu()->close(call);
 }
@@ -93,6 +97,7 @@ static void close_device(const tensor_port_call *call)
 static tensor_status pool(const tensor_port_call *call, const tensor_port_pool *request)
 {
     const bool chosen = request->mode == TENSOR_POOL_AVG;
+    has_worked = true;
     tensor_status status = chosen ? misbehave(call, "work") : TENSOR_OK;
     if (status || (chosen && does("nothing")))
         return status;
