@@ -26,11 +26,15 @@ AC_DEFUN([TENSOR_CHECK_ISA], [
     [float64x2_t probe(float64x2_t v) { return vsqrtq_f64(v); }])
 
   # Tracking variables for the debugger through the unrolled kernels doubles their compile time.
-  AC_MSG_CHECKING([whether $CC takes -fno-var-tracking-assignments])
+  # Unless it is aligned, a short loop's speed moves by a tenth or more with its place in the program.
+  KERNEL_CFLAGS=
   tensor_saved_CFLAGS=$CFLAGS
-  CFLAGS="$CFLAGS -Werror -fno-var-tracking-assignments"
-  AC_COMPILE_IFELSE([AC_LANG_SOURCE([extern int probe;])],
-    [AC_MSG_RESULT([yes]); KERNEL_CFLAGS=-fno-var-tracking-assignments], [AC_MSG_RESULT([no])])
+  for tensor_flag in -fno-var-tracking-assignments -falign-functions=64 -falign-loops=64; do
+    AC_MSG_CHECKING([whether $CC takes $tensor_flag])
+    CFLAGS="$tensor_saved_CFLAGS -Werror $tensor_flag"
+    AC_COMPILE_IFELSE([AC_LANG_SOURCE([extern int probe;])],
+      [AC_MSG_RESULT([yes]); KERNEL_CFLAGS="$KERNEL_CFLAGS $tensor_flag"], [AC_MSG_RESULT([no])])
+  done
   CFLAGS=$tensor_saved_CFLAGS
   AC_SUBST([KERNEL_CFLAGS])
 

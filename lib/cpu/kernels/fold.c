@@ -18,8 +18,10 @@ enum {
     ((k).reads_data && (k).writes_results ? TENSOR_CPU_DIRECT_FETCHES(VECTOR_BYTES) << SPLITS(k)   \
                                           : 1)
 
-/* Only a float sum depends on the order of its terms. */
-#define IS_LONG(k, terms) (!(k).is_max && IS_FLOAT(k) && (terms) > TENSOR_CPU_LONGEST_CHAIN)
+/* Only a float sum depends on the order of its terms. A fold from data to results is the only one
+ * that they pass through, so its chain may be as long as two. */
+#define CHAIN_LIMIT(k) (TENSOR_CPU_LONGEST_CHAIN << ((k).reads_data && (k).writes_results))
+#define IS_LONG(k, terms) (!(k).is_max && IS_FLOAT(k) && (terms) > CHAIN_LIMIT(k))
 /* The additions in a chain of vectors that go three at a time, and in merging its lanes. */
 #define CHAIN_OF(vectors) ((vectors) / 3 + 8)
 

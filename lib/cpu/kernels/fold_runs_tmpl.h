@@ -142,8 +142,11 @@ INLINE void take_block(const tensor_cpu_fold *job, const char *slab, const tenso
         }
     }
 #pragma GCC unroll 22
-    for (int v = 0; v < block; v++)
+    for (int v = 0; v < block; v++) {
+        if (v > before)
+            break;
         copy_state(&done[v], s[v], k);
+    }
 }
 
 SEPARATE void take_halves(const tensor_cpu_fold *restrict job, const char *from,
