@@ -5,7 +5,7 @@ AM_MAKEFLAGS = --no-print-directory
 long_goals = check conform coverage mutants bench
 GNUMAKEFLAGS = $(if $(and $(filter 0,$(MAKELEVEL)),$(filter $(long_goals),$(firstword $(MAKECMDGOALS)))),-j$(shell nproc))
 AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/lib/include -I$(srcdir)/lib -I$(srcdir)/conformance \
-	$(MPI_CFLAGS)
+	-I$(srcdir)/tests $(MPI_CFLAGS)
 # Contraction would fuse a multiply with an add, and change promised bits.
 BASE_CFLAGS = -std=c11 -fPIC -ffp-contract=off $(WARNING_CFLAGS)
 AM_CFLAGS = $(BASE_CFLAGS) $(COVERAGE_CFLAGS)
@@ -48,7 +48,7 @@ include lib/gpu/Makefile.mk
 if HAVE_MPI
 tensorinclude_HEADERS += lib/include/tensor/comm.h
 include lib/comm/Makefile.mk
-include conformance/mpi/programs/Makefile.mk
+include tests/collectives/Makefile.mk
 endif
 include golden/Makefile.mk
 
@@ -56,14 +56,14 @@ suite_sources =
 include conformance/runner/Makefile.mk
 include conformance/kernels/Makefile.mk
 include conformance/ports/Makefile.mk
-include conformance/cuda_host/Makefile.mk
+include tests/cuda_host/Makefile.mk
 include conformance/reference/Makefile.mk
 if HAVE_MPI
 include conformance/mpi/Makefile.mk
 endif
-include conformance/unit/Makefile.mk
-include conformance/compat/Makefile.mk
-include conformance/fuzz/Makefile.mk
+include tests/unit/Makefile.mk
+include tests/compat/Makefile.mk
+include tests/fuzz/Makefile.mk
 include docs/Makefile.mk
 include pkgconfig/Makefile.mk
 include scripts/Makefile.mk

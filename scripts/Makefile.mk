@@ -43,7 +43,7 @@ endif
 lint: config.h
 	@UNAVAILABLE="$(unavailable)" $(srcdir)/scripts/lint $(srcdir) -I. $(AM_CPPFLAGS) $(SUITE_CPPFLAGS) $(CRITERION_CFLAGS) \
 		$(ONEDNN_CPPFLAGS) $(CUDA_CPPFLAGS) \
-		-idirafter $(srcdir)/conformance/cuda_host/include -DBUILD_DIR='"."' -DSOURCE_DIR='"."' -std=c11 $(WARNING_CFLAGS)
+		-idirafter $(srcdir)/tests/cuda_host/include -DBUILD_DIR='"."' -DSOURCE_DIR='"."' -std=c11 $(WARNING_CFLAGS)
 
 clean-local:
 	rm -rf check-logs coverage
@@ -72,16 +72,16 @@ coverage:
 
 check-sanitizers:
 	$(VARIANT) sanitizers $(same_mpi) $(quick_build) CFLAGS='$(SANITIZE_CFLAGS)' CXXFLAGS='$(SANITIZE_CFLAGS)'
-	$(CC) -shared -fPIC $(srcdir)/conformance/unit/programs/keep_loaded.c -o build-sanitizers/keep.so
+	$(CC) -shared -fPIC $(srcdir)/tests/unit/programs/keep_loaded.c -o build-sanitizers/keep.so
 	LD_PRELOAD='$(abs_builddir)/build-sanitizers/keep.so' \
 	ASAN_OPTIONS=allocator_may_return_null=1:verify_asan_link_order=0 \
-	LSAN_OPTIONS=print_suppressions=0:suppressions='$(abs_srcdir)/conformance/unit/leaks.supp' \
+	LSAN_OPTIONS=print_suppressions=0:suppressions='$(abs_srcdir)/tests/unit/leaks.supp' \
 		$(MAKE) -C build-sanitizers check CHECK_TIER=smoke
 
 check-threads:
 	$(VARIANT) threads --without-mpi --disable-openmp $(quick_build) CC=clang CFLAGS='-O1 -g1 -fsanitize=thread'
-	$(MAKE) -C build-threads conformance/unit/bin/threads
-	build-threads/conformance/unit/bin/threads
+	$(MAKE) -C build-threads tests/unit/bin/threads
+	build-threads/tests/unit/bin/threads
 
 check-clang:
 	$(VARIANT) clang $(same_mpi) --without-cuda --enable-werror CC=clang CXX=clang++
@@ -105,7 +105,7 @@ check-numpy: lib/libtensor.a
 	build-numpy-venv/bin/pip install --quiet --disable-pip-version-check numpy==2.4.6
 	$(CC) -shared -o build-numpy-venv/libtensor.so -Wl,-u,tensor_from_dlpack_versioned,-u,tensor_scale \
 		$(TENSOR_LIBS)
-	build-numpy-venv/bin/python $(srcdir)/conformance/unit/programs/numpy_dlpack.py \
+	build-numpy-venv/bin/python $(srcdir)/tests/unit/programs/numpy_dlpack.py \
 		build-numpy-venv/libtensor.so
 
 EMULATED_RUN = run --in-process 'pool.*' 'tensor.*'
@@ -121,9 +121,9 @@ check-avx512:
 	$(VARIANT) avx512 --without-mpi --without-cuda CFLAGS=-O0 \
 		CPPFLAGS='-DSIMD_INTRINSICS=\"unit/programs/avx512_on_avx2.h\"'
 	$(MAKE) -C build-avx512 AVX512_CFLAGS='-mavx2 -mf16c -Wno-psabi' \
-		conformance/tensor-conform conformance/unit/bin/unit
+		conformance/tensor-conform tests/unit/bin/unit
 	build-avx512/conformance/tensor-conform $(EMULATED_RUN)
-	build-avx512/conformance/unit/bin/unit --filter '@(cpu|cpu_kernels|cpu_pool|pool_properties)/*'
+	build-avx512/tests/unit/bin/unit --filter '@(cpu|cpu_kernels|cpu_pool|pool_properties)/*'
 
 check-no-avx: conformance/tensor-conform
 	qemu-x86_64 -cpu qemu64 conformance/tensor-conform $(EMULATED_RUN)

@@ -1,4 +1,4 @@
-/* The CUDA port, built against the stand-in in conformance/cuda_host. It takes another name and
+/* The CUDA port, built against the stand-in in tests/cuda_host. It takes another name and
  * description, so that no report can pass for a run on a GPU. */
 #include <stdio.h>
 #include <tensor/cuda.h>

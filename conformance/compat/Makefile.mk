@@ -1,2 +1,0 @@
-# What each release promised, which later ones are held to.
-EXTRA_DIST += $(wildcard $(srcdir)/conformance/compat/*/*)

@@ -1,0 +1,43 @@
+check_PROGRAMS += tests/collectives/comm-test
+tests_collectives_comm_test_SOURCES = \
+	tests/collectives/damage.c \
+	tests/collectives/devices.c \
+	tests/collectives/failures.c \
+	tests/collectives/groups.c \
+	tests/collectives/harness.c \
+	tests/collectives/harness.h \
+	tests/collectives/lifetimes.c \
+	tests/collectives/main.c \
+	tests/collectives/memory.c \
+	tests/collectives/mock.c \
+	tests/collectives/mock.h \
+	tests/collectives/offloading.c \
+	tests/collectives/progress.c \
+	tests/collectives/refusals.c \
+	tests/collectives/results.c \
+	tests/collectives/spy.c \
+	tests/collectives/spy.h \
+	tests/collectives/traffic.c \
+	tests/collectives/transfers.c \
+	tests/collectives/trial.c \
+	tests/collectives/trial.h
+tests_collectives_comm_test_LDFLAGS = \
+	-Wl,--wrap=malloc,--wrap=calloc,--wrap=aligned_alloc,--wrap=free,--wrap=tensor_checksum
+tests_collectives_comm_test_LDADD = $(TENSOR_LIBS) $(MPI_LIBS)
+
+EXTRA_DIST += tests/collectives/check-hosts tests/collectives/two-hosts
+
+# HOSTS_ARGS replaces the patterns and options that the suite is given.
+check-hosts: all-am tests/collectives/comm-test
+	MPIEXEC='$(MPIEXEC)' $(srcdir)/tests/collectives/two-hosts inside \
+		$(srcdir)/tests/collectives/check-hosts $(HOSTS_ARGS)
+
+STRESS_RANKS = 2 3
+DAMAGE_ROUNDS = 20000
+check-stress: tests/collectives/comm-test
+	for ranks in $(STRESS_RANKS); do \
+		OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 \
+		OMPI_MCA_rmaps_base_oversubscribe=1 PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe \
+		OMPI_MCA_btl_vader_single_copy_mechanism=none \
+		$(MPIEXEC) -n $$ranks tests/collectives/comm-test stress=1000000 damage=$(DAMAGE_ROUNDS) || exit; \
+	done

@@ -1,0 +1,140 @@
+/* Pooling requests that a case file cannot state, and the geometry against a direct count. */
+#include "unit/support.h"
+
+#include "ports/queued.h"
+
+#include <stdio.h>
+#include <tensor/pool.h>
+
+static tensor_pool_options o;
+static tensor_t *x, *y, *places, *other;
+
+static void set_up(void)
+{
+    tensor_pool_options_init(&o, sizeof o);
+    o.kernel[0] = 2;
+    assert_ok(tensor_new(&x, NULL, TENSOR_F32, 3, SHAPE(1, 2, 4)));
+    assert_ok(tensor_new(&y, NULL, TENSOR_F32, 3, SHAPE(1, 2, 2)));
+    assert_ok(tensor_new(&places, NULL, TENSOR_I64, 0, NULL));
+    assert_ok(tensor_fill(x, 3));
+}
+
+static void tear_down(void)
+{
+    tensor_free(x), tensor_free(y), tensor_free(places), tensor_free(other);
+}
+
+TestSuite(pool_requests, .init = set_up, .fini = tear_down);
+
+Test(pool_requests, missing_tensors)
+{
+    assert_refused(tensor_pool(y, NULL, NULL, &o), "pool: input is null");
+    assert_refused(tensor_pool(NULL, NULL, x, &o), "output is null");
+    assert_refused(tensor_pool(y, NULL, x, NULL), "no kernel");
+    assert_refused(tensor_pool_backward(NULL, y, x, NULL, &o), "grad_input is null");
+    assert_refused(tensor_pool_backward(x, NULL, NULL, NULL, &o), "grad_output is null");
+    assert_refused(tensor_pool_backward(x, y, NULL, NULL, &o), "needs the indices");
+    assert_refused(tensor_pool_backward(x, y, NULL, places, &o), "shape of indices");
+    assert_refused(tensor_unpool(x, NULL, places, &o), "is null");
+    assert_refused(tensor_unpool(NULL, y, places, &o), "output is null");
+    assert_refused(tensor_unpool(x, y, NULL, &o), "indices is null");
+    assert_refused(tensor_pool_shape(NULL, 3, SHAPE(1, 1, 2), &o), "nowhere");
+    assert_refused(tensor_pool_shape((int64_t[3]){0}, 3, SHAPE(1, -1, 2), &o), "negative");
+    o.mode = TENSOR_POOL_LP;
+    assert_refused(tensor_pool_backward(x, y, NULL, NULL, &o), "Lp needs the input");
+    assert_refused(tensor_pool(y, places, x, &o), "only max");
+}
+
+Test(pool_requests, values_outside_their_enumerations)
+{
+    tensor_pool_options bad[] = {o, o, o, o, o};
+    bad[0].mode = 4, bad[1].layout = 2, bad[2].window = 3, bad[3].padding = 4,
+    bad[4].pad_end[0] = 1;
+    const char *const parts[] = {"mode", "layout", "kind of window", "kind of padding",
+                                 "TENSOR_PAD_EXPLICIT"};
+    for (int i = 0; i < 5; i++)
+        assert_refused(tensor_pool(y, NULL, x, &bad[i]), parts[i]);
+}
+
+Test(pool_requests, tensors_that_do_not_go_together)
+{
+    tensor_device *device;
+    assert_ok(tensor_device_open(&device, queued_port(), NULL));
+    assert_ok(tensor_new(&other, device, TENSOR_F32, 0, NULL));
+    tensor_device_close(device);
+    assert_refused(tensor_pool(other, NULL, x, &o), "different devices");
+    assert_refused(tensor_pool(places, NULL, x, &o), "type of output is i64, and must be f32");
+    assert_refused(tensor_pool(y, y, x, &o), "type of indices");
+    assert_refused(tensor_pool(x, NULL, x, &o), "output and input overlap");
+    assert_refused(tensor_pool_backward(y, y, x, NULL, &o), "grad_input and grad_output overlap");
+    cr_assert(tensor_numel(x) == 8 && tensor_numel(y) == 4);
+}
+
+Test(pool_requests, an_exact_i32_sum_has_a_limit)
+{
+    int32_t one = 1;
+    tensor_t *sum;
+    assert_ok(tensor_wrap(&other, NULL, &one, TENSOR_I32, 3, SHAPE(1, 1, INT64_C(1) << 31),
+                          SHAPE(0, 0, 0)));
+    assert_ok(tensor_new(&sum, NULL, TENSOR_I32, 0, NULL));
+    o.mode = TENSOR_POOL_SUM;
+    o.kernel[0] = INT64_C(1) << 31;
+    assert_refused(tensor_pool(sum, NULL, other, &o), "fewer than 2^31");
+    tensor_free(sum);
+}
+
+Test(pool_requests, unpooling_nothing_gives_zeros)
+{
+    assert_ok(tensor_resize(y, 3, SHAPE(1, 2, 0), NULL));
+    assert_ok(tensor_resize(places, 3, SHAPE(1, 2, 0), NULL));
+    o.output_size[0] = 4;
+    assert_ok(tensor_unpool(x, y, places, &o));
+    cr_assert_arr_eq(tensor_data(x), (float[8]){0}, 8 * sizeof(float));
+}
+
+/* The size by the rules, or 0; and the first window with no input cell, or -1. */
+static int count_windows(int n, int k, int s, int d, int begin, int end, bool ceil_mode, int *empty)
+{
+    const int reach = (k - 1) * d + 1;
+    int size = 0;
+    while (size * s + reach <= n + begin + end + (ceil_mode ? s - 1 : 0))
+        size++;
+    size -= ceil_mode && size && (size - 1) * s - begin >= n;
+    *empty = -1;
+    for (int i = size - 1; i >= 0; i--) {
+        int cells = 0;
+        for (int j = 0; j < k; j++)
+            cells += i * s - begin + j * d >= 0 && i * s - begin + j * d < n;
+        *empty = cells ? *empty : i;
+    }
+    return size;
+}
+
+Test(pool_requests, every_small_geometry)
+{
+    int accepted = 0, with_empty = 0;
+    o.padding = TENSOR_PAD_EXPLICIT;
+    for (int code = 0; code < 5 * 4 * 5 * 8 * 13 * 9 * 2; code++) {
+        const int n = 1 + code % 5, k = 1 + code / 5 % 4, s = 1 + code / 20 % 5,
+                  d = 1 + code / 100 % 8;
+        const int begin = code / 800 % 13, end = code / 10400 % 9;
+        o.kernel[0] = k, o.stride[0] = s, o.dilation[0] = d, o.pad_begin[0] = begin,
+        o.pad_end[0] = end;
+        o.ceil_mode = code / 93600;
+        int empty;
+        const int size = count_windows(n, k, s, d, begin, end, o.ceil_mode, &empty);
+        int64_t shape[3];
+        char part[32] = "exceeds";
+        if (empty >= 0)
+            snprintf(part, sizeof part, "window %d holds", empty);
+        const bool right = tensor_pool_shape(shape, 3, SHAPE(1, 1, n), &o) == TENSOR_OK
+                               ? empty < 0 && shape[2] == size
+                               : (size == 0 || empty >= 0) && strstr(tensor_last_error(), part);
+        if (!right)
+            cr_assert_fail("n %d k %d s %d d %d pad %d %d: %s", n, k, s, d, begin, end,
+                           tensor_last_error());
+        accepted += size && empty < 0;
+        with_empty += empty > 0;
+    }
+    cr_assert(accepted > 10000 && with_empty > 10000);
+}

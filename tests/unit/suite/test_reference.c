@@ -1,0 +1,52 @@
+/* The reference port and `make mutants`, which runs the rest of its faults. */
+#include "unit/support.h"
+
+#define REFERENCE CONFORM " run --port reference --tier smoke "
+#define MUTANTS "'" SOURCE_DIR "/conformance/reference/mutants' "
+
+TestSuite(reference, .timeout = TEST_TIMEOUT);
+
+Test(reference, gives_the_goldens_bit_for_bit)
+{
+    const command result = shell(REFERENCE "--exact --ranks 1,3 --require '*'");
+    assert_exit(result, 0);
+    assert_contains(result.output, " 0 failed, 0 skipped");
+}
+
+Test(reference, refuses_an_unknown_option)
+{
+    static const char *const wrong[] = {"fault=nothing", "variant=half-away", "rank=-1", "size=1"};
+    for (size_t i = 0; i < sizeof wrong / sizeof *wrong; i++) {
+        const command result = shell(REFERENCE "'tensor.fill.*' --port-option %s", wrong[i]);
+        assert_exit(result, 2);
+        assert_contains(result.output, wrong[i]);
+    }
+}
+
+Test(reference, mutants_counts_faults_and_variants)
+{
+    const command result = shell(MUTANTS CONFORM " half-away vector-tail");
+    assert_exit(result, 0);
+    assert_contains(result.output,
+                    "1 of 2 faults named correctly, 0 misnamed\n2 of 2 faults caught\n");
+}
+
+/* A runner that passes, fails or breaks whatever it is given. */
+static command mutants_with_status(int status, const char *names)
+{
+    write_file("runner",
+               "#!/bin/sh\n[ \"$1\" = run ] || exec " CONFORM " \"$@\"\nexit \"$STATUS\"\n");
+    return shell("chmod +x runner && STATUS=%d " MUTANTS "./runner %s", status, names);
+}
+
+Test(reference, mutants_fails_on_a_miss_a_broken_run_or_a_false_alarm)
+{
+    for (int status = 0; status <= 2; status += 2) {
+        const command result = mutants_with_status(status, "half-away");
+        assert_exit(result, 1);
+        assert_contains(result.output, "0 of 1 faults caught");
+    }
+    const command result = mutants_with_status(1, "reciprocal");
+    assert_exit(result, 1);
+    assert_contains(result.output, "0 of 1 correct variants pass");
+}
