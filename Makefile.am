@@ -52,15 +52,8 @@ include tests/collectives/Makefile.mk
 endif
 include golden/Makefile.mk
 
-suite_sources =
-include conformance/runner/Makefile.mk
-include conformance/kernels/Makefile.mk
-include conformance/ports/Makefile.mk
+include conformance/Makefile.mk
 include tests/cuda_host/Makefile.mk
-include conformance/reference/Makefile.mk
-if HAVE_MPI
-include conformance/mpi/Makefile.mk
-endif
 include tests/unit/Makefile.mk
 include tests/compat/Makefile.mk
 include tests/fuzz/Makefile.mk

@@ -1,10 +1,10 @@
 /* Makes one rank's part of a collective under guard, and judges it. */
-#include "collectives.h"
+#include "call.h"
 
-#include "runner/compare.h"
-#include "runner/options.h"
-#include "runner/port_under_test.h"
-#include "runner/world.h"
+#include "rows.h"
+#include "runner/judge/compare.h"
+#include "runner/rank/port_under_test.h"
+#include "runner/rank/world.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -17,7 +17,7 @@
 
 static void open_whole(coll_call *c, const sample *contents, outcome *o)
 {
-    buffer_open(&c->output, "tensor", port.device, contents, c->p.memory, true, o);
+    buffer_open(&c->output, "tensor", port.device, contents, c->p.base.memory, true, o);
     c->from = c->to = c->output.tensor;
 }
 
@@ -25,7 +25,7 @@ static tensor_t *take_own_rows(coll_call *c, outcome *o)
 {
     const tensor_status result =
         tensor_slice(&c->part, c->output.tensor, 0, c->first_row, c->first_row + c->row_count, 1);
-    if (!c->p.expect_error)
+    if (!c->p.base.expect_error)
         succeeded(o, RULE_COLL_SPLIT, result);
     return c->part;
 }
@@ -33,11 +33,11 @@ static tensor_t *take_own_rows(coll_call *c, outcome *o)
 /* The output, poisoned but for this rank's rows. */
 static void open_joined(coll_call *c, outcome *o)
 {
-    const problem *p = &c->p;
-    const sample *mine = &p->inputs[c->rank];
-    sample *parts = scratch(p->ranks * sizeof *parts);
-    for (int r = 0; r < p->ranks; r++) {
-        const sample *other = &p->inputs[r];
+    const coll_problem *p = &c->p;
+    const sample *mine = &p->base.inputs[c->rank];
+    sample *parts = scratch(p->base.ranks * sizeof *parts);
+    for (int r = 0; r < p->base.ranks; r++) {
+        const sample *other = &p->base.inputs[r];
         const bool fits =
             other->ndim == mine->ndim &&
             memcmp(other->shape + 1, mine->shape + 1, (mine->ndim - 1) * sizeof(int64_t)) == 0;
@@ -45,16 +45,16 @@ static void open_joined(coll_call *c, outcome *o)
         c->first_row += r < c->rank ? parts[r].shape[0] : 0;
     }
     c->row_count = mine->shape[0];
-    sample whole = sample_join(parts, p->ranks);
-    whole.strides = p->expect[c->rank].strides;
+    sample whole = sample_join(parts, p->base.ranks);
+    whole.strides = p->base.expect[c->rank].strides;
     open_whole(c, &whole, o);
     c->from = take_own_rows(c, o);
 }
 
 static void open_in_place(coll_call *c, outcome *o)
 {
-    const problem *p = &c->p;
-    const sample *mine = &p->inputs[c->rank];
+    const coll_problem *p = &c->p;
+    const sample *mine = &p->base.inputs[c->rank];
     if (mine->ndim && joins_rows(p->op)) {
         open_joined(c, o);
         return;
@@ -67,24 +67,25 @@ static void open_in_place(coll_call *c, outcome *o)
     }
 }
 
-void call_prepare(coll_call *c, const problem *p, int rank, outcome *o)
+void call_prepare(coll_call *c, const coll_problem *p, int rank, outcome *o)
 {
-    *c = (coll_call){.p = *p, .rank = rank, .received = scratch(p->ranks * sizeof *c->received)};
-    const sample *mine = &p->inputs[rank], *expected = &p->expect[rank];
+    *c = (coll_call){
+        .p = *p, .rank = rank, .received = scratch(p->base.ranks * sizeof *c->received)};
+    const sample *mine = &p->base.inputs[rank], *expected = &p->base.expect[rank];
     const bool gets = rank_gets(p, rank);
     /* A refused broadcast may be about the receiver's own shape. */
     const bool gives =
-        mine->present && (rank_gives(p, rank) || (p->op == OP_BROADCAST && p->expect_error));
+        mine->present && (rank_gives(p, rank) || (p->op == OP_BROADCAST && p->base.expect_error));
     if (p->in_place && gives && (gets || reduces(p->op))) {
         open_in_place(c, o);
         return;
     }
     if (gives)
-        buffer_open(&c->input, "input", port.device, mine, p->memory, false, o);
+        buffer_open(&c->input, "input", port.device, mine, p->base.memory, false, o);
     /* A rank that gets nothing still offers an output, to show that it is left alone. */
-    if (gets || (gives && p->op != OP_SEND && p->op != OP_SENDRECV))
-        buffer_open_output(&c->output, "output", port.device, p->dtype,
-                           gets || expected->present ? expected : mine, p->memory, o);
+    if (gets || (gives && !is_point_to_point(p->op)))
+        buffer_open_output(&c->output, "output", port.device, p->base.dtype,
+                           gets || expected->present ? expected : mine, p->base.memory, o);
     c->from = c->input.tensor;
     c->to = c->output.tensor;
 }
@@ -94,7 +95,7 @@ void call_prepare(coll_call *c, const problem *p, int rank, outcome *o)
 /* The send never blocks, since its receiver may be sending too. */
 static tensor_status send_and_receive(coll_call *c, tensor_comm *comm, tensor_request **request)
 {
-    const problem *p = &c->p;
+    const coll_problem *p = &c->p;
     const int destination = p->destinations[c->rank], source = source_of(p, c->rank);
     if (p->op == OP_SENDRECV && destination >= 0 && source >= 0)
         return tensor_sendrecv(comm, c->to, c->from, destination, p->tag, source, p->tag,
@@ -111,7 +112,7 @@ static tensor_status send_and_receive(coll_call *c, tensor_comm *comm, tensor_re
 static tensor_status dispatch(coll_call *c, tensor_comm *comm, const tensor_coll_options *o,
                               tensor_request **r)
 {
-    const problem *p = &c->p;
+    const coll_problem *p = &c->p;
     switch (p->op) {
     case OP_REDUCE: return tensor_reduce(comm, c->to, c->from, p->reduction, p->root, o, r);
     case OP_ALLREDUCE: return tensor_allreduce(comm, c->to, c->from, p->reduction, o, r);
@@ -124,13 +125,16 @@ static tensor_status dispatch(coll_call *c, tensor_comm *comm, const tensor_coll
     case OP_SCATTER: return tensor_scatter(comm, c->to, c->from, p->root, o, r);
     case OP_ALLTOALL: return tensor_alltoall(comm, c->to, c->from, o, r);
     case OP_BARRIER: return tensor_barrier(comm, r);
-    default: return send_and_receive(c, comm, r);
+    case OP_SENDRECV:
+    case OP_SEND: return send_and_receive(c, comm, r);
+    case OP_COUNT: break;
     }
+    return TENSOR_ERR_ARGUMENT;
 }
 
 void call_start(coll_call *c, tensor_comm *comm)
 {
-    const problem *p = &c->p;
+    const coll_problem *p = &c->p;
     tensor_coll_options o;
     tensor_coll_options_init(&o, sizeof o);
     o.prescale = p->prescale;
@@ -153,7 +157,7 @@ static void wait_for(coll_call *c, tensor_request **request)
 /* The output is some rows of the input, whose other rows must be as they were. */
 static const void *read_own_rows(coll_call *c, outcome *o)
 {
-    const sample *whole = &c->output.contents, *expected = &c->p.expect[c->rank];
+    const sample *whole = &c->output.contents, *expected = &c->p.base.expect[c->rank];
     const char *now = buffer_read(&c->output, whole, o);
     if (!now || !check_shape("output", c->part, expected, o))
         return NULL;
@@ -167,16 +171,16 @@ static const void *read_own_rows(coll_call *c, outcome *o)
     return now + c->first_row * row_bytes;
 }
 
-static void check_tidings(const coll_call *c, outcome *o)
+static void check_metadata(const coll_call *c, outcome *o)
 {
-    const problem *p = &c->p;
+    const coll_problem *p = &c->p;
     if (p->destinations &&
         (c->envelope.source != source_of(p, c->rank) || c->envelope.tag != p->tag))
         fail(o, RULE_COLL_RESULT, "the envelope says rank %d and tag %d", c->envelope.source,
              c->envelope.tag);
-    for (int r = 0; (joins_rows(p->op) || p->op == OP_ALLTOALL) && r < p->ranks; r++)
+    for (int r = 0; (joins_rows(p->op) || p->op == OP_ALLTOALL) && r < p->base.ranks; r++)
         if (c->received[r] !=
-            (joins_rows(p->op) ? p->inputs[r].shape[0] : split_count(p, r, c->rank)))
+            (joins_rows(p->op) ? p->base.inputs[r].shape[0] : split_count(p, r, c->rank)))
             fail(o, RULE_COLL_SPLIT, "%" PRId64 " rows are said to have come from rank %d",
                  c->received[r], r);
 }
@@ -194,10 +198,10 @@ void check_names_rank(rule broken, int rank, outcome *o)
 /* The library counts what it asks of a port's own collectives and of its `reduce`. Besides those,
  * the library's collectives are the work of `cpu`, and moving data is that of a port's transfers.
  */
-static bool is_uncounted_work(const problem *p, const sample *expected)
+static bool is_uncounted_work(const coll_problem *p, const sample *expected)
 {
     const bool has_data = expected->present && sample_numel(expected);
-    if (strcmp(options.port, "cpu") == 0)
+    if (strcmp(port.choice.name, "cpu") == 0)
         return has_data || p->op == OP_BARRIER;
     return has_data && !reduces(p->op) && !(port.info->flags & TENSOR_PORT_HOST_MEMORY);
 }
@@ -205,15 +209,15 @@ static bool is_uncounted_work(const problem *p, const sample *expected)
 /* Returns the result's elements, if there are any to be had. */
 static const void *judge(coll_call *c, outcome *o)
 {
-    const problem *p = &c->p;
-    const sample *expected = &p->expect[c->rank];
-    if (p->expect_error) {
-        if (refused(o, problem_rule(p), c->result, p->expect_message) && p->expect_rank)
+    const coll_problem *p = &c->p;
+    const sample *expected = &p->base.expect[c->rank];
+    if (p->base.expect_error) {
+        if (refused(o, problem_rule(&p->base), c->result, p->base.expect_message) && p->expect_rank)
             check_names_rank(RULE_COLL_AGREE, p->expect_rank - 1, o);
         buffer_check_unchanged(&c->output, RULE_COLL_AGREE, o);
         return NULL;
     }
-    if (!succeeded(o, problem_rule(p), c->result))
+    if (!succeeded(o, problem_rule(&p->base), c->result))
         return NULL;
     o->reached_port |= is_uncounted_work(p, expected);
     if (!expected->present) {
@@ -225,26 +229,26 @@ static const void *judge(coll_call *c, outcome *o)
         c->part && c->to == c->part ? read_own_rows(c, o) : buffer_read(&c->output, expected, o);
     if (values && !rank_gets(p, c->rank))
         compare_bits(expected, values, RULE_COLL_RESULT, "this rank gets no result", o);
-    else if (values && compare_result(p, c->rank, values, o))
-        check_tidings(c, o);
+    else if (values && compare_result(&port.criteria, &p->base, c->rank, values, o))
+        check_metadata(c, o);
     return values;
 }
 
 /* Every rank takes part, whatever has become of its call. */
 static void check_identical(const coll_call *c, const void *values, outcome *o)
 {
-    const problem *p = &c->p;
-    const int64_t size = tensor_dtype_size(p->dtype), numel = sample_numel(p->inputs);
+    const coll_problem *p = &c->p;
+    const int64_t size = tensor_dtype_size(p->base.dtype), numel = sample_numel(p->base.inputs);
     const int64_t count = numel < IDENTICAL_BYTES / size ? numel : IDENTICAL_BYTES / size;
     char *first = scratch(count * size + 1), *valid = first + count * size;
-    const bool usable = values && sample_numel(&p->expect[c->rank]) == numel;
+    const bool usable = values && sample_numel(&p->base.expect[c->rank]) == numel;
     if (usable)
         memcpy(first, values, count * size);
     *valid = usable;
     team_broadcast(first, count * size + 1, 0);
-    const sample same = count == numel
-                            ? sample_new(p->dtype, p->inputs->ndim, p->inputs->shape, first, count)
-                            : sample_new(p->dtype, 1, &count, first, count);
+    const sample same = count == numel ? sample_new(p->base.dtype, p->base.inputs->ndim,
+                                                    p->base.inputs->shape, first, count)
+                                       : sample_new(p->base.dtype, 1, &count, first, count);
     if (usable && *valid)
         compare_bits(&same, values, RULE_COLL_IDENTICAL, "this rank got other bits than rank 0", o);
 }
@@ -255,7 +259,8 @@ void call_finish(coll_call *c, bool whole_team, outcome *o)
     wait_for(c, &c->second_request);
     port_work_end(o);
     const void *values = judge(c, o);
-    if (whole_team && c->p.op == OP_ALLREDUCE && is_float(c->p.dtype) && !c->p.expect_error)
+    if (whole_team && c->p.op == OP_ALLREDUCE && is_float(c->p.base.dtype) &&
+        !c->p.base.expect_error)
         check_identical(c, values, o);
     /* MPI may still be using the buffers of a call that timed out. */
     if (o->stranded)
@@ -266,7 +271,7 @@ void call_finish(coll_call *c, bool whole_team, outcome *o)
     buffer_close(&c->output);
 }
 
-void run_call(const problem *p, tensor_comm *comm, outcome *o)
+void run_call(const coll_problem *p, tensor_comm *comm, outcome *o)
 {
     coll_call c;
     call_prepare(&c, p, world_rank(), o);
@@ -274,19 +279,20 @@ void run_call(const problem *p, tensor_comm *comm, outcome *o)
     call_finish(&c, true, o);
 }
 
-void run_collective_problem(const problem *p, outcome *o)
+void coll_run(const problem *base, outcome *o)
 {
+    const coll_problem *p = as_collective(base);
     tensor_comm *comm = shared_comm(p->route, o);
     if (!comm)
         return;
     run_call(p, comm, o);
-    if (!p->expect_error || o->stranded)
+    if (!p->base.expect_error || o->stranded)
         return;
 
     /* After a refusal the communicator must still work, if the port can do this at all. */
     const coll_row row =
-        settled((coll_row){.op = OP_ALLGATHER, .dtype = TENSOR_F32, .rows = 3}, p->ranks);
-    const problem next = row_problem(&row, p->ranks, world_rank());
+        settled((coll_row){.op = OP_ALLGATHER, .dtype = TENSOR_F32, .rows = 3}, p->base.ranks);
+    const coll_problem next = row_problem(&row, p->base.ranks, world_rank());
     outcome after = {0};
     run_call(&next, comm, &after);
     o->stranded = after.stranded;

@@ -1,26 +1,26 @@
 /* The table of collective cases at one rank count. Choices that are not crossed follow from a hash
  * of the others, so adding a row never renames another. */
-#include "collectives.h"
+#include "rows.h"
 
 #include "boundaries.h"
-#include "runner/case_file.h"
+#include "runner/cases/case_file.h"
 
-/* The operations that have data; those that reduce come first. */
-#define DATA_OPS OP_BARRIER
-#define REDUCING_OPS OP_BROADCAST
 /* From here up, a length is run in fewer combinations, and without tiny chunks. */
 #define LONG_BYTES 16384
 /* Where every rank has a block for every rank, a boundary is met by the whole input instead of by
  * each block once the world's data would pass this. */
 #define WORLD_BYTES (INT64_C(1) << 24)
 
-static const int64_t boundaries[] = {LENGTH_BOUNDARIES};
+#define IN_TURN(turn, list) (list)[(turn) % COUNT(list)]
+
+static const int64_t boundaries[] = {BOUNDARIES_1_0};
 /* 0, 1, and either side of each boundary. */
 #define LENGTH_COUNT (2 + 2 * COUNT(boundaries))
 
-static problem build(const test_case *c, int rank)
+static const problem *build(const test_case *c, int rank)
 {
-    return row_problem(c->row, c->ranks, rank);
+    const coll_problem p = row_problem(c->row, c->ranks, rank);
+    return scratch_copy(&p, sizeof p);
 }
 
 static void offer(case_list *list, coll_row row, tier t)
@@ -47,10 +47,10 @@ static uint64_t vary(coll_row *row, int ranks, uint64_t salt)
     for (int i = 0; i < COUNT(fixed); i++)
         hash = hash_mix(hash ^ fixed[i]);
     row->root = root_at(pick(&hash, 3), ranks);
-    row->data = pick(&hash, DATA_SCALED + 1);
-    row->route = pick(&hash, ROUTE_COUNT);
-    row->memory = pick(&hash, MEMORY_COUNT);
-    row->spread = pick(&hash, SPREAD_COUNT);
+    row->data = ONE_OF(&hash, golden_data_1_0);
+    row->route = ONE_OF(&hash, routes_1_0);
+    row->memory = ONE_OF(&hash, memories_1_0);
+    row->spread = ONE_OF(&hash, spreads_1_0);
     row->nonblocking = pick(&hash, 4) == 0;
     return hash;
 }
@@ -69,7 +69,7 @@ static void give_solid_length(coll_row *row, int ranks, uint64_t hash)
 static void offer_rank_numbers(case_list *list)
 {
     coll_row row = {.dtype = TENSOR_F32, .rows = 2, .columns = 10, .data = DATA_RANK_NUMBERS};
-    static const operation ops[] = {OP_BROADCAST, OP_REDUCE, OP_ALLGATHER, OP_ALLREDUCE};
+    static const coll_op ops[] = {OP_BROADCAST, OP_REDUCE, OP_ALLGATHER, OP_ALLREDUCE};
     for (int i = 0; i < COUNT(ops); i++)
         for (row.op = ops[i], row.root = 0; row.root < (has_root(row.op) ? list->ranks : 1);
              row.root++)
@@ -96,25 +96,33 @@ static void offer_combination(case_list *list, coll_row row)
     if (row.op != OP_ALLREDUCE || !is_float(row.dtype) || row.in_place)
         return;
     /* Float reductions differ most by their data, so allreduce meets every kind. */
-    for (int data = 0; data <= DATA_SCALED; data++) {
-        vary(&row, ranks, 1 + data);
-        row.data = data;
+    for (int i = 0; i < COUNT(golden_data_1_0); i++) {
+        vary(&row, ranks, 1 + i);
+        row.data = golden_data_1_0[i];
         offer(list, row,
-              row.dtype == TENSOR_F64 || data == DATA_EXACT ? TIER_STANDARD : TIER_SMOKE);
+              row.dtype == TENSOR_F64 || row.data == DATA_EXACT ? TIER_STANDARD : TIER_SMOKE);
+    }
+}
+
+static void offer_placements(case_list *list, coll_row row)
+{
+    for (int in_place = row.op == OP_BROADCAST; in_place <= (row.op != OP_SEND); in_place++) {
+        row.in_place = in_place;
+        offer_combination(list, row);
     }
 }
 
 static void offer_combinations(case_list *list)
 {
-    for (int op = 0; op < DATA_OPS; op++)
-        for (int reduction = 0; reduction < REDUCTION_COUNT; reduction++)
-            for (int dtype = 0; dtype < DTYPE_COUNT; dtype++)
-                for (int in_place = op == OP_BROADCAST; in_place <= (op != OP_SEND); in_place++)
-                    if (is_legal(op, reduction, dtype))
-                        offer_combination(list, (coll_row){.op = op,
-                                                           .reduction = reduction,
-                                                           .dtype = dtype,
-                                                           .in_place = in_place});
+    for (int op = 0; op < COUNT(ops_1_0); op++)
+        for (int reduction = 0; reduction < COUNT(reductions_1_0); reduction++)
+            for (int dtype = 0; dtype < COUNT(dtypes_1_0); dtype++) {
+                const coll_row row = {.op = ops_1_0[op],
+                                      .reduction = reductions_1_0[reduction],
+                                      .dtype = dtypes_1_0[dtype]};
+                if (is_legal(row.op, row.reduction, row.dtype))
+                    offer_placements(list, row);
+            }
 }
 
 /* ---- Lengths ---- */
@@ -133,26 +141,32 @@ static void give_length(coll_row *row, int length, int ranks)
         bytes ? bytes / (int64_t)tensor_dtype_size(row->dtype) / blocks + (length % 2 ? 1 : -1)
               : length;
     row->rows = row->rows < 0 ? 0 : row->rows;
-    if (bytes >= LONG_BYTES && (row->route & ~ROUTE_MESSAGES) == ROUTE_CHUNKED)
-        row->route &= ROUTE_MESSAGES;
+    if (bytes >= LONG_BYTES && row->route == ROUTE_CHUNKED)
+        row->route = ROUTE_AUTO;
+    if (bytes >= LONG_BYTES && row->route == ROUTE_MESSAGES_CHUNKED)
+        row->route = ROUTE_MESSAGES;
 }
 
 /* Turns alternate between reducing and moving. In 26 turns every operation, reduction and type has
  * come up. */
 static coll_row row_for_turn(int turn)
 {
+    static const coll_op reducing[] = {OP_REDUCE, OP_ALLREDUCE, OP_SCAN, OP_EXSCAN,
+                                       OP_REDUCE_SCATTER};
+    static const coll_op moving[] = {OP_BROADCAST, OP_GATHER,   OP_ALLGATHER, OP_SCATTER,
+                                     OP_ALLTOALL,  OP_SENDRECV, OP_SEND};
     const int step = turn / 2;
-    coll_row row = {.dtype = step % DTYPE_COUNT, .in_place = hash_mix(turn) & 1};
+    coll_row row = {.dtype = IN_TURN(step, dtypes_1_0), .in_place = hash_mix(turn) & 1};
     if (turn % 2) {
-        row.op = REDUCING_OPS + step % (DATA_OPS - REDUCING_OPS);
+        row.op = IN_TURN(step, moving);
         return row;
     }
-    row.op = step % REDUCING_OPS;
-    row.reduction = step % REDUCTION_COUNT;
+    row.op = IN_TURN(step, reducing);
+    row.reduction = IN_TURN(step, reductions_1_0);
     if (!is_legal(row.op, row.reduction, TENSOR_I32))
         row.op = OP_ALLREDUCE;
-    while (!is_legal(row.op, row.reduction, row.dtype))
-        row.dtype = (row.dtype + 5) % DTYPE_COUNT;
+    for (int later = step + 5; !is_legal(row.op, row.reduction, row.dtype); later += 5)
+        row.dtype = IN_TURN(later, dtypes_1_0);
     return row;
 }
 
@@ -168,7 +182,7 @@ static void offer_lengths(case_list *list)
             coll_row row = row_for_turn(turn + 2 * length);
             vary(&row, ranks, turn + 1000 * length);
             row.root = root_at(turn / 2 % 3, ranks);
-            row.route = turn / 2 % (ROUTE_COUNT / 2) * 2 + (turn + turn / ROUTE_COUNT) % 2;
+            row.route = IN_TURN(turn / 2 * 2 + (turn + turn / COUNT(routes_1_0)) % 2, routes_1_0);
             give_length(&row, length, ranks);
             const bool smoke =
                 length < 2 ? turn % 5 == 0 : boundary_of(length) == 65536 && turn % 8 < 2;
@@ -181,9 +195,9 @@ static void offer_lengths(case_list *list)
  * too, and at long ones the operations take turns. */
 static void offer_crossed(case_list *list, int length, route way, data_kind data)
 {
-    static const operation rooted[] = {OP_REDUCE, OP_BROADCAST, OP_GATHER, OP_SCATTER};
-    static const operation unrooted[] = {OP_ALLREDUCE, OP_SCAN,     OP_EXSCAN,  OP_REDUCE_SCATTER,
-                                         OP_ALLGATHER, OP_ALLTOALL, OP_SENDRECV};
+    static const coll_op rooted[] = {OP_REDUCE, OP_BROADCAST, OP_GATHER, OP_SCATTER};
+    static const coll_op unrooted[] = {OP_ALLREDUCE, OP_SCAN,     OP_EXSCAN,  OP_REDUCE_SCATTER,
+                                       OP_ALLGATHER, OP_ALLTOALL, OP_SENDRECV};
     uint64_t hash = ((list->ranks * 64 + length) * 64 + way) * 64 + data;
     for (int place = 0; place < 4; place++) {
         const int choices = place < 3 ? COUNT(rooted) : COUNT(unrooted),
@@ -193,8 +207,8 @@ static void offer_crossed(case_list *list, int length, route way, data_kind data
                 continue;
             coll_row row = {.op = place < 3 ? rooted[i] : unrooted[i], .in_place = pick(&hash, 2)};
             do {
-                row.reduction = reduces(row.op) ? pick(&hash, REDUCTION_COUNT) : TENSOR_SUM;
-                row.dtype = pick(&hash, DTYPE_COUNT);
+                row.reduction = reduces(row.op) ? ONE_OF(&hash, reductions_1_0) : TENSOR_SUM;
+                row.dtype = ONE_OF(&hash, dtypes_1_0);
             } while (!is_legal(row.op, row.reduction, row.dtype));
             vary(&row, list->ranks, hash);
             row.root = root_at(place % 3, list->ranks);
@@ -211,39 +225,58 @@ static void offer_crossed(case_list *list, int length, route way, data_kind data
 static void offer_large(case_list *list)
 {
     const int64_t rows = (INT64_C(1) << 31) + 77;
-    for (int op = 0; op < DATA_OPS; op++) {
-        coll_row row = {
-            .op = op, .dtype = TENSOR_U8, .in_place = true, .rows = rows, .data = DATA_RANDOM};
-        for (int way = ROUTE_AUTO; list->ranks == 2 && way <= ROUTE_MESSAGES; way++) {
-            row.route = way;
+    for (int i = 0; i < COUNT(ops_1_0); i++) {
+        coll_row row = {.op = ops_1_0[i],
+                        .dtype = TENSOR_U8,
+                        .in_place = true,
+                        .rows = rows,
+                        .data = DATA_RANDOM};
+        for (int messages = 0; list->ranks == 2 && messages < 2; messages++) {
+            row.route = messages ? ROUTE_MESSAGES : ROUTE_AUTO;
             offer(list, row, TIER_FULL);
         }
         /* So many rows cost nothing when they are empty. */
         row.columns = -1;
-        row.in_place = op % 2;
+        row.in_place = i % 2;
         offer(list, row, TIER_SMOKE);
     }
 }
 
-EMBED_TEXT(reported_collective_cases, "mpi/reported.json");
-EMBED_TEXT(collective_error_cases, "mpi/errors.json");
+EMBED_CASES(reported_collective_cases, "mpi/reported.json");
+EMBED_CASES(collective_error_cases, "mpi/errors.json");
 
-void offer_collective_cases(case_list *list)
+static void offer_embedded(case_list *list)
 {
-    static json_t *reported, *errors;
+    offer_embedded_cases(list, &reported_collective_cases);
+    offer_embedded_cases(list, &collective_error_cases);
+}
+
+static void offer_1_0(case_list *list)
+{
+    static const route crossed_routes[] = {ROUTE_AUTO,      ROUTE_MESSAGES,
+                                           ROUTE_LATENCY,   ROUTE_MESSAGES_LATENCY,
+                                           ROUTE_BANDWIDTH, ROUTE_MESSAGES_BANDWIDTH};
+    static const data_kind crossed_data[] = {DATA_EXACT, DATA_RANDOM, DATA_SPECIAL};
     offer_rank_numbers(list);
     offer_combinations(list);
     offer_lengths(list);
-    for (int way = 0; way < ROUTE_COUNT; way++)
-        offer(list, (coll_row){.op = OP_BARRIER, .dtype = TENSOR_U8, .route = way},
-              way ? TIER_STANDARD : TIER_SMOKE);
-    offer_embedded_cases(list, reported_collective_cases, &reported);
-    offer_embedded_cases(list, collective_error_cases, &errors);
+    for (int i = 0; i < COUNT(routes_1_0); i++)
+        offer(list, (coll_row){.op = OP_BARRIER, .dtype = TENSOR_U8, .route = routes_1_0[i]},
+              i ? TIER_STANDARD : TIER_SMOKE);
+    offer_embedded(list);
     offer_mismatches(list);
     offer_scenarios(list);
     offer_large(list);
-    for (int length = 0; options.tier == TIER_FULL && length < LENGTH_COUNT; length++)
-        for (int way = 0; way < ROUTE_CHUNKED; way++)
-            for (int data = 0; data < DATA_SCALED; data++)
-                offer_crossed(list, length, way, data);
+    for (int length = 0; list->selection->tier == TIER_FULL && length < LENGTH_COUNT; length++)
+        for (int way = 0; way < COUNT(crossed_routes); way++)
+            for (int data = 0; data < COUNT(crossed_data); data++)
+                offer_crossed(list, length, crossed_routes[way], crossed_data[data]);
+}
+
+void coll_offer(case_list *list)
+{
+    if (list->edition == EDITION_1_0)
+        offer_1_0(list);
+    else
+        offer_embedded(list);
 }

@@ -1,5 +1,5 @@
 /* Calls in which one rank differs from the others, or is wrong on its own. */
-#include "collectives.h"
+#include "rows.h"
 
 #include <string.h>
 
@@ -8,7 +8,7 @@ typedef struct mismatch {
     const char *word; /* Every rank's message has this, and the rank's number. */
     coll_row common;
     void (*deviate)(coll_row *row);
-    void (*spoil)(problem *p, int rank);
+    void (*spoil)(coll_problem *p, int rank);
 } mismatch;
 
 static void to_allreduce(coll_row *row)
@@ -64,35 +64,35 @@ static void transpose(coll_row *row)
     row->columns = rows;
 }
 
-static void prescale(problem *p, int rank)
+static void prescale(coll_problem *p, int rank)
 {
     (void)rank;
     p->prescale = 2;
 }
 
-static void postscale(problem *p, int rank)
+static void postscale(coll_problem *p, int rank)
 {
     (void)rank;
     p->postscale = 2;
 }
 
-static void shift_splits(problem *p, int rank)
+static void shift_splits(coll_problem *p, int rank)
 {
-    int64_t *counts =
-        memcpy(scratch(p->ranks * sizeof *counts), p->splits[rank], p->ranks * sizeof *counts);
+    int64_t *counts = memcpy(scratch(p->base.ranks * sizeof *counts), p->splits[rank],
+                             p->base.ranks * sizeof *counts);
     counts[0]--;
     counts[1]++;
     p->splits[rank] = counts;
 }
 
-static void drop_input(problem *p, int rank)
+static void drop_input(coll_problem *p, int rank)
 {
-    p->inputs[rank].present = false;
+    p->base.inputs[rank].present = false;
 }
 
-static void shorten_output(problem *p, int rank)
+static void shorten_output(coll_problem *p, int rank)
 {
-    p->expect[rank] = sample_rows(p->inputs, 0, 1);
+    p->base.expect[rank] = sample_rows(p->base.inputs, 0, 1);
 }
 
 #define F32(operation, ...)                                                                        \
@@ -130,19 +130,19 @@ typedef struct mismatch_row {
     int deviant;
 } mismatch_row;
 
-static problem build(const test_case *c, int rank)
+static const problem *build(const test_case *c, int rank)
 {
     const mismatch_row *m = c->row;
     coll_row row = m->row;
     if (rank == m->deviant && m->kind->deviate)
         m->kind->deviate(&row);
-    problem p = row_problem(&row, c->ranks, rank);
+    coll_problem p = row_problem(&row, c->ranks, rank);
     if (rank == m->deviant && m->kind->spoil)
         m->kind->spoil(&p, rank);
-    p.expect_error = true;
-    p.expect_message = m->kind->word;
+    p.base.expect_error = true;
+    p.base.expect_message = m->kind->word;
     p.expect_rank = 1 + m->deviant;
-    return p;
+    return scratch_copy(&p, sizeof p);
 }
 
 void offer_mismatches(case_list *list)

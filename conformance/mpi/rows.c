@@ -1,13 +1,6 @@
-#include "collectives.h"
+#include "rows.h"
 
-bool is_legal(operation op, tensor_reduction reduction, tensor_dtype dtype)
-{
-    if (!reduces(op))
-        return reduction == TENSOR_SUM;
-    if (reduction >= TENSOR_AND)
-        return !is_float(dtype);
-    return dtype != TENSOR_BOOL && !(reduction == TENSOR_AVG && (op == OP_SCAN || op == OP_EXSCAN));
-}
+#include <tensor/comm.h>
 
 coll_row settled(coll_row row, int ranks)
 {
@@ -50,12 +43,13 @@ static const int64_t **uneven_splits(const coll_row *row, int ranks)
     return splits;
 }
 
-static int64_t input_rows(const coll_row *row, const problem *p, int rank)
+static int64_t input_rows(const coll_row *row, const coll_problem *p, int rank)
 {
     if (p->splits)
-        return split_start(p, rank, p->ranks);
+        return split_start(p, rank, p->base.ranks);
     if (splits_rows(row->op))
-        return row->rows * p->ranks + (row->spread == SPREAD_REMAINDER ? p->ranks / 2 : 0);
+        return row->rows * p->base.ranks +
+               (row->spread == SPREAD_REMAINDER ? p->base.ranks / 2 : 0);
     return row->spread == SPREAD_UNEVEN ? uneven_rows(row, rank) : row->rows;
 }
 
@@ -68,38 +62,38 @@ static sample table_row(const coll_row *row, const rank_table *table, const char
                       table->period);
 }
 
-static sample block_for(const problem *p, const sample *whole, int from, int to)
+static sample block_for(const coll_problem *p, const sample *whole, int from, int to)
 {
     return sample_rows(whole, split_start(p, from, to), split_count(p, from, to));
 }
 
-static sample reduced(const coll_row *row, const rank_table *table, const problem *p, int rank)
+static sample reduced(const coll_row *row, const rank_table *table, const coll_problem *p, int rank)
 {
     const int last = ranks_reduced(p, rank) - 1;
-    const sample whole = table_row(row, table, table->expect, last, p->inputs[rank].shape[0]);
+    const sample whole = table_row(row, table, table->expect, last, p->base.inputs[rank].shape[0]);
     whole.runs->exact = table->exact ? table->exact + last * table->period : NULL;
     whole.runs->exact_count = table->period;
     return p->op == OP_REDUCE_SCATTER ? block_for(p, &whole, rank, rank) : whole;
 }
 
-static sample moved(const problem *p, int rank)
+static sample moved(const coll_problem *p, int rank)
 {
     if (joins_rows(p->op))
-        return sample_join(p->inputs, p->ranks);
+        return sample_join(p->base.inputs, p->base.ranks);
     if (p->op == OP_BROADCAST)
-        return p->inputs[p->root];
+        return p->base.inputs[p->root];
     if (p->op == OP_SCATTER)
-        return block_for(p, &p->inputs[p->root], p->root, rank);
+        return block_for(p, &p->base.inputs[p->root], p->root, rank);
     if (p->op != OP_ALLTOALL)
-        return p->inputs[source_of(p, rank)];
-    sample *blocks = scratch(p->ranks * sizeof *blocks);
-    for (int from = 0; from < p->ranks; from++)
-        blocks[from] = block_for(p, &p->inputs[from], from, rank);
-    return sample_join(blocks, p->ranks);
+        return p->base.inputs[source_of(p, rank)];
+    sample *blocks = scratch(p->base.ranks * sizeof *blocks);
+    for (int from = 0; from < p->base.ranks; from++)
+        blocks[from] = block_for(p, &p->base.inputs[from], from, rank);
+    return sample_join(blocks, p->base.ranks);
 }
 
 /* A ring. A send goes the other way round, and leaves a gap in it. */
-static const int *ring(operation op, int ranks)
+static const int *ring(coll_op op, int ranks)
 {
     int *destinations = scratch(ranks * sizeof *destinations);
     for (int rank = 0; rank < ranks; rank++)
@@ -107,21 +101,21 @@ static const int *ring(operation op, int ranks)
     return destinations;
 }
 
-static problem outline(const coll_row *row, int ranks)
+static coll_problem outline(const coll_row *row, int ranks)
 {
-    problem p = problem_new(row->op, row->dtype, ranks);
+    coll_problem p = coll_problem_new(row->op, row->dtype, ranks);
     p.reduction = row->reduction;
     p.in_place = row->in_place;
     p.nonblocking = row->nonblocking;
     p.root = row->root;
     p.route = row->route;
-    p.memory = row->memory;
+    p.base.memory = row->memory;
     return p;
 }
 
-problem row_problem(const coll_row *row, int ranks, int rank)
+coll_problem row_problem(const coll_row *row, int ranks, int rank)
 {
-    problem p = outline(row, ranks);
+    coll_problem p = outline(row, ranks);
     if (row->op == OP_BARRIER)
         return p;
     const rank_table table = reduces(row->op)
@@ -133,16 +127,16 @@ problem row_problem(const coll_row *row, int ranks, int rank)
     }
     if (splits_rows(row->op) && row->spread == SPREAD_UNEVEN)
         p.splits = uneven_splits(row, ranks);
-    if (row->op == OP_SEND || row->op == OP_SENDRECV) {
+    if (is_point_to_point(row->op)) {
         p.destinations = ring(row->op, ranks);
         p.tag = (int)(row->rows % TENSOR_MAX_TAG);
     }
     for (int r = 0; r < ranks; r++)
-        p.inputs[r] = table_row(row, &table, table.input, r, input_rows(row, &p, r));
+        p.base.inputs[r] = table_row(row, &table, table.input, r, input_rows(row, &p, r));
     if (rank_gets(&p, rank))
-        p.expect[rank] = reduces(row->op) ? reduced(row, &table, &p, rank) : moved(&p, rank);
+        p.base.expect[rank] = reduces(row->op) ? reduced(row, &table, &p, rank) : moved(&p, rank);
     if (row->rows > INT32_MAX)
-        p.rule = RULE_COLL_LARGE;
+        p.base.rule = RULE_COLL_LARGE;
     return p;
 }
 
@@ -151,12 +145,11 @@ void row_name(const coll_row *row, int ranks, char *name, size_t size)
     static const char *const spreads[SPREAD_COUNT] = {"", ".remainder", ".uneven"};
     static const char *const kinds[DATA_COUNT] = {"exact",  "random",    "special",
                                                   "scaled", "spotlight", "rank_numbers"};
-    const problem p = {.op = row->op,
-                       .dtype = row->dtype,
-                       .reduction = row->reduction,
-                       .in_place = row->in_place,
-                       .ranks = ranks};
-    problem_name(&p, name, size);
+    const coll_problem p = {.base = {.dtype = row->dtype, .ranks = ranks},
+                            .op = row->op,
+                            .reduction = row->reduction,
+                            .in_place = row->in_place};
+    coll_name(&p.base, name, size);
     if (has_root(row->op))
         append(name, size, ".root%d", row->root);
     if (row->op != OP_BARRIER) {

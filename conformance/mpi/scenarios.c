@@ -1,8 +1,9 @@
 /* Collective cases of several calls, or with a rank that holds back. */
-#include "collectives.h"
+#include "call.h"
+#include "rows.h"
 
-#include "runner/port_under_test.h"
-#include "runner/world.h"
+#include "runner/rank/port_under_test.h"
+#include "runner/rank/world.h"
 
 #include <sched.h>
 
@@ -19,18 +20,18 @@ typedef struct scenario {
 } scenario;
 
 /* The library's own results never vary, so they are held to their bits. */
-static problem problem_for(coll_row row, int ranks, int rank, outcome *o)
+static coll_problem problem_for(coll_row row, int ranks, int rank, outcome *o)
 {
     row = settled(row, ranks);
-    problem p = row_problem(&row, ranks, rank);
-    p.exact = port.is_ours;
-    o->rules |= problem_rules(&p);
+    coll_problem p = row_problem(&row, ranks, rank);
+    p.base.exact = port.criteria.is_ours;
+    o->rules |= problem_rules(&p.base);
     return p;
 }
 
 static void repeated(const coll_row *row, int ranks, tensor_comm *comm, outcome *o)
 {
-    const problem p = problem_for(*row, ranks, world_rank(), o);
+    const coll_problem p = problem_for(*row, ranks, world_rank(), o);
     for (int i = 0; i < REPEATS && !o->stranded; i++)
         run_call(&p, comm, o);
 }
@@ -41,23 +42,24 @@ static void alternating(const coll_row *row, int ranks, tensor_comm *comm, outco
     coll_row next = *row;
     for (int i = 0; i < 4 && !o->stranded; i++) {
         next.data = i % 2 ? DATA_EXACT : DATA_RANDOM;
-        const problem p = problem_for(next, ranks, world_rank(), o);
+        const coll_problem p = problem_for(next, ranks, world_rank(), o);
         run_call(&p, comm, o);
     }
 }
 
-/* One of every operation, waited for in an order that differs from rank to rank. */
+/* One of every operation but send, which is the last, waited for in an order that differs from rank
+ * to rank. */
 static void in_flight(const coll_row *row, int ranks, tensor_comm *comm, outcome *o)
 {
-    enum { CALLS = OP_SEND };
+    enum { CALLS = COUNT(ops_1_0) - 1 };
     coll_call calls[CALLS];
     for (int i = 0; i < CALLS; i++) {
         coll_row next = *row;
-        next.op = i;
+        next.op = ops_1_0[i];
         next.root = i % ranks;
         next.in_place = i % 2;
         next.rows = i % 3 ? row->rows + i : row->rows * 40 / ranks + 1;
-        const problem p = problem_for(next, ranks, world_rank(), o);
+        const coll_problem p = problem_for(next, ranks, world_rank(), o);
         call_prepare(&calls[i], &p, world_rank(), o);
         call_start(&calls[i], comm);
     }
@@ -72,7 +74,7 @@ static void in_flight(const coll_row *row, int ranks, tensor_comm *comm, outcome
 
 static void resize_in_flight(const coll_row *row, int ranks, tensor_comm *comm, outcome *o)
 {
-    const problem p = problem_for(*row, ranks, world_rank(), o);
+    const coll_problem p = problem_for(*row, ranks, world_rank(), o);
     coll_call c;
     call_prepare(&c, &p, world_rank(), o);
     /* The last rank holds back, so the others' calls are certain to be in flight. */
@@ -90,17 +92,17 @@ static void resize_in_flight(const coll_row *row, int ranks, tensor_comm *comm, 
 static void grouped(const coll_row *row, int ranks, tensor_comm *comm, outcome *o)
 {
     static const int64_t lengths[] = {139, 1, 0, 1100, 7, 64, 9001};
-    enum { TENSORS = 2 * (DTYPE_COUNT - 1) };
+    enum { TENSORS = 2 * COUNT(numbers_1_0) };
     coll_call calls[TENSORS];
     tensor_t *outputs[TENSORS], *inputs[TENSORS];
     for (int i = 0; i < TENSORS; i++) {
         coll_row next = *row;
-        next.dtype = i * 5 % (DTYPE_COUNT - 1);
+        next.dtype = numbers_1_0[i * 5 % COUNT(numbers_1_0)];
         next.rows = lengths[i % COUNT(lengths)];
         next.columns = i % 3 == 2 ? 3 : 0;
-        next.memory = i * 3 % MEMORY_COUNT;
+        next.memory = memories_1_0[i * 3 % COUNT(memories_1_0)];
         next.in_place |= i % 4 == 1;
-        const problem p = problem_for(next, ranks, world_rank(), o);
+        const coll_problem p = problem_for(next, ranks, world_rank(), o);
         call_prepare(&calls[i], &p, world_rank(), o);
         outputs[i] = calls[i].to;
         inputs[i] = calls[i].from;
@@ -137,7 +139,7 @@ static void split(const coll_row *row, int ranks, tensor_comm *comm, outcome *o)
              tensor_comm_rank(group), tensor_comm_size(group), place, size);
     coll_row next = *row;
     next.data = color ? DATA_SPECIAL : DATA_RANDOM;
-    const problem p = problem_for(next, size, place, o);
+    const coll_problem p = problem_for(next, size, place, o);
     coll_call c;
     call_prepare(&c, &p, place, o);
     call_start(&c, group);
@@ -149,7 +151,7 @@ static void split(const coll_row *row, int ranks, tensor_comm *comm, outcome *o)
  */
 static void late_rank(const coll_row *row, int ranks, tensor_comm *comm, outcome *o)
 {
-    const problem p = problem_for(*row, ranks, world_rank(), o);
+    const coll_problem p = problem_for(*row, ranks, world_rank(), o);
     for (int late = 0; late < ranks && !o->stranded; late += ranks - 1) {
         coll_call c;
         call_prepare(&c, &p, world_rank(), o);
@@ -245,18 +247,21 @@ static void play(const test_case *c, outcome *o)
 void offer_scenarios(case_list *list)
 {
     for (int i = 0; i < COUNT(scenarios); i++)
-        for (int way = ROUTE_AUTO; way <= ROUTE_MESSAGES && list->ranks >= scenarios[i].least_ranks;
-             way++) {
+        for (int messages = 0; messages < 2 && list->ranks >= scenarios[i].least_ranks;
+             messages++) {
             scenario s = scenarios[i];
-            s.row.route |= way;
+            if (messages)
+                s.row.route =
+                    s.row.route == ROUTE_UNCHECKED ? ROUTE_MESSAGES_UNCHECKED : ROUTE_MESSAGES;
             s.row = settled(s.row, list->ranks);
             char name[NAME_SIZE];
             row_name(&s.row, list->ranks, name, sizeof name);
             append(name, sizeof name, ".%s", s.label);
-            offer_case(
-                list,
-                (test_case){
-                    .name = name, .tier = way ? TIER_STANDARD : TIER_SMOKE, .run = play, .row = &s},
-                sizeof s);
+            offer_case(list,
+                       (test_case){.name = name,
+                                   .tier = messages ? TIER_STANDARD : TIER_SMOKE,
+                                   .run = play,
+                                   .row = &s},
+                       sizeof s);
         }
 }

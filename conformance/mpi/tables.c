@@ -1,7 +1,6 @@
-#include "collectives.h"
+#include "rows.h"
 
-#include "runner/goldens.h"
-#include "runner/reader.h"
+#include "runner/cases/goldens.h"
 
 #include <string.h>
 
@@ -29,7 +28,7 @@ static const json_t *find_golden(tensor_dtype dtype, tensor_reduction reduction,
 static rank_table golden_table(tensor_dtype dtype, tensor_reduction reduction, data_kind data)
 {
     const json_t *entry = find_golden(dtype, reduction, data);
-    reader r = {.file = golden_path(GOLDEN_COLLECTIVES), .name = "a problem", .object = entry};
+    reader r = golden_reader(GOLDEN_COLLECTIVES, entry);
     const sample input = golden_sample(GOLDEN_COLLECTIVES, entry, "input", dtype);
     const sample expect = golden_sample(GOLDEN_COLLECTIVES, entry, "expect", dtype);
     const sample exact = golden_sample(GOLDEN_COLLECTIVES, entry, "exact", TENSOR_F64);
@@ -117,8 +116,9 @@ static rank_table computed_table(tensor_dtype dtype, tensor_reduction reduction,
 rank_table reduction_table(tensor_dtype dtype, tensor_reduction reduction, data_kind data,
                            int ranks)
 {
-    return data <= DATA_SCALED ? golden_table(dtype, reduction, data)
-                               : computed_table(dtype, reduction, data, ranks);
+    return data == DATA_SPOTLIGHT || data == DATA_RANK_NUMBERS
+               ? computed_table(dtype, reduction, data, ranks)
+               : golden_table(dtype, reduction, data);
 }
 
 rank_table move_table(tensor_dtype dtype, data_kind data, int ranks)

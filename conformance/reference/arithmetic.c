@@ -6,12 +6,12 @@
 /* With its own rounding, a coarse pow() stays within the 16 units that the bounds allow. */
 #define COARSE_UNITS 15
 
-tensor_dtype declared_accumulator(const manner *m, tensor_dtype dtype)
+tensor_dtype declared_accumulator(const behaviour *m, tensor_dtype dtype)
 {
-    return m->wide || dtype == TENSOR_F64 ? TENSOR_F64 : m->narrow ? dtype : TENSOR_F32;
+    return m->wide ? TENSOR_F64 : m->narrow ? dtype : dtype_table[dtype].accumulator;
 }
 
-numerics numerics_of(const manner *m, tensor_dtype dtype)
+numerics numerics_of(const behaviour *m, tensor_dtype dtype)
 {
     numerics n = {m, dtype, TENSOR_F64, m->flushes || m->fault == FAULT_FLUSHES};
     if (is_float(dtype))
@@ -169,7 +169,7 @@ whole saturated(tensor_dtype dtype, whole value)
     return value < least ? least : value > most ? most : value;
 }
 
-whole integer_quotient(const manner *m, whole dividend, whole divisor)
+whole integer_quotient(const behaviour *m, whole dividend, whole divisor)
 {
     const bool below = dividend % divisor && (dividend < 0) != (divisor < 0);
     return dividend / divisor - (below && m->fault == FAULT_DIVISION_FLOORS);
@@ -182,7 +182,7 @@ uint64_t moved_bits(const numerics *n, uint64_t bits)
     return spoils ? bits_of(n->dtype, NAN) : bits;
 }
 
-answer delivered(const manner *m, answer a)
+answer delivered(const behaviour *m, answer a)
 {
     a.skipped |= m->fault == FAULT_OUTPUT_UNWRITTEN;
     return m->fault == FAULT_OUTPUT_ZEROED ? (answer){0} : a;

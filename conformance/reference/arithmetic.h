@@ -1,5 +1,5 @@
-/* Arithmetic in a given manner. A double holds any float, and has the room to round a sum, product
- * or quotient of two narrower ones as their own type would. */
+/* Arithmetic with a given behaviour. A double holds any float, and has the room to round a sum,
+ * product or quotient of two narrower ones as their own type would. */
 #ifndef REFERENCE_ARITHMETIC_H
 #define REFERENCE_ARITHMETIC_H
 
@@ -8,7 +8,7 @@
 typedef __int128 whole;
 
 typedef struct numerics {
-    const manner *m;
+    const behaviour *m;
     tensor_dtype dtype, accumulator;
     bool flushes;
 } numerics;
@@ -20,8 +20,8 @@ typedef union number {
 
 typedef number combiner(const numerics *n, number left, number right);
 
-tensor_dtype declared_accumulator(const manner *m, tensor_dtype dtype);
-numerics numerics_of(const manner *m, tensor_dtype dtype);
+tensor_dtype declared_accumulator(const behaviour *m, tensor_dtype dtype);
+numerics numerics_of(const behaviour *m, tensor_dtype dtype);
 
 /* An element's value as arithmetic sees it, and the element for a float result. */
 double read_real(const numerics *n, uint64_t bits);
@@ -36,15 +36,15 @@ combiner add_reals;
 
 /* Whether `x` takes the place of `best` in a max, or with a `sign` of -1 in a min. */
 bool supersedes(const numerics *n, double x, double best, int sign);
-/* Combines the terms in the manner's order, overwriting them. `element` turns a ring. */
+/* Combines the terms in the behaviour's order, overwriting them. `element` turns a ring. */
 number fold(const numerics *n, combiner *combine, number *terms, int64_t count, int64_t element);
 
 uint64_t wrapped(tensor_dtype dtype, whole value);
 whole saturated(tensor_dtype dtype, whole value);
-whole integer_quotient(const manner *m, whole dividend, whole divisor);
+whole integer_quotient(const behaviour *m, whole dividend, whole divisor);
 /* An element that is only moved. */
 uint64_t moved_bits(const numerics *n, uint64_t bits);
 /* Applies the faults that spoil a whole output. */
-answer delivered(const manner *m, answer a);
+answer delivered(const behaviour *m, answer a);
 
 #endif

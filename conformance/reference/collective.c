@@ -1,6 +1,6 @@
 /* What a collective gives one rank, from every rank's input. */
 #include "arithmetic.h"
-#include "runner/util.h"
+#include "base/util.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -110,7 +110,7 @@ static double extreme(const numerics *n, const number *terms, int count, int sig
 static double reduce_reals(const collective_task *t, const numerics *n, number *terms, int count,
                            int64_t index)
 {
-    const manner *m = n->m;
+    const behaviour *m = n->m;
     const tensor_reduction reduction = t->r.reduction;
     if (reduction == TENSOR_MIN || reduction == TENSOR_MAX)
         return extreme(n, terms, count, reduction == TENSOR_MAX ? 1 : -1);
@@ -141,7 +141,7 @@ static int ranks_in_result(const collective_task *t, fault_id fault)
 }
 
 /* How often a rank's input goes into a result. */
-static int times_counted(const collective_task *t, const manner *m, int rank)
+static int times_counted(const collective_task *t, const behaviour *m, int rank)
 {
     if (rank != (m->rank < t->ranks ? m->rank : t->ranks - 1))
         return 1;
@@ -230,7 +230,7 @@ static bool never_arrives(const collective_task *t, fault_id fault, int64_t inde
            (t->r.op == TENSOR_PORT_REDUCE || t->r.op == TENSOR_PORT_GATHER);
 }
 
-answer reference_collective(const collective_task *t, const manner *m, int64_t index)
+answer reference_collective(const collective_task *t, const behaviour *m, int64_t index)
 {
     const numerics n = numerics_of(m, t->r.dtype);
     if (never_arrives(t, m->fault, index))

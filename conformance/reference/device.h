@@ -11,7 +11,7 @@ typedef struct held {
 } held;
 
 typedef struct reference_device {
-    manner manner;
+    behaviour behaviour;
     /* Under the faults of early completion, an element that is still to be written. */
     void *late_place;
     uint64_t late_bits;
@@ -19,16 +19,16 @@ typedef struct reference_device {
     bool late_once_more; /* The next synchronize will leave it too. */
 } reference_device;
 
-/* The device's manner, with its fault only if that belongs to the area. */
-manner manner_in(const tensor_port_call *call, fault_trait area);
+/* The device's behaviour, with its fault only if that belongs to the area. */
+behaviour behaviour_in(const tensor_port_call *call, fault_trait area);
 /* Fails under the fault of refusing late. */
-tensor_status accept_request(const tensor_port_call *call, const manner *m);
+tensor_status accept_request(const tensor_port_call *call, const behaviour *m);
 
 /* These are where the faults of memory and order come in. */
 void hold_elements(held *h, tensor_dtype dtype, const void *elements, int64_t count);
 /* The caller frees the result. */
-void *read_array(const tensor_port_array *a, const manner *m);
-void write_element(const tensor_port_call *call, const tensor_port_array *a, const manner *m,
+void *read_array(const tensor_port_array *a, const behaviour *m);
+void write_element(const tensor_port_call *call, const tensor_port_array *a, const behaviour *m,
                    int64_t index, answer value);
 /* A one-dimensional array. */
 tensor_port_array dense_array(tensor_port_buffer data, tensor_dtype dtype, int64_t count);

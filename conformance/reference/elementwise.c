@@ -7,7 +7,7 @@
 /* Beyond every integer type, and within a `whole`. */
 #define BEYOND_INTEGERS 0x1p100
 
-static uint64_t real_to_integer(const manner *m, tensor_dtype to, double x)
+static uint64_t real_to_integer(const behaviour *m, tensor_dtype to, double x)
 {
     if (isnan(x))
         return m->fault == FAULT_NAN_TO_MINIMUM ? wrapped(to, saturated(to, INT64_MIN)) : 0;
@@ -16,7 +16,7 @@ static uint64_t real_to_integer(const manner *m, tensor_dtype to, double x)
     return wrapped(to, m->fault == FAULT_TO_INTEGER_WRAPS ? value : saturated(to, value));
 }
 
-static uint64_t converted(const manner *m, tensor_dtype from, tensor_dtype to, uint64_t bits)
+static uint64_t converted(const behaviour *m, tensor_dtype from, tensor_dtype to, uint64_t bits)
 {
     const numerics source = numerics_of(m, from), target = numerics_of(m, to);
     if (from == to && from != TENSOR_BOOL)
@@ -28,13 +28,13 @@ static uint64_t converted(const manner *m, tensor_dtype from, tensor_dtype to, u
                                                                        : x != 0;
     if (is_float(to))
         return write_real(&target,
-                          m->fault == FAULT_ROUNDS_TWICE && to < TENSOR_F32 ? (float)x : x);
+                          m->fault == FAULT_ROUNDS_TWICE && is_narrow_float(to) ? (float)x : x);
     if (is_float(from))
         return real_to_integer(m, to, (double)x);
     return wrapped(to, m->fault == FAULT_INTEGER_SATURATES ? saturated(to, (whole)x) : (whole)x);
 }
 
-static uint64_t filled(const tensor_port_elementwise *r, const manner *m)
+static uint64_t filled(const tensor_port_elementwise *r, const behaviour *m)
 {
     uint64_t bits = 0;
     memcpy(&bits, r->value, tensor_dtype_size(r->output.dtype));
@@ -43,13 +43,13 @@ static uint64_t filled(const tensor_port_elementwise *r, const manner *m)
     return bits;
 }
 
-static uint64_t computed(const tensor_port_elementwise *r, const manner *given, uint64_t bits)
+static uint64_t computed(const tensor_port_elementwise *r, const behaviour *given, uint64_t bits)
 {
     /* These operations have one right result, so a variant has no say in how they round. */
-    const manner m = {.fault = given->fault,
-                      .reciprocal = given->fault == FAULT_DIVIDES_BY_RECIPROCAL,
-                      .other_nan = given->other_nan,
-                      .flushes = given->flushes};
+    const behaviour m = {.fault = given->fault,
+                         .reciprocal = given->fault == FAULT_DIVIDES_BY_RECIPROCAL,
+                         .other_nan = given->other_nan,
+                         .flushes = given->flushes};
     const numerics n = numerics_of(&m, r->output.dtype);
     if (!is_float(n.dtype))
         return wrapped(n.dtype, integer_quotient(&m, read_integer(&n, bits), r->divisor));
@@ -60,7 +60,7 @@ static uint64_t computed(const tensor_port_elementwise *r, const manner *given, 
     return write_real(&n, rounded(&n, x * factor));
 }
 
-answer reference_elementwise(const tensor_port_elementwise *r, const manner *m, uint64_t bits)
+answer reference_elementwise(const tensor_port_elementwise *r, const behaviour *m, uint64_t bits)
 {
     const answer a = {.bits = r->op == TENSOR_PORT_COPY
                                   ? converted(m, r->input.dtype, r->output.dtype, bits)

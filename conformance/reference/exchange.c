@@ -1,8 +1,8 @@
 /* The reference port's collectives: every rank sends its whole input to every other, and then works
  * out its own result. MPI's errors are fatal here. */
+#include "base/util.h"
 #include "device.h"
 #include "ports/mpi_group.h"
-#include "runner/util.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -11,7 +11,7 @@
 #define TAG_COUNT 32768
 
 typedef struct group {
-    MPI_Comm collectives, transfers; /* A collective's tag is its number, a transfer's its own. */
+    MPI_Comm collectives, p2p; /* A collective's tag is its number. A send has its own. */
     int rank, ranks, calls;
     bool aborted;
     answer *last_result; /* For the fault of a stale result. */
@@ -19,16 +19,16 @@ typedef struct group {
 } group;
 
 /* In words, so that an int can count the bytes of 2^31 elements. */
-typedef struct parcel {
+typedef struct message {
     int64_t count;
     int64_t words[]; /* A block size for each rank, and then the elements. */
-} parcel;
+} message;
 
 typedef struct exchange {
     const tensor_port_collective *r;
     int tag;
-    parcel *mine, **received; /* By rank. Null until its size is known. */
-    MPI_Request *requests;    /* The receives by rank, and then the sends. */
+    message *mine, **received; /* By rank. Null until its size is known. */
+    MPI_Request *requests;     /* The receives by rank, and then the sends. */
     struct exchange *next;
 } exchange;
 
@@ -39,7 +39,7 @@ tensor_status reference_group_create(const tensor_port_call *call, const tensor_
     const tensor_status result = mpi_group_join(call, setup, &g.collectives);
     if (result)
         return result;
-    MPI_Comm_dup(g.collectives, &g.transfers);
+    MPI_Comm_dup(g.collectives, &g.p2p);
     *handle = memcpy(allocate(sizeof g), &g, sizeof g);
     return TENSOR_OK;
 }
@@ -51,21 +51,21 @@ void reference_group_destroy(const tensor_port_call *call, void *handle)
     /* Stray messages must not reach a communicator that reuses these. */
     if (!g->aborted) {
         MPI_Comm_free(&g->collectives);
-        MPI_Comm_free(&g->transfers);
+        MPI_Comm_free(&g->p2p);
     }
     free(g->last_result);
     free(g);
 }
 
-static int parcel_words(const group *g, const exchange *x, int64_t count)
+static int message_words(const group *g, const exchange *x, int64_t count)
 {
     return 1 + g->ranks + (int)((count * (int64_t)tensor_dtype_size(x->r->dtype) + 7) / 8);
 }
 
-static parcel *pack(const group *g, const exchange *x, const manner *m)
+static message *pack(const group *g, const exchange *x, const behaviour *m)
 {
     const tensor_port_array input = dense_array(x->r->input, x->r->dtype, x->r->input_count);
-    parcel *p = allocate(parcel_words(g, x, input.shape[0]) * sizeof(int64_t));
+    message *p = allocate(message_words(g, x, input.shape[0]) * sizeof(int64_t));
     p->count = input.shape[0];
     if (x->r->input_counts)
         memcpy(p->words, x->r->input_counts, g->ranks * sizeof(int64_t));
@@ -86,27 +86,26 @@ tensor_status reference_start(const tensor_port_call *call, void *handle,
                               const tensor_port_collective *request, void **operation)
 {
     group *g = handle;
-    const manner m = manner_in(call, IN_COLL);
+    const behaviour m = behaviour_in(call, IN_COLL);
     if (m.fault == FAULT_REFUSES_LATE)
         return accept_request(call, &m);
-    const bool transfer = request->op == TENSOR_PORT_SENDRECV;
+    const bool is_p2p = request->op == TENSOR_PORT_SENDRECV;
     exchange *x = *operation = allocate(sizeof *x);
     x->r = request;
-    x->tag = transfer ? request->send_tag : g->calls++ % TAG_COUNT;
+    x->tag = is_p2p ? request->send_tag : g->calls++ % TAG_COUNT;
     x->mine = pack(g, x, &m);
     x->received = allocate(g->ranks * sizeof *x->received);
     x->requests = allocate(2 * g->ranks * sizeof *x->requests);
     const bool idle = request->op == TENSOR_PORT_BARRIER && m.fault == FAULT_BARRIER_OPEN;
     for (int rank = 0; rank < g->ranks; rank++) {
         x->requests[rank] = x->requests[g->ranks + rank] = MPI_REQUEST_NULL;
-        if (transfer ? rank == request->destination : !idle)
-            MPI_Isend(x->mine, parcel_words(g, x, x->mine->count), MPI_INT64_T, rank, x->tag,
-                      transfer ? g->transfers : g->collectives, &x->requests[g->ranks + rank]);
-        if (transfer && rank == request->source)
-            receive(x, rank, parcel_words(g, x, request->output_count), request->recv_tag,
-                    g->transfers);
-        else if (transfer || idle)
-            x->received[rank] = allocate(parcel_words(g, x, 0) * sizeof(int64_t));
+        if (is_p2p ? rank == request->destination : !idle)
+            MPI_Isend(x->mine, message_words(g, x, x->mine->count), MPI_INT64_T, rank, x->tag,
+                      is_p2p ? g->p2p : g->collectives, &x->requests[g->ranks + rank]);
+        if (is_p2p && rank == request->source)
+            receive(x, rank, message_words(g, x, request->output_count), request->recv_tag, g->p2p);
+        else if (is_p2p || idle)
+            x->received[rank] = allocate(message_words(g, x, 0) * sizeof(int64_t));
     }
     return TENSOR_OK;
 }
@@ -144,7 +143,7 @@ static answer stale(group *g, int64_t index, int64_t count, answer fresh)
 
 static void write_result(const tensor_port_call *call, group *g, const collective_task *task)
 {
-    manner m = manner_in(call, IN_COLL);
+    behaviour m = behaviour_in(call, IN_COLL);
     if (m.fault == FAULT_RANKS_DIFFER) {
         m.order = ORDER_RING;
         m.turn = g->rank;
@@ -165,7 +164,7 @@ static void finish(const tensor_port_call *call, group *g, exchange *x)
     sample *inputs = allocate(g->ranks * sizeof *inputs);
     const int64_t **blocks = allocate(g->ranks * sizeof *blocks);
     for (int rank = 0; rank < g->ranks; rank++) {
-        const parcel *p = x->received[rank];
+        const message *p = x->received[rank];
         hold_elements(&holders[rank], x->r->dtype, p->words + g->ranks, p->count);
         inputs[rank] = holders[rank].sample;
         blocks[rank] = p->words;

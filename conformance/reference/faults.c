@@ -1,6 +1,6 @@
 #include "faults.h"
 
-#include "runner/util.h"
+#include "base/util.h"
 
 #include <string.h>
 
@@ -32,7 +32,7 @@ const variant variants[] = {
     {0},
 };
 
-void describe_fault(const manner *m, char *text, size_t size)
+void describe_fault(const behaviour *m, char *text, size_t size)
 {
     const known_fault *f = &known_faults[m->fault];
     if (f->traits & OF_RANK)

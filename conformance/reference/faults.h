@@ -165,7 +165,7 @@ typedef enum sum_order {
 } sum_order;
 
 /* How the reference goes about its work. All zeros gives libtensor's own results. */
-typedef struct manner {
+typedef struct behaviour {
     fault_id fault;
     int rank; /* That an OF_RANK fault is about. Past the end: the last. */
 
@@ -179,19 +179,19 @@ typedef struct manner {
     bool coarse_pow;    /* pow() is as far out as the specification allows. */
     bool flushes;       /* This and the accumulators are declared. */
     bool narrow, wide;  /* Accumulators: the data's own type, or f64. */
-} manner;
+} behaviour;
 
 typedef struct variant {
     const char *name;
-    manner manner;
+    behaviour behaviour;
     const char *description;
 } variant;
 
 /* Ended by a null name. */
 extern const variant variants[];
 
-/* The manner's fault in words. */
-void describe_fault(const manner *m, char *text, size_t size);
+/* The behaviour's fault in words. */
+void describe_fault(const behaviour *m, char *text, size_t size);
 /* Prints the faults and the variants: kind, name, areas and description, between tabs. "port"
  * follows the areas of an OF_PORT fault. */
 void list_faults(void);

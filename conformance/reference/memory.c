@@ -1,16 +1,16 @@
 /* How the reference port reaches the caller's arrays, rightly and wrongly. */
+#include "base/util.h"
 #include "device.h"
-#include "runner/util.h"
 
-manner manner_in(const tensor_port_call *call, fault_trait area)
+behaviour behaviour_in(const tensor_port_call *call, fault_trait area)
 {
-    manner m = ((const reference_device *)call->device)->manner;
+    behaviour m = ((const reference_device *)call->device)->behaviour;
     if (!(known_faults[m.fault].traits & area))
         m.fault = NO_FAULT;
     return m;
 }
 
-tensor_status accept_request(const tensor_port_call *call, const manner *m)
+tensor_status accept_request(const tensor_port_call *call, const behaviour *m)
 {
     if (m->fault != FAULT_REFUSES_LATE)
         return TENSOR_OK;
@@ -61,7 +61,7 @@ static int64_t offset_outside(const tensor_port_array *a, bool above)
     return offset;
 }
 
-void *read_array(const tensor_port_array *a, const manner *m)
+void *read_array(const tensor_port_array *a, const behaviour *m)
 {
     const int64_t length = array_length(a), size = (int64_t)tensor_dtype_size(a->dtype);
     if (length == 0)
@@ -91,7 +91,7 @@ tensor_status complete_work(const tensor_port_call *call)
     return TENSOR_OK;
 }
 
-void write_element(const tensor_port_call *call, const tensor_port_array *a, const manner *m,
+void write_element(const tensor_port_call *call, const tensor_port_array *a, const behaviour *m,
                    int64_t index, answer value)
 {
     char *origin = tensor_port_pointer(a->data);

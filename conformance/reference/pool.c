@@ -1,6 +1,6 @@
 /* Pooling, its gradients, and unpool. */
 #include "arithmetic.h"
-#include "runner/util.h"
+#include "base/util.h"
 #include "window.h"
 
 #include <float.h>
@@ -306,7 +306,7 @@ static void unpool(const job *j, const stretch *s)
 
 /* ---- A plane ---- */
 
-static job job_for(const pool_task *task, const manner *m, int64_t plane)
+static job job_for(const pool_task *task, const behaviour *m, int64_t plane)
 {
     job j = {task, task->r, numerics_of(m, task->r.dtype), m->fault, plane, NULL, 0};
     if (j.r.pass != TENSOR_PORT_UNPOOL)
@@ -327,7 +327,7 @@ static bool skips_plane(const job *j)
            (j->fault == FAULT_CHANNEL_TAIL && in_blocks && j->plane % channels >= in_blocks);
 }
 
-void reference_pool(const pool_task *task, const manner *m, int64_t plane, int64_t first,
+void reference_pool(const pool_task *task, const behaviour *m, int64_t plane, int64_t first,
                     int64_t count, answer *answers)
 {
     job j = job_for(task, m, plane);

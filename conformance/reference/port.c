@@ -1,7 +1,7 @@
 /* The reference as a port. */
 #include "arithmetic.h"
+#include "base/util.h"
 #include "device.h"
-#include "runner/util.h"
 
 #include <limits.h>
 #include <stdlib.h>
@@ -51,13 +51,13 @@ static tensor_status open_device(const tensor_port_call *call, int32_t index,
             return TENSOR_ERR_ARGUMENT;
         }
     reference_device *d = *device = allocate(sizeof *d);
-    d->manner = c.variant->manner;
-    d->manner.fault = c.fault;
-    d->manner.rank = c.rank;
+    d->behaviour = c.variant->behaviour;
+    d->behaviour.fault = c.fault;
+    d->behaviour.rank = c.rank;
     info->flags = TENSOR_PORT_HOST_MEMORY | TENSOR_PORT_STRIDES |
-                  (d->manner.flushes ? TENSOR_PORT_FLUSHES_SUBNORMALS : 0);
-    for (tensor_dtype dtype = TENSOR_F16; dtype <= TENSOR_F64; dtype++)
-        info->accumulators[dtype] = declared_accumulator(&d->manner, dtype);
+                  (d->behaviour.flushes ? TENSOR_PORT_FLUSHES_SUBNORMALS : 0);
+    for (int i = 0; i < COUNT(declared_dtypes); i++)
+        info->accumulators[i] = declared_accumulator(&d->behaviour, declared_dtypes[i]);
     snprintf(info->description, sizeof info->description, "fault %s, variant %s",
              known_faults[c.fault].name, c.variant->name);
     return TENSOR_OK;
@@ -92,7 +92,7 @@ static void event_destroy(const tensor_port_call *call, void *event)
 
 static tensor_status elementwise(const tensor_port_call *call, const tensor_port_elementwise *r)
 {
-    const manner m = manner_in(call, IN_TENSOR);
+    const behaviour m = behaviour_in(call, IN_TENSOR);
     const tensor_port_array *from = r->op == TENSOR_PORT_COPY ? &r->input : &r->output;
     const int64_t length = array_length(from);
     void *elements = read_array(from, &m);
@@ -118,7 +118,7 @@ static tensor_port_array in_layout(const tensor_port_pool *r, tensor_port_array 
     return a;
 }
 
-static void write_planes(const tensor_port_call *call, const pool_task *task, const manner *m)
+static void write_planes(const tensor_port_call *call, const pool_task *task, const behaviour *m)
 {
     const tensor_port_pool *r = &task->r;
     const tensor_port_array *result = r->pass == TENSOR_PORT_BACKWARD ? &r->grad_input : &r->output;
@@ -138,7 +138,7 @@ static void write_planes(const tensor_port_call *call, const pool_task *task, co
 
 static tensor_status pool(const tensor_port_call *call, const tensor_port_pool *r)
 {
-    const manner m = manner_in(call, IN_POOL);
+    const behaviour m = behaviour_in(call, IN_POOL);
     const tensor_port_array none = {.ndim = 0};
     const tensor_port_array inputs[] = {
         in_layout(r, r->input), in_layout(r, r->grad_output),

@@ -3,8 +3,8 @@
 #ifndef REFERENCE_REFERENCE_H
 #define REFERENCE_REFERENCE_H
 
+#include "base/sample.h"
 #include "faults.h"
-#include "runner/sample.h"
 
 /* One element of a result. */
 typedef struct answer {
@@ -17,7 +17,7 @@ typedef struct answer {
 
 /* Uses only the types of the request's arrays. `bits` is the element of a copy's input, or else of
  * the output as it was. */
-answer reference_elementwise(const tensor_port_elementwise *r, const manner *m, uint64_t bits);
+answer reference_elementwise(const tensor_port_elementwise *r, const behaviour *m, uint64_t bits);
 
 /* ---- pool.c and window.c ---- */
 
@@ -37,7 +37,7 @@ int64_t place_in_layout(const tensor_port_pool *r, int64_t cells, int64_t plane,
 /* Works out axes[].output, and SAME's padding. Returns whether the geometry is legal. */
 bool resolve_windows(tensor_port_pool *r);
 /* `count` cells of one plane of the result, from `first`. */
-void reference_pool(const pool_task *task, const manner *m, int64_t plane, int64_t first,
+void reference_pool(const pool_task *task, const behaviour *m, int64_t plane, int64_t first,
                     int64_t count, answer *answers);
 
 /* ---- collective.c ---- */
@@ -50,7 +50,7 @@ typedef struct collective_task {
     const int64_t *const *blocks; /* How each rank splits its input, where the operation does. */
 } collective_task;
 
-answer reference_collective(const collective_task *task, const manner *m, int64_t index);
+answer reference_collective(const collective_task *task, const behaviour *m, int64_t index);
 
 /* ---- port.c ---- */
 

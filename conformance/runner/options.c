@@ -1,22 +1,15 @@
 #include "options.h"
 
-#include "util.h"
+#include "base/util.h"
 
 #include <errno.h>
 #include <getopt.h>
 #include <limits.h>
+#include <stddef.h>
 #include <stdlib.h>
 #include <string.h>
 
 const char *const tier_names[TIER_COUNT] = {"smoke", "standard", "full"};
-
-run_options options = {.tier = TIER_STANDARD,
-                       .shard = 1,
-                       .shards = 1,
-                       .port = "cpu",
-                       .device = -1,
-                       .timeout = DEFAULT_TIMEOUT,
-                       .repeat = 1};
 
 static const char *const command_names[] = {"list", "run", "bench"};
 enum { LIST = 1 << COMMAND_LIST, RUN = 1 << COMMAND_RUN, BENCH = 1 << COMMAND_BENCH };
@@ -24,10 +17,17 @@ enum { LIST = 1 << COMMAND_LIST, RUN = 1 << COMMAND_RUN, BENCH = 1 << COMMAND_BE
 typedef struct flag {
     const char *name, *argument;
     int commands;
-    void (*set)(const struct flag *flag, char *value);
-    void *target;
+    void (*set)(run_options *o, const struct flag *flag, char *value);
+    size_t member;    /* For the setters that serve several flags. */
     const char *help; /* Null: not for users. */
 } flag;
+
+#define MEMBER(name) offsetof(run_options, name)
+
+static void *member_of(run_options *o, const flag *f)
+{
+    return (char *)o + f->member;
+}
 
 static long long parse_integer(const flag *f, const char *text, long long least, long long most)
 {
@@ -39,130 +39,144 @@ static long long parse_integer(const flag *f, const char *text, long long least,
     return value;
 }
 
-static void set_true(const flag *f, char *value)
+static void set_true(run_options *o, const flag *f, char *value)
 {
     (void)value;
-    *(bool *)f->target = true;
+    *(bool *)member_of(o, f) = true;
 }
 
-static void set_text(const flag *f, char *value)
+static void set_text(run_options *o, const flag *f, char *value)
 {
     if (!*value)
         die("--%s: the value is empty", f->name);
-    *(const char **)f->target = value;
+    *(const char **)member_of(o, f) = value;
 }
 
-static void set_count(const flag *f, char *value)
+static void set_count(run_options *o, const flag *f, char *value)
 {
-    *(int *)f->target = (int)parse_integer(f, value, 1, INT_MAX);
+    *(int *)member_of(o, f) = (int)parse_integer(f, value, 1, INT_MAX);
 }
 
-static void set_device(const flag *f, char *value)
+static void set_device(run_options *o, const flag *f, char *value)
 {
-    options.device = (int)parse_integer(f, value, 0, INT_MAX);
+    o->port.device = (int)parse_integer(f, value, 0, INT_MAX);
 }
 
-static void add_word(const flag *f, char *value)
+static void add_word(run_options *o, const flag *f, char *value)
 {
-    add_pattern(f->target, value);
+    add_pattern(member_of(o, f), value);
 }
 
-static void set_tier(const flag *f, char *value)
+static void set_tier(run_options *o, const flag *f, char *value)
 {
     const int found = find_word(value, tier_names, TIER_COUNT);
     if (found < 0)
         die("--%s: \"%s\" is not smoke, standard or full", f->name, value);
-    options.tier = found;
+    o->selection.tier = found;
 }
 
-static void add_ranks(const flag *f, char *value)
+static void set_edition(run_options *o, const flag *f, char *value)
+{
+    const int found = find_word(value, edition_names, EDITION_COUNT);
+    char known[64] = "";
+    for (int i = 0; i < EDITION_COUNT; i++)
+        append(known, sizeof known, " %s", edition_names[i]);
+    if (found < 0)
+        die("--%s: \"%s\" is not one of this suite's editions:%s", f->name, value, known);
+    o->selection.edition = found;
+}
+
+static void add_ranks(run_options *o, const flag *f, char *value)
 {
     char *copy = format_text("%s", value), *rest = copy;
     for (const char *word; (word = strsep(&rest, ","));) {
-        options.ranks = reallocate(options.ranks, (options.rank_count + 1) * sizeof(int));
-        options.ranks[options.rank_count++] = (int)parse_integer(f, word, 1, MAX_RANKS);
+        o->selection.ranks =
+            reallocate(o->selection.ranks, (o->selection.rank_count + 1) * sizeof(int));
+        o->selection.ranks[o->selection.rank_count++] = (int)parse_integer(f, word, 1, MAX_RANKS);
     }
     free(copy);
 }
 
-static void set_shard(const flag *f, char *value)
+static void set_shard(run_options *o, const flag *f, char *value)
 {
     char *copy = format_text("%s", value), *total = copy;
     strsep(&total, "/");
     if (!total)
         die("--%s: \"%s\" is not I/N, such as 1/4", f->name, value);
-    options.shards = (int)parse_integer(f, total, 1, INT_MAX);
-    options.shard = (int)parse_integer(f, copy, 1, options.shards);
+    o->selection.shards = (int)parse_integer(f, total, 1, INT_MAX);
+    o->selection.shard = (int)parse_integer(f, copy, 1, o->selection.shards);
     free(copy);
 }
 
-static void set_shuffle(const flag *f, char *value)
+static void set_shuffle(run_options *o, const flag *f, char *value)
 {
-    options.shuffle = true;
-    options.shuffle_seed = parse_integer(f, value, 0, LLONG_MAX);
+    o->selection.shuffle = true;
+    o->selection.shuffle_seed = parse_integer(f, value, 0, LLONG_MAX);
 }
 
-static void set_random(const flag *f, char *value)
+static void set_random(run_options *o, const flag *f, char *value)
 {
-    options.random = (int)parse_integer(f, value, 1, MAX_RANDOM);
+    o->selection.random = (int)parse_integer(f, value, 1, MAX_RANDOM);
 }
 
-static void set_seed(const flag *f, char *value)
+static void set_seed(run_options *o, const flag *f, char *value)
 {
-    options.seeded = true;
-    options.seed = parse_integer(f, value, 0, LLONG_MAX);
+    o->selection.seeded = true;
+    o->selection.seed = parse_integer(f, value, 0, LLONG_MAX);
 }
 
-static void set_timeout(const flag *f, char *value)
+static void set_timeout(run_options *o, const flag *f, char *value)
 {
     char *end;
-    options.timeout = strtod(value, &end);
-    if (*end || !(options.timeout > 0 && options.timeout <= 1e6))
+    o->timeout = strtod(value, &end);
+    if (*end || !(o->timeout > 0 && o->timeout <= 1e6))
         die("--%s: \"%s\" is not a number of seconds above 0, up to 1000000", f->name, value);
 }
 
-static void add_port_option(const flag *f, char *value)
+static void add_port_option(run_options *o, const flag *f, char *value)
 {
     const char *sign = strchr(value, '=');
     if (!sign || sign == value)
         die("--%s: \"%s\" is not KEY=VALUE", f->name, value);
-    options.port_options =
-        reallocate(options.port_options, (options.port_option_count + 1) * sizeof(tensor_option));
-    options.port_options[options.port_option_count++] =
+    o->port.options =
+        reallocate(o->port.options, (o->port.option_count + 1) * sizeof(tensor_option));
+    o->port.options[o->port.option_count++] =
         (tensor_option){format_text("%.*s", (int)(sign - value), value), sign + 1};
 }
 
 static const flag flags[] = {
-    {"tier", "TIER", LIST | RUN, set_tier, NULL, "smoke, standard (the default) or full"},
-    {"ranks", "1,2,5", LIST | RUN | BENCH, add_ranks, NULL, "rank counts, in place of the tier's"},
-    {"cases", "FILE", LIST | RUN, set_text, &options.cases,
+    {"tier", "TIER", LIST | RUN, set_tier, 0, "smoke, standard (the default) or full"},
+    {"edition", "RELEASE", LIST | RUN, set_edition, 0,
+     "the cases and rules of that release, such as 1.0"},
+    {"ranks", "1,2,5", LIST | RUN | BENCH, add_ranks, 0, "rank counts, in place of the tier's"},
+    {"cases", "FILE", LIST | RUN, set_text, MEMBER(selection.cases),
      "your own cases, not the built-in ones"},
-    {"random", "N", LIST | RUN, set_random, NULL, "draw N new cases, and shrink those that fail"},
-    {"seed", "S", LIST | RUN, set_seed, NULL, "for --random (default: 0)"},
-    {"shard", "I/N", LIST | RUN, set_shard, NULL, "part I of N, counting from 1"},
-    {"shuffle", "SEED", LIST | RUN, set_shuffle, NULL, "another order within each rank count"},
-    {"faults", NULL, LIST, set_true, &options.faults, "list: the reference port's faults"},
-    {"port", "NAME|FILE.so", RUN | BENCH, set_text, &options.port, "the port (default: cpu)"},
-    {"port-option", "KEY=VALUE", RUN | BENCH, add_port_option, NULL, "passed to the port"},
-    {"device", "N", RUN | BENCH, set_device, NULL, "default: local rank modulo device count"},
-    {"launcher", "COMMAND", RUN | BENCH, set_text, &options.launcher,
+    {"random", "N", LIST | RUN, set_random, 0, "draw N new cases, and shrink those that fail"},
+    {"seed", "S", LIST | RUN, set_seed, 0, "for --random (default: 0)"},
+    {"shard", "I/N", LIST | RUN, set_shard, 0, "part I of N, counting from 1"},
+    {"shuffle", "SEED", LIST | RUN, set_shuffle, 0, "another order within each rank count"},
+    {"faults", NULL, LIST, set_true, MEMBER(faults), "list: the reference port's faults"},
+    {"port", "NAME|FILE.so", RUN | BENCH, set_text, MEMBER(port.name), "the port (default: cpu)"},
+    {"port-option", "KEY=VALUE", RUN | BENCH, add_port_option, 0, "passed to the port"},
+    {"device", "N", RUN | BENCH, set_device, 0, "default: local rank modulo device count"},
+    {"launcher", "COMMAND", RUN | BENCH, set_text, MEMBER(launcher),
      "in place of mpirun; -n P is appended"},
-    {"exact", NULL, RUN, set_true, &options.exact, "demand the reference order's bits"},
-    {"expect", "FILE", RUN, set_text, &options.expect, "known failures: lines of PATTERN # reason"},
-    {"require", "PATTERN", RUN, add_word, &options.required, "these may not be unsupported"},
-    {"timeout", "SECONDS", RUN, set_timeout, NULL, "for each case (default: 60)"},
-    {"repeat", "N", RUN, set_count, &options.repeat, "run each case N times"},
-    {"fail-fast", NULL, RUN, set_true, &options.fail_fast, "stop at the first failure"},
-    {"in-process", NULL, RUN, set_true, &options.in_process,
+    {"exact", NULL, RUN, set_true, MEMBER(exact), "demand the reference order's bits"},
+    {"expect", "FILE", RUN, set_text, MEMBER(expect), "known failures: lines of PATTERN # reason"},
+    {"require", "PATTERN", RUN, add_word, MEMBER(required), "these may not be unsupported"},
+    {"timeout", "SECONDS", RUN, set_timeout, 0, "for each case (default: 60)"},
+    {"repeat", "N", RUN, set_count, MEMBER(repeat), "run each case N times"},
+    {"fail-fast", NULL, RUN, set_true, MEMBER(fail_fast), "stop at the first failure"},
+    {"in-process", NULL, RUN, set_true, MEMBER(in_process),
      "for a debugger: start no other process"},
-    {"resume", NULL, RUN, set_true, &options.resume, "continue the run in the --json file"},
-    {"json", "FILE", RUN | BENCH, set_text, &options.json, "write JSON Lines"},
-    {"junit", "FILE", RUN, set_text, &options.junit, "write JUnit XML"},
-    {"html", "FILE", RUN, set_text, &options.html, "write one HTML page"},
-    {"vs", "NAME", BENCH, set_text, &options.vs, "the peer: onednn, cudnn or mpi"},
-    {"batch", "N", BENCH, set_count, &options.batch, "the batch size of the pooling rows"},
-    {"quick", NULL, BENCH, set_true, &options.quick, "few repetitions, for a rough figure"},
-    {"worker", "SHARE", RUN | BENCH, set_text, &options.worker, NULL},
+    {"resume", NULL, RUN, set_true, MEMBER(resume), "continue the run in the --json file"},
+    {"json", "FILE", RUN | BENCH, set_text, MEMBER(reports.json), "write JSON Lines"},
+    {"junit", "FILE", RUN, set_text, MEMBER(reports.junit), "write JUnit XML"},
+    {"html", "FILE", RUN, set_text, MEMBER(reports.html), "write one HTML page"},
+    {"vs", "NAME", BENCH, set_text, MEMBER(vs), "the peer: onednn, cudnn or mpi"},
+    {"batch", "N", BENCH, set_count, MEMBER(batch), "the batch size of the pooling rows"},
+    {"quick", NULL, BENCH, set_true, MEMBER(quick), "few repetitions, for a rough figure"},
+    {"worker", "SHARE", RUN | BENCH, set_text, MEMBER(worker), NULL},
 };
 
 static _Noreturn void show_help(void)
@@ -181,7 +195,7 @@ static _Noreturn void show_help(void)
     exit_now(0);
 }
 
-static void parse_flags(int argc, char **argv)
+static void parse_flags(run_options *o, int argc, char **argv)
 {
     struct option table[COUNT(flags) + 2] = {[COUNT(flags)] = {"help", no_argument, NULL, 'h'}};
     /* Distinct values make an ambiguous abbreviation an error. */
@@ -189,7 +203,6 @@ static void parse_flags(int argc, char **argv)
     for (int i = 0; i < COUNT(flags); i++)
         table[i] = (struct option){flags[i].name, flags[i].argument != NULL, NULL, first + i};
 
-    const flag pattern = {.target = &options.patterns};
     for (int found; (found = getopt_long(argc, argv, "-:h", table, NULL)) != -1;) {
         if (found == 'h')
             show_help();
@@ -197,19 +210,19 @@ static void parse_flags(int argc, char **argv)
             die("%s %s; see tensor-conform --help", argv[optind - 1],
                 found == ':' ? "needs a value" : "is not an option");
         if (found < first) {
-            add_word(&pattern, optarg);
+            add_pattern(&o->selection.patterns, optarg);
             continue;
         }
         const flag *f = &flags[found - first];
-        if (!(f->commands & 1 << options.command))
+        if (!(f->commands & 1 << o->command))
             die("--%s does not apply to %s", f->name, argv[0]);
-        f->set(f, optarg);
+        f->set(o, f, optarg);
     }
     for (; optind < argc; optind++)
-        add_word(&pattern, argv[optind]);
+        add_pattern(&o->selection.patterns, argv[optind]);
 }
 
-void parse_options(int argc, char **argv)
+static void parse_command(run_options *o, int argc, char **argv)
 {
     if (argc < 2)
         die("give a command: list, run or bench; see tensor-conform --help");
@@ -222,14 +235,25 @@ void parse_options(int argc, char **argv)
     const int found = find_word(argv[1], command_names, COUNT(command_names));
     if (found < 0)
         die("\"%s\" is not list, run or bench; see tensor-conform --help", argv[1]);
-    options.command = found;
-    options.argc = argc;
-    options.argv = argv;
-    parse_flags(argc - 1, argv + 1);
-    if (options.random && options.cases)
+    o->command = found;
+    o->argc = argc;
+    o->argv = argv;
+    parse_flags(o, argc - 1, argv + 1);
+    if (o->selection.random && o->selection.cases)
         die("--random and --cases each replace the built-in cases; give one of them");
-    if (options.seeded && !options.random)
+    if (o->selection.seeded && !o->selection.random)
         die("--seed needs --random N; the seed of another order goes with --shuffle");
-    if (options.resume && !options.json)
+    if (o->resume && !o->reports.json)
         die("--resume needs --json FILE, the run to continue");
+}
+
+run_options parse_options(int argc, char **argv)
+{
+    run_options o = {
+        .selection = {.edition = NEWEST_EDITION, .tier = TIER_STANDARD, .shard = 1, .shards = 1},
+        .port = {.name = "cpu", .device = -1},
+        .timeout = DEFAULT_TIMEOUT,
+        .repeat = 1};
+    parse_command(&o, argc, argv);
+    return o;
 }

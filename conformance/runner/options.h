@@ -1,8 +1,9 @@
-/* The command line, which stays as it is once parsed. */
+/* The command line. Each part of the runner is handed the part of it that it needs. */
 #ifndef CONFORM_OPTIONS_H
 #define CONFORM_OPTIONS_H
 
-#include "patterns.h"
+#include "base/edition.h"
+#include "base/patterns.h"
 
 #include <tensor/port.h>
 
@@ -16,38 +17,49 @@ typedef enum tier { TIER_SMOKE, TIER_STANDARD, TIER_FULL, TIER_COUNT } tier;
 
 extern const char *const tier_names[TIER_COUNT];
 
+/* Which cases run, and in what order. */
+typedef struct selection {
+    pattern_list patterns;
+    edition edition;
+    tier tier;
+    int *ranks, rank_count;
+    const char *cases; /* A case file, in place of the built-in cases. */
+    int shard, shards; /* Shards count from 1. */
+    int random;        /* How many cases to draw, in place of the built-in ones. */
+    uint64_t seed;
+    bool seeded, shuffle;
+    uint64_t shuffle_seed;
+} selection;
+
+/* What they run on. */
+typedef struct port_choice {
+    const char *name;
+    int device; /* -1: by local rank. */
+    tensor_option *options;
+    int option_count;
+} port_choice;
+
+/* Null where that report is not wanted. */
+typedef struct report_paths {
+    const char *json, *junit, *html;
+} report_paths;
+
 typedef struct run_options {
     char **argv; /* As given, to pass on to workers. */
     int argc;
     command_kind command;
-
-    /* Which cases */
-    pattern_list patterns;
-    tier tier;
-    int *ranks, rank_count;
-    const char *cases;
-    int shard, shards; /* Shards count from 1. */
-    int random;        /* How many cases to draw, in place of the built-in ones. */
-    uint64_t seed;
-    bool seeded;
     bool faults; /* List these in place of cases. */
-    bool shuffle;
-    uint64_t shuffle_seed;
 
-    /* On what */
-    const char *port;
-    int device; /* -1: by local rank. */
-    tensor_option *port_options;
-    int port_option_count;
+    selection selection;
+    port_choice port;
+    report_paths reports;
+
     const char *launcher;
-
-    /* How */
     bool exact, resume, fail_fast, in_process;
     double timeout;
     int repeat;
     const char *expect;
     pattern_list required;
-    const char *json, *junit, *html;
 
     /* The benchmark */
     const char *vs;
@@ -57,9 +69,12 @@ typedef struct run_options {
     const char *worker; /* Set by a launch: the share of the run that this process does. */
 } run_options;
 
-extern run_options options;
-
 /* Exits on --help, --version and bad usage. */
-void parse_options(int argc, char **argv);
+run_options parse_options(int argc, char **argv);
+
+static inline bool selects_name(const selection *s, const char *name)
+{
+    return !s->patterns.count || matches_any(&s->patterns, name);
+}
 
 #endif

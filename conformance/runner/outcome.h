@@ -2,8 +2,8 @@
 #ifndef CONFORM_OUTCOME_H
 #define CONFORM_OUTCOME_H
 
-#include "rules.h"
-#include "util.h"
+#include "base/rules.h"
+#include "base/util.h"
 
 #include <tensor/tensor.h>
 
@@ -19,6 +19,25 @@ typedef enum case_status {
 } case_status;
 
 extern const char *const status_names[STATUS_COUNT];
+
+/* The kind of a failure. Findings are grouped by it. */
+typedef enum symptom {
+    SYMPTOM_OTHER, /* Only the message tells what happened. */
+    SYMPTOM_WRONG_VALUE,
+    SYMPTOM_OUTSIDE_BOUND,
+    SYMPTOM_UNWRITTEN,
+    SYMPTOM_DRIFT,
+    SYMPTOM_STRAY_WRITE,
+    SYMPTOM_CALL_FAILED,
+    SYMPTOM_NOT_REFUSED,
+    SYMPTOM_REQUIRED, /* It is unsupported, against --require. */
+    SYMPTOM_UNEXPECTED_PASS,
+    SYMPTOM_COUNT
+} symptom;
+
+/* A message is its symptom's words, and then any detail. Stored reports give the symptom in no
+ * other way, so these words never change. */
+extern const char *const symptom_words[SYMPTOM_COUNT];
 
 /* The first wrong element of a tensor. */
 typedef struct wrong_element {
@@ -38,6 +57,7 @@ typedef struct outcome {
     bool stranded;     /* A collective timed out, so this launch cannot go on. */
     int rank;          /* -1: unknown. */
     rule rule;
+    symptom symptom;
     rule deviation; /* One that the port did not keep, and that only ours have to. */
     char message[TENSOR_MESSAGE_SIZE + 128];
     wrong_element element;
@@ -45,15 +65,12 @@ typedef struct outcome {
 } outcome;
 
 outcome unsupported(const char *reason);
-/* Records a failure, unless there is one already. Returns false, for the caller to pass on. */
+/* These record a failure, unless there is one already. They return false, to be passed on. */
+bool fail_with(outcome *o, rule broken, symptom s, const char *detail);
 bool fail(outcome *o, rule broken, const char *format, ...) PRINTF_LIKE(3);
 /* Records what a library call's failure means for the case. Returns whether it succeeded. */
 bool succeeded(outcome *o, rule broken, tensor_status result);
 /* Checks that a call was refused, with `part` in its message unless that is null. */
 bool refused(outcome *o, rule broken, tensor_status result, const char *part);
-
-/* The record of docs/running.md, as far as the outcome tells it. */
-json_t *outcome_record(const outcome *o);
-case_status record_status(const json_t *record);
 
 #endif

@@ -8,7 +8,7 @@ tests_unit_bin_unit_CFLAGS = $(BASE_CFLAGS)
 tests_unit_bin_unit_LDFLAGS = $(COVERAGE_CFLAGS)
 tests_unit_bin_unit_LDADD = $(unit_cuda_libs) $(TENSOR_LIBS) $(CRITERION_LIBS) $(JANSSON_LIBS)
 tests_unit_bin_unit_SOURCES = \
-	conformance/runner/mpi_environment.c \
+	conformance/runner/launch/mpi_environment.c \
 	tests/unit/float_modes.h \
 	tests/unit/support.c \
 	tests/unit/support.h
@@ -63,7 +63,7 @@ endif
 
 # The runner
 tests_unit_bin_unit_SOURCES += \
-	conformance/runner/memory_limit.c \
+	conformance/runner/rank/memory_limit.c \
 	tests/unit/suite/test_case_files.c \
 	tests/unit/suite/test_catalogue.c \
 	tests/unit/suite/test_command_line.c \

@@ -1,6 +1,6 @@
 #include "support.h"
 
-#include "runner/mpi_environment.h"
+#include "runner/launch/mpi_environment.h"
 
 #include <ftw.h>
 #include <stdarg.h>

@@ -1,5 +1,5 @@
 /* The runner as a Unix process: what it inherits, and whose time it counts. */
-#include "runner/memory_limit.h"
+#include "runner/rank/memory_limit.h"
 #include "unit/support.h"
 
 #define ROGUE                                                                                      \

@@ -1,0 +1,34 @@
+/* Hashes that choose cases and their data. Case names follow from them, so they never change. */
+#ifndef CONFORM_HASH_H
+#define CONFORM_HASH_H
+
+#include "util.h"
+
+/* The output function of SplitMix64. */
+static inline uint64_t hash_mix(uint64_t value)
+{
+    value += UINT64_C(0x9e3779b97f4a7c15);
+    value = (value ^ value >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
+    value = (value ^ value >> 27) * UINT64_C(0x94d049bb133111eb);
+    return value ^ value >> 31;
+}
+
+static inline uint64_t hash_text(const char *text)
+{
+    uint64_t hash = 0;
+    for (; *text; text++)
+        hash = hash_mix(hash ^ (unsigned char)*text);
+    return hash;
+}
+
+/* Takes one of `count` choices from a hash, and advances it. */
+static inline int pick(uint64_t *hash, int count)
+{
+    *hash = hash_mix(*hash);
+    return (int)(*hash % (uint64_t)count);
+}
+
+/* Likewise, one entry of an array. */
+#define ONE_OF(hash, list) (list)[pick(hash, COUNT(list))]
+
+#endif

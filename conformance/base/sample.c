@@ -1,0 +1,120 @@
+#include "sample.h"
+
+#include "util.h"
+
+#include <math.h>
+#include <string.h>
+
+sample sample_new(tensor_dtype dtype, int ndim, const int64_t *shape, const void *values,
+                  int64_t period)
+{
+    sample s = {.present = true, .dtype = dtype, .ndim = ndim, .run_count = 1};
+    for (int i = 0; i < ndim; i++)
+        s.shape[i] = shape[i];
+    s.runs = scratch(sizeof *s.runs);
+    *s.runs = (run){.count = sample_numel(&s), .period = period, .values = values};
+    return s;
+}
+
+int64_t sample_row_size(const sample *s)
+{
+    int64_t size = 1;
+    for (int i = 1; i < s->ndim; i++)
+        size *= s->shape[i];
+    return size;
+}
+
+int64_t sample_numel(const sample *s)
+{
+    return s->ndim ? s->shape[0] * sample_row_size(s) : 1;
+}
+
+sample sample_rows(const sample *s, int64_t first, int64_t count)
+{
+    sample part = *s;
+    part.shape[0] = count;
+    part.runs = scratch(sizeof *part.runs);
+    *part.runs = *s->runs;
+    part.runs->count = sample_numel(&part);
+    if (part.runs->count)
+        part.runs->phase = (s->runs->phase + first * sample_row_size(s)) % s->runs->period;
+    return part;
+}
+
+sample sample_join(const sample *parts, int count)
+{
+    sample whole = parts[0];
+    whole.shape[0] = 0;
+    whole.run_count = count;
+    whole.runs = scratch(count * sizeof *whole.runs);
+    for (int i = 0; i < count; i++) {
+        whole.shape[0] += parts[i].shape[0];
+        whole.runs[i] = *parts[i].runs;
+    }
+    return whole;
+}
+
+uint64_t sample_bits(const sample *s, int64_t index)
+{
+    const run *r = s->runs;
+    for (; index >= r->count; r++)
+        index -= r->count;
+    index += r->phase;
+    return load_bits(s->dtype, r->values, index < r->period ? index : index % r->period);
+}
+
+long double sample_value(const sample *s, int64_t index)
+{
+    return value_of(s->dtype, sample_bits(s, index));
+}
+
+static int64_t least(int64_t a, int64_t b)
+{
+    return a < b ? a : b;
+}
+
+/* Writes one period, and then doubles what is written. */
+static void expand_run(const run *r, int64_t size, char *to)
+{
+    const int64_t head = least(r->count, r->period - r->phase);
+    int64_t done = least(r->count, r->period);
+    memcpy(to, (const char *)r->values + r->phase * size, head * size);
+    memcpy(to + head * size, r->values, (done - head) * size);
+    for (; done < r->count; done *= 2)
+        memcpy(to + done * size, to, least(done, r->count - done) * size);
+}
+
+void sample_expand(const sample *s, void *dense)
+{
+    const int64_t size = tensor_dtype_size(s->dtype);
+    char *to = dense;
+    for (const run *r = s->runs; r < s->runs + s->run_count; to += r++->count * size)
+        if (r->count)
+            expand_run(r, size, to);
+}
+
+/* A NaN with a telling payload, unless a NaN would be right. */
+uint64_t poison_for(tensor_dtype dtype, uint64_t expected)
+{
+    const uint64_t mask = all_bits(dtype);
+    if (!is_float(dtype))
+        return (expected ^ UINT64_C(0xa5a5a5a5a5a5a5a5)) & mask;
+    return isnan(value_of(dtype, expected)) ? UINT64_C(0x5a5a5a5a5a5a5a5a) & mask
+                                            : dtype_table[dtype].poison;
+}
+
+sample sample_poison(const sample *s)
+{
+    sample poison = *s;
+    poison.runs = scratch(s->run_count * sizeof *poison.runs);
+    for (int i = 0; i < s->run_count; i++) {
+        const run *r = &s->runs[i];
+        void *values = scratch(r->period * tensor_dtype_size(s->dtype));
+        for (int64_t j = 0; j < r->period; j++)
+            store_bits(s->dtype, values, j,
+                       poison_for(s->dtype, load_bits(s->dtype, r->values, j)));
+        poison.runs[i] =
+            (run){.count = r->count, .period = r->period, .phase = r->phase, .values = values};
+    }
+    return poison;
+}

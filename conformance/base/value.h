@@ -1,0 +1,26 @@
+/* Single elements of any type. This shares nothing with the library's conversions. */
+#ifndef CONFORM_VALUE_H
+#define CONFORM_VALUE_H
+
+#include "dtype.h"
+
+/* An element with every bit set. */
+static inline uint64_t all_bits(tensor_dtype dtype)
+{
+    const int size = dtype_table[dtype].size;
+    return size < 8 ? (UINT64_C(1) << 8 * size) - 1 : UINT64_MAX;
+}
+
+/* An element's bits, in the low end of a word. */
+uint64_t load_bits(tensor_dtype dtype, const void *elements, int64_t index);
+void store_bits(tensor_dtype dtype, void *elements, int64_t index, uint64_t bits);
+
+/* The value of any element, exactly. */
+long double value_of(tensor_dtype dtype, uint64_t bits);
+/* The bits of the nearest float, ties to even; or of an integer that the type can hold. */
+uint64_t bits_of(tensor_dtype dtype, long double value);
+
+/* Enough digits to tell the value from its neighbours. */
+void describe_value(char *text, size_t size, tensor_dtype dtype, uint64_t bits);
+
+#endif

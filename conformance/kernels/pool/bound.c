@@ -1,0 +1,196 @@
+/* Bounds on pooling and its gradients. */
+#include "bound.h"
+
+#include <math.h>
+
+static int64_t or_default(int64_t value, int64_t otherwise)
+{
+    return value == TENSOR_AUTO ? otherwise : value;
+}
+
+static tensor_port_axis axis_of(const tensor_pool_options *o, int i, int64_t input, int64_t output)
+{
+    if (o->window != TENSOR_WINDOW_FIXED)
+        return (tensor_port_axis){input, output, 0, 1, 1, 0, 0};
+    tensor_port_axis axis = {input,
+                             output,
+                             o->kernel[i],
+                             or_default(o->stride[i], o->kernel[i]),
+                             or_default(o->dilation[i], 1),
+                             or_default(o->pad_begin[i], 0),
+                             or_default(o->pad_end[i], 0)};
+    const int64_t total =
+        (output - 1) * axis.stride + (axis.kernel - 1) * axis.dilation + 1 - input;
+    if (total > 0 && (o->padding == TENSOR_PAD_SAME_UPPER || o->padding == TENSOR_PAD_SAME_LOWER)) {
+        axis.pad_begin = (total + (o->padding == TENSOR_PAD_SAME_LOWER)) / 2;
+        axis.pad_end = total - axis.pad_begin;
+    }
+    return axis;
+}
+
+/* Sets the view to element `index` of the result, and returns that element's cell. */
+static int64_t view_element(plane_view *s, int64_t index)
+{
+    const pool_problem *p = s->p;
+    const bool forward = p->pass == TENSOR_PORT_FORWARD;
+    const bool first = p->pool.layout == TENSOR_CHANNELS_FIRST;
+    const sample *input = p->base.inputs, *pooled = forward ? p->base.expect : &p->grad_output;
+    const int rank = input->ndim - 2;
+    int64_t input_cells = 1, pooled_cells = 1;
+    for (int a = 0; a < AXES; a++) {
+        const int i = a - (AXES - rank), dim = 1 + first + i;
+        s->axes[a] = i < 0 ? (tensor_port_axis){1, 1, 1, 1, 1, 0, 0}
+                           : axis_of(&p->pool, i, input->shape[dim], pooled->shape[dim]);
+        input_cells *= s->axes[a].input;
+        pooled_cells *= s->axes[a].output;
+    }
+    /* Channels first is channels last with one channel, and every plane an image. */
+    const int64_t step = first ? 1 : input->shape[rank + 1];
+    const int64_t cells = forward ? pooled_cells : input_cells;
+    const int64_t image = index / step / cells, channel = index % step;
+    s->input = (plane){input, image * input_cells * step + channel, step};
+    s->grad_output = (plane){&p->grad_output, image * pooled_cells * step + channel, step};
+    s->indices = (plane){&p->indices, s->grad_output.start, step};
+    return index / step % cells;
+}
+
+long double cell_of(const plane *from, int64_t cell)
+{
+    return sample_value(from->data, from->start + cell * from->step);
+}
+
+static window window_at(const plane_view *s, int64_t position)
+{
+    window w = {.cells = 1};
+    for (int a = AXES - 1; a >= 0; position /= s->axes[a--].output) {
+        w.spans[a] = tensor_port_window(&s->axes[a], position % s->axes[a].output);
+        w.cells *= w.spans[a].count;
+    }
+    return w;
+}
+
+int64_t window_cell(const plane_view *s, const window *w, int64_t k)
+{
+    int64_t cell = 0, pitch = 1;
+    for (int a = AXES - 1; a >= 0; k /= w->spans[a].count, pitch *= s->axes[a--].input)
+        cell += (w->spans[a].first + k % w->spans[a].count * s->axes[a].dilation) * pitch;
+    return cell;
+}
+
+static long double divisor_of(const plane_view *s, const window *w)
+{
+    const tensor_pool_options *o = &s->p->pool;
+    if (o->mode != TENSOR_POOL_AVG)
+        return 1;
+    if (o->divisor != TENSOR_AUTO)
+        return o->divisor;
+    return o->include_pad ? w->spans[0].padded * w->spans[1].padded * w->spans[2].padded : w->cells;
+}
+
+static bound forward_bound(const plane_view *s, int64_t position)
+{
+    const window w = window_at(s, position);
+    if (s->p->pool.mode == TENSOR_POOL_LP)
+        return lp_norm(s, &w);
+    terms t = {0};
+    for (int64_t k = 0; k < w.cells; k++)
+        add_term(&t, cell_of(&s->input, window_cell(s, &w, k)));
+    const bool averages = s->p->pool.mode == TENSOR_POOL_AVG;
+    return sum_bound(&s->a, &t, averages ? DIVIDE_ROUNDINGS : 0, 1 / divisor_of(s, &w));
+}
+
+/* ---- Gradients ---- */
+
+static bool window_holds(const plane_view *s, const window *w, int64_t cell)
+{
+    for (int a = AXES - 1; a >= 0; cell /= s->axes[a--].input) {
+        const int64_t along = cell % s->axes[a].input - w->spans[a].first,
+                      step = s->axes[a].dilation;
+        if (along < 0 || along % step || along / step >= w->spans[a].count)
+            return false;
+    }
+    return true;
+}
+
+/* The outputs along one axis whose windows may hold coordinate x: `*count` from `*first`. */
+static void nearby_outputs(const tensor_port_axis *axis, int64_t x, int64_t *first, int64_t *count)
+{
+    const int64_t reach = (axis->kernel - 1) * axis->dilation;
+    const int64_t low = axis->kernel ? (x + axis->pad_begin - reach) / axis->stride
+                                     : x * axis->output / axis->input - 1;
+    const int64_t high =
+        axis->kernel ? (x + axis->pad_begin) / axis->stride : (x + 1) * axis->output / axis->input;
+    *first = low > 0 ? low : 0;
+    const int64_t end = high < axis->output ? high + 1 : axis->output;
+    *count = end > *first ? end - *first : 0;
+}
+
+/* The cell that max chose: the given index, or else the first largest or first NaN. */
+static int64_t chosen_cell(const plane_view *s, const window *w, int64_t position)
+{
+    if (s->p->indices.present)
+        return (int64_t)cell_of(&s->indices, position);
+    int64_t best = window_cell(s, w, 0);
+    for (int64_t k = 1; k < w->cells && !isnan(cell_of(&s->input, best)); k++)
+        if (!(cell_of(&s->input, window_cell(s, w, k)) <= cell_of(&s->input, best)))
+            best = window_cell(s, w, k);
+    return best;
+}
+
+/* A port that flushes cannot tell subnormal cells apart, where it is left to find the indices. */
+static bool may_choose_either(const plane_view *s, int64_t cell, int64_t chosen)
+{
+    const long double tiny = format_of(s->p->base.dtype)->smallest_normal;
+    return s->a.flushes && !s->p->indices.present && fabsl(cell_of(&s->input, cell)) < tiny &&
+           fabsl(cell_of(&s->input, chosen)) < tiny;
+}
+
+static bound backward_bound(const plane_view *s, int64_t cell)
+{
+    const tensor_pool_mode mode = s->p->pool.mode;
+    int64_t first[AXES], count[AXES], candidates = 1;
+    for (int64_t a = AXES - 1, rest = cell; a >= 0; rest /= s->axes[a--].input) {
+        nearby_outputs(&s->axes[a], rest % s->axes[a].input, &first[a], &count[a]);
+        candidates *= count[a];
+    }
+
+    terms t = {0};
+    bound shares = {.judged = true}; /* What the terms bring with them. */
+    for (int64_t k = 0; k < candidates; k++) {
+        int64_t position = 0;
+        for (int64_t a = AXES - 1, rest = k, pitch = 1; a >= 0;
+             rest /= count[a], pitch *= s->axes[a--].output)
+            position += (first[a] + rest % count[a]) * pitch;
+        const window w = window_at(s, position);
+        if (!window_holds(s, &w, cell))
+            continue;
+        const int64_t chosen = mode == TENSOR_POOL_MAX ? chosen_cell(s, &w, position) : cell;
+        if (mode == TENSOR_POOL_MAX && may_choose_either(s, cell, chosen))
+            return (bound){.judged = false, .may_lose_nan = true};
+        if (chosen != cell)
+            continue;
+        const long double g = cell_of(&s->grad_output, position);
+        const bound share = mode == TENSOR_POOL_LP
+                                ? lp_share(s, &w, g, cell_of(&s->input, cell))
+                                : (bound){.judged = true, .value = g / divisor_of(s, &w)};
+        add_term(&t, share.value);
+        shares.judged &= share.judged;
+        shares.may_lose_nan |= share.may_lose_nan;
+        shares.radius += share.radius;
+    }
+    bound b = sum_bound(&s->a, &t, mode == TENSOR_POOL_AVG ? DIVIDE_ROUNDINGS : 0, 1);
+    b.judged &= shares.judged;
+    b.may_lose_nan = shares.may_lose_nan;
+    b.radius += shares.radius * (1 + compounded(&s->a, additions_in(&s->a, t.count) + 1));
+    return b;
+}
+
+bound pool_bound(const problem *base, int rank, int64_t index, const criteria *by, bool any_order)
+{
+    (void)rank;
+    const pool_problem *p = as_pool(base);
+    plane_view s = {.p = p, .a = arithmetic_of(p->base.dtype, by->info), .edition = by->edition};
+    s.a.any_order = any_order;
+    const int64_t cell = view_element(&s, index);
+    return p->pass == TENSOR_PORT_FORWARD ? forward_bound(&s, cell) : backward_bound(&s, cell);
+}

@@ -1,0 +1,176 @@
+/* Bounds on Lp and its gradient. */
+#include "bound.h"
+
+#include <math.h>
+
+/* The stated error of pow(): 16 units in the last place, each up to two roundings. */
+#define POW_ROUNDINGS 32
+
+/* The relative error of x^e: pow's own, and that of an exponent rounded `roundings` times. */
+static long double power_error(const arithmetic *a, long double x, long double e, int roundings)
+{
+    const long double from_exponent = x > 0 ? compounded(a, roundings) * e * fabsl(logl(x)) : 0;
+    return expm1l(from_exponent) +
+           compounded(a, POW_ROUNDINGS + a->conversions * e) * expl(from_exponent);
+}
+
+/* A window's Lp norm is largest * sum ^ (1 / p), in which no power can leave the range. */
+typedef struct norm {
+    long double largest, sum;
+    bound y;
+} norm;
+
+static long double magnitude_at(const plane_view *s, const window *w, int64_t k)
+{
+    return fabsl(cell_of(&s->input, window_cell(s, w, k)));
+}
+
+/* Rounding the exponent acts as if each cell x were moved by a factor of exp(unit * abs(ln x)). So
+ * the powers are summed three times: as they are, moved up, and moved down. */
+static void bound_norm(const plane_view *s, const window *w, norm *n)
+{
+    const arithmetic *a = &s->a;
+    const long double p = s->p->pool.p, unit = compounded(a, 1), log_largest = logl(n->largest);
+    terms exact = {0};
+    long double up = 0, down = 0, last = 0, powers[3] = {0};
+    for (int64_t k = 0; k < w->cells; k++) {
+        const long double x = magnitude_at(s, w, k);
+        if (x == 0)
+            continue;
+        if (x != last) {
+            const long double log_ratio = logl(x / n->largest);
+            const long double move = unit * (fabsl(log_ratio + log_largest) - fabsl(log_largest));
+            for (int i = 0; i < 3; i++)
+                powers[i] = expl(p * (log_ratio + (i - 1) * move));
+            last = x;
+        }
+        down += powers[0] - powers[1];
+        add_term(&exact, powers[1]);
+        up += powers[2] - powers[1];
+    }
+    n->sum = exact.sum;
+    const long double lost =
+        w->cells * (POW_ROUNDINGS + 1) * a->underflow * fminl(1, expl(-p * log_largest));
+    const long double roundings = (POW_ROUNDINGS + additions_in(a, w->cells)) / p + a->conversions;
+    const long double move = unit * fabsl(log_largest);
+    const long double y = n->largest * powl(n->sum, 1 / p);
+    const long double high =
+        n->largest * powl(n->sum + up + lost, 1 / p) * expl(move + roundings * log1pl(a->unit));
+    const long double low = n->largest * powl(fmaxl(n->sum + down - lost, 0), 1 / p) *
+                            expl(-move + roundings * log1pl(-a->unit));
+    /* The root's exponent is rounded twice. A cell may vanish as it is converted or flushed. */
+    const long double root =
+        expm1l(compounded(a, 2) * fabsl(logl(high)) + POW_ROUNDINGS * log1pl(a->unit));
+    const long double radius =
+        fmaxl(high - y, y - low) + high * root +
+        (POW_ROUNDINGS + (a->conversions || a->flushes) * powl(w->cells, 1 / p)) * a->underflow;
+    n->y =
+        (bound){.judged = y + radius <= a->largest || (y - radius > a->largest && !a->conversions),
+                .value = y,
+                .radius = radius};
+}
+
+/* Edition 1.0 lets a port take plain powers, which may overflow or vanish. */
+static bound plain_norm(const plane_view *s, const window *w)
+{
+    const arithmetic *a = &s->a;
+    const long double p = s->p->pool.p;
+    long double sum = 0, error = 0;
+    for (int64_t k = 0; k < w->cells; k++) {
+        const long double x = magnitude_at(s, w, k), term = powl(x, p);
+        sum += term;
+        error += term * power_error(a, x, p, 1) + (POW_ROUNDINGS + 1) * a->underflow;
+    }
+    const long double y = powl(sum, 1 / p);
+    if (!isfinite(sum))
+        return (bound){.judged = true, .value = y};
+    error += (sum + error) * compounded(a, w->cells - 1);
+    const long double high = powl(sum + error, 1 / p), low = powl(fmaxl(sum - error, 0), 1 / p);
+    return (bound){
+        .judged = sum + error <= a->largest,
+        .value = y,
+        .radius = fmaxl(high - y, y - low) + high * power_error(a, sum + error, 1 / p, 2) +
+                  POW_ROUNDINGS * a->underflow,
+    };
+}
+
+static bool takes_plain_powers(const plane_view *s)
+{
+    return s->edition == EDITION_1_0 && !isinf(s->p->pool.p);
+}
+
+static norm norm_of(const plane_view *s, const window *w)
+{
+    norm n = {.sum = 1};
+    int64_t ties = 0;
+    for (int64_t k = 0; k < w->cells && !isnan(n.largest); k++) {
+        const long double x = magnitude_at(s, w, k);
+        ties = x == n.largest ? ties + 1 : x < n.largest ? ties : 1;
+        n.largest = x < n.largest ? n.largest : x;
+    }
+    n.y = (bound){.judged = true, .value = n.largest};
+    if (isinf(s->p->pool.p))
+        n.sum = ties;
+    else if (n.largest > 0 && isfinite(n.largest))
+        bound_norm(s, w, &n);
+    return n;
+}
+
+bound lp_norm(const plane_view *s, const window *w)
+{
+    return takes_plain_powers(s) ? plain_norm(s, w) : norm_of(s, w).y;
+}
+
+/* With an infinite p, the cells of the largest magnitude share g evenly. */
+static bound tied_share(const arithmetic *a, const norm *n, long double g, long double x)
+{
+    const bool blurs = a->conversions || (a->flushes && n->largest < a->underflow);
+    const long double share = isnan(n->largest)        ? NAN
+                              : fabsl(x) == n->largest ? copysignl(1, x) * g / n->sum
+                                                       : 0;
+    return (bound){.judged = !blurs,
+                   .value = share,
+                   .radius = fabsl(share) * compounded(a, DIVIDE_ROUNDINGS) +
+                             (share != 0) * DIVIDE_ROUNDINGS * a->underflow,
+                   .may_lose_nan = blurs || (a->flushes && fabsl(x) < a->underflow)};
+}
+
+/* g sign(x) (|x| / y)^(p - 1), which a port may also take as a quotient of two powers. */
+bound lp_share(const plane_view *s, const window *w, long double g, long double x)
+{
+    const arithmetic *a = &s->a;
+    const long double p = s->p->pool.p, size = fabsl(x);
+    if (x == 0)
+        return (bound){.judged = true};
+    const norm n = norm_of(s, w);
+    if (isinf(p))
+        return tied_share(a, &n, g, x);
+    const bool plain = takes_plain_powers(s);
+    const bound y = plain ? plain_norm(s, w) : n.y;
+    const long double share =
+        copysignl(powl(size / n.largest, p - 1) / powl(n.sum, 1 - 1 / p), x) * g;
+    /* The quotient may underflow, and for p below 2 the power magnifies what it loses. */
+    const long double ratio = isinf(y.value) ? 1 : size / y.value;
+    const long double lost =
+        powl(ratio + a->underflow, p - 1) - powl(fmaxl(ratio - a->underflow, 0), p - 1);
+    /* An infinite result is exact, and leaves only the roundings of the steps after it. */
+    const long double error =
+        isinf(y.value)
+            ? compounded(a, 2 * POW_ROUNDINGS + p + 3)
+            : powl(y.value / (y.value - y.radius), p - 1) * (1 + power_error(a, size, p, 2)) *
+                      (1 + power_error(a, y.value, p, 2)) * (1 + compounded(a, p + 3)) -
+                  1;
+    /* Plain powers of x and y must fit as well, and the second magnifies an underflow. */
+    const long double inverse = plain ? powl(y.value, 1 - p) : 0;
+    const long double gain = plain ? fmaxl(inverse, powl(size, p - 1)) : 1 + error;
+    const bool y_fits =
+        plain ? y.judged : (isinf(y.value) || y.value + y.radius <= a->largest) && isfinite(lost);
+    return (bound){
+        .judged = y_fits && y.radius < y.value && !(a->flushes && size < a->underflow) &&
+                  fmaxl(1, fabsl(g)) * gain <= a->largest,
+        .value = share,
+        .radius = fabsl(share) * error + fabsl(g) * lost * (1 + error) +
+                  2 * POW_ROUNDINGS * a->underflow * (1 + fabsl(g)) * (1 + inverse),
+        .may_lose_nan = y.radius >= y.value || (a->flushes && size < a->underflow),
+    };
+}

@@ -1,0 +1,219 @@
+/* Pooling cases: each golden problem's planes, repeated over batches and channels in both layouts.
+ */
+#include "pool.h"
+
+#include "planes.h"
+#include "runner/cases/case_file.h"
+#include "runner/cases/goldens.h"
+
+#include <string.h>
+
+/* Either side of every vector width, for every type. */
+static const int channel_counts[] = {1, 2, 3, 5, 7, 8, 9, 15, 16, 17, 31, 32, 33, 63, 64, 65, 129};
+static const int smoke_channel_counts[] = {9, 11, 17};
+#define FAST_PATH_CHANNELS 128
+/* Wide planes get fewer channels, so that a tensor has about this many elements at most. */
+#define MOST_ELEMENTS 100000
+
+typedef struct pool_row {
+    const json_t *entry;
+    tensor_layout layout;
+    int64_t batch, channels;
+    memory_kind memory;
+    /* Max gives indices, and its gradient takes them. The other gradients go without the input. */
+    bool variant;
+} pool_row;
+
+static extents take_extents(reader *r, const char *key)
+{
+    extents e = {.cells = 1};
+    e.rank = read_integers(r, key, take_required(r, key), 1, TENSOR_MAX_SPATIAL, e.sizes);
+    for (int i = 0; i < e.rank; i++)
+        e.cells *= e.sizes[i];
+    return e;
+}
+
+static replication replication_of(const pool_row *row)
+{
+    return (replication){row->layout, row->batch, row->channels,
+                         member_integer(row->entry, "planes")};
+}
+
+/* Everything but the data. */
+static pool_problem outline(const pool_row *row, extents *input, extents *result)
+{
+    reader r = golden_reader(GOLDEN_POOL, row->entry);
+    pool_problem p = pool_problem_new(MODE_MAX, take_dtype(&r, "dtype", -1));
+    read_pool_options(&r, &p);
+    p.pool.layout = row->layout;
+    p.base.memory = row->memory;
+    *input = take_extents(&r, "input_size");
+    *result = take_extents(&r, "result_size");
+    const replication to = replication_of(row);
+    *p.base.inputs = shape_only(&to, p.base.dtype, input);
+    return p;
+}
+
+static sample from_golden(const pool_row *row, const char *key, tensor_dtype dtype,
+                          const extents *plane)
+{
+    const sample stored = golden_sample(GOLDEN_POOL, row->entry, key, dtype);
+    const replication to = replication_of(row);
+    return replicate(&to, &stored, plane);
+}
+
+static sample result_from_golden(const pool_row *row, tensor_dtype dtype, const extents *plane)
+{
+    const sample exact = golden_sample(GOLDEN_POOL, row->entry, "exact", TENSOR_F64);
+    const replication to = replication_of(row);
+    return exact.present ? replicate_exact(&to, &exact, dtype, plane)
+                         : from_golden(row, "expect", dtype, plane);
+}
+
+static const problem *build(const test_case *c, int rank)
+{
+    (void)rank;
+    const pool_row *row = c->row;
+    extents input, result;
+    pool_problem p = outline(row, &input, &result);
+    const bool backward = p.pass == TENSOR_PORT_BACKWARD, max = p.pool.mode == TENSOR_POOL_MAX;
+    *p.base.expect = result_from_golden(row, p.base.dtype, backward ? &input : &result);
+    p.grad_output = from_golden(row, "grad_output", p.base.dtype, &result);
+    if (p.pass == TENSOR_PORT_UNPOOL || row->variant)
+        p.indices = from_golden(row, "indices", TENSOR_I64, backward ? &result : &input);
+    if (row->variant)
+        p.expect_indices = from_golden(row, "expect_indices", TENSOR_I64, &result);
+
+    if (!backward || p.pool.mode == TENSOR_POOL_LP || (max && !row->variant)) {
+        *p.base.inputs = from_golden(row, "input", p.base.dtype, &input);
+    } else if (!row->variant) {
+        /* The gradient of a sum or an average must not depend on the input's values. */
+        p.base.inputs->runs->period = 1;
+        p.base.inputs->runs->values = memset(scratch(sizeof(double)), 0xff, sizeof(double));
+    }
+    if (is_float(p.base.dtype) && !max &&
+        strcmp(member_text(row->entry, "label"), "large-window") == 0)
+        p.base.rule = RULE_POOL_ACCUMULATE;
+    return scratch_copy(&p, sizeof p);
+}
+
+/* ---- Names ---- */
+
+static void name_row(const pool_row *row, char *name, size_t size)
+{
+    extents input, result;
+    const pool_problem p = outline(row, &input, &result);
+    const char *label = member_text(row->entry, "label");
+    name_pool_problem(&p, name, size);
+    if (row->variant && p.pool.mode != TENSOR_POOL_LP && p.pass != TENSOR_PORT_UNPOOL)
+        append(name, size, "%s",
+               p.pool.mode == TENSOR_POOL_MAX   ? ".indices"
+               : p.pass == TENSOR_PORT_BACKWARD ? ".no_input"
+                                                : "");
+    append(name, size, ".%s.%s%s%s", member_text(row->entry, "data"), memory_names[row->memory],
+           *label ? "." : "", label);
+}
+
+/* ---- The table ---- */
+
+static void offer_row(case_list *list, const pool_row *row, tier t, int64_t huge)
+{
+    char name[NAME_SIZE];
+    name_row(row, name, sizeof name);
+    offer_case(list, (test_case){.name = name, .tier = t, .huge = huge, .build = build, .row = row},
+               sizeof *row);
+}
+
+/* The cells in the larger of the input's plane and the result's. */
+static int64_t plane_cells(const pool_row *row)
+{
+    extents input, result;
+    outline(row, &input, &result);
+    return input.cells > result.cells ? input.cells : result.cells;
+}
+
+/* The choices follow from the problem's own name, so a new problem changes no other's cases. */
+static void offer_variant(case_list *list, pool_row row, tier t, int round)
+{
+    char name[NAME_SIZE];
+    name_row(&row, name, sizeof name);
+    uint64_t hash = hash_text(name) + round;
+    const int64_t cells = plane_cells(&row);
+
+    row.variant = round % 2;
+    row.memory = ONE_OF(&hash, memories_1_0);
+    if (!row.batch) {
+        int choices = COUNT(channel_counts);
+        while (choices > 3 && 2 * cells * channel_counts[choices - 1] > MOST_ELEMENTS)
+            choices--;
+        row.batch = 2 + pick(&hash, 2);
+        row.channels = t == TIER_SMOKE && choices > 6
+                           ? smoke_channel_counts[pick(&hash, COUNT(smoke_channel_counts))]
+                           : channel_counts[pick(&hash, choices)];
+    }
+    offer_row(list, &row, t, 0);
+}
+
+/* A port's fastest path tends to need dense, aligned memory and whole vectors of channels. Chance
+ * seldom gives all of those at once, so each named edge gets a case that has them. */
+static void offer_fast_path(case_list *list, pool_row row, tier least)
+{
+    row.batch = 2;
+    row.channels = FAST_PATH_CHANNELS;
+    row.memory = MEMORY_ALIGNED;
+    if (row.batch * row.channels * plane_cells(&row) <= MOST_ELEMENTS)
+        offer_row(list, &row, least > TIER_STANDARD ? least : TIER_STANDARD, 0);
+}
+
+/* A batch that takes an 8-bit layer past 2^31 elements. */
+static void offer_huge_batch(case_list *list, pool_row row)
+{
+    extents input, result;
+    const pool_problem p = outline(&row, &input, &result);
+    if (tensor_dtype_size(p.base.dtype) > 1 || strcmp(member_text(row.entry, "tier"), "full") != 0)
+        return;
+    row.batch = (INT64_C(1) << 31) / (input.cells * row.channels) + 2;
+    offer_row(list, &row, TIER_FULL, INT64_C(4) << 30);
+}
+
+static void offer_entry(case_list *list, const json_t *entry)
+{
+    enum { STANDARD_ROUNDS = 2, FULL_ROUNDS = 8 };
+    reader r = golden_reader(GOLDEN_POOL, entry);
+    if (take_edition(&r) != list->edition)
+        return;
+    const tier least = take_word(&r, "tier", tier_names, TIER_COUNT, TIER_STANDARD);
+    pool_row row = {.entry = entry,
+                    .batch = take_integer(&r, "batch", TENSOR_U16, 0),
+                    .channels = take_integer(&r, "channels", TENSOR_U16, 0)};
+    const bool is_layer = row.batch;
+    const int rounds =
+        is_layer || list->selection->tier < TIER_FULL ? STANDARD_ROUNDS : FULL_ROUNDS;
+    for (int layout = 0; least <= list->selection->tier && layout < COUNT(layouts_1_0); layout++) {
+        row.layout = layouts_1_0[layout];
+        for (int round = 0; round < rounds; round++)
+            offer_variant(list, row, round < STANDARD_ROUNDS ? least : TIER_FULL, round);
+        if (is_layer)
+            offer_huge_batch(list, row);
+        else if (*member_text(entry, "label"))
+            offer_fast_path(list, row, least);
+    }
+}
+
+EMBED_CASES(reported_pool_cases, "kernels/pool/reported.json");
+EMBED_CASES(pool_error_cases, "kernels/pool/errors.json");
+
+void pool_offer(case_list *list)
+{
+    const json_t *problems = golden_problems(GOLDEN_POOL);
+    for (size_t i = 0; i < json_array_size(problems); i++) {
+        offer_entry(list, json_array_get(problems, i));
+        scratch_reset();
+    }
+    offer_embedded_cases(list, &reported_pool_cases);
+    offer_embedded_cases(list, &pool_error_cases);
+    if (list->edition == EDITION_1_0)
+        offer_pool_extremes(list);
+    if (list->edition == EDITION_1_1)
+        offer_pool_accuracy(list);
+}

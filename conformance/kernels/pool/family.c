@@ -1,0 +1,30 @@
+#include "pool.h"
+
+#include "runner/judge/compare.h"
+
+static const char *const operations[] = {"pool"};
+
+const family pool_family = {
+    .title = "pooling",
+    .offer = pool_offer,
+    .name = pool_name,
+    .rule = pool_rule,
+    .rules = pool_rules,
+    .operations = operations,
+    .operation_count = COUNT(operations),
+    .read = pool_read,
+    .write = pool_write,
+    .run = pool_run,
+    .result_kind = pool_result_kind,
+    .allows = allows_either_zero,
+    .bound = pool_bound,
+    .order_rule = RULE_POOL_ACCURACY,
+    .predictor = pool_predictor,
+    .recipe_size = sizeof(pool_recipe),
+    .draw = pool_draw,
+    .outline = pool_outline,
+    .complete = pool_complete,
+    .name_drawn = pool_name_drawn,
+    .simplify = pool_simplify,
+    .step_count = POOL_STEPS,
+};

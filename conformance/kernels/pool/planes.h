@@ -1,0 +1,28 @@
+/* Makes tensors of any batch and channel count from a few planes whose results are known. */
+#ifndef CONFORM_PLANES_H
+#define CONFORM_PLANES_H
+
+#include "base/sample.h"
+
+typedef struct extents {
+    int rank;
+    int64_t sizes[TENSOR_MAX_SPATIAL], cells;
+} extents;
+
+/* A tensor to be filled from `planes` planes. */
+typedef struct replication {
+    tensor_layout layout;
+    int64_t batch, channels, planes;
+} replication;
+
+/* Of the output of a request whose windows have been resolved. */
+extents pooled_extents(const tensor_port_pool *r);
+
+sample shape_only(const replication *to, tensor_dtype dtype, const extents *plane);
+/* `stored` has the planes one after another. If it is absent, so is the result. */
+sample replicate(const replication *to, const sample *stored, const extents *plane);
+/* The same from unrounded results in f64, which the sample keeps. */
+sample replicate_exact(const replication *to, const sample *exact, tensor_dtype dtype,
+                       const extents *plane);
+
+#endif

@@ -1,0 +1,102 @@
+/* The pooling family: the four modes, their gradients, and unpool. */
+#ifndef CONFORM_POOL_POOL_H
+#define CONFORM_POOL_POOL_H
+
+#include "reference/reference.h"
+#include "runner/cases/case_list.h"
+#include "runner/random/recipe.h"
+
+#include <tensor/pool.h>
+
+extern const family pool_family;
+
+/* What a case's name and the key "mode" call the operation. */
+typedef enum pool_mode {
+    MODE_MAX,
+    MODE_AVG,
+    MODE_SUM,
+    MODE_LP,
+    MODE_MAX_BACKWARD,
+    MODE_AVG_BACKWARD,
+    MODE_SUM_BACKWARD,
+    MODE_LP_BACKWARD,
+    MODE_UNPOOL,
+    MODE_COUNT
+} pool_mode;
+
+extern const char *const mode_names[MODE_COUNT];
+extern const char *const layout_names[2];
+extern const char *const padding_names[3];
+
+static const pool_mode modes_1_0[] = {MODE_MAX,          MODE_AVG,          MODE_SUM,
+                                      MODE_LP,           MODE_MAX_BACKWARD, MODE_AVG_BACKWARD,
+                                      MODE_SUM_BACKWARD, MODE_LP_BACKWARD,  MODE_UNPOOL};
+static const tensor_layout layouts_1_0[] = {TENSOR_CHANNELS_FIRST, TENSOR_CHANNELS_LAST};
+
+/* A gradient's input is the forward input, which may have only a shape. */
+typedef struct pool_problem {
+    problem base;
+    pool_mode mode; /* The pass and pool.mode follow from it. */
+    tensor_port_pool_pass pass;
+    tensor_pool_options pool;
+    sample grad_output, indices, expect_indices;
+} pool_problem;
+
+/* The shape is batch, channels and the spatial axes, in either layout. With `variant`, max gives
+ * indices, and a gradient goes without the forward input. */
+typedef struct pool_recipe {
+    recipe base;
+    pool_problem call; /* Without its tensors. */
+} pool_recipe;
+
+enum { POOL_STEPS = 7 * TENSOR_MAX_SPATIAL + 7 };
+
+static inline const pool_problem *as_pool(const problem *base)
+{
+    return (const pool_problem *)base;
+}
+
+/* ---- problem.c ---- */
+
+pool_problem pool_problem_new(pool_mode mode, tensor_dtype dtype);
+void set_pool_mode(pool_problem *p, pool_mode mode);
+/* A case's name, up to its kind of data. */
+void name_pool_problem(const pool_problem *p, char *name, size_t size);
+
+/* ---- keys.c ---- */
+
+/* The keys that say how to pool, which the goldens use too. */
+void read_pool_options(struct reader *r, pool_problem *p);
+
+/* ---- model.c: the problem as the reference sees it ---- */
+
+/* Returns whether the windows are legal. The task refers to the problem's samples. */
+bool pool_task_of(const pool_problem *p, pool_task *task);
+/* Fills a sample that has only its shape with the task's result, or with its indices. */
+void answer_pool(const pool_task *task, sample *result, bool of_indices);
+
+/* ---- extremes.c and accuracy.c ---- */
+
+void offer_pool_extremes(case_list *list);
+void offer_pool_accuracy(case_list *list);
+
+/* ---- The entries of the family's table ---- */
+
+void pool_offer(case_list *list);
+void pool_name(const problem *base, char *name, size_t size);
+rule pool_rule(const problem *base);
+rule_set pool_rules(const problem *base);
+result_kind pool_result_kind(const problem *base);
+problem *pool_read(struct reader *r, int op);
+void pool_write(struct json_t *entry, const problem *base);
+void pool_run(const problem *base, outcome *o);
+struct bound pool_bound(const problem *base, int rank, int64_t index, const criteria *by,
+                        bool any_order);
+struct predictor pool_predictor(const problem *base, int rank, const sample *expected);
+void pool_draw(recipe *base, uint64_t *hash);
+problem *pool_outline(const recipe *base);
+void pool_complete(const recipe *base, problem *outline, int rank);
+void pool_name_drawn(const recipe *r, const problem *base, char *name, size_t size);
+bool pool_simplify(recipe *base, int step);
+
+#endif

@@ -1,0 +1,212 @@
+/* Random pooling cases: drawing them, giving them data, and simplifying them. */
+#include "pool.h"
+
+#include "runner/random/data.h"
+#include "runner/random/simplify.h"
+
+/* ---- Drawing ---- */
+
+static void draw_fixed_window(pool_recipe *r, uint64_t *hash)
+{
+    tensor_pool_options *o = &r->call.pool;
+    static const tensor_padding paddings_1_0[] = {TENSOR_PAD_VALID, TENSOR_PAD_SAME_UPPER,
+                                                  TENSOR_PAD_SAME_LOWER, TENSOR_PAD_EXPLICIT};
+    o->padding = ONE_OF(hash, paddings_1_0);
+    o->ceil_mode = pick(hash, 3) == 0;
+    const bool dilated = pick(hash, 3) == 0;
+    for (int i = 0; i < r->base.ndim - 2; i++) {
+        o->kernel[i] = draw_extent(hash, r->base.ndim == 3 ? 17 : 5);
+        o->stride[i] = draw_extent(hash, 4);
+        if (dilated)
+            o->dilation[i] = 1 + pick(hash, 3);
+        if (o->padding == TENSOR_PAD_EXPLICIT) {
+            o->pad_begin[i] = pick(hash, (int)o->kernel[i] + dilated);
+            o->pad_end[i] = pick(hash, (int)o->kernel[i] + dilated);
+        }
+    }
+}
+
+static void draw_pool_options(pool_recipe *r, uint64_t *hash)
+{
+    static const double powers[] = {1, 1.5, 2, 2, 3, 4.25};
+    tensor_pool_options *o = &r->call.pool;
+    const bool unpool = r->call.pass == TENSOR_PORT_UNPOOL;
+    const int chance = pick(hash, 8);
+    o->layout = ONE_OF(hash, layouts_1_0);
+    o->window = !unpool && chance == 1   ? TENSOR_WINDOW_GLOBAL
+                : !unpool && chance == 2 ? TENSOR_WINDOW_ADAPTIVE
+                                         : TENSOR_WINDOW_FIXED;
+    if (unpool || o->window == TENSOR_WINDOW_ADAPTIVE)
+        for (int i = 0; i < r->base.ndim - 2; i++)
+            o->output_size[i] = 1 + pick(hash, (int)r->base.shape[2 + i] + 3);
+    else if (o->window == TENSOR_WINDOW_FIXED)
+        draw_fixed_window(r, hash);
+    if (o->mode == TENSOR_POOL_LP)
+        o->p = ONE_OF(hash, powers);
+    if (o->mode != TENSOR_POOL_AVG)
+        return;
+    o->include_pad = o->window == TENSOR_WINDOW_FIXED && pick(hash, 2);
+    if (pick(hash, 5) == 0)
+        o->divisor = 1 + pick(hash, 12);
+    if (!is_float(r->call.base.dtype) && pick(hash, 2))
+        o->zero_point = pick(hash, 256) - (is_signed(r->call.base.dtype) ? 128 : 0);
+}
+
+void pool_draw(recipe *base, uint64_t *hash)
+{
+    pool_recipe *r = (pool_recipe *)base;
+    static const tensor_dtype poolable_1_0[] = {TENSOR_F16, TENSOR_BF16, TENSOR_F32, TENSOR_F64,
+                                                TENSOR_I8,  TENSOR_U8,   TENSOR_I32};
+    static const pool_mode common_1_0[] = {MODE_MAX, MODE_AVG};
+    static const int widest[] = {150, 24, 9};
+    const pool_mode mode = pick(hash, 3) ? ONE_OF(hash, modes_1_0) : ONE_OF(hash, common_1_0);
+    do {
+        r->call = pool_problem_new(mode, TENSOR_F32);
+        const bool floats =
+            r->call.pass == TENSOR_PORT_BACKWARD || r->call.pool.mode == TENSOR_POOL_LP;
+        r->call.base.dtype = floats ? ONE_OF(hash, floats_1_0) : ONE_OF(hash, poolable_1_0);
+        const int rank = 1 + pick(hash, TENSOR_MAX_SPATIAL);
+        int64_t budget = ELEMENT_BUDGET / 4;
+        r->base.ndim = 2 + rank;
+        for (int dim = 2; dim < r->base.ndim; budget /= r->base.shape[dim++])
+            r->base.shape[dim] = 1 + pick(hash, widest[rank - 1]);
+        r->base.shape[0] = 1 + pick(hash, 3);
+        r->base.shape[1] = draw_extent(hash, budget < 70 ? budget : 70);
+        draw_pool_options(r, hash);
+    } while (!pool_outline(base));
+}
+
+/* ---- From a recipe to a problem ---- */
+
+enum { STREAM_INPUT, STREAM_GRADIENT, STREAM_INDICES };
+
+/* Reorders a list that has an entry for each dimension of the recipe, as its tensors have them. */
+static const int64_t *in_layout(const pool_recipe *r, const int64_t *list)
+{
+    int64_t *ordered = scratch_copy(list, r->base.ndim * sizeof *list);
+    for (int dim = 1; r->call.pool.layout == TENSOR_CHANNELS_LAST && dim < r->base.ndim; dim++)
+        ordered[dim] = list[dim + 1 < r->base.ndim ? dim + 1 : 1];
+    return ordered;
+}
+
+static sample shaped(const pool_recipe *r, tensor_dtype dtype, const int64_t *extents)
+{
+    return sample_new(dtype, r->base.ndim, in_layout(r, extents), NULL, 0);
+}
+
+static sample pooled_shape(const pool_recipe *r, const tensor_port_pool *request,
+                           tensor_dtype dtype)
+{
+    int64_t extents[TENSOR_MAX_DIMS] = {request->batch, request->channels};
+    for (int dim = 2; dim < r->base.ndim; dim++)
+        extents[dim] = request->axes[TENSOR_MAX_SPATIAL - r->base.ndim + dim].output;
+    return shaped(r, dtype, extents);
+}
+
+problem *pool_outline(const recipe *base)
+{
+    const pool_recipe *r = (const pool_recipe *)base;
+    pool_problem p = r->call;
+    p.base = problem_new(&pool_family, p.base.dtype, 1);
+    *p.base.inputs = shaped(r, p.base.dtype, base->shape);
+    pool_task task;
+    return pool_task_of(&p, &task) ? scratch_copy(&p, sizeof p) : NULL;
+}
+
+void pool_complete(const recipe *base, problem *outline, int rank)
+{
+    (void)rank;
+    const pool_recipe *r = (const pool_recipe *)base;
+    pool_problem *p = (pool_problem *)outline;
+    const int64_t *pitches = in_layout(r, base->pitches);
+    give_values(base, p->base.inputs, pitches, STREAM_INPUT, 0);
+    const bool backward = p->pass == TENSOR_PORT_BACKWARD;
+    pool_task task;
+    pool_task_of(p, &task);
+    if (p->pass == TENSOR_PORT_UNPOOL) {
+        p->indices = shaped(r, TENSOR_I64, r->base.shape);
+        give_values(base, &p->indices, pitches, STREAM_INDICES, output_cells(&task.r));
+    } else if (r->base.variant && p->pool.mode == TENSOR_POOL_MAX) {
+        sample *indices = backward ? &p->indices : &p->expect_indices;
+        *indices = pooled_shape(r, &task.r, TENSOR_I64);
+        task.r.pass = TENSOR_PORT_FORWARD;
+        answer_pool(&task, indices, true);
+    }
+    if (backward) {
+        p->grad_output = pooled_shape(r, &task.r, p->base.dtype);
+        give_values(base, &p->grad_output, pitches, STREAM_GRADIENT, 0);
+    }
+    *p->base.expect = backward ? shaped(r, p->base.dtype, r->base.shape)
+                               : pooled_shape(r, &task.r, p->base.dtype);
+    pool_task_of(p, &task);
+    answer_pool(&task, p->base.expect, false);
+    if (backward && r->base.variant && p->pool.mode != TENSOR_POOL_LP)
+        p->base.inputs->runs->values = NULL;
+}
+
+void pool_name_drawn(const recipe *r, const problem *base, char *name, size_t size)
+{
+    (void)r;
+    name_pool_problem(as_pool(base), name, size);
+}
+
+/* ---- Simplifying ---- */
+
+/* The options that have an entry for each axis. The paddings may be 0, and the others 1. */
+enum { KERNEL, STRIDE, DILATION, OUTPUT_SIZE, PAD_BEGIN, PAD_END, LISTS };
+
+static int64_t *list_of(tensor_pool_options *o, int which)
+{
+    return (int64_t *[LISTS]){o->kernel,      o->stride,    o->dilation,
+                              o->output_size, o->pad_begin, o->pad_end}[which];
+}
+
+static bool lower_option(tensor_pool_options *o, int which, int axis)
+{
+    int64_t *value = &list_of(o, which)[axis];
+    if (*value == TENSOR_AUTO || *value == (which == PAD_BEGIN || which == PAD_END ? 0 : 1))
+        return false;
+    --*value;
+    return true;
+}
+
+static bool drop_axis(pool_recipe *r, int axis)
+{
+    if (r->base.ndim == 3 || !drop_dimension(&r->base, 2 + axis))
+        return false;
+    for (int which = 0; which < LISTS; which++)
+        remove_entry(list_of(&r->call.pool, which), TENSOR_MAX_SPATIAL, axis, TENSOR_AUTO);
+    return true;
+}
+
+static bool clear_list(int64_t *list)
+{
+    bool changed = false;
+    for (int axis = 0; axis < TENSOR_MAX_SPATIAL; axis++)
+        changed |= RESET(list[axis], TENSOR_AUTO);
+    return changed;
+}
+
+bool pool_simplify(recipe *base, int step)
+{
+    enum { LAYOUT, PADDING, NO_DILATION, CEIL, INCLUDE_PAD, DIVISOR, ZERO_POINT, BY_AXIS };
+    _Static_assert(POOL_STEPS == BY_AXIS + (LISTS + 1) * TENSOR_MAX_SPATIAL, "all steps count");
+    pool_recipe *r = (pool_recipe *)base;
+    tensor_pool_options *o = &r->call.pool;
+    switch (step) {
+    case LAYOUT: return RESET(o->layout, TENSOR_CHANNELS_FIRST);
+    case PADDING:
+        clear_list(o->pad_begin);
+        clear_list(o->pad_end);
+        return RESET(o->padding, TENSOR_PAD_VALID);
+    case NO_DILATION: return clear_list(o->dilation);
+    case CEIL: return RESET(o->ceil_mode, false);
+    case INCLUDE_PAD: return RESET(o->include_pad, false);
+    case DIVISOR: return RESET(o->divisor, TENSOR_AUTO);
+    case ZERO_POINT: return RESET(o->zero_point, 0);
+    default: break;
+    }
+    const int axis = (step - BY_AXIS) % TENSOR_MAX_SPATIAL,
+              which = (step - BY_AXIS) / TENSOR_MAX_SPATIAL;
+    return which == LISTS ? drop_axis(r, axis) : lower_option(o, which, axis);
+}

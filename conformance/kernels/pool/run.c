@@ -1,0 +1,134 @@
+/* Makes one pooling call under guard, and judges it. */
+#include "pool.h"
+
+#include "runner/judge/buffer.h"
+#include "runner/judge/compare.h"
+#include "runner/rank/port_under_test.h"
+
+#include <string.h>
+
+typedef struct pool_buffers {
+    buffer input, grad_output, indices, output, found;
+} pool_buffers;
+
+static void open_input(buffer *b, const char *name, const sample *s, const pool_problem *p,
+                       outcome *o)
+{
+    if (s->present && s->runs->values)
+        buffer_open(b, name, port.device, s, p->base.memory, false, o);
+}
+
+static void open_buffers(pool_buffers *b, const pool_problem *p, outcome *o)
+{
+    open_input(&b->input, "input", p->base.inputs, p, o);
+    open_input(&b->grad_output, "grad_output", &p->grad_output, p, o);
+    open_input(&b->indices, "indices", &p->indices, p, o);
+
+    /* Without the forward input, a gradient's output is what gives the library its shape. */
+    const bool gives_shape = !b->input.tensor;
+    sample result = *p->base.expect;
+    if (gives_shape && !result.present)
+        result = sample_new(p->base.dtype, p->base.inputs->ndim, p->base.inputs->shape,
+                            scratch(sizeof(double)), 1);
+    const memory_kind memory =
+        gives_shape && p->base.memory == MEMORY_OWNED ? MEMORY_ALIGNED : p->base.memory;
+    buffer_open_output(&b->output, "output", port.device, p->base.dtype, &result, memory, o);
+    if (p->expect_indices.present)
+        buffer_open_output(&b->found, "indices", port.device, TENSOR_I64, &p->expect_indices,
+                           memory, o);
+}
+
+/* The gradient of max for a case that gives no indices: the port finds them first. */
+static tensor_status forward_then_backward(const pool_buffers *b, const pool_problem *p)
+{
+    tensor_t *values = NULL, *indices = NULL;
+    tensor_status result;
+    if (!(result = tensor_new(&values, port.device, p->base.dtype, 0, NULL)) &&
+        !(result = tensor_new(&indices, port.device, TENSOR_I64, 0, NULL)) &&
+        !(result = tensor_pool(values, indices, b->input.tensor, &p->pool)))
+        result = tensor_pool_backward(b->output.tensor, b->grad_output.tensor, b->input.tensor,
+                                      indices, &p->pool);
+    tensor_free(values);
+    tensor_free(indices);
+    return result;
+}
+
+static tensor_status make_call(const pool_buffers *b, const pool_problem *p)
+{
+    switch (p->pass) {
+    case TENSOR_PORT_FORWARD:
+        return tensor_pool(b->output.tensor, b->found.tensor, b->input.tensor, &p->pool);
+    case TENSOR_PORT_BACKWARD:
+        if (p->pool.mode == TENSOR_POOL_MAX && !p->indices.present)
+            return forward_then_backward(b, p);
+        return tensor_pool_backward(b->output.tensor, b->grad_output.tensor, b->input.tensor,
+                                    b->indices.tensor, &p->pool);
+    default: return tensor_unpool(b->output.tensor, b->input.tensor, b->indices.tensor, &p->pool);
+    }
+}
+
+static void check_shape_call(const pool_problem *p, outcome *o)
+{
+    int64_t shape[TENSOR_MAX_DIMS];
+    const int ndim = p->base.inputs->ndim;
+    if (succeeded(o, RULE_POOL_SIZE,
+                  tensor_pool_shape(shape, ndim, p->base.inputs->shape, &p->pool)) &&
+        memcmp(shape, p->base.expect->shape, ndim * sizeof *shape) != 0)
+        fail(o, RULE_POOL_SIZE, "tensor_pool_shape() gives another shape than tensor_pool()");
+}
+
+/* A port that flushes cannot tell subnormal cells apart. */
+static bool allows_index(const comparison *c, difference *d)
+{
+    return flushes_subnormals(c->criteria) &&
+           is_tiny(c->p->dtype, sample_value(c->p->expect, d->index)) &&
+           d->actual != poison_for(TENSOR_I64, d->expected);
+}
+
+static void compare_indices(const problem *p, const void *actual, outcome *o)
+{
+    const comparison c = {.expected = &as_pool(p)->expect_indices,
+                          .allows = allows_index,
+                          .broken = RULE_POOL_INDEX,
+                          .detail = "an index is wrong",
+                          .p = p,
+                          .criteria = &port.criteria};
+    compare(&c, actual, o);
+}
+
+static void check_results(pool_buffers *b, const pool_problem *p, outcome *o)
+{
+    const void *values = buffer_read(&b->output, p->base.expect, o);
+    if (values)
+        compare_result(&port.criteria, &p->base, 0, values, o);
+    const void *found = buffer_read(&b->found, &p->expect_indices, o);
+    if (found)
+        compare_indices(&p->base, found, o);
+    if (p->pass == TENSOR_PORT_FORWARD)
+        check_shape_call(p, o);
+}
+
+void pool_run(const problem *base, outcome *o)
+{
+    const pool_problem *p = as_pool(base);
+    pool_buffers b = {0};
+    open_buffers(&b, p, o);
+    if (o->status == STATUS_PASS) {
+        port_work_begin();
+        const tensor_status result = make_call(&b, p);
+        port_work_end(o);
+        if (p->base.expect_error) {
+            refused(o, problem_rule(&p->base), result, p->base.expect_message);
+            buffer_check_unchanged(&b.output, RULE_TENSOR_ERROR, o);
+            buffer_check_unchanged(&b.found, RULE_TENSOR_ERROR, o);
+        } else if (succeeded(o, problem_rule(&p->base), result)) {
+            check_results(&b, p, o);
+        }
+    }
+    buffer *const all[] = {&b.input, &b.grad_output, &b.indices, &b.output, &b.found};
+    for (int i = 0; i < COUNT(all); i++) {
+        if (all[i] < &b.output)
+            buffer_check_unchanged(all[i], RULE_MEMORY_INPUTS, o);
+        buffer_close(all[i]);
+    }
+}

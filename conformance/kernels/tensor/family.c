@@ -1,0 +1,24 @@
+#include "tensor_ops.h"
+
+const family tensor_family = {
+    .title = "tensors",
+    .offer = tensor_op_offer,
+    .name = tensor_op_name,
+    .rule = tensor_op_rule,
+    .rules = tensor_op_rules,
+    .operations = tensor_op_names,
+    .operation_count = COUNT(tensor_op_names),
+    .read = tensor_op_read,
+    .write = tensor_op_write,
+    .run = tensor_op_run,
+    .result_kind = tensor_op_result_kind,
+    .allows = tensor_op_allows,
+    .predictor = tensor_op_predictor,
+    .recipe_size = sizeof(tensor_recipe),
+    .draw = tensor_op_draw,
+    .outline = tensor_op_outline,
+    .complete = tensor_op_complete,
+    .name_drawn = tensor_op_name_drawn,
+    .simplify = tensor_op_simplify,
+    .step_count = TENSOR_OP_STEPS,
+};

@@ -1,0 +1,59 @@
+/* A tensor operation, restated for the reference. */
+#include "tensor_ops.h"
+
+#include "runner/judge/diagnosis.h"
+#include "runner/random/data.h"
+
+#include <string.h>
+
+static tensor_port_elementwise request_of(const tensor_problem *p)
+{
+    tensor_port_elementwise r = {.op = TENSOR_PORT_COPY,
+                                 .output.dtype = p->to,
+                                 .input.dtype =
+                                     p->op == TENSOR_PORT_FILL ? p->fill.dtype : p->base.dtype,
+                                 .divisor = p->divisor,
+                                 .factor = p->factor};
+    if (p->op == TENSOR_PORT_FILL) {
+        const answer value = reference_elementwise(&r, &(behaviour){0}, sample_bits(&p->fill, 0));
+        memcpy(r.value, &value.bits, sizeof r.value);
+    }
+    r.op = p->op;
+    return r;
+}
+
+void answer_tensor_op(const tensor_problem *p, sample *result)
+{
+    const tensor_port_elementwise request = request_of(p);
+    void *values = give_room(result);
+    for (int64_t i = 0; i < sample_numel(result); i++)
+        store_bits(
+            p->to, values, i,
+            reference_elementwise(&request, &(behaviour){0}, sample_bits(p->base.inputs, i)).bits);
+}
+
+typedef struct elementwise_task {
+    tensor_port_elementwise request;
+    const sample *input;
+} elementwise_task;
+
+static void predict(const void *task, const behaviour *b, int64_t position, int64_t count,
+                    answer *answers)
+{
+    const elementwise_task *t = task;
+    for (int64_t i = 0; i < count; i++)
+        answers[i] = reference_elementwise(&t->request, b, sample_bits(t->input, position + i));
+}
+
+predictor tensor_op_predictor(const problem *base, int rank, const sample *expected)
+{
+    (void)rank;
+    const tensor_problem *p = as_tensor_op(base);
+    const elementwise_task task = {request_of(p), base->inputs};
+    return (predictor){.area = IN_TENSOR,
+                       .cost = 1,
+                       .cells = sample_numel(expected),
+                       .task = scratch_copy(&task, sizeof task),
+                       .predict = predict,
+                       .held = p->op == TENSOR_PORT_COPY ? NULL : base->inputs};
+}

@@ -1,0 +1,75 @@
+/* The tensor family: copy, fill, divide and scale, and scenarios of views and resizing. */
+#ifndef CONFORM_TENSOR_TENSOR_OPS_H
+#define CONFORM_TENSOR_TENSOR_OPS_H
+
+#include "reference/reference.h"
+#include "runner/cases/case_list.h"
+#include "runner/random/recipe.h"
+
+extern const family tensor_family;
+
+extern const char *const tensor_op_names[4]; /* By tensor_port_elementwise_op. */
+
+/* Which side of a copy is on the port's device. */
+typedef enum copy_path {
+    COPY_WITHIN,
+    COPY_UPLOAD,
+    COPY_DOWNLOAD,
+    COPY_PEER,
+    COPY_PATH_COUNT
+} copy_path;
+
+extern const char *const copy_path_names[COPY_PATH_COUNT];
+
+static const copy_path copy_paths_1_0[] = {COPY_WITHIN, COPY_UPLOAD, COPY_DOWNLOAD, COPY_PEER};
+
+typedef struct tensor_problem {
+    problem base;
+    tensor_port_elementwise_op op;
+    tensor_dtype to; /* The result's type, which only a copy changes. */
+    copy_path path;
+    bool nonblocking;
+    int64_t divisor;
+    double factor;
+    sample fill; /* The value to fill with, as f64 or i64. */
+} tensor_problem;
+
+/* With `variant`, a fill's value is an integer. */
+typedef struct tensor_recipe {
+    recipe base;
+    tensor_problem call; /* Without its tensors. */
+} tensor_recipe;
+
+enum { TENSOR_OP_STEPS = TENSOR_MAX_DIMS + 2 };
+
+static inline const tensor_problem *as_tensor_op(const problem *base)
+{
+    return (const tensor_problem *)base;
+}
+
+/* problem.c */
+tensor_problem tensor_problem_new(tensor_port_elementwise_op op, tensor_dtype dtype);
+/* model.c: fills a sample that has only its shape with the reference's result. */
+void answer_tensor_op(const tensor_problem *p, sample *result);
+/* scenarios.c */
+void offer_tensor_scenarios(case_list *list);
+
+/* ---- The entries of the family's table ---- */
+
+void tensor_op_offer(case_list *list);
+void tensor_op_name(const problem *base, char *name, size_t size);
+rule tensor_op_rule(const problem *base);
+rule_set tensor_op_rules(const problem *base);
+result_kind tensor_op_result_kind(const problem *base);
+problem *tensor_op_read(struct reader *r, int op);
+void tensor_op_write(struct json_t *entry, const problem *base);
+void tensor_op_run(const problem *base, outcome *o);
+struct predictor tensor_op_predictor(const problem *base, int rank, const sample *expected);
+void tensor_op_draw(recipe *base, uint64_t *hash);
+problem *tensor_op_outline(const recipe *base);
+void tensor_op_complete(const recipe *base, problem *outline, int rank);
+void tensor_op_name_drawn(const recipe *r, const problem *base, char *name, size_t size);
+bool tensor_op_simplify(recipe *base, int step);
+bool tensor_op_allows(const struct comparison *c, const struct difference *d);
+
+#endif

@@ -1,0 +1,33 @@
+#include "collective.h"
+
+#include "runner/judge/compare.h"
+
+const family collective_family = {
+    .title = "collectives",
+    .uses_ranks = true,
+#ifdef HAVE_MPI
+    .offer = coll_offer,
+    .run = coll_run,
+    .release = coll_release,
+#endif
+    .name = coll_name,
+    .rule = coll_rule,
+    .rules = coll_rules,
+    .operations = op_names,
+    .operation_count = OP_COUNT,
+    .read = coll_read,
+    .write = coll_write,
+    .result_kind = coll_result_kind,
+    .allows = allows_either_zero,
+    .bound = coll_bound,
+    .has_reference_order = true,
+    .predictor = coll_predictor,
+    .recipe_size = sizeof(coll_recipe),
+    .draw = coll_draw,
+    .outline = coll_outline,
+    .complete = coll_complete,
+    .name_drawn = coll_name_drawn,
+    .simplify = coll_simplify,
+    .step_count = COLL_STEPS,
+    .elements = coll_elements,
+};

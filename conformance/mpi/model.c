@@ -1,0 +1,83 @@
+/* A collective, restated for the reference. */
+#include "collective.h"
+
+#include "runner/judge/diagnosis.h"
+#include "runner/random/data.h"
+
+static const int64_t *const *blocks_of(const coll_problem *p)
+{
+    const int64_t **blocks = scratch(p->base.ranks * sizeof *blocks);
+    for (int from = 0; from < p->base.ranks; from++) {
+        if (!rank_gives(p, from))
+            continue;
+        int64_t *counts = scratch(p->base.ranks * sizeof *counts);
+        for (int to = 0; to < p->base.ranks; to++)
+            counts[to] = split_count(p, from, to) * sample_row_size(&p->base.inputs[from]);
+        blocks[from] = counts;
+    }
+    return blocks;
+}
+
+/* `length` is that of the rank's result. */
+static collective_task task_of(const coll_problem *p, int rank, int64_t length)
+{
+    return (collective_task){.r = {.op = op_table[p->op].port_op,
+                                   .dtype = p->base.dtype,
+                                   .reduction = p->reduction,
+                                   .root = p->root,
+                                   .in_place = p->in_place,
+                                   .output_count = length,
+                                   .prescale = p->prescale,
+                                   .postscale = p->postscale,
+                                   .source = p->destinations ? source_of(p, rank) : -1},
+                             .rank = rank,
+                             .ranks = p->base.ranks,
+                             .inputs = p->base.inputs,
+                             .blocks = splits_rows(p->op) ? blocks_of(p) : NULL};
+}
+
+void answer_collective(const coll_problem *p, int rank, sample *result)
+{
+    void *values = give_room(result);
+    const int64_t length = sample_numel(result);
+    const collective_task task = task_of(p, rank, length);
+    for (int64_t i = 0; i < length; i++)
+        store_bits(result->dtype, values, i, reference_collective(&task, &(behaviour){0}, i).bits);
+}
+
+/* ---- For diagnosis ---- */
+
+static void predict(const void *task, const behaviour *b, int64_t position, int64_t count,
+                    answer *answers)
+{
+    for (int64_t i = 0; i < count; i++)
+        answers[i] = reference_collective(task, b, position + i);
+}
+
+/* Only the root of a broadcast has data. What a fault takes from another rank is poison. */
+static const sample *broadcast_inputs(const coll_problem *p, const sample *expected)
+{
+    sample *inputs = scratch(p->base.ranks * sizeof *inputs);
+    const sample poison = sample_poison(expected);
+    for (int rank = 0; rank < p->base.ranks; rank++)
+        inputs[rank] = rank == p->root ? p->base.inputs[rank] : poison;
+    return inputs;
+}
+
+predictor coll_predictor(const problem *base, int rank, const sample *expected)
+{
+    const coll_problem *p = as_collective(base);
+    collective_task task = task_of(p, rank, sample_numel(expected));
+    if (p->op == OP_BROADCAST)
+        task.inputs = broadcast_inputs(p, expected);
+    predictor model = {.area = IN_COLL,
+                       .cost = base->ranks,
+                       .cells = sample_numel(expected),
+                       .task = scratch_copy(&task, sizeof task),
+                       .predict = predict};
+    if (p->in_place && rank_gives(p, rank) && !joins_rows(p->op))
+        model.held = &base->inputs[rank];
+    if (model.held && splits_rows(p->op) && p->op != OP_ALLTOALL)
+        model.held_offset = split_start(p, rank, rank) * sample_row_size(model.held);
+    return model;
+}

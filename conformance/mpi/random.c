@@ -1,0 +1,195 @@
+/* Random collectives: drawing them, giving them data, and simplifying them. */
+#include "collective.h"
+
+#include "runner/random/data.h"
+#include "runner/random/simplify.h"
+
+/* ---- Drawing ---- */
+
+static void draw_reduction(coll_problem *p, uint64_t *hash)
+{
+    do
+        p->reduction = pick(hash, 3) ? ONE_OF(hash, reductions_1_0) : TENSOR_SUM;
+    while (!is_legal(p->op, p->reduction, p->base.dtype));
+    if (is_float(p->base.dtype) && (p->reduction == TENSOR_SUM || p->reduction == TENSOR_AVG) &&
+        pick(hash, 3) == 0) {
+        p->prescale = (1 + pick(hash, 30)) / 10.0;
+        p->postscale = (1 + pick(hash, 30)) / 10.0;
+    }
+}
+
+void coll_draw(recipe *base, uint64_t *hash)
+{
+    coll_recipe *r = (coll_recipe *)base;
+    const int ranks = base->ranks;
+    const coll_op op = pick(hash, 4) ? ONE_OF(hash, ops_1_0) : OP_ALLREDUCE;
+    coll_problem *p = &r->call;
+    *p = coll_problem_new(op, ONE_OF(hash, dtypes_1_0), ranks);
+    if (reduces(op))
+        draw_reduction(p, hash);
+    p->root = has_root(op) ? pick(hash, ranks) : 0;
+    p->in_place = op == OP_BROADCAST || (op != OP_SEND && pick(hash, 2));
+    p->nonblocking = pick(hash, 4) == 0;
+    p->route = ONE_OF(hash, routes_1_0);
+    const bool has_blocks = splits_rows(op) || joins_rows(op);
+    r->uneven = has_blocks && pick(hash, 2);
+    r->extra_rows = pick(hash, ranks);
+    r->shift = 1 + pick(hash, ranks);
+    const int64_t budget = ELEMENT_BUDGET / ranks / (has_blocks ? ranks : 1);
+    draw_shape(base, hash, 1 + pick(hash, 3), budget);
+}
+
+/* ---- From a recipe to a problem ---- */
+
+/* An input's stream of values is its rank as it was drawn. */
+enum { STREAM_COUNTS = -1 };
+
+/* The rank's number as it was drawn. */
+static int drawn_rank(const coll_recipe *r, int rank)
+{
+    for (int i = 0; i <= rank && i < DROPPABLE_RANKS; i++)
+        rank += (int)(r->dropped >> i & 1);
+    return rank;
+}
+
+static int64_t block_rows(const coll_recipe *r, int from, int to)
+{
+    const int64_t a = drawn_rank(r, from), b = drawn_rank(r, to);
+    const int64_t pair = r->call.op != OP_ALLTOALL ? b
+                         : r->call.in_place        ? a + b
+                                                   : a * MAX_RANKS + b;
+    return r->uneven ? r->base.shape[0] * (int64_t)(hash_at(&r->base, STREAM_COUNTS, pair) % 4) / 2
+                     : r->base.shape[0];
+}
+
+static void give_peers(const coll_recipe *r, coll_problem *p)
+{
+    if (splits_rows(p->op) && r->uneven) {
+        p->splits = scratch(p->base.ranks * sizeof *p->splits);
+        for (int from = 0; from < p->base.ranks; from++) {
+            int64_t *counts = scratch(p->base.ranks * sizeof *counts);
+            for (int to = 0; to < p->base.ranks; to++)
+                counts[to] = block_rows(r, from, to);
+            p->splits[from] = counts;
+        }
+    }
+    if (is_point_to_point(p->op)) {
+        int *destinations = scratch(p->base.ranks * sizeof *destinations);
+        for (int rank = 0; rank < p->base.ranks; rank++)
+            destinations[rank] = (rank + r->shift) % p->base.ranks;
+        p->destinations = destinations;
+    }
+}
+
+static int64_t rows_given(const coll_recipe *r, const coll_problem *p, int rank)
+{
+    if (p->splits)
+        return split_start(p, rank, p->base.ranks);
+    if (splits_rows(p->op))
+        return r->base.shape[0] * p->base.ranks +
+               (p->op == OP_ALLTOALL && p->in_place ? 0 : r->extra_rows % p->base.ranks);
+    return joins_rows(p->op) ? block_rows(r, rank, rank) : r->base.shape[0];
+}
+
+static int64_t rows_received(const coll_problem *p, int rank)
+{
+    int64_t rows = 0;
+    if (!joins_rows(p->op) && p->op != OP_ALLTOALL)
+        return splits_rows(p->op) ? split_count(p, rank, rank) : p->base.inputs[rank].shape[0];
+    for (int from = 0; from < p->base.ranks; from++)
+        rows += joins_rows(p->op) ? p->base.inputs[from].shape[0] : split_count(p, from, rank);
+    return rows;
+}
+
+static sample with_rows(const coll_recipe *r, int64_t rows)
+{
+    int64_t *shape = scratch_copy(r->base.shape, sizeof r->base.shape);
+    shape[0] = rows;
+    return sample_new(r->call.base.dtype, r->base.ndim, shape, NULL, 0);
+}
+
+problem *coll_outline(const recipe *base)
+{
+    const coll_recipe *r = (const coll_recipe *)base;
+    coll_problem p = r->call;
+    p.base = problem_new(&collective_family, p.base.dtype, base->ranks);
+    give_peers(r, &p);
+    for (int rank = 0; rank < base->ranks; rank++)
+        p.base.inputs[rank] = with_rows(r, rows_given(r, &p, rank));
+    return scratch_copy(&p, sizeof p);
+}
+
+void coll_complete(const recipe *base, problem *outline, int rank)
+{
+    const coll_recipe *r = (const coll_recipe *)base;
+    const coll_problem *p = as_collective(outline);
+    for (int i = 0; i < base->ranks; i++)
+        give_values(base, &outline->inputs[i], base->pitches, drawn_rank(r, i), 0);
+    for (int i = 0; i < base->ranks; i++)
+        if ((rank < 0 || rank == i) && rank_gets(p, i)) {
+            outline->expect[i] = with_rows(r, rows_received(p, i));
+            answer_collective(p, i, &outline->expect[i]);
+        }
+}
+
+void coll_name_drawn(const recipe *r, const problem *base, char *name, size_t size)
+{
+    coll_name(base, name, size);
+    append(name, size, ".");
+    append_extents(name, size, r->ndim, r->shape);
+}
+
+/* ---- Simplifying ---- */
+
+int64_t coll_elements(const problem *base)
+{
+    int64_t elements = 0;
+    for (int rank = 0; rank < base->ranks; rank++)
+        elements += sample_numel(&base->inputs[rank]);
+    return joins_rows(as_collective(base)->op) ? elements * base->ranks : elements;
+}
+
+static bool drop_rank(coll_recipe *r, int drawn)
+{
+    const uint64_t bit = UINT64_C(1) << drawn;
+    const int rank = drawn - __builtin_popcountll(r->dropped & (bit - 1));
+    if (r->dropped & bit || rank >= r->base.ranks || r->base.ranks == 1)
+        return false;
+    r->dropped |= bit;
+    r->base.ranks--;
+    r->call.root -= r->call.root > rank || r->call.root == r->base.ranks;
+    return true;
+}
+
+bool coll_simplify(recipe *base, int step)
+{
+    enum {
+        EVEN = DROPPABLE_RANKS,
+        NO_EXTRA_ROWS,
+        BLOCKING,
+        PLACEMENT,
+        ROOT,
+        ROUTE,
+        PRESCALE,
+        POSTSCALE,
+        BY_DIMENSION
+    };
+    _Static_assert(COLL_STEPS == BY_DIMENSION + TENSOR_MAX_DIMS, "all steps count");
+    coll_recipe *r = (coll_recipe *)base;
+    coll_problem *p = &r->call;
+    switch (step) {
+    case EVEN: return RESET(r->uneven, false);
+    case NO_EXTRA_ROWS: return RESET(r->extra_rows, 0);
+    case BLOCKING: return RESET(p->nonblocking, false);
+    case PLACEMENT: return RESET(p->in_place, p->op == OP_BROADCAST);
+    case ROOT: return RESET(p->root, 0);
+    case ROUTE: return RESET(p->route, ROUTE_AUTO);
+    case PRESCALE: return RESET(p->prescale, 1);
+    case POSTSCALE: return RESET(p->postscale, 1);
+    default: break;
+    }
+    /* Dimension 0 has the rows, so it stays. */
+    return step < DROPPABLE_RANKS
+               ? drop_rank(r, step)
+               : step > BY_DIMENSION && drop_dimension(base, step - BY_DIMENSION);
+}

@@ -1,0 +1,37 @@
+/* Case files, as docs/cases.md describes them. A flaw ends the program with its place. */
+#ifndef CONFORM_CASE_FILE_H
+#define CONFORM_CASE_FILE_H
+
+#include "case_list.h"
+#include "reader.h"
+
+/* The file's list of cases, each of them checked. `path` names the text in messages. */
+json_t *case_file_load(const char *path);
+json_t *case_file_parse(const char *path, const char *text, size_t size);
+/* The rank count of a case, or 0 if it needs no MPI. */
+int case_file_ranks(const json_t *entry);
+/* The problem that one case states. */
+problem *case_file_problem(const char *path, const json_t *entry);
+/* For a family's `read`: the keys that every case may have, besides its name, "op" and "dtype". */
+void read_common_keys(reader *r, problem *p);
+
+/* Offers the cases of the list's rank count. */
+void offer_file_cases(case_list *list, const json_t *cases);
+
+/* A case file that is part of the suite. Its cases get names like the other built-in ones, and may
+ * have one more key, "edition". */
+typedef struct embedded_cases {
+    const char *text;
+    json_t *by_edition[EDITION_COUNT]; /* Parsed when first needed. */
+} embedded_cases;
+
+void offer_embedded_cases(case_list *list, embedded_cases *file);
+
+/* Defines `embedded_cases name` for a file under conformance/. */
+#define EMBED_CASES(name, path)                                                                    \
+    __asm__(".pushsection .rodata\n" #name "_text: .incbin \"" CONFORMANCE_DIR "/" path "\"\n"     \
+            ".byte 0\n.popsection");                                                               \
+    extern const char name##_text[] __attribute__((visibility("hidden")));                         \
+    static embedded_cases name = {.text = name##_text}
+
+#endif

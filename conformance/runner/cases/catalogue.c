@@ -1,0 +1,106 @@
+#include "catalogue.h"
+
+#include "case_file.h"
+#include "runner/random/recipe.h"
+#include "runner/rank/world.h"
+
+#include <stdlib.h>
+
+/* So many draws in a row that match no pattern end the drawing. */
+#define PATIENCE 100000
+
+/* Each tier's rank counts, ended by 0. */
+static const int *const tier_ranks_1_0[TIER_COUNT] = {
+    (const int[]){1, 2, 5, 0},
+    (const int[]){1, 2, 3, 4, 5, 7, 8, 16, 0},
+    (const int[]){1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 32, 64, 0},
+};
+
+static int ascending(const void *a, const void *b)
+{
+    return *(const int *)a - *(const int *)b;
+}
+
+static void add_rank_count(catalogue *c, int ranks)
+{
+    for (int i = 0; i < c->count; i++)
+        if (c->rank_counts[i] == ranks)
+            return;
+    c->rank_counts = reallocate(c->rank_counts, (c->count + 1) * sizeof ranks);
+    c->rank_counts[c->count++] = ranks;
+    qsort(c->rank_counts, c->count, sizeof ranks, ascending);
+}
+
+catalogue catalogue_open(const selection *s, int world)
+{
+    catalogue c = {.selection = s, .file = s->cases ? case_file_load(s->cases) : NULL};
+    add_rank_count(&c, 0);
+    if (s->rank_count)
+        for (int i = 0; i < s->rank_count; i++)
+            add_rank_count(&c, s->ranks[i]);
+    else if (c.file)
+        for (size_t i = 0; i < json_array_size(c.file); i++)
+            add_rank_count(&c, case_file_ranks(json_array_get(c.file, i)));
+    else if (world)
+        add_rank_count(&c, world);
+    else
+        for (const int *ranks = tier_ranks_1_0[s->tier]; *ranks; ranks++)
+            add_rank_count(&c, *ranks);
+    return c;
+}
+
+void catalogue_close(catalogue *c)
+{
+    free(c->rank_counts);
+    json_decref(c->file);
+}
+
+static const problem *build_random(const test_case *c, int rank)
+{
+    recipe *r = recipe_draw(seed_in_name(c->name), c->ranks);
+    const problem *p = recipe_problem(r, rank);
+    free(r);
+    return p;
+}
+
+/* Each seed leads to the next, whichever list its case belongs to. */
+static void offer_random_cases(const catalogue *c, case_list *list)
+{
+    const int worlds = mpi_version() ? c->count - 1 : 0;
+    uint64_t seed = c->selection->seed;
+    for (int drawn = 0, missed = 0; drawn < c->selection->random && missed < PATIENCE;
+         seed = next_seed(seed)) {
+        recipe *r = recipe_draw(seed, worlds ? c->rank_counts[1 + hash_mix(~seed) % worlds] : 0);
+        char name[NAME_SIZE];
+        recipe_name(r, name, sizeof name);
+        const bool wanted = selects_name(c->selection, name);
+        if (wanted && list->ranks == r->ranks)
+            offer_case(list, (test_case){.name = name, .build = build_random}, 0);
+        drawn += wanted;
+        missed = wanted ? 0 : missed + 1;
+        free(r);
+        scratch_reset();
+    }
+}
+
+static void offer_built_in_cases(case_list *list)
+{
+    for (const family *const *f = families; *f; f++)
+        if ((*f)->offer && (*f)->uses_ranks == (list->ranks > 0))
+            for (list->edition = EDITION_1_0; list->edition <= list->selection->edition;
+                 list->edition++)
+                (*f)->offer(list);
+}
+
+case_list select_cases(const catalogue *c, int ranks)
+{
+    case_list list = case_list_begin(c->selection, ranks);
+    if (c->file)
+        offer_file_cases(&list, c->file);
+    else if (c->selection->random)
+        offer_random_cases(c, &list);
+    else
+        offer_built_in_cases(&list);
+    case_list_end(&list);
+    return list;
+}

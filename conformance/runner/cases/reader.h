@@ -1,0 +1,54 @@
+/* Reads the members of one JSON object as a case's values. A flaw ends the program with the file,
+ * the case and the key. Members that are absent, or null, give the default. */
+#ifndef CONFORM_READER_H
+#define CONFORM_READER_H
+
+#include "base/edition.h"
+#include "base/json.h"
+#include "base/sample.h"
+#include "base/util.h"
+
+#define MAX_CASE_BYTES (INT64_C(1) << 30)
+
+typedef struct reader {
+    const char *file, *name;
+    const json_t *object;
+    const char *taken[40]; /* The keys that have been asked for. */
+    int taken_count;
+    int64_t bytes; /* Of the tensors read so far. */
+} reader;
+
+_Noreturn void reject(const reader *r, const char *key, const char *format, ...) PRINTF_LIKE(3);
+const json_t *take(reader *r, const char *key);
+const json_t *take_required(reader *r, const char *key);
+/* Rejects any member that has not been asked for. */
+void reject_rest(const reader *r, const char *context);
+
+bool take_flag(reader *r, const char *key);
+const char *take_text(reader *r, const char *key);
+/* One of `words`, in any letter case. A default below 0 makes the member required. */
+int take_word(reader *r, const char *key, const char *const *words, int count, int otherwise);
+tensor_dtype take_dtype(reader *r, const char *key, int otherwise);
+int64_t take_integer(reader *r, const char *key, tensor_dtype range, int64_t otherwise);
+double take_real(reader *r, const char *key, double otherwise);
+
+/* A tensor with its data; absent if the member is. */
+sample take_tensor(reader *r, const char *key, tensor_dtype dtype, bool required);
+/* In the suite's own files: the edition that added the entry, which is 1.0 unless it says. */
+edition take_edition(reader *r);
+
+/* These read a value that was found under `key`. */
+uint64_t read_element(const reader *r, const char *key, const json_t *value, tensor_dtype dtype);
+/* A list of `least` to `most` integers. Returns its length. */
+int read_integers(const reader *r, const char *key, const json_t *list, int least, int most,
+                  int64_t *values);
+/* A flat list of elements, which repeats to fill `shape`. */
+sample read_data(reader *r, const char *key, const json_t *data, tensor_dtype dtype, int ndim,
+                 const int64_t *shape);
+/* A tensor; absent for null. If `shape_suffices`, it may lack data, and then has no values. */
+sample read_tensor(reader *r, const char *key, const json_t *value, tensor_dtype dtype,
+                   bool shape_suffices);
+/* Counts a tensor towards the case's limit. */
+void charge_bytes(reader *r, const char *key, tensor_dtype dtype, int ndim, const int64_t *shape);
+
+#endif

@@ -1,0 +1,196 @@
+#include "driver.h"
+
+#include "base/files.h"
+#include "message.h"
+#include "process.h"
+#include "reproduce.h"
+#include "runner/rank/supervisor.h"
+#include "runner/rank/world.h"
+#include "runner/report/report.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* Keeps a share within the length of one argument. What is left over goes in the next launch. */
+#define SHARE_SIZE 16384
+
+/* What one launch has told. */
+typedef struct launch_state {
+    report *report;
+    const case_list *list;
+    json_t *port;
+    bool started, done, trouble;
+    bool explained;         /* It is ending early, and the case at fault has been charged. */
+    bool stop;              /* The report wants no more cases. */
+    json_int_t last_failed; /* The index of a case, or NO_CASE. */
+    char setup_fault[256];
+} launch_state;
+
+/* Returns false if the rank count has such a record already: launching it again could go on for
+ * ever. */
+static bool charge_to_closing(launch_state *a, const record *r)
+{
+    const test_case *closing = closing_case(a->list->ranks);
+    if (report_has(a->report, closing->name))
+        return false;
+    a->stop |= !report_case(a->report, closing, *r);
+    return true;
+}
+
+static void take_result(launch_state *a, const json_t *message, const record *r)
+{
+    const json_int_t index = member_integer(message, "index");
+    const bool is_fault = json_object_get(message, "fault");
+    /* One rank's end may take others with it. The first is the cause. */
+    if (is_fault && a->explained)
+        return;
+    a->explained |= is_fault || member_flag(message, "stranded");
+    if (is_fault && (a->stop || interruption()))
+        return;
+    if (index == AFTER_CASES && a->list && charge_to_closing(a, r))
+        return;
+    if (index < 0 || !a->list || index >= a->list->count) {
+        snprintf(a->setup_fault, sizeof a->setup_fault, "rank %d %s", r->rank, r->message);
+    } else if (!a->stop && !report_has(a->report, a->list->cases[index].name)) {
+        a->last_failed = tally_of(r) == TALLY_FAILED ? index : a->last_failed;
+        a->stop = !report_case(a->report, &a->list->cases[index], *r);
+    } else if (is_fault && index != a->last_failed) {
+        charge_to_closing(a, r); /* A rank ended after rank 0 had reported its case. */
+    }
+}
+
+static launch_news on_line(char *line, void *context)
+{
+    launch_state *a = context;
+    json_t *message = message_in_line(line);
+    if (!message) {
+        /* Once the cause is known, the rest is the launcher's account of it. */
+        if (*line && !a->explained && !a->trouble && !a->stop && !interruption())
+            report_output(line);
+        return LAUNCH_GOES_ON;
+    }
+    record r;
+    if (record_in_message(message, &r))
+        take_result(a, message, &r);
+    if (json_object_get(message, "port") && !a->port)
+        a->port = json_incref(json_object_get(message, "port"));
+    a->started |= json_object_get(message, "started") != NULL;
+    a->done |= json_object_get(message, "done") != NULL;
+    a->trouble |= json_object_get(message, "trouble") != NULL;
+    json_decref(message);
+    return a->stop                      ? LAUNCH_MUST_END
+           : a->explained || a->trouble ? LAUNCH_IS_ENDING
+                                        : LAUNCH_GOES_ON;
+}
+
+static int run_launch(launch_state *a, int ranks, const char *share)
+{
+    const run_options *o = a->report->results.options;
+    /* Longer than any supervisor waits, since this is only for a launcher that hangs. */
+    const double patience = (30 * o->timeout + 10) * o->repeat + 120;
+    const int status = launch(o, &(launch_request){ranks, share, patience, on_line, a});
+    if (a->trouble)
+        exit_now(EXIT_TROUBLE);
+    if (*a->setup_fault && !interruption())
+        die("outside any case, with port %s, %s", o->port.name, a->setup_fault);
+    return status;
+}
+
+static _Noreturn void die_of_launch(const run_options *o, int ranks, int status)
+{
+    die("a launch of %d ranks by \"%s\" ended with status %d", ranks ? ranks : 1,
+        o->launcher ? o->launcher
+        : ranks     ? MPIEXEC
+                    : program_path(),
+        status);
+}
+
+/* The port is opened in a worker: it may crash, and its device may be on another host. */
+static json_t *probe_port(report *r)
+{
+    launch_state a = {.report = r};
+    const int status = run_launch(&a, 0, "probe");
+    if (interruption())
+        exit_now(128 + interruption());
+    if (!a.port)
+        die_of_launch(r->results.options, 0, status);
+    return a.port;
+}
+
+static int next_pending(const report *r, const case_list *list, int index, bool pending)
+{
+    while (index < list->count && report_has(r, list->cases[index].name) == pending)
+        index++;
+    return index;
+}
+
+static void write_share(char *share, const report *r, const case_list *list)
+{
+    snprintf(share, SHARE_SIZE, "%d", list->ranks);
+    char separator = ':';
+    for (int first = next_pending(r, list, 0, true), end;
+         first < list->count && strlen(share) < SHARE_SIZE - 32;
+         first = next_pending(r, list, end, true)) {
+        end = next_pending(r, list, first, false);
+        append(share, SHARE_SIZE, "%c%d-%d", separator, first, end - 1);
+        separator = ',';
+    }
+}
+
+/* Returns false if the run should stop. */
+static bool launch_list(report *r, const case_list *list)
+{
+    while (next_pending(r, list, 0, true) < list->count) {
+        char share[SHARE_SIZE];
+        write_share(share, r, list);
+        launch_state a = {.report = r, .list = list, .last_failed = NO_CASE};
+        const int status = run_launch(&a, list->ranks, share);
+        if (a.stop || interruption())
+            return false;
+        if (a.explained || (a.done && status == 0))
+            continue;
+
+        /* The whole job went at once, as when a port calls MPI_Abort. */
+        const int index = next_pending(r, list, 0, true);
+        const test_case *charged =
+            a.done || index == list->count ? closing_case(list->ranks) : &list->cases[index];
+        if (!a.started || report_has(r, charged->name))
+            die_of_launch(r->results.options, list->ranks, status);
+        outcome o = {.status = STATUS_CRASH, .rank = UNKNOWN_RANK};
+        snprintf(o.message, sizeof o.message, "the launch ended with status %d", status);
+        if (!report_case(r, charged, record_of(&o)))
+            return false;
+    }
+    return true;
+}
+
+static bool skip_list(report *r, const case_list *list)
+{
+    const outcome o = unsupported(no_collectives_reason());
+    for (const test_case *c = list->cases; c < list->cases + list->count; c++)
+        if (!report_has(r, c->name) && !report_case(r, c, record_of(&o)))
+            return false;
+    return true;
+}
+
+int drive_run(const run_options *o)
+{
+    static report r; /* It lasts until the program ends. */
+    catalogue cases = catalogue_open(&o->selection, 0);
+    report_prepare(&r, o, &cases);
+    json_t *described = probe_port(&r);
+    const bool collectives =
+        mpi_version() && strcmp(member_text(described, "collectives"), "none") != 0;
+    report_begin(&r, described);
+
+    bool going = true;
+    for (int i = 0; going && i < cases.count; i++) {
+        case_list list = select_cases(&cases, cases.rank_counts[i]);
+        going = list.ranks && !collectives ? skip_list(&r, &list) : launch_list(&r, &list);
+        case_list_free(&list);
+    }
+    catalogue_close(&cases);
+    write_reproducers(&r.results);
+    const int status = report_end(&r, going);
+    return interruption() ? 128 + interruption() : status;
+}

@@ -1,0 +1,75 @@
+#include "run_case.h"
+
+#include "runner/rank/memory_limit.h"
+#include "runner/rank/port_under_test.h"
+#include "runner/rank/supervisor.h"
+#include "runner/rank/world.h"
+
+/* A case above 2^31 elements gets this many times the timeout. */
+#define HUGE_PATIENCE 10
+
+void release_families(void)
+{
+    for (const family *const *f = families; *f; f++)
+        if ((*f)->release)
+            (*f)->release();
+}
+
+static void run_problem(const problem *p, outcome *o)
+{
+    o->rules = problem_rules(p);
+    p->family->run(p, o);
+    /* A refusal is the library's, even if it fetched something from the port to decide. */
+    o->reached_port &= !p->expect_error;
+}
+
+static const char *obstacle(const test_case *c)
+{
+    if (c->ranks && (!mpi_version() || !port_has_collectives()))
+        return no_collectives_reason();
+    if (c->ranks > world_size())
+        return "the case needs more ranks than this world has";
+    if (c->huge && world_max(c->huge > memory_limit("")) > 0)
+        return "the case needs more memory than this machine has, or lets this job use";
+    return NULL;
+}
+
+/* A case that needs no MPI still runs on every rank, each with its own device. */
+static outcome run_once(const test_case *c)
+{
+    outcome o = {0};
+    const char *reason = obstacle(c);
+    const bool takes_part =
+        !reason && (c->ranks ? world_form_team(c->ranks) : !c->huge || world_rank() == 0);
+    own_time_begin();
+    const problem *p = takes_part && !c->run ? c->build(c, world_rank()) : NULL;
+    own_time_end();
+    /* The library's timeout must not run while another rank is still building or reporting. */
+    if (c->ranks)
+        world_barrier();
+    if (reason)
+        o = unsupported(reason);
+    else if (p)
+        run_problem(p, &o);
+    else if (takes_part && c->run)
+        c->run(c, &o);
+    scratch_reset();
+    world_merge(&o);
+    return o;
+}
+
+outcome run_case(const run_options *options, const case_list *list, int index)
+{
+    const test_case *c = &list->cases[index];
+    outcome o = {0};
+    for (int i = 0; i < options->repeat && o.status == STATUS_PASS; i++) {
+        watch_case(list->ranks, index, options->timeout * (c->huge ? HUGE_PATIENCE : 1));
+        const rule deviation = o.deviation;
+        o = run_once(c);
+        o.deviation = o.deviation ? o.deviation : deviation;
+    }
+    /* A failure may have left a communicator in any state. */
+    if (o.status == STATUS_FAIL && !o.stranded)
+        release_families();
+    return o;
+}

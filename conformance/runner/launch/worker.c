@@ -1,0 +1,238 @@
+#include "worker.h"
+
+#include "message.h"
+#include "reproduce.h"
+#include "run_case.h"
+#include "runner/rank/isolation.h"
+#include "runner/rank/port_under_test.h"
+#include "runner/rank/supervisor.h"
+#include "runner/rank/world.h"
+#include "runner/report/report.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+/* The time allowed for starting MPI and opening the port, or for closing them. */
+static double setup_seconds(const run_options *o)
+{
+    return o->timeout + 60;
+}
+
+/* Reading a case file, and listing cases, are the suite's own work. */
+static catalogue open_catalogue(const run_options *o, int world)
+{
+    own_time_begin();
+    const catalogue cases = catalogue_open(&o->selection, world);
+    own_time_end();
+    return cases;
+}
+
+static case_list list_cases(const catalogue *cases, int ranks)
+{
+    own_time_begin();
+    const case_list list = select_cases(cases, ranks);
+    own_time_end();
+    return list;
+}
+
+/* Rank 0 has reported its last case before any rank closes, and gives no verdict until all have. */
+static void close_after_cases(const run_options *o)
+{
+    watch_case(0, AFTER_CASES, setup_seconds(o));
+    world_barrier();
+    release_families();
+    port_close();
+    world_barrier();
+}
+
+/* After a timeout MPI may never finalize. The others wait until rank 0 has had its say. */
+static _Noreturn void abandon(int status)
+{
+    world_barrier();
+    watch_finish(status);
+    exit_now(status);
+}
+
+static outcome outcome_of(const casualty *c)
+{
+    outcome o = {.status = c->status, .rank = c->rank};
+    snprintf(o.message, sizeof o.message, "%s%s", c->message,
+             c->index == AFTER_CASES ? " as the port or MPI was closed"
+             : c->index == NO_CASE   ? " as the port or MPI was opened"
+                                     : "");
+    return o;
+}
+
+/* ---- Launched by the driver ---- */
+
+/* On standard error, where it cannot split one of rank 0's lines. */
+static void tell_casualty(const casualty *c, void *unused)
+{
+    (void)unused;
+    if (!c) {
+        send_message(STDERR_FILENO, json_pack("{sb}", "trouble", true));
+        return;
+    }
+    const outcome result = outcome_of(c);
+    send_message(STDERR_FILENO, outcome_message(c->index, &result, "fault", true));
+}
+
+static void run_ranges(const run_options *o, int channel, const case_list *list, const char *ranges)
+{
+    for (char *rest = (char *)ranges; *rest;) {
+        const long first = strtol(rest + 1, &rest, 10);
+        const long last = *rest == '-' ? strtol(rest + 1, &rest, 10) : -1;
+        if (first < 0 || last < first || last >= list->count)
+            die("a worker found other cases than the runner: did a file change during the run?");
+        for (int index = (int)first; index <= last; index++) {
+            const outcome result = run_case(o, list, index);
+            if (world_rank() == 0)
+                send_message(channel, outcome_message(index, &result, "stranded", result.stranded));
+            if (result.stranded)
+                abandon(EXIT_FAILURES);
+        }
+    }
+}
+
+int work_share(run_options *o)
+{
+    watch_start(setup_seconds(o), tell_casualty, NULL);
+    isolate_output(&o->reports);
+    const int channel = fileno(output());
+
+    char *ranges;
+    const int ranks = (int)strtol(o->worker, &ranges, 10);
+    if (ranks)
+        world_join(true);
+    if (ranks && ranks != world_size())
+        die("the launcher started a world of %d ranks, not %d: is it the launcher of %s?",
+            world_size(), ranks, mpi_version());
+    watch_case(0, NO_CASE, setup_seconds(o));
+    port_open(o, world_local_rank());
+    if (ranges == o->worker) {
+        send_message(channel, json_pack("{so}", "port", port_description(o->reports.json)));
+    } else {
+        catalogue cases = open_catalogue(o, 0);
+        case_list list = list_cases(&cases, ranks);
+        if (world_rank() == 0)
+            send_message(channel, json_pack("{sb}", "started", true));
+        run_ranges(o, channel, &list, ranges);
+        case_list_free(&list);
+        catalogue_close(&cases);
+    }
+    const bool speaks = world_rank() == 0;
+    close_after_cases(o);
+    world_leave();
+    watch_finish(0);
+    if (speaks)
+        send_message(channel, json_pack("{sb}", "done", true));
+    return 0;
+}
+
+/* ---- In a given world ---- */
+
+static void report_casualty(const casualty *c, void *options)
+{
+    const run_options *o = options;
+    if (!c)
+        return;
+    if (c->index == NO_CASE)
+        die("rank %d %s, outside any case", c->rank, c->message);
+    const outcome result = outcome_of(c);
+    if (c->index == AFTER_CASES) {
+        report_alone(o, closing_case(0), record_of(&result));
+        return;
+    }
+    const catalogue cases = catalogue_open(&o->selection, c->world_size);
+    const case_list list = select_cases(&cases, c->ranks);
+    report_alone(o, &list.cases[c->index], record_of(&result));
+}
+
+/* Only rank 0 exits with the verdict: a launcher may end it as soon as another rank fails. */
+static int end_report(report *r, bool finished, int on_other_ranks)
+{
+    if (world_rank() != 0)
+        return on_other_ranks;
+    own_time_begin();
+    write_reproducers(&r->results);
+    const int status = report_end(r, finished);
+    own_time_end();
+    return status;
+}
+
+/* Returns false if the run should stop. */
+static bool run_list(const run_options *o, report *r, const catalogue *cases, int ranks)
+{
+    const bool leads = world_rank() == 0;
+    case_list list = list_cases(cases, ranks);
+    bool *done = allocate(list.count), going = true;
+    for (int i = 0; leads && i < list.count; i++)
+        done[i] = report_has(r, list.cases[i].name);
+    world_broadcast(done, list.count, 0);
+
+    for (int i = 0; going && i < list.count; i++) {
+        if (done[i])
+            continue;
+        const outcome result = run_case(o, &list, i);
+        own_time_begin();
+        if (leads)
+            going = report_case(r, &list.cases[i], record_of(&result));
+        own_time_end();
+        if (result.stranded)
+            abandon(end_report(r, false, EXIT_FAILURES));
+        if (o->fail_fast)
+            world_broadcast(&going, sizeof going, 0);
+    }
+    release_families();
+    free(done);
+    case_list_free(&list);
+    return going;
+}
+
+static bool needs_mpi(const catalogue *cases)
+{
+    case_list list = select_cases(cases, 1);
+    const bool any = list.count > 0;
+    case_list_free(&list);
+    return any;
+}
+
+int work_in_world(run_options *o)
+{
+    if (o->in_process)
+        watch_exit(o->port.name);
+    else
+        watch_start(setup_seconds(o), report_casualty, o);
+    isolate_output(&o->reports);
+    if (started_by_launcher())
+        world_join(!o->in_process);
+    catalogue cases = open_catalogue(o, world_size());
+    if (!started_by_launcher() && needs_mpi(&cases))
+        world_join(false);
+    watch_case(0, NO_CASE, setup_seconds(o));
+
+    static report r; /* Only rank 0 uses it. */
+    own_time_begin();
+    if (world_rank() == 0)
+        report_prepare(&r, o, &cases);
+    own_time_end();
+    world_barrier();
+    port_open(o, world_local_rank());
+    own_time_begin();
+    if (world_rank() == 0)
+        report_begin(&r, port_description(o->reports.json));
+    own_time_end();
+    bool going = true;
+    for (int i = 0; going && i < cases.count; i++) {
+        watch_case(0, NO_CASE, setup_seconds(o));
+        going = run_list(o, &r, &cases, cases.rank_counts[i]);
+    }
+    catalogue_close(&cases);
+    close_after_cases(o);
+    watch_case(0, NO_CASE, setup_seconds(o));
+    const int status = end_report(&r, going, 0);
+    world_leave();
+    watch_finish(status);
+    return status;
+}

@@ -1,0 +1,71 @@
+#include "recipe.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define SEED_BITS 48
+
+int64_t draw_extent(uint64_t *hash, int64_t most)
+{
+    int octaves = 1;
+    while (most >> octaves)
+        octaves++;
+    const int64_t least = INT64_C(1) << pick(hash, octaves);
+    const int64_t extent = least + pick(hash, (int)least);
+    return extent < most ? extent : most > 1 ? most : 1;
+}
+
+void draw_shape(recipe *r, uint64_t *hash, int ndim, int64_t budget)
+{
+    r->ndim = ndim;
+    for (int dim = ndim - 1; dim >= 0; dim--) {
+        r->shape[dim] = draw_extent(hash, dim && budget > 70 ? 70 : budget);
+        budget /= r->shape[dim];
+    }
+}
+
+recipe *recipe_draw(uint64_t seed, int ranks)
+{
+    static const value_kind kinds_1_0[] = {VALUES_PLAIN, VALUES_RANDOM, VALUES_SPECIAL};
+    uint64_t hash = hash_mix(seed ^ hash_text("recipe"));
+    const value_kind values = ONE_OF(&hash, kinds_1_0);
+    const bool variant = pick(&hash, 2);
+    const family *f = draw_family(&hash, ranks > 0);
+    recipe *r = allocate(f->recipe_size);
+    *r = (recipe){f, seed, f->uses_ranks ? ranks : 0, values, .variant = variant};
+    f->draw(r, &hash);
+    r->memory = ONE_OF(&hash, memories_1_0);
+    for (int dim = 0; dim < r->ndim; dim++)
+        r->pitches[dim] = (int64_t)(hash_mix(dim + 1) >> 32);
+    return r;
+}
+
+recipe *recipe_copy(const recipe *r)
+{
+    return memcpy(allocate(r->family->recipe_size), r, r->family->recipe_size);
+}
+
+problem *recipe_problem(const recipe *r, int rank)
+{
+    problem *p = r->family->outline(r);
+    p->memory = r->memory;
+    r->family->complete(r, p, rank);
+    return p;
+}
+
+void recipe_name(const recipe *r, char *name, size_t size)
+{
+    r->family->name_drawn(r, r->family->outline(r), name, size);
+    append(name, size, ".%s.seed%" PRIu64, memory_names[r->memory], r->seed);
+}
+
+uint64_t seed_in_name(const char *name)
+{
+    return strtoull(strrchr(name, '.') + strlen(".seed"), NULL, 10);
+}
+
+uint64_t next_seed(uint64_t seed)
+{
+    return hash_mix(seed + 1) >> (64 - SEED_BITS);
+}

@@ -1,0 +1,22 @@
+/* The single steps that make a recipe simpler. */
+#ifndef CONFORM_SIMPLIFY_H
+#define CONFORM_SIMPLIFY_H
+
+#include "recipe.h"
+
+/* The steps are the runner's, which crop the shape and reset common choices, and the family's. */
+int step_count(const recipe *r);
+/* Takes one step, if it applies and leaves the call legal. Otherwise the recipe stays as it is. */
+bool simplify(recipe *r, int step);
+
+/* ---- For families' own steps ---- */
+
+/* Sets a choice to its plainest value. Gives whether that changed it. */
+#define RESET(choice, plain) ((choice) != (plain) && ((choice) = (plain), true))
+
+/* Closes the gap at `at`, and puts `filler` at the end. */
+void remove_entry(int64_t *list, int length, int at, int64_t filler);
+/* Removes a dimension if its extent is 1. Returns whether it did. */
+bool drop_dimension(recipe *r, int dim);
+
+#endif

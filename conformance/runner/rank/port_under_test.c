@@ -1,0 +1,207 @@
+#include "port_under_test.h"
+
+#include "base/dtype.h"
+#include "base/files.h"
+#include "isolation.h"
+#include "ports/queued.h"
+#include "reference/reference.h"
+
+#include <dlfcn.h>
+#include <link.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+/* Defined if a vendor has linked a port into the runner. */
+#pragma weak tensor_port_entry
+
+port_under_test port;
+
+static const struct {
+    const char *name;
+    const tensor_port *(*entry)(void);
+} built_in[] = {
+    {"cpu", tensor_port_cpu},
+    {"queued", queued_port},
+    {"reference", reference_port},
+    {"linked", tensor_port_entry},
+};
+
+static const char *const our_ports[] = {"cpu", "queued", "cuda", "cuda-host"};
+
+static char *path_of(const char *name)
+{
+    const size_t length = strlen(name);
+    if (strchr(name, '/'))
+        return format_text("%s", name);
+    if (length > 3 && strcmp(name + length - 3, ".so") == 0)
+        return format_text("./%s", name);
+
+    char *built = format_text("ports/%s.so", name);
+    char *moved = format_text("../lib/" PACKAGE "/%s", built);
+    char *installed = format_text(PORT_DIR "/%s.so", name);
+    char *elsewhere = locate(moved, installed), *path = locate(built, elsewhere);
+    free(built);
+    free(moved);
+    free(installed);
+    free(elsewhere);
+    if (access(path, F_OK))
+        die("no port named \"%s\" was built; for a file, give its path, such as ./%s.so", name,
+            name);
+    return path;
+}
+
+/* The last port that was loaded. The libraries that came with it follow, up to `last_loaded`. */
+static struct link_map *port_loaded, *last_loaded;
+
+void *port_library(const char *name)
+{
+    char *path = path_of(name);
+    void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    if (!library || dlinfo(library, RTLD_DI_LINKMAP, (void *)&port_loaded))
+        die("cannot load %s as a port: %s", name, dlerror());
+    for (last_loaded = port_loaded; last_loaded->l_next;)
+        last_loaded = last_loaded->l_next;
+    free(path);
+    return library;
+}
+
+typedef const tensor_port *port_entry(void);
+
+static port_entry *built_in_entry(const char *name)
+{
+    for (int i = 0; i < COUNT(built_in); i++)
+        if (strcmp(name, built_in[i].name) == 0)
+            return built_in[i].entry;
+    return NULL;
+}
+
+bool port_is_present(const char *name)
+{
+    char *path = built_in_entry(name) ? NULL : path_of(name);
+    const bool present = !path || access(path, F_OK) == 0;
+    free(path);
+    return present;
+}
+
+const tensor_port *port_find(const char *name)
+{
+    port_entry *entry = built_in_entry(name);
+    if (!entry)
+        entry = (port_entry *)dlsym(port_library(name), "tensor_port_entry");
+    if (!entry)
+        die("%s is not a port: it does not define tensor_port_entry", name);
+    return entry();
+}
+
+/* The device that is `step` after the first, unless the user chose one. */
+static tensor_status open_device(tensor_device **device, int step, int *index)
+{
+    int count = 0;
+    const tensor_status result = tensor_device_count(port.table, &count);
+    if (result)
+        return result;
+    tensor_device_options o;
+    tensor_device_options_init(&o, sizeof o);
+    o.index = *index = port.choice.device >= 0 ? port.choice.device : count > 0 ? step % count : 0;
+    o.options = port.choice.options;
+    o.option_count = port.choice.option_count;
+    return tensor_device_open(device, port.table, &o);
+}
+
+void port_open(const run_options *o, int local_rank)
+{
+    const char *name = o->port.name;
+    port.choice = o->port;
+    if (!tensor_device_info(NULL))
+        die("%s", tensor_last_error());
+    /* The suite's own ports change no setting, and a benchmark must time the port alone. */
+    const bool is_trusted = built_in_entry(name) && strcmp(name, "linked") != 0;
+    port.table =
+        is_trusted || o->command == COMMAND_BENCH ? port_find(name) : isolate_port(port_find, name);
+    if (open_device(&port.device, local_rank, &port.index))
+        die("cannot open %s: %s", name, tensor_last_error());
+    port.info = tensor_device_info(port.device);
+    port.criteria = (criteria){port.info, o->selection.edition, o->exact,
+                               find_word(name, our_ports, COUNT(our_ports)) >= 0};
+}
+
+tensor_status port_open_peer(tensor_device **peer)
+{
+    int index;
+    return open_device(peer, port.index + 1, &index);
+}
+
+void port_close(void)
+{
+    tensor_device_close(port.device);
+    port.device = NULL;
+}
+
+bool port_has_collectives(void)
+{
+    return (port.info->flags & TENSOR_PORT_LIBRARY_COLLECTIVES) ||
+           (port.table->size > offsetof(tensor_port, collective_start) &&
+            port.table->collective_start);
+}
+
+/* Of the port's file, which for a built-in one is this program. */
+static json_t *port_checksum(void)
+{
+    return json_string(
+        checksum_of_file(built_in_entry(port.choice.name) ? program_path() : port_loaded->l_name)
+            .hex);
+}
+
+/* An adapter's results come from the libraries that it links. Null if it brought none. */
+static json_t *libraries_checksum(void)
+{
+    checksum sums[2] = {{""}, {""}}; /* Of those so far, and of the next. */
+    for (const struct link_map *map = port_loaded; map != last_loaded;) {
+        map = map->l_next;
+        sums[1] = checksum_of_file(map->l_name);
+        sums[0] = checksum_of((const char *)sums, sizeof sums);
+    }
+    return *sums[0].hex ? json_string(sums[0].hex) : NULL;
+}
+
+json_t *port_description(bool with_checksums)
+{
+    json_t *accumulators = json_object(), *deviations = json_array();
+    for (int i = 0; i < COUNT(declared_dtypes); i++) {
+        const tensor_dtype dtype = declared_dtypes[i], declared = accumulator_of(port.info, dtype);
+        json_object_set_new(accumulators, tensor_dtype_name(dtype),
+                            json_string(tensor_dtype_name(declared)));
+        if (format_of(declared)->precision < format_of(dtype_table[dtype].accumulator)->precision)
+            json_array_append_new(deviations,
+                                  json_sprintf("%s accumulates in %s", tensor_dtype_name(dtype),
+                                               tensor_dtype_name(declared)));
+    }
+    const bool flushes = flushes_subnormals(&port.criteria);
+    if (flushes)
+        json_array_append_new(deviations, json_string("subnormals are flushed to zero"));
+    const char *collectives = !port_has_collectives()                              ? "none"
+                              : port.info->flags & TENSOR_PORT_LIBRARY_COLLECTIVES ? "library"
+                                                                                   : "own";
+    return json_pack("{so so so sb so ss so* so*}", "name",
+                     json_text(tensor_device_name(port.device)), "description",
+                     json_text(port.info->description), "accumulators", accumulators,
+                     "flushes_subnormals", flushes, "deviations", deviations, "collectives",
+                     collectives, "sha256", with_checksums ? port_checksum() : NULL,
+                     "libraries_sha256", with_checksums ? libraries_checksum() : NULL);
+}
+
+static tensor_device_stats before;
+
+void port_work_begin(void)
+{
+    tensor_device_get_stats(port.device, &before, sizeof before);
+}
+
+void port_work_end(outcome *o)
+{
+    tensor_device_stats after;
+    tensor_device_get_stats(port.device, &after, sizeof after);
+    o->reached_port |= after.port_requests > before.port_requests;
+    o->used_host |= after.host_requests > before.host_requests;
+}

@@ -1,0 +1,187 @@
+#include "supervisor.h"
+
+#include "world.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define TICK_NANOSECONDS 100000000
+
+typedef struct board {
+    atomic_int rank, world_size, ranks, index, status;
+    atomic_uint starts, waits; /* How often each of the two clocks has been set back. */
+    _Atomic double allowed;
+    atomic_bool waiting, paused, finished, died;
+} board;
+
+static const char *unwatched_port;
+static board unwatched;
+static board *shared = &unwatched;
+
+void watch_case(int ranks, int index, double seconds)
+{
+    shared->starts++;
+    shared->allowed = seconds;
+    shared->rank = world_rank();
+    shared->world_size = world_size();
+    shared->ranks = ranks;
+    shared->index = index;
+}
+
+double watch_seconds(void)
+{
+    return shared->allowed;
+}
+
+void watch_waiting(bool waiting)
+{
+    shared->waits++;
+    shared->waiting = waiting;
+}
+
+void watch_paused(bool paused)
+{
+    shared->paused = paused;
+}
+
+void watch_finish(int status)
+{
+    shared->status = status;
+    shared->finished = true;
+}
+
+static void refuse_early_exit(void)
+{
+    if (!shared->finished)
+        die("port %s or MPI called exit() before the run had ended", unwatched_port);
+}
+
+void watch_exit(const char *port_name)
+{
+    unwatched_port = port_name;
+    if (atexit(refuse_early_exit))
+        die("cannot register an exit handler");
+}
+
+static void note_death(void)
+{
+    shared->died = true;
+}
+
+/* The time that the rank has spent on its case, and on its latest wait for others. */
+typedef struct clocks {
+    unsigned starts, waits;
+    double read_at, working, waiting;
+} clocks;
+
+/* Later than the library's own timeout, which frees the ranks that wait for a hung one. */
+static bool is_overdue(clocks *c)
+{
+    const double now = seconds_awake(), limit = 1.25 * shared->allowed + 0.5;
+    const unsigned starts = shared->starts, waits = shared->waits;
+    if (!shared->paused)
+        *(shared->waiting ? &c->waiting : &c->working) += now - c->read_at;
+    *c = (clocks){starts, waits, now, starts == c->starts ? c->working : 0,
+                  waits == c->waits ? c->waiting : 0};
+    return c->working > limit || c->waiting > 2 * limit + 2;
+}
+
+static void stop(pid_t child)
+{
+    kill(child, SIGKILL);
+    waitpid(child, NULL, 0);
+}
+
+/* A launcher that ends a job signals both processes, and the child may go first. */
+static bool told_to_end(const sigset_t *signals, int how)
+{
+    if (!WIFSIGNALED(how) || !sigismember(signals, WTERMSIG(how)))
+        return false;
+    sigset_t endings = *signals;
+    sigdelset(&endings, SIGCHLD);
+    return sigtimedwait(&endings, NULL, &(struct timespec){0, TICK_NANOSECONDS}) > 0;
+}
+
+static void describe_end(casualty *f, int how)
+{
+    f->status = STATUS_CRASH;
+    if (WIFSIGNALED(how))
+        snprintf(f->message, sizeof f->message, "ended by signal %d (%s)", WTERMSIG(how),
+                 strsignal(WTERMSIG(how)));
+    else
+        snprintf(f->message, sizeof f->message, "exited with status %d", WEXITSTATUS(how));
+}
+
+/* Returns when the child has crashed or hung. */
+static void supervise(pid_t child, const sigset_t *signals, casualty *f)
+{
+    clocks c = {.read_at = seconds_awake()};
+    for (int how;;) {
+        const int signal = sigtimedwait(signals, NULL, &(struct timespec){0, TICK_NANOSECONDS});
+        if (signal > 0 && signal != SIGCHLD) {
+            stop(child);
+            exit_now(128 + signal);
+        }
+        if (waitpid(child, &how, WNOHANG) == child) {
+            if (told_to_end(signals, how))
+                exit_now(128 + WTERMSIG(how));
+            if (shared->finished && WIFEXITED(how))
+                exit_now(WEXITSTATUS(how) ? WEXITSTATUS(how) : shared->status);
+            describe_end(f, how);
+            return;
+        }
+        if (is_overdue(&c)) {
+            stop(child);
+            f->status = STATUS_TIMEOUT;
+            snprintf(f->message, sizeof f->message, "%s after %g seconds",
+                     shared->waiting ? "still waiting for another rank" : "still running",
+                     (double)shared->allowed);
+            return;
+        }
+    }
+}
+
+void watch_start(double seconds, void (*report)(const casualty *c, void *context), void *context)
+{
+    sigset_t signals, before;
+    sigemptyset(&signals);
+    static const int watched[] = {SIGCHLD, SIGINT, SIGTERM, SIGHUP};
+    for (int i = 0; i < COUNT(watched); i++)
+        if (watched[i] != SIGHUP || !is_ignored(SIGHUP))
+            sigaddset(&signals, watched[i]);
+    sigprocmask(SIG_BLOCK, &signals, &before);
+    prctl(PR_SET_PDEATHSIG, SIGTERM);
+
+    board *page =
+        mmap(NULL, sizeof *page, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (page == MAP_FAILED)
+        die("cannot share memory with a supervisor: %s", strerror(errno));
+    shared = page;
+    watch_case(0, NO_CASE, seconds);
+    fflush(NULL);
+    const pid_t child = fork();
+    if (child < 0)
+        die("cannot start a process: %s", strerror(errno));
+    if (child == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        sigprocmask(SIG_SETMASK, &before, NULL);
+        before_dying = note_death;
+        return;
+    }
+
+    casualty f = {0};
+    supervise(child, &signals, &f);
+    f.rank = shared->rank;
+    f.world_size = shared->world_size;
+    f.ranks = shared->ranks;
+    f.index = shared->index;
+    report(shared->died ? NULL : &f, context);
+    exit_now(shared->died || f.index == NO_CASE ? EXIT_TROUBLE : EXIT_FAILURES);
+}

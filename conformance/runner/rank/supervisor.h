@@ -1,0 +1,37 @@
+/* Each rank has a supervisor: a parent process that runs no code of the port's. So however a rank
+ * ends or hangs, someone is left to say which case it was in. */
+#ifndef CONFORM_SUPERVISOR_H
+#define CONFORM_SUPERVISOR_H
+
+#include "runner/outcome.h"
+
+/* In place of a case's index: the rank is in none, or it has run its last and is closing. */
+enum { NO_CASE = -1, AFTER_CASES = -2 };
+
+/* How a rank ended, and where. */
+typedef struct casualty {
+    case_status status; /* Crash or timeout. */
+    int rank, world_size;
+    int ranks, index; /* The case: its rank count, and its place in that list. */
+    char message[160];
+} casualty;
+
+/* Forks, and returns in the child. If the child crashes, exits early or hangs, the parent calls
+ * `report` and exits. If the child ends by die(), the parent calls `report` with null. The child
+ * has `seconds` to reach its first watch_case(). */
+void watch_start(double seconds, void (*report)(const casualty *c, void *context), void *context);
+/* From now on the rank is in this case, and has about this long. */
+void watch_case(int ranks, int index, double seconds);
+/* What the current case was given. */
+double watch_seconds(void);
+/* A rank that is only waiting for others gets more time, so that the one at fault is charged.
+ * Each call starts that time again. */
+void watch_waiting(bool waiting);
+/* Stops the rank's clock, or starts it. See own_time_begin(). */
+void watch_paused(bool paused);
+/* The exit that follows is the runner's own. A port's exit handlers cannot turn `status` into 0. */
+void watch_finish(int status);
+/* Without a supervisor: dies if exit() is called before watch_finish(). */
+void watch_exit(const char *port_name);
+
+#endif

@@ -1,0 +1,257 @@
+#include "world.h"
+
+#include "supervisor.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static int rank, size = 1, local_rank;
+
+bool started_by_launcher(void)
+{
+    /* Slurm numbers its batch and interactive shells as steps too, from the top of the range. */
+    const char *step = getenv("SLURM_STEP_ID");
+    return getenv("OMPI_COMM_WORLD_SIZE") || getenv("PMI_RANK") || getenv("PMIX_RANK") ||
+           (step && strtoul(step, NULL, 10) < 0xfffffff0);
+}
+
+int world_rank(void)
+{
+    return rank;
+}
+
+int world_size(void)
+{
+    return size;
+}
+
+int world_local_rank(void)
+{
+    return local_rank;
+}
+
+/* The main thread holds this except in the suite's own time, when it makes no MPI call. */
+static pthread_mutex_t using_mpi = PTHREAD_MUTEX_INITIALIZER;
+static bool has_heartbeat;
+static int own_depth;
+static double last_sign; /* When the other ranks last had reason to think this one alive. */
+
+void own_time_begin(void)
+{
+    if (own_depth++)
+        return;
+    watch_paused(true);
+    if (has_heartbeat) {
+        last_sign = seconds_now();
+        pthread_mutex_unlock(&using_mpi);
+    }
+}
+
+void own_time_end(void)
+{
+    if (--own_depth)
+        return;
+    if (has_heartbeat)
+        pthread_mutex_lock(&using_mpi);
+    watch_paused(false);
+}
+
+#ifdef HAVE_MPI
+
+#define HEARTBEAT_TAG 1
+#define MICROSECONDS_BETWEEN_LOOKS 200000
+
+static MPI_Comm world = MPI_COMM_NULL, team = MPI_COMM_NULL;
+static int team_size;
+
+const char *mpi_version(void)
+{
+    static char text[MPI_MAX_LIBRARY_VERSION_STRING];
+    int length;
+    MPI_Get_library_version(text, &length);
+    text[strcspn(text, ",\n")] = '\0';
+    for (char *tab = text; (tab = strchr(tab, '\t'));)
+        *tab = ' ';
+    return text;
+}
+
+/* While the suite's own work keeps this rank, a thread tells the others that it has not hung. */
+static void *beat(void *unused)
+{
+    for (;; usleep(MICROSECONDS_BETWEEN_LOOKS)) {
+        if (pthread_mutex_trylock(&using_mpi))
+            continue;
+        if (seconds_now() - last_sign > watch_seconds() / 2) {
+            for (int other = 0; other < size; other++)
+                if (other != rank)
+                    MPI_Send(NULL, 0, MPI_BYTE, other, HEARTBEAT_TAG, world);
+            last_sign = seconds_now();
+        }
+        pthread_mutex_unlock(&using_mpi);
+    }
+    return unused;
+}
+
+static void hear_heartbeats(void)
+{
+    MPI_Status status;
+    for (int heard; MPI_Iprobe(MPI_ANY_SOURCE, HEARTBEAT_TAG, world, &heard, &status), heard;) {
+        MPI_Recv(NULL, 0, MPI_BYTE, status.MPI_SOURCE, HEARTBEAT_TAG, world, MPI_STATUS_IGNORE);
+        watch_waiting(true);
+    }
+}
+
+void world_join(bool watched)
+{
+    MPI_Comm host;
+    int provided;
+    MPI_Init_thread(NULL, NULL, watched ? MPI_THREAD_SERIALIZED : MPI_THREAD_SINGLE, &provided);
+    MPI_Comm_dup(MPI_COMM_WORLD, &world);
+    MPI_Comm_rank(world, &rank);
+    MPI_Comm_size(world, &size);
+    MPI_Comm_split_type(world, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &host);
+    MPI_Comm_rank(host, &local_rank);
+    MPI_Comm_free(&host);
+
+    pthread_t thread;
+    pthread_mutex_lock(&using_mpi);
+    has_heartbeat = watched && size > 1 && provided >= MPI_THREAD_SERIALIZED &&
+                    pthread_create(&thread, NULL, beat, NULL) == 0 && pthread_detach(thread) == 0;
+}
+
+void world_leave(void)
+{
+    if (world == MPI_COMM_NULL)
+        return;
+    world_barrier();
+    hear_heartbeats();
+    watch_waiting(false);
+    MPI_Finalize();
+}
+
+/* Some MPIs spin while they block, which starves the other ranks when they outnumber the cores. */
+static void finish(MPI_Request *request)
+{
+    enum { TESTS_BETWEEN_PROBES = 64 };
+    watch_waiting(true);
+    int done = 0;
+    for (unsigned tests = 1; MPI_Test(request, &done, MPI_STATUS_IGNORE), !done; tests++) {
+        if (tests % TESTS_BETWEEN_PROBES == 0)
+            hear_heartbeats();
+        sched_yield();
+    }
+    watch_waiting(false);
+}
+
+bool world_form_team(int ranks)
+{
+    if (world != MPI_COMM_NULL && ranks != team_size) {
+        world_barrier();
+        if (team != MPI_COMM_NULL)
+            MPI_Comm_free(&team);
+        MPI_Comm_split(world, rank < ranks ? 0 : MPI_UNDEFINED, 0, &team);
+        team_size = ranks;
+    }
+    return rank < ranks;
+}
+
+MPI_Comm team_comm(void)
+{
+    return team;
+}
+
+static void broadcast(MPI_Comm comm, void *bytes, size_t length, int root)
+{
+    MPI_Request request;
+    if (size == 1)
+        return;
+    MPI_Ibcast(bytes, (int)length, MPI_BYTE, root, comm, &request);
+    finish(&request);
+}
+
+void world_broadcast(void *bytes, size_t length, int root)
+{
+    broadcast(world, bytes, length, root);
+}
+
+void team_broadcast(void *bytes, size_t length, int root)
+{
+    broadcast(team, bytes, length, root);
+}
+
+void team_barrier(void)
+{
+    MPI_Request request;
+    MPI_Ibarrier(team, &request);
+    finish(&request);
+}
+
+static void take_largest(void *values, int count, MPI_Datatype type)
+{
+    MPI_Request request;
+    if (size == 1)
+        return;
+    MPI_Iallreduce(MPI_IN_PLACE, values, count, type, MPI_MAX, world, &request);
+    finish(&request);
+}
+
+void world_merge(outcome *o)
+{
+    int facts[] = {(int)o->status * size + size - 1 - rank, o->reached_port, o->used_host,
+                   o->stranded, o->deviation};
+    o->rank = rank;
+    take_largest(facts, COUNT(facts), MPI_INT);
+    if (facts[0] / size != STATUS_PASS)
+        world_broadcast(o, sizeof *o, size - 1 - facts[0] % size);
+    o->reached_port = facts[1];
+    o->used_host = facts[2];
+    o->stranded = facts[3];
+    o->deviation = facts[4];
+}
+
+double world_max(double value)
+{
+    take_largest(&value, 1, MPI_DOUBLE);
+    return value;
+}
+
+#else
+
+const char *mpi_version(void)
+{
+    return NULL;
+}
+
+void world_join(bool watched)
+{
+    (void)watched;
+}
+
+void world_leave(void)
+{
+}
+
+bool world_form_team(int ranks)
+{
+    return rank < ranks;
+}
+
+void world_broadcast(void *bytes, size_t length, int root)
+{
+    (void)bytes, (void)length, (void)root;
+}
+
+void world_merge(outcome *o)
+{
+    o->rank = rank;
+}
+
+double world_max(double value)
+{
+    return value;
+}
+
+#endif

@@ -1,0 +1,53 @@
+/* The ranks of this launch. Verdicts travel here, over MPI itself and never over the port. Without
+ * world_join(), or without MPI, the world is this process alone. */
+#ifndef CONFORM_WORLD_H
+#define CONFORM_WORLD_H
+
+#include "runner/outcome.h"
+
+/* Whether mpirun or srun started this process. */
+bool started_by_launcher(void);
+/* The MPI library's name and version, or null. */
+const char *mpi_version(void);
+
+/* Why collective cases cannot run, if the build or the port has no collectives. */
+static inline const char *no_collectives_reason(void)
+{
+    return mpi_version() ? "the port has no collectives" : "the suite was built without MPI";
+}
+
+/* `watched`: the rank has a supervisor. */
+void world_join(bool watched);
+void world_leave(void);
+int world_rank(void);
+int world_size(void);
+int world_local_rank(void);
+
+/* Collective. Makes the first `ranks` ranks the team, and returns whether this rank is in it. */
+bool world_form_team(int ranks);
+/* Collective over the world, or over the team. */
+void world_broadcast(void *bytes, size_t length, int root);
+void team_broadcast(void *bytes, size_t length, int root);
+void team_barrier(void);
+/* Collective. Gives every rank the outcome of the case: the gravest, from the lowest rank. */
+void world_merge(outcome *o);
+/* Collective. */
+double world_max(double value);
+
+static inline void world_barrier(void)
+{
+    world_max(0);
+}
+
+/* Put these around the suite's own work, such as judging, diagnosing and reporting. Its time is not
+ * charged to the case, on this rank or on those that wait for it. It must make no call of MPI or of
+ * the port. */
+void own_time_begin(void);
+void own_time_end(void);
+
+#ifdef HAVE_MPI
+#include <mpi.h>
+MPI_Comm team_comm(void);
+#endif
+
+#endif

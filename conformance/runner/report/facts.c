@@ -1,0 +1,124 @@
+/* What every format says about a run, a finding and a failure, as labelled lines of text. */
+#include "formats.h"
+
+#include "runner/rank/world.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+
+static PRINTF_LIKE(3) void say(fact_sink *sink, const char *label, const char *format, ...)
+{
+    char text[4096];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    if (*text)
+        sink->put(sink->file, label, text);
+}
+
+void run_facts(fact_sink *sink, const results *r, const summary *s)
+{
+    const selection *chosen = &r->options->selection;
+    const json_t *sums = json_object_get(r->port, "accumulators");
+    const char *about = member_text(r->port, "description");
+    say(sink, "suite", "tensor-conform %s", PACKAGE_VERSION);
+    say(sink, "edition", "%s", edition_names[chosen->edition]);
+    say(sink, "port", "%s%s%s", member_text(r->port, "name"), *about ? ": " : "", about);
+    if (sums)
+        say(sink, "numerics", "f16, bf16, f32, f64 accumulate in %s, %s, %s, %s; subnormals are %s",
+            member_text(sums, "f16"), member_text(sums, "bf16"), member_text(sums, "f32"),
+            member_text(sums, "f64"),
+            member_flag(r->port, "flushes_subnormals") ? "flushed" : "kept");
+    say(sink, "MPI", "%s", mpi_version() ? mpi_version() : "none");
+    say(sink, "goldens", "%s", r->goldens);
+
+    const char *exact = r->options->exact ? ", with --exact" : "";
+    if (chosen->cases)
+        say(sink, "cases", "%d from %s, not a tier%s", r->planned, chosen->cases, exact);
+    else if (chosen->random)
+        say(sink, "cases", "%d drawn from seed %llu, not a tier%s", r->planned,
+            (unsigned long long)chosen->seed, exact);
+    else
+        say(sink, "cases", "%d: %s of the %s tier%s", r->planned,
+            (s ? s->whole_tier : r->whole_tier) ? "all" : "part", tier_names[chosen->tier], exact);
+}
+
+void verdict_facts(fact_sink *sink, const results *r, const summary *s)
+{
+    if (s->library_only)
+        say(sink, "library",
+            "%d of the passes never reached the port, but for moving data, and are the library's",
+            s->library_only);
+    if (s->used_host)
+        say(sink, "host work",
+            "in %d cases the host packed, converted or reduced in the port's place", s->used_host);
+    const json_t *declared = json_object_get(r->port, "deviations");
+    for (size_t i = 0; i < json_array_size(declared); i++)
+        say(sink, "deviation", "%s, so the port is not fully conformant",
+            json_string_value(json_array_get(declared, i)));
+    for (int i = 0; i < RULE_COUNT; i++)
+        if (s->deviations[i].cases)
+            say(sink, "deviation",
+                "%s is not kept in %d of the passes, so the port is not fully conformant; the "
+                "first is %s",
+                rule_names[i], s->deviations[i].cases, s->deviations[i].example);
+    for (const shrunk_case *c = r->shrunk; c < r->shrunk + r->shrunk_count; c++) {
+        say(sink, "case file", "%s, from %s", c->file ? c->file : c->error, c->name);
+        if (c->file)
+            say(sink, "repeat", "%s", c->repeat);
+    }
+    if (!s->finished)
+        say(sink, "stopped", "after %d of %d cases", r->count, r->planned);
+    if (s->verdict == VERDICT_NOTHING_RAN)
+        say(sink, "no verdict", "no case both reached the port and passed");
+}
+
+void finding_facts(fact_sink *sink, const finding *f)
+{
+    int matched = 0;
+    for (int i = 0; i < f->count; i++)
+        matched += *f->records[i]->matches != 0;
+    if (matched && matched < f->count)
+        say(sink, "evidence", "%d cases give that fault's very output, and the rest fail alike",
+            matched);
+    say(sink, "operations", "%s", f->operations);
+    say(sink, "types", "%s", f->types);
+    say(sink, "ranks", "%s", f->ranks);
+    say(sink, "all have", "%s", f->common);
+}
+
+static void say_element(fact_sink *sink, const record *r)
+{
+    char place[200] = "";
+    for (int i = 0; i < r->ndim; i++)
+        append(place, sizeof place, "%s%" PRId64, i ? ", " : "", r->coordinate[i]);
+    say(sink, "coordinate", "[%s], the first of %" PRId64 " wrong in %" PRId64, place, r->wrong,
+        r->elements);
+    say(sink, "expected", "%s (%s)", r->expected, r->expected_bits);
+    say(sink, "actual", "%s (%s)", r->actual, r->actual_bits);
+    say(sink, "bound", r->bound > 0 ? "%.3g, before rounding to the type" : "%g (exact)", r->bound);
+}
+
+void failure_facts(fact_sink *sink, const record *r)
+{
+    say(sink, "cause", "%s", r->message);
+    if (*r->matches)
+        say(sink, "diagnosis", "matches: %s", r->matches);
+    say(sink, "listed as", "%s", r->reason);
+    say(sink, "rule", "%s", rule_names[r->rule]);
+    if (r->rank >= 0)
+        say(sink, "rank", "%d", r->rank);
+    if (r->wrong)
+        say_element(sink, r);
+    say(sink, "repeat", "%s", r->repeat);
+}
+
+const char *skip_reason(const record *r)
+{
+    static char text[1024];
+    const bool expected = r->status == STATUS_EXPECTED_FAIL;
+    snprintf(text, sizeof text, "%s: %s", expected ? "expected to fail" : "unsupported",
+             expected ? r->reason : r->message);
+    return text;
+}

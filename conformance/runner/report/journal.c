@@ -1,0 +1,201 @@
+#include "journal.h"
+
+#include "base/files.h"
+#include "runner/rank/world.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define FORMAT_VERSION 1
+#define MAX_FILE_BYTES ((size_t)1 << 30)
+
+static _Noreturn void die_of_file(const journal *j)
+{
+    die("cannot write %s: %s", j->path, strerror(errno));
+}
+
+/* A pipe or a terminal has no length to set, and a new file needs none. */
+void journal_cut(const journal *j, size_t length)
+{
+    if (j->path && truncate(j->path, (off_t)length) && errno != EINVAL && errno != ENOENT)
+        die_of_file(j);
+}
+
+void journal_write(journal *j, json_t *line)
+{
+    /* Appending, since a supervisor may add the case that ends a run. */
+    if (j->path && !j->file && !(j->file = fopen(j->path, "ae")))
+        die_of_file(j);
+    if (j->path &&
+        (json_dumpf(line, j->file, JSON_COMPACT) || putc('\n', j->file) == EOF || fflush(j->file)))
+        die_of_file(j);
+    json_decref(line);
+}
+
+/* ---- The first line and the last ---- */
+
+static json_t *word_array(const pattern_list *list)
+{
+    json_t *array = json_array();
+    for (int i = 0; i < list->count; i++)
+        json_array_append_new(array, json_text(list->words[i]));
+    return array;
+}
+
+/* Everything that decides which cases run and how they are judged. */
+static json_t *describe_selection(const run_options *o, const int *rank_counts, int count)
+{
+    json_t *ranks = json_array(), *port_options = json_array();
+    for (int i = 1; i < count; i++)
+        json_array_append_new(ranks, json_integer(rank_counts[i]));
+    for (int i = 0; i < o->port.option_count; i++)
+        json_array_append_new(port_options, json_pack("[oo]", json_text(o->port.options[i].key),
+                                                      json_text(o->port.options[i].value)));
+    json_t *chosen =
+        json_pack("{ss so so so s[ii] sb so so so}", "tier", tier_names[o->selection.tier],
+                  "patterns", word_array(&o->selection.patterns), "ranks", ranks, "cases",
+                  o->selection.cases ? json_text(o->selection.cases) : json_null(), "shard",
+                  o->selection.shard, o->selection.shards, "exact", o->exact, "require",
+                  word_array(&o->required), "expect",
+                  o->expect ? json_text(o->expect) : json_null(), "port_options", port_options);
+    if (o->selection.random)
+        json_object_set_new(chosen, "random",
+                            json_pack("[iI]", o->selection.random, (json_int_t)o->selection.seed));
+    return chosen;
+}
+
+static json_t *checksum_or_null(const char *path)
+{
+    return path ? json_string(checksum_of_file(path).hex) : NULL;
+}
+
+json_t *journal_header(const results *r, const int *rank_counts, int count)
+{
+    const run_options *o = r->options;
+    return json_pack("{ss si ss ss ss so so si sb si so* so*}", "type", "header", "format_version",
+                     FORMAT_VERSION, "suite_version", PACKAGE_VERSION, "edition",
+                     edition_names[o->selection.edition], "goldens_sha256", r->goldens, "mpi",
+                     mpi_version() ? json_text(mpi_version()) : json_null(), "selection",
+                     describe_selection(o, rank_counts, count), "repeat", o->repeat, "whole_tier",
+                     r->whole_tier, "planned", r->planned, "cases_sha256",
+                     checksum_or_null(o->selection.cases), "expect_sha256",
+                     checksum_or_null(o->expect));
+}
+
+void journal_close(journal *j, const results *r, const summary *s)
+{
+    json_t *deviations = json_array(), *shrunk = r->options->selection.random ? json_array() : NULL;
+    for (int i = 0; i < RULE_COUNT; i++)
+        if (s->deviations[i].cases)
+            json_array_append_new(deviations, json_pack("{ss si ss}", "rule", rule_names[i],
+                                                        "cases", s->deviations[i].cases, "example",
+                                                        s->deviations[i].example));
+    for (const shrunk_case *c = r->shrunk; c < r->shrunk + r->shrunk_count; c++)
+        json_array_append_new(shrunk, json_pack("{ss ss* ss* ss*}", "name", c->name, "file",
+                                                c->file, "repeat", c->repeat, "error", c->error));
+    journal_write(j, json_pack("{ss ss si si si si si si sb sb so so*}", "type", "summary",
+                               "verdict", verdict_names[s->verdict], "passed", s->passed, "failed",
+                               s->failed, "skipped", s->skipped, "reached_port", s->reached_port,
+                               "library_only", s->library_only, "used_host", s->used_host,
+                               "finished", s->finished, "whole_tier", s->whole_tier, "deviations",
+                               deviations, "shrunk", shrunk));
+}
+
+/* ---- Resuming ---- */
+
+/* Release 1.0 recorded no checksums, so its reports have none to compare. */
+static void check_same_file(const run_options *o, json_t *old, const json_t *now, const char *key,
+                            const char *what, const char *name)
+{
+    json_t *sum = json_object_get(now, key);
+    if (sum && !json_object_get(old, key))
+        json_object_set(old, key, sum);
+    if (sum && !json_equal(json_object_get(old, key), sum))
+        die("%s cannot be resumed: %s %s has changed since that run began", o->reports.json, what,
+            name);
+}
+
+static void check_same_member(const run_options *o, const json_t *old, const json_t *now,
+                              const char *key)
+{
+    if (!json_equal(json_object_get(old, key), json_object_get(now, key)))
+        die("%s is another run: its \"%s\" differs, so it cannot be resumed", o->reports.json, key);
+}
+
+static void check_same_run(const run_options *o, json_t *old, json_t *now)
+{
+    if (strcmp(member_text(old, "type"), "header") != 0)
+        die("%s:1: not the header of a report, so there is no run to resume", o->reports.json);
+    check_same_member(o, old, now, "selection");
+    check_same_file(o, old, now, "cases_sha256", "the case file", o->selection.cases);
+    check_same_file(o, old, now, "expect_sha256", "the expectation file", o->expect);
+    json_t *old_port = json_object_get(old, "port"), *port = json_object_get(now, "port");
+    if (json_is_object(old_port) &&
+        strcmp(member_text(old_port, "name"), member_text(port, "name")) == 0) {
+        check_same_file(o, old_port, port, "sha256", "the file of port", o->port.name);
+        check_same_file(o, old_port, port, "libraries_sha256", "a library of port", o->port.name);
+    }
+    static const char *const not_in_1_0[] = {"repeat", "edition"};
+    for (int i = 0; i < COUNT(not_in_1_0); i++)
+        if (!json_object_get(old, not_in_1_0[i]))
+            json_object_set(old, not_in_1_0[i], json_object_get(now, not_in_1_0[i]));
+    const char *key;
+    json_t *value;
+    json_object_foreach (now, key, value)
+        check_same_member(o, old, now, key);
+}
+
+/* A supervisor may add a crash to a case that rank 0 has reported. The first failure counts. */
+static bool outweighs(const record *later, const record *earlier)
+{
+    return !earlier || (tally_of(later) == TALLY_FAILED && tally_of(earlier) != TALLY_FAILED);
+}
+
+/* Returns the length of what is kept: not a summary, and not a last line that was cut short. */
+static size_t read_back(json_t *header, results *r)
+{
+    const run_options *o = r->options;
+    size_t size, kept = 0;
+    char *text = read_file(o->reports.json, MAX_FILE_BYTES, &size);
+    const char *end;
+    for (int number = 1; (end = memchr(text + kept, '\n', size - kept)); number++) {
+        json_t *line = json_loadb(text + kept, end - text - kept, 0, NULL);
+        const bool is_summary = strcmp(member_text(line, "type"), "summary") == 0;
+        record read;
+        if (number == 1)
+            check_same_run(o, line, header);
+        else if (is_summary && member_flag(line, "finished"))
+            die("%s is a finished run, whose verdict was %s, so there is nothing to resume; "
+                "remove it, or leave out --resume, to run the cases again",
+                o->reports.json, member_text(line, "verdict"));
+        else if (!is_summary && (!record_from_json(line, &read) || !*read.name))
+            die("%s:%d: not the record of a case", o->reports.json, number);
+        else if (!is_summary && outweighs(&read, results_find(r, read.name)))
+            results_put(r, &read);
+        json_decref(line);
+        if (is_summary)
+            break;
+        kept = end + 1 - text;
+    }
+    if (kept == 0 && size)
+        check_same_run(o, NULL, header);
+    free(text);
+    return kept;
+}
+
+bool journal_is_resumed(const run_options *o)
+{
+    return o->reports.json && o->resume && access(o->reports.json, F_OK) == 0;
+}
+
+void journal_open(journal *j, json_t *header, results *r)
+{
+    json_object_set(header, "port", r->port);
+    const size_t kept = journal_is_resumed(r->options) ? read_back(header, r) : 0;
+    journal_cut(j, kept);
+    if (kept == 0)
+        journal_write(j, json_incref(header));
+    json_decref(header);
+}

@@ -1,0 +1,62 @@
+/* What a report says about one case. */
+#ifndef CONFORM_RECORD_H
+#define CONFORM_RECORD_H
+
+#include "base/json.h"
+#include "runner/outcome.h"
+
+enum { NO_DTYPE = -1 };
+/* In place of a rank: the record names none, or says that it is not known. */
+enum { NO_RANK = -2, UNKNOWN_RANK = -1 };
+
+/* Plain data. Every string is interned, and is "" where it does not apply. */
+typedef struct record {
+    const char *name, *operation; /* The operation is like "pool.max". */
+    int dtype, ranks;
+
+    case_status status;
+    rule_set rules;
+    bool reached_port, used_host;
+    rule deviation;
+
+    symptom symptom;
+    const char *message, *matches;
+    const char *reason; /* Why it is expected to fail. */
+    const char *repeat; /* The command that runs it again. */
+    rule rule;
+    int rank;
+
+    /* The first wrong element, if `wrong` is above 0. */
+    int64_t wrong, elements, coordinate[TENSOR_MAX_DIMS];
+    int ndim;
+    const char *expected, *expected_bits, *actual, *actual_bits;
+    double bound;
+} record;
+
+/* A copy of the text, made valid UTF-8, that lasts for ever. Equal texts give the same pointer. */
+const char *intern(const char *text);
+
+/* A record as far as the outcome tells it, which is not which case it is. */
+record record_of(const outcome *o);
+/* Says which case it is. `kind` is a built-in case's name, or how one would start. */
+void name_record(record *r, const char *name, const char *kind, int ranks);
+/* Replaces the message. */
+void set_symptom(record *r, symptom s, const char *detail);
+
+/* The three totals that a status can count towards. */
+typedef enum tally { TALLY_PASSED, TALLY_FAILED, TALLY_SKIPPED, TALLY_COUNT } tally;
+tally tally_of(const record *r);
+
+/* The operation of a record that stands for a crash or a hang after a launch's last case. */
+#define CLOSING "run.close"
+bool is_closing(const record *r);
+/* A pass that the port had no part in, such as the library's refusal of a bad request. */
+bool is_library_pass(const record *r);
+
+/* ---- record_json.c: the members that docs/running.md gives ---- */
+
+json_t *record_to_json(const record *r);
+/* Returns false unless the object has a known status. */
+bool record_from_json(const json_t *object, record *r);
+
+#endif

@@ -1,0 +1,101 @@
+/* The shell command that runs one case again. */
+#include "report.h"
+
+#include "runner/random/recipe.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+static void put_word(FILE *out, const char *word)
+{
+    static const char plain[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+.,/=";
+    if (*word && !word[strspn(word, plain)]) {
+        fputs(word, out);
+        return;
+    }
+    putc('\'', out);
+    for (; *word; word++)
+        if (*word == '\'')
+            fputs("'\\''", out);
+        else
+            putc(*word, out);
+    putc('\'', out);
+}
+
+static void put_option(FILE *out, const char *name, const char *value)
+{
+    if (!value)
+        return;
+    fprintf(out, " --%s ", name);
+    put_word(out, value);
+}
+
+/* A pattern for just this name. A control character cannot be shown, so any character stands in. */
+static void put_pattern(FILE *out, const char *name)
+{
+    char pattern[2 * NAME_SIZE] = "";
+    for (const char *c = name; *c; c++)
+        if ((unsigned char)*c < ' ' || *c == 0x7f)
+            append(pattern, sizeof pattern, "?");
+        else
+            append(pattern, sizeof pattern, "%s%c",
+                   strchr("*?[\\", *c) || (c == name && *c == '-') ? "\\" : "", *c);
+    put_word(out, pattern);
+}
+
+static void put_port(FILE *out, const run_options *o)
+{
+    if (strcmp(o->port.name, "cpu") != 0)
+        put_option(out, "port", o->port.name);
+    for (int i = 0; i < o->port.option_count; i++) {
+        char *pair = format_text("%s=%s", o->port.options[i].key, o->port.options[i].value);
+        put_option(out, "port-option", pair);
+        free(pair);
+    }
+    if (o->port.device >= 0)
+        fprintf(out, " --device %d", o->port.device);
+}
+
+char *repeat_command(const run_options *o, const test_case *c)
+{
+    static const char *const variables[] = {"TENSOR_ISA", "TENSOR_THREADS", "TENSOR_TRANSPORT",
+                                            "TENSOR_PROGRESS", "TENSOR_GOLDENS"};
+    char *text = NULL;
+    size_t size;
+    FILE *out = open_memstream(&text, &size);
+    if (!out)
+        die("out of memory for a command");
+    for (int i = 0; i < COUNT(variables); i++) {
+        const char *value = getenv(variables[i]);
+        if (value) {
+            fprintf(out, "%s=", variables[i]);
+            put_word(out, value);
+            putc(' ', out);
+        }
+    }
+    put_word(out, o->argv[0]);
+    fputs(c->name ? " run " : " run", out);
+    if (c->name)
+        put_pattern(out, c->name);
+    if (c->name && o->selection.random)
+        fprintf(out, " --random 1 --seed %" PRIu64, seed_in_name(c->name));
+    put_option(out, "cases", o->selection.cases);
+    if (o->selection.edition != NEWEST_EDITION)
+        put_option(out, "edition", edition_names[o->selection.edition]);
+    put_option(out, "tier", c->tier == TIER_FULL ? tier_names[TIER_FULL] : NULL);
+    if (c->ranks)
+        fprintf(out, " --ranks %d", c->ranks);
+    put_port(out, o);
+    put_option(out, "launcher", o->launcher);
+    put_option(out, "require", c->name && matches_any(&o->required, c->name) ? "*" : NULL);
+    if (o->exact)
+        fputs(" --exact", out);
+    if (o->repeat > 1)
+        fprintf(out, " --repeat %d", o->repeat);
+    if (o->timeout != DEFAULT_TIMEOUT)
+        fprintf(out, " --timeout %g", o->timeout);
+    fclose(out);
+    return text;
+}

@@ -1,0 +1,39 @@
+/* Takes a run's records as they come, and writes every report that was asked for. */
+#ifndef CONFORM_REPORT_H
+#define CONFORM_REPORT_H
+
+#include "journal.h"
+#include "runner/cases/catalogue.h"
+
+typedef struct report {
+    results results;
+    journal journal;
+    json_t *header; /* The journal's, until the port has opened. */
+} report;
+
+/* Checks the run's files, and that it has a case to run. Call it before the port opens, which may
+ * crash or hang: it replaces the reports of an earlier run with unfinished ones. Those stay if the
+ * port is missing, or if that run is to be resumed. */
+void report_prepare(report *r, const run_options *o, const catalogue *cases);
+/* Takes the port's description. With --resume, reads back the earlier records. */
+void report_begin(report *r, json_t *port_description);
+bool report_has(const report *r, const char *name);
+/* Returns false if the run should stop here. */
+bool report_case(report *r, const test_case *c, record of_outcome);
+/* Returns the exit status. */
+int report_end(report *r, bool finished);
+
+/* Stands for a case when a launch of so many ranks crashes or hangs with its cases behind it, as
+ * when the port closes. Valid until the next call. */
+const test_case *closing_case(int ranks);
+/* For a supervisor in someone else's launch: reports the case that ends the run. */
+void report_alone(const run_options *o, const test_case *c, record of_outcome);
+/* Passes on a line that a worker or its launcher printed. */
+void report_output(const char *line);
+
+/* Dies unless `path` is null, or could be written without harm to one of the run's inputs. */
+void check_report_path(const run_options *o, const char *path);
+/* A case without a name stands for all. The caller frees the text. */
+char *repeat_command(const run_options *o, const test_case *c);
+
+#endif

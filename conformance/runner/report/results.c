@@ -1,0 +1,85 @@
+#include "results.h"
+
+#include <string.h>
+
+const char *const verdict_names[VERDICT_COUNT] = {"pass", "pass_with_deviations", "fail",
+                                                  "incomplete", "nothing_ran"};
+
+const record *results_find(const results *r, const char *name)
+{
+    const json_t *place = json_object_get(r->places, name);
+    return place ? &r->records[json_integer_value(place)] : NULL;
+}
+
+void results_put(results *r, const record *added)
+{
+    if (!r->places)
+        r->places = json_object();
+    if (!json_object_get(r->places, added->name)) {
+        if ((r->count & (r->count - 1)) == 0)
+            r->records = reallocate(r->records, (2 * r->count + 1) * sizeof *r->records);
+        json_object_set_new(r->places, added->name, json_integer(r->count++));
+    }
+    r->records[member_integer(r->places, added->name)] = *added;
+}
+
+void count_record(counts *c, const record *r)
+{
+    ++*(is_library_pass(r) ? &c->library : &c->by_tally[tally_of(r)]);
+}
+
+operation_counts *count_operations(const results *r, bool by_ranks, int *row_count)
+{
+    operation_counts *rows = NULL;
+    int count = 0;
+    for (int i = 0; i < r->count; i++) {
+        const record *next = &r->records[i];
+        const int ranks = by_ranks ? next->ranks : 0;
+        int at = count - 1; /* Records of one rank count come together, so its rows are the last. */
+        while (at >= 0 && (rows[at].operation != next->operation || rows[at].ranks != ranks))
+            at--;
+        if (at < 0) {
+            rows = reallocate(rows, (count + 1) * sizeof *rows);
+            rows[at = count++] = (operation_counts){.operation = next->operation, .ranks = ranks};
+        }
+        count_record(&rows[at].all, next);
+        if (next->dtype != NO_DTYPE)
+            count_record(&rows[at].by_dtype[next->dtype], next);
+    }
+    *row_count = count;
+    return rows;
+}
+
+/* With the default port the library itself is under test, so any pass counts. */
+static verdict verdict_of(const results *r, const summary *s, bool deviates)
+{
+    if (s->failed)
+        return VERDICT_FAIL;
+    if (!s->finished)
+        return VERDICT_INCOMPLETE;
+    if (!(strcmp(r->options->port.name, "cpu") == 0 ? s->passed : s->reached_port))
+        return VERDICT_NOTHING_RAN;
+    return deviates ? VERDICT_DEVIATIONS : VERDICT_PASS;
+}
+
+summary summarize(const results *r, bool finished)
+{
+    summary s = {.finished = finished, .whole_tier = finished && r->whole_tier};
+    counts totals = {0};
+    bool deviates = json_array_size(json_object_get(r->port, "deviations")) > 0;
+    for (int i = 0; i < r->count; i++) {
+        const record *next = &r->records[i];
+        count_record(&totals, next);
+        s.used_host += next->used_host;
+        deviates |= next->deviation != NO_RULE;
+        if (next->deviation && s.deviations[next->deviation].cases++ == 0)
+            s.deviations[next->deviation].example = next->name;
+    }
+    s.reached_port = totals.by_tally[TALLY_PASSED];
+    s.library_only = totals.library;
+    s.passed = s.reached_port + s.library_only;
+    s.failed = totals.by_tally[TALLY_FAILED];
+    s.skipped = totals.by_tally[TALLY_SKIPPED];
+    s.verdict = verdict_of(r, &s, deviates);
+    return s;
+}

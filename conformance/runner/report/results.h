@@ -1,0 +1,81 @@
+/* A run's records, and the totals and the verdict that follow from them. */
+#ifndef CONFORM_RESULTS_H
+#define CONFORM_RESULTS_H
+
+#include "base/dtype.h"
+#include "record.h"
+#include "runner/options.h"
+
+/* At most so many failures of --random are written as case files. */
+#define CAUSES_SHRUNK 3
+
+typedef struct shrunk_case {
+    const char *name;          /* Of the failure that it came from. */
+    const char *file, *repeat; /* Null if there is an error. */
+    const char *error;
+} shrunk_case;
+
+typedef struct results {
+    const run_options *options;
+    const char *goldens; /* Their checksum. */
+    json_t *port;        /* Its description. Null until it has opened. */
+    int planned;
+    bool whole_tier; /* If it finishes. */
+
+    record *records; /* In the order of arrival. */
+    int count;
+    json_t *places; /* Of the records, by name. */
+
+    shrunk_case shrunk[CAUSES_SHRUNK];
+    int shrunk_count;
+} results;
+
+/* Valid until the next record is put. Null if the case has none. */
+const record *results_find(const results *r, const char *name);
+/* Adds a record, or replaces the one of the same name. */
+void results_put(results *r, const record *added);
+
+typedef struct counts {
+    int by_tally[TALLY_COUNT];
+    int library; /* The passes of is_library_pass(), which are not in `by_tally`. */
+} counts;
+
+void count_record(counts *c, const record *r);
+
+typedef struct operation_counts {
+    const char *operation;
+    int ranks;
+    counts all, by_dtype[DTYPE_COUNT];
+} operation_counts;
+
+/* A row for each operation, or for each operation and rank count, in the order of their first
+ * records. The caller frees the rows. */
+operation_counts *count_operations(const results *r, bool by_ranks, int *row_count);
+
+typedef enum verdict {
+    VERDICT_PASS,
+    VERDICT_DEVIATIONS,
+    VERDICT_FAIL,
+    VERDICT_INCOMPLETE,
+    VERDICT_NOTHING_RAN,
+    VERDICT_COUNT
+} verdict;
+
+extern const char *const verdict_names[VERDICT_COUNT];
+
+typedef struct summary {
+    verdict verdict;
+    bool finished, whole_tier;
+    int passed, failed, skipped;
+    int reached_port, library_only; /* These add up to `passed`. */
+    int used_host;
+    /* For each rule: how many passing cases did not keep it, and the first. */
+    struct {
+        int cases;
+        const char *example;
+    } deviations[RULE_COUNT];
+} summary;
+
+summary summarize(const results *r, bool finished);
+
+#endif
