@@ -74,6 +74,7 @@ AC_CHECK_TOOL([OBJCOPY], [objcopy], [false])
 
 dnl As with -ffp-contract=off, and with nothing that needs the C++ run-time library.
 CUDA_FLAGS="-std=c++17 -O2 --fmad=false -Xcompiler -fPIC,-fno-exceptions,-fno-threadsafe-statics"
+CUDA_FLAGS="$CUDA_FLAGS -Xcompiler -Werror=switch"
 AS_IF([echo "$with_cuda_arch" | grep -Eqx 'sm_[[0-9]]+(,sm_[[0-9]]+)*'], [],
   [AC_MSG_ERROR([--with-cuda-arch takes a list such as sm_80,sm_90, not "$with_cuda_arch"])])
 dnl The kernels use nothing of later architectures, so one PTX serves all, in half the time.

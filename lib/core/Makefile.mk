@@ -3,6 +3,8 @@ lib_libtensor_a_SOURCES += \
 	lib/core/core.h \
 	lib/core/device.c \
 	lib/core/dlpack.c \
+	lib/core/dtype.c \
+	lib/core/dtype.h \
 	lib/core/elementwise.c \
 	lib/core/float_mode.h \
 	lib/core/geometry.c \

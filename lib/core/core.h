@@ -2,17 +2,13 @@
 #ifndef TENSOR_CORE_H
 #define TENSOR_CORE_H
 
+#include "dtype.h"
+
 #include <stdatomic.h>
 #include <tensor/tensor.h>
 
-#define TENSOR_DTYPE_COUNT (TENSOR_BOOL + 1)
 /* The most that a tensor spans. It leaves room to add two spans and an offset. */
 #define TENSOR_MAX_BYTES (INT64_C(1) << 61)
-
-static inline bool tensor_dtype_is_float(tensor_dtype dtype)
-{
-    return dtype <= TENSOR_F64;
-}
 
 static inline int64_t tensor_gcd(int64_t a, int64_t b)
 {

@@ -85,8 +85,9 @@ static const char *flaw_in_table(const tensor_device *device)
         return "event_record needs event_poll and synchronize";
     if (!p->collective_start != !p->collective_poll)
         return "collective_start and collective_poll go together";
-    for (int i = 0; i <= TENSOR_F64; i++)
-        if ((unsigned)device->info.accumulators[i] > TENSOR_F64)
+    const tensor_dtype *accumulators = device->info.accumulators;
+    for (size_t i = 0; i < sizeof device->info.accumulators / sizeof *accumulators; i++)
+        if (!tensor_dtype_is_valid(accumulators[i]) || !tensor_dtype_is_float(accumulators[i]))
             return "its accumulators must be float types";
     return NULL;
 }

@@ -28,19 +28,36 @@ struct DLManagedTensorVersioned {
 #endif
 typedef struct DLManagedTensorVersioned versioned;
 
+static uint8_t dlpack_code(tensor_dtype dtype)
+{
+    switch (dtype) {
+    case TENSOR_F16:
+    case TENSOR_F32:
+    case TENSOR_F64: return kDLFloat;
+    case TENSOR_BF16: return kDLBfloat;
+    case TENSOR_I8:
+    case TENSOR_I16:
+    case TENSOR_I32:
+    case TENSOR_I64: return kDLInt;
+    case TENSOR_U8:
+    case TENSOR_U16:
+    case TENSOR_U32:
+    case TENSOR_U64: return kDLUInt;
+    case TENSOR_BOOL: break;
+    }
+    return BOOL_CODE;
+}
+
 static DLDataType dlpack_type(tensor_dtype dtype)
 {
-    static const uint8_t codes[TENSOR_DTYPE_COUNT] = {
-        kDLFloat, kDLBfloat, kDLFloat, kDLFloat, kDLInt,  kDLUInt,  kDLInt,
-        kDLUInt,  kDLInt,    kDLUInt,  kDLInt,   kDLUInt, BOOL_CODE};
-    return (DLDataType){codes[dtype], 8 * tensor_dtype_size(dtype), 1};
+    return (DLDataType){dlpack_code(dtype), 8 * tensor_dtype_size(dtype), 1};
 }
 
 /* ---- Import ---- */
 
 static tensor_status find_dtype(DLDataType type, tensor_dtype *dtype)
 {
-    for (*dtype = 0; type.lanes == 1 && *dtype < TENSOR_DTYPE_COUNT; ++*dtype)
+    for (*dtype = 0; type.lanes == 1 && tensor_dtype_is_valid(*dtype); ++*dtype)
         if (dlpack_type(*dtype).code == type.code && dlpack_type(*dtype).bits == type.bits)
             return TENSOR_OK;
     return tensor_fail(TENSOR_ERR_UNSUPPORTED,

@@ -1,13 +1,10 @@
-/* Error messages, the names of enumerators, and option structs. */
+/* Error messages, the names of statuses, and option structs. */
 #include "core.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
-
-#define NAME_OF(names, value)                                                                      \
-    ((size_t)(value) < sizeof(names) / sizeof((names)[0]) ? (names)[value] : NULL)
 
 static _Thread_local char message[TENSOR_MESSAGE_SIZE];
 
@@ -30,20 +27,7 @@ const char *tensor_status_name(tensor_status status)
 {
     static const char *const names[] = {"ok",     "argument", "memory",  "unsupported",
                                         "device", "mismatch", "timeout", "comm"};
-    return NAME_OF(names, status);
-}
-
-const char *tensor_dtype_name(tensor_dtype dtype)
-{
-    static const char *const names[] = {"f16", "bf16", "f32", "f64", "i8",  "u8",  "i16",
-                                        "u16", "i32",  "u32", "i64", "u64", "bool"};
-    return NAME_OF(names, dtype);
-}
-
-const char *tensor_reduction_name(tensor_reduction reduction)
-{
-    static const char *const names[] = {"sum", "prod", "min", "max", "avg", "and", "or", "xor"};
-    return NAME_OF(names, reduction);
+    return (size_t)status < sizeof names / sizeof *names ? names[status] : NULL;
 }
 
 tensor_shape_text tensor_format_shape(int ndim, const int64_t *shape)

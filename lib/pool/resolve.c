@@ -286,10 +286,10 @@ tensor_status tensor_pool_set_dtype(tensor_port_pool *request, tensor_dtype dtyp
     const char *name = tensor_dtype_name(dtype);
     const int32_t zero = request->zero_point;
     request->dtype = dtype;
+    if (!tensor_dtypes[dtype].poolable)
+        return REFUSE("the type is %s, and must be a float, i8, u8 or i32", name);
     if (tensor_dtype_is_float(dtype))
         return zero ? REFUSE("zero point %d is given, but the data is %s", zero, name) : TENSOR_OK;
-    if (dtype != TENSOR_I8 && dtype != TENSOR_U8 && dtype != TENSOR_I32)
-        return REFUSE("the type is %s, and must be a float, i8, u8 or i32", name);
     if (request->pass == TENSOR_PORT_BACKWARD || request->mode == TENSOR_POOL_LP)
         return REFUSE("the type is %s, but Lp and the gradients take floats only", name);
     if ((dtype == TENSOR_I8 && zero != (int8_t)zero) ||
