@@ -9,6 +9,7 @@ cpu_kernel_sources = \
 	lib/cpu/kernels/fold_rows_tmpl.h \
 	lib/cpu/kernels/fold_runs_tmpl.h \
 	lib/cpu/kernels/fold_tmpl.h \
+	lib/cpu/kernels/kernels.h \
 	lib/cpu/kernels/kinds.h \
 	lib/cpu/kernels/lanes.h \
 	lib/cpu/kernels/lp.h \
@@ -22,27 +23,26 @@ noinst_LIBRARIES += lib/cpu/libcpu.a
 lib_cpu_libcpu_a_CFLAGS = $(AM_CFLAGS) $(KERNEL_CFLAGS) $(OPENMP_CFLAGS) -fno-math-errno
 lib_cpu_libcpu_a_SOURCES = \
 	$(cpu_kernel_sources) \
-	lib/cpu/axis.c \
-	lib/cpu/convert.c \
-	lib/cpu/cpu.h \
-	lib/cpu/elementwise.c \
-	lib/cpu/items.c \
-	lib/cpu/kernels.h \
-	lib/cpu/lanes.c \
-	lib/cpu/loops.h \
-	lib/cpu/lp.c \
-	lib/cpu/pass.c \
-	lib/cpu/pass.h \
-	lib/cpu/plan.c \
-	lib/cpu/plan.h \
-	lib/cpu/pool.c \
-	lib/cpu/pooling.h \
-	lib/cpu/port.c \
-	lib/cpu/reduce.c \
-	lib/cpu/routes.c \
-	lib/cpu/scatter.c \
-	lib/cpu/threads.c \
-	lib/cpu/weights.c
+	lib/cpu/ops/convert.c \
+	lib/cpu/ops/elementwise.c \
+	lib/cpu/ops/loops.h \
+	lib/cpu/ops/ops.h \
+	lib/cpu/ops/reduce.c \
+	lib/cpu/pool/axis.c \
+	lib/cpu/pool/items.c \
+	lib/cpu/pool/lp.c \
+	lib/cpu/pool/pass.c \
+	lib/cpu/pool/pass.h \
+	lib/cpu/pool/plan.c \
+	lib/cpu/pool/plan.h \
+	lib/cpu/pool/pool.c \
+	lib/cpu/pool/pool.h \
+	lib/cpu/pool/routes.c \
+	lib/cpu/pool/scatter.c \
+	lib/cpu/pool/threads.c \
+	lib/cpu/pool/weights.c \
+	lib/cpu/pool/window_driver.c \
+	lib/cpu/port.c
 lib_libtensor_a_LIBADD += $(lib_cpu_libcpu_a_OBJECTS)
 
 if HAVE_AVX2

@@ -1,7 +1,8 @@
 /* The CPU port's table, its options, and the choice of instruction set. */
 #include "config.h"
 #include "core/float_mode.h"
-#include "cpu.h"
+#include "cpu/ops/ops.h"
+#include "cpu/pool/pool.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -2,7 +2,7 @@
 #ifndef TENSOR_CPU_AHEAD_H
 #define TENSOR_CPU_AHEAD_H
 
-#include "../kernels.h"
+#include "kernels.h"
 #include "simd.h"
 
 enum { LOOK_AHEAD = 2048 };

@@ -2,7 +2,7 @@
 #ifndef TENSOR_CPU_FLOATS_H
 #define TENSOR_CPU_FLOATS_H
 
-#include "../kernels.h"
+#include "kernels.h"
 #include "simd.h"
 
 /* Arithmetic on f32 or f64 lanes. */

@@ -1,6 +1,6 @@
 /* Every entry of every kernel table runs, at each instruction set that this machine has, and gives
  * what the baseline gives. Coverage cannot show that, since it merges a template's instances. */
-#include "cpu/cpu.h"
+#include "cpu/ops/ops.h"
 #include "pool_problem.h"
 
 #include <math.h>

@@ -4,7 +4,7 @@
  *
  * The gradient of max goes a band at a time along the outermost axis, so that cells are cleared,
  * added to and rounded while they are in cache. */
-#include "pooling.h"
+#include "pool.h"
 
 #include <math.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 /* Shares a pooling request's items among OpenMP threads, each with its own scratch. */
 #include "core/float_mode.h"
-#include "pooling.h"
+#include "pool.h"
 
 #include <inttypes.h>
 #include <pthread.h>

@@ -1,7 +1,7 @@
 /* Lp. The passes add plain powers, which is fast, and right while those stay in range. If they meet
  * a cell that might take them out of it, the kernel of kernels/lp.h mends the outputs that may have
  * suffered. Which of the two an output comes from depends only on its own window. */
-#include "pooling.h"
+#include "pool.h"
 
 #include <float.h>
 #include <math.h>

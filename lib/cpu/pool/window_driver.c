@@ -1,5 +1,5 @@
 /* Drives the kernels that give each window a lane, and with them max with indices and scaled Lp. */
-#include "pooling.h"
+#include "pool.h"
 
 enum { D = TENSOR_CPU_D, H = TENSOR_CPU_H, W = TENSOR_CPU_W };
 enum { BAND_BYTES = 131072, FEWEST_PLANES = 16, SMALL_BOX = 64 };

@@ -1,8 +1,8 @@
-/* What the parts of the CPU port share. */
-#ifndef TENSOR_CPU_CPU_H
-#define TENSOR_CPU_CPU_H
+/* The open CPU device, and every operation on it except pooling, which builds on these. */
+#ifndef TENSOR_CPU_OPS_H
+#define TENSOR_CPU_OPS_H
 
-#include "kernels.h"
+#include "cpu/kernels/kernels.h"
 
 /* An open device. */
 typedef struct tensor_cpu {
@@ -23,11 +23,10 @@ static inline int64_t tensor_cpu_max(int64_t a, int64_t b)
     return a > b ? a : b;
 }
 
-/* The port's entries. */
+/* Two of the port's entries. */
 tensor_status tensor_cpu_elementwise(const tensor_port_call *call,
                                      const tensor_port_elementwise *request);
 tensor_status tensor_cpu_reduce(const tensor_port_call *call, const tensor_port_reduce *request);
-tensor_status tensor_cpu_pool(const tensor_port_call *call, const tensor_port_pool *request);
 
 /* Runs a request's operation over a nest of loops, which it reorders. Of the request's arrays it
  * reads only the types. Except in a copy, `from` and its steps repeat those of `to`. */

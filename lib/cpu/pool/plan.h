@@ -13,7 +13,7 @@
 #ifndef TENSOR_CPU_PLAN_H
 #define TENSOR_CPU_PLAN_H
 
-#include "pooling.h"
+#include "pool.h"
 
 typedef enum tensor_cpu_route {
     TENSOR_CPU_BY_WINDOWS, /* Whole windows, with vectors along the channels. */

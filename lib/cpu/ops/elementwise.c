@@ -1,6 +1,6 @@
 /* Copy, fill, divide and scale. Each works on dense runs, and strided rows pass through a block. */
-#include "cpu.h"
 #include "loops.h"
+#include "ops.h"
 
 #include <string.h>
 

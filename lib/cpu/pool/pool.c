@@ -1,5 +1,5 @@
 /* The pooling entry: picks a driver. */
-#include "pooling.h"
+#include "pool.h"
 
 tensor_cpu_view tensor_cpu_view_of(const tensor_port_array *array)
 {

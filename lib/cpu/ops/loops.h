@@ -2,7 +2,7 @@
 #ifndef TENSOR_CPU_LOOPS_H
 #define TENSOR_CPU_LOOPS_H
 
-#include "kernels.h"
+#include "cpu/kernels/kernels.h"
 
 #include <stdlib.h>
 

@@ -1,9 +1,9 @@
 /* What the pooling drivers share: axes cut into segments, views of memory, and threads. */
-#ifndef TENSOR_CPU_POOLING_H
-#define TENSOR_CPU_POOLING_H
+#ifndef TENSOR_CPU_POOL_H
+#define TENSOR_CPU_POOL_H
 
-#include "cpu.h"
-#include "loops.h"
+#include "cpu/ops/loops.h"
+#include "cpu/ops/ops.h"
 
 #include <stdatomic.h>
 
@@ -16,6 +16,9 @@ static inline int64_t tensor_cpu_ceil(int64_t a, int64_t b)
 {
     return (a + b - 1) / b;
 }
+
+/* The port's entry, which picks a driver (pool.c). */
+tensor_status tensor_cpu_pool(const tensor_port_call *call, const tensor_port_pool *request);
 
 /* ---- Axes (axis.c) ---- */
 
@@ -104,15 +107,15 @@ tensor_status tensor_cpu_pool_by_passes(const tensor_port_call *call,
                                         const tensor_port_pool *request, tensor_cpu_limits *limits);
 /* Lp of any cells (lp.c). */
 tensor_status tensor_cpu_lp(const tensor_port_call *call, const tensor_port_pool *request);
-/* Max with indices (lanes.c). */
+/* Max with indices (window_driver.c). */
 tensor_status tensor_cpu_argmax(const tensor_port_call *call, const tensor_port_pool *request);
-/* Lp, for the outputs that are below `trusted` or not finite (lanes.c). It cannot fail. */
+/* Lp, for the outputs that are below `trusted` or not finite (window_driver.c). It cannot fail. */
 tensor_status tensor_cpu_scaled_lp(const tensor_port_call *call, const tensor_port_pool *request,
                                    double trusted);
 /* Unpool, and the gradients of max and Lp (scatter.c). */
 tensor_status tensor_cpu_scatter(const tensor_port_call *call, const tensor_port_pool *request);
 
-/* Runs a kernel of window.c over some channels of one image (lanes.c). */
+/* Runs a kernel of window.c over some channels of one image (window_driver.c). */
 typedef struct tensor_cpu_lanes {
     tensor_cpu_kernel kernel;
     int lanes;         /* In the kernel's vectors. */

@@ -1,6 +1,6 @@
 /* Reduces any number of vectors in the reference order. More than two go through a stack of partial
  * results a block at a time, so that each source is read once and the output is written once. */
-#include "cpu.h"
+#include "ops.h"
 
 #include <string.h>
 

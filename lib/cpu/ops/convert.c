@@ -1,6 +1,6 @@
 /* Conversions between dense vectors. Each goes a block at a time through a type that holds every
  * source value exactly, so that only the last step rounds. */
-#include "cpu.h"
+#include "ops.h"
 
 #include <math.h>
 #include <string.h>

@@ -1,5 +1,5 @@
 /* Cuts an axis into segments of like windows, so that no kernel needs to think about padding. */
-#include "pooling.h"
+#include "pool.h"
 
 __extension__ typedef __int128 int128;
 
