@@ -181,7 +181,7 @@ INLINE void combine(const tensor_cpu_combine *given, tensor_dtype dtype, tensor_
 /* clang-format on */
 
 #define DEFINE(dtype, op)                                                                          \
-    static void combine_##dtype##_##op(const void *job)                                            \
+    static void combine_##dtype##_##op(const tensor_cpu_combine *job)                              \
     {                                                                                              \
         combine(job, TENSOR_##dtype, TENSOR_##op);                                                 \
     }

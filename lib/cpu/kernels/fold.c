@@ -202,9 +202,9 @@ TENSOR_CPU_KINDS(FACTS)
                            OF_DATA(name, dtype, partial, is_max)},
 
 /* Puts a zero after each f32 of a row. */
-static void stuff_rows(const void *given)
+static void stuff_rows(const tensor_cpu_fold *given)
 {
-    const tensor_cpu_fold job = *(const tensor_cpu_fold *)given;
+    const tensor_cpu_fold job = *given;
     const int64_t bytes = job.length * 8, whole = bytes / VECTOR_BYTES * VECTOR_BYTES;
     const vec tail = first_bytes(bytes - whole);
     for (int64_t i = 0; i < job.inner.count; i++) {

@@ -90,9 +90,9 @@ INLINE void evens_with(const tensor_cpu_fold *job, int64_t taps, int64_t step)
         }
 }
 
-static inline void fold_evens(const void *given)
+static inline void fold_evens(const tensor_cpu_fold *given)
 {
-    const tensor_cpu_fold job = *(const tensor_cpu_fold *)given;
+    const tensor_cpu_fold job = *given;
     switch (job.taps[2].step == k.partial ? job.taps[2].count : 0) {
     case 1: evens_with(&job, 1, k.partial); break;
     case 2: evens_with(&job, 2, k.partial); break;
@@ -160,9 +160,9 @@ INLINE void pixels_by_columns(const tensor_cpu_fold *job)
                          job->taps[2].step, k.partial);
 }
 
-static inline void fold_pixels(const void *given)
+static inline void fold_pixels(const tensor_cpu_fold *given)
 {
-    const tensor_cpu_fold job = *(const tensor_cpu_fold *)given;
+    const tensor_cpu_fold job = *given;
     if (job.length > 1)
         pixels_by_rows(&job, PIXEL_BYTES);
     else if (job.outer.step[TENSOR_CPU_TO] < SHORT_SEGMENT * job.segment_count * k.partial)
@@ -206,9 +206,9 @@ SEPARATE vec across_halves(const tensor_cpu_fold *job, const char *from,
     return join(first, across_halves(job, parts[1].from, parts[1].taps, fresh));
 }
 
-static inline void fold_across(const void *given)
+static inline void fold_across(const tensor_cpu_fold *given)
 {
-    const tensor_cpu_fold *const original = given, job = *original;
+    const tensor_cpu_fold job = *given;
     const int tail = ((job.length - 1) % LANES(k) + 1) * k.partial;
     const vec fresh = job.length < LANES(k) ? first_bytes(tail) : ~first_bytes(VECTOR_BYTES - tail);
     const int64_t rows = job.taps[0].count * job.taps[1].count;
@@ -218,7 +218,7 @@ static inline void fold_across(const void *given)
         start_turn(&r, &job, turn);
         if (is_long)
             for (int64_t i = job.inner.count; i > 0; i--, next_run(&r, &job))
-                store(r.to, across_halves(original, r.from, original->taps, fresh));
+                store(r.to, across_halves(given, r.from, given->taps, fresh));
         else if (rows == 1)
             for (int64_t i = job.inner.count; i > 0; i--, next_run(&r, &job))
                 store(r.to, across_row(&job, r.from, fresh, false));

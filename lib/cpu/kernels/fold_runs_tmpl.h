@@ -306,9 +306,8 @@ SEPARATE void fold_some(const tensor_cpu_fold *restrict job, const int64_t *rest
     }
 }
 
-static inline void fold_runs(const void *given)
+static inline void fold_runs(const tensor_cpu_fold *job)
 {
-    const tensor_cpu_fold *job = given;
     int64_t offsets[MOST_LISTED];
     const int taps = OWN(unrolls) != 0 ? list_taps(job, offsets, LANES(k), FROM_SIZE(k)) : 0;
     if (OWN(unrolls) >= UNROLLS_EVEN && taps == 1)
@@ -363,9 +362,8 @@ INLINE void gated_with(const tensor_cpu_fold *restrict job, int taps)
     }
 }
 
-static inline void fold_gated(const void *given)
+static inline void fold_gated(const tensor_cpu_fold *job)
 {
-    const tensor_cpu_fold *job = given;
     if (job->taps[2].count == 3)
         gated_with(job, 3);
     else
@@ -405,9 +403,8 @@ INLINE void run_block(const tensor_cpu_fold *restrict job, run *r, int64_t at, i
     }
 }
 
-static inline void fold_running(const void *given)
+static inline void fold_running(const tensor_cpu_fold *restrict job)
 {
-    const tensor_cpu_fold *restrict job = given;
     const int64_t last = job->length > LANES(k) ? job->length - LANES(k) : 0;
     const int64_t block = job->line_window < LONGEST_BLOCK ? job->line_window : LONGEST_BLOCK;
     run r = first_run(job);

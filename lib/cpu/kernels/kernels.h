@@ -3,13 +3,10 @@
 #ifndef TENSOR_CPU_KERNELS_H
 #define TENSOR_CPU_KERNELS_H
 
-#include <stdbool.h>
-#include <tensor/port.h>
+#include "core/dtype.h"
 
-#define TENSOR_CPU_DTYPES (TENSOR_BOOL + 1)
+#define TENSOR_CPU_REDUCTIONS (TENSOR_XOR + 1)
 #define TENSOR_CPU_WIDEST_VECTOR 64
-
-typedef void (*tensor_cpu_kernel)(const void *job);
 
 /* Macros, so that they are constants wherever the type is. */
 #define tensor_cpu_size(dtype) ((int)(0x1884422118422 >> 4 * (dtype)&15))
@@ -27,9 +24,10 @@ typedef struct tensor_cpu_combine {
     bool widen, finish;                  /* As in tensor_port_reduce. */
     double prescale, divisor, postscale; /* 1: none. */
 } tensor_cpu_combine;
+typedef void (*tensor_cpu_combine_kernel)(const tensor_cpu_combine *job);
 
 typedef struct tensor_cpu_combine_kernels {
-    tensor_cpu_kernel by[TENSOR_CPU_DTYPES][TENSOR_XOR + 1];
+    tensor_cpu_combine_kernel by[TENSOR_DTYPE_COUNT][TENSOR_CPU_REDUCTIONS];
 } tensor_cpu_combine_kernels;
 
 /* ---- What the pooling kernels share ---- */
@@ -155,6 +153,7 @@ typedef struct tensor_cpu_fold {
     const tensor_cpu_segment *segments; /* For TENSOR_CPU_PIXELS. */
     int64_t segment_count;
 } tensor_cpu_fold;
+typedef void (*tensor_cpu_fold_kernel)(const tensor_cpu_fold *job);
 
 /* The prefetches for each vector, in the forms that go from data to results. The others have one.
  */
@@ -177,9 +176,9 @@ typedef enum tensor_cpu_form {
 } tensor_cpu_form;
 
 typedef struct tensor_cpu_fold_kernels {
-    tensor_cpu_kernel by[TENSOR_CPU_KIND_COUNT][TENSOR_CPU_FORM_COUNT];
-    tensor_cpu_kernel
-        stuff; /* Follows each f32 of `inner` rows with a zero, and may spill zeros. */
+    tensor_cpu_fold_kernel by[TENSOR_CPU_KIND_COUNT][TENSOR_CPU_FORM_COUNT];
+    /* Puts a zero after each f32 of `inner` rows. It may write more zeros past a row's end. */
+    tensor_cpu_fold_kernel stuff;
 } tensor_cpu_fold_kernels;
 
 /* ---- window.c ---- */
@@ -214,6 +213,7 @@ typedef struct tensor_cpu_windows {
     int64_t carry_gap;       /* For Lp's gradient: from a sum to its carry, or 0 if it has none. */
     tensor_cpu_ahead *ahead; /* For the gradient of max. */
 } tensor_cpu_windows;
+typedef void (*tensor_cpu_window_kernel)(const tensor_cpu_windows *job);
 
 /* data = abs(data) ^ exponent, over whole vectors of accumulators. */
 typedef struct tensor_cpu_power {
@@ -223,15 +223,16 @@ typedef struct tensor_cpu_power {
     double least, most;
     bool *passed; /* Is told whether any magnitude but 0 was outside those two. */
 } tensor_cpu_power;
+typedef void (*tensor_cpu_power_kernel)(const tensor_cpu_power *job);
 
 typedef struct tensor_cpu_window_kernels {
-    tensor_cpu_kernel argmax[TENSOR_CPU_DTYPES]; /* For a plane of up to 2^31 cells. */
-    tensor_cpu_kernel argmax_far[TENSOR_CPU_DTYPES];
+    tensor_cpu_window_kernel argmax[TENSOR_DTYPE_COUNT]; /* For a plane of up to 2^31 cells. */
+    tensor_cpu_window_kernel argmax_far[TENSOR_DTYPE_COUNT];
     /* For a plane of up to 2^31 cells, a few taps and dense channels. Not for f64. */
-    tensor_cpu_kernel max_gradient[TENSOR_CPU_DTYPES];
-    tensor_cpu_kernel lp[TENSOR_CPU_DTYPES];
-    tensor_cpu_kernel lp_gradient[TENSOR_CPU_DTYPES];
-    tensor_cpu_kernel power[TENSOR_CPU_DTYPES];
+    tensor_cpu_window_kernel max_gradient[TENSOR_DTYPE_COUNT];
+    tensor_cpu_window_kernel lp[TENSOR_DTYPE_COUNT];
+    tensor_cpu_window_kernel lp_gradient[TENSOR_DTYPE_COUNT];
+    tensor_cpu_power_kernel power[TENSOR_DTYPE_COUNT];
 } tensor_cpu_window_kernels;
 
 /* ---- The tables of each instruction set ---- */

@@ -30,28 +30,37 @@ INLINE void raise_all(const tensor_cpu_power *given, format f)
 
 /* ---- The table ---- */
 
-/* clang-format off */
-#define KERNELS(X)                                                                                 \
-    X(argmax, argmax, F16, 4) X(argmax, argmax, BF16, 4) X(argmax, argmax, F32, 4)                 \
-    X(argmax, argmax, F64, 8) X(argmax, argmax, I8, 4) X(argmax, argmax, U8, 4)                    \
-    X(argmax, argmax, I32, 4)                                                                      \
-    X(argmax_far, argmax, F16, 8) X(argmax_far, argmax, BF16, 8) X(argmax_far, argmax, F32, 8)     \
-    X(argmax_far, argmax, F64, 8) X(argmax_far, argmax, I8, 8) X(argmax_far, argmax, U8, 8)        \
-    X(argmax_far, argmax, I32, 8)                                                                  \
-    X(max_gradient, max_gradient, F16, 4) X(max_gradient, max_gradient, BF16, 4)                   \
-    X(max_gradient, max_gradient, F32, 4)                                                          \
-    X(lp, lp, F16, 4) X(lp, lp, BF16, 4) X(lp, lp, F32, 4) X(lp, lp, F64, 8)                       \
-    X(lp_gradient, lp_gradient, F16, 4) X(lp_gradient, lp_gradient, BF16, 4)                       \
-    X(lp_gradient, lp_gradient, F32, 4) X(lp_gradient, lp_gradient, F64, 8)                        \
-    X(power, raise_all, F32, 4) X(power, raise_all, F64, 8)
-/* clang-format on */
+/* X(the table's member, the body, the job's type, the data type, the bytes in a lane) */
+#define ARGMAX(X, dtype, lane)                                                                     \
+    X(argmax, argmax, windows, dtype, lane) X(argmax_far, argmax, windows, dtype, 8)
+#define MAX_GRADIENT(X, dtype) X(max_gradient, max_gradient, windows, dtype, 4)
+#define LP(X, dtype, lane)                                                                         \
+    X(lp, lp, windows, dtype, lane) X(lp_gradient, lp_gradient, windows, dtype, lane)
+#define POWER(X, dtype, lane) X(power, raise_all, power, dtype, lane)
 
-#define DEFINE(entry, body, dtype, lane)                                                           \
-    static void entry##_##dtype(const void *job)                                                   \
+/* Every type needs a line here, which is empty if the type cannot be pooled. */
+#define KERNELS_F16(X) ARGMAX(X, F16, 4) MAX_GRADIENT(X, F16) LP(X, F16, 4)
+#define KERNELS_BF16(X) ARGMAX(X, BF16, 4) MAX_GRADIENT(X, BF16) LP(X, BF16, 4)
+#define KERNELS_F32(X) ARGMAX(X, F32, 4) MAX_GRADIENT(X, F32) LP(X, F32, 4) POWER(X, F32, 4)
+#define KERNELS_F64(X) ARGMAX(X, F64, 8) LP(X, F64, 8) POWER(X, F64, 8)
+#define KERNELS_I8(X) ARGMAX(X, I8, 4)
+#define KERNELS_U8(X) ARGMAX(X, U8, 4)
+#define KERNELS_I16(X)
+#define KERNELS_U16(X)
+#define KERNELS_I32(X) ARGMAX(X, I32, 4)
+#define KERNELS_U32(X)
+#define KERNELS_I64(X)
+#define KERNELS_U64(X)
+#define KERNELS_BOOL(X)
+
+#define DEFINE(entry, body, job_type, dtype, lane)                                                 \
+    static void entry##_##dtype(const tensor_cpu_##job_type *job)                                  \
     {                                                                                              \
         body(job, (format){TENSOR_##dtype, lane});                                                 \
     }
-KERNELS(DEFINE)
+#define DEFINE_ALL(dtype, ...) KERNELS_##dtype(DEFINE)
+TENSOR_DTYPES(DEFINE_ALL)
 
-#define ENTRY(entry, body, dtype, lane) .entry[TENSOR_##dtype] = entry##_##dtype,
-const tensor_cpu_window_kernels TENSOR_CPU_TABLE(window) = {KERNELS(ENTRY)};
+#define ENTRY(entry, body, job_type, dtype, lane) .entry[TENSOR_##dtype] = entry##_##dtype,
+#define ENTRIES(dtype, ...) KERNELS_##dtype(ENTRY)
+const tensor_cpu_window_kernels TENSOR_CPU_TABLE(window) = {TENSOR_DTYPES(ENTRIES)};

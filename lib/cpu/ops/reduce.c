@@ -11,7 +11,7 @@ __extension__ typedef unsigned __int128 uint128;
 
 typedef struct reduction {
     const tensor_port_reduce *request;
-    tensor_cpu_kernel kernel;
+    tensor_cpu_combine_kernel kernel;
     int scale; /* The kernel's elements in one of the request's. */
     int source_size, partial_size, output_size;
 } reduction;

@@ -23,7 +23,7 @@ static inline void add_loop(nest *n, int64_t count, int64_t from, int64_t to, in
     n->loops[++n->last] = (tensor_cpu_loop){count, {from, to, weights}};
 }
 
-void tensor_cpu_run_job(tensor_cpu_item *item, tensor_cpu_kernel kernel, int fetches)
+void tensor_cpu_run_job(tensor_cpu_item *item, tensor_cpu_fold_kernel kernel, int fetches)
 {
     tensor_cpu_fold *job = &item->job;
     const int64_t vectors = ((job->length - 1) >> item->plan->lane_bits) + 1;
@@ -47,7 +47,7 @@ static void run_nest(tensor_cpu_item *item, const tensor_cpu_pass *pass, const n
 {
     const tensor_cpu_plan *plan = item->plan;
     const bool converts = pass->from->is_data || pass->to->is_data;
-    const tensor_cpu_kernel kernel =
+    const tensor_cpu_fold_kernel kernel =
         plan->cpu->fold->by[converts ? plan->kind : plan->partial_kind][pass->form];
     const int fetches = pass->from->is_data && pass->to->is_data
                             ? TENSOR_CPU_DIRECT_FETCHES(plan->cpu->vector_bytes)

@@ -53,7 +53,7 @@ static inline char *tensor_cpu_tile_at(const tensor_cpu_item *item, tensor_cpu_t
 /* pass.c */
 void tensor_cpu_run_pass(tensor_cpu_item *item, const tensor_cpu_pass *pass);
 /* Runs the item's job as it stands, and moves its prefetch on. */
-void tensor_cpu_run_job(tensor_cpu_item *item, tensor_cpu_kernel kernel, int fetches);
+void tensor_cpu_run_job(tensor_cpu_item *item, tensor_cpu_fold_kernel kernel, int fetches);
 
 /* routes.c: takes the item through every step of its plan. */
 void tensor_cpu_run_item(tensor_cpu_item *item, const tensor_cpu_operand *from,

@@ -117,7 +117,7 @@ tensor_status tensor_cpu_scatter(const tensor_port_call *call, const tensor_port
 
 /* Runs a kernel of window.c over some channels of one image (window_driver.c). */
 typedef struct tensor_cpu_lanes {
-    tensor_cpu_kernel kernel;
+    tensor_cpu_window_kernel kernel;
     int lanes;         /* In the kernel's vectors. */
     double p, trusted; /* These three are as in a job. */
     int64_t carry_gap;

@@ -6,38 +6,90 @@
 #include <math.h>
 #include <stdlib.h>
 
-/* The three tables hold nothing but kernels, so together they are an array of them. */
-typedef struct tables {
-    tensor_cpu_combine_kernels combine;
-    tensor_cpu_fold_kernels fold;
-    tensor_cpu_window_kernels window;
-} tables;
-
-enum { SLOTS = sizeof(tables) / sizeof(tensor_cpu_kernel) };
-static union {
-    tables named;
-    tensor_cpu_kernel slots[SLOTS];
-} real, watched;
-static bool ran[SLOTS];
+/* The device gets a copy of each table, in which a watcher stands in for each kernel. */
+static tensor_cpu_combine_kernels combine_table;
+static tensor_cpu_fold_kernels fold_table;
+static tensor_cpu_window_kernels window_table;
 static tensor_port_call watched_call;
 
 /* clang-format off */
-#define EIGHT(X, n) X(n##0) X(n##1) X(n##2) X(n##3) X(n##4) X(n##5) X(n##6) X(n##7)
-#define SIXTY_FOUR(X, n) EIGHT(X, n##0) EIGHT(X, n##1) EIGHT(X, n##2) EIGHT(X, n##3) \
-                         EIGHT(X, n##4) EIGHT(X, n##5) EIGHT(X, n##6) EIGHT(X, n##7)
-#define OCTAL_SLOTS(X) SIXTY_FOUR(X, 00) SIXTY_FOUR(X, 01) SIXTY_FOUR(X, 02) SIXTY_FOUR(X, 03) \
-                       SIXTY_FOUR(X, 04) SIXTY_FOUR(X, 05) SIXTY_FOUR(X, 06)
+#define EIGHT(X, kind, n) X(kind, n##0) X(kind, n##1) X(kind, n##2) X(kind, n##3) \
+                          X(kind, n##4) X(kind, n##5) X(kind, n##6) X(kind, n##7)
+#define SIXTY_FOUR(X, kind, n) \
+    EIGHT(X, kind, n##0) EIGHT(X, kind, n##1) EIGHT(X, kind, n##2) EIGHT(X, kind, n##3) \
+    EIGHT(X, kind, n##4) EIGHT(X, kind, n##5) EIGHT(X, kind, n##6) EIGHT(X, kind, n##7)
+#define IN_OCTAL(X, kind) SIXTY_FOUR(X, kind, 00) SIXTY_FOUR(X, kind, 01) \
+                          SIXTY_FOUR(X, kind, 02) SIXTY_FOUR(X, kind, 03)
 /* clang-format on */
-#define WATCHER(n)                                                                                 \
-    static void watch_##n(const void *job)                                                         \
+enum { WATCHERS = 256 };
+
+typedef tensor_cpu_combine combine_job;
+typedef tensor_cpu_fold fold_job;
+typedef tensor_cpu_windows window_job;
+typedef tensor_cpu_power power_job;
+
+/* Kernels of one signature. */
+typedef struct tally {
+    const char *kind;
+    int watched;
+    bool ran[WATCHERS];
+} tally;
+
+#define WATCHER(kind, n)                                                                           \
+    static void kind##_watcher_##n(const kind##_job *job)                                          \
     {                                                                                              \
-        ran[(n) % SLOTS] = true;                                                                   \
-        real.slots[(n) % SLOTS](job);                                                              \
+        kind##_tally.ran[n] = true;                                                                \
+        real_##kind[n](job);                                                                       \
     }
-OCTAL_SLOTS(WATCHER)
-#define NAME(n) watch_##n,
-static const tensor_cpu_kernel watchers[] = {OCTAL_SLOTS(NAME)};
-_Static_assert(sizeof watchers >= sizeof(tables), "there is a watcher for each slot");
+#define NAME(kind, n) kind##_watcher_##n,
+
+/* Defines watch_KIND(), which puts a watcher in the place of each kernel of a row. */
+#define WATCH(kind)                                                                                \
+    static tally kind##_tally = {#kind, 0, {false}};                                               \
+    static tensor_cpu_##kind##_kernel real_##kind[WATCHERS];                                       \
+    IN_OCTAL(WATCHER, kind)                                                                        \
+    static void watch_##kind(tensor_cpu_##kind##_kernel *row, int length)                          \
+    {                                                                                              \
+        static const tensor_cpu_##kind##_kernel watchers[WATCHERS] = {IN_OCTAL(NAME, kind)};       \
+        for (int i = 0; i < length; i++) {                                                         \
+            if (!row[i])                                                                           \
+                continue;                                                                          \
+            const int n = kind##_tally.watched++;                                                  \
+            cr_assert_lt(n, WATCHERS);                                                             \
+            kind##_tally.ran[n] = false;                                                           \
+            real_##kind[n] = row[i];                                                               \
+            row[i] = watchers[n];                                                                  \
+        }                                                                                          \
+    }
+WATCH(combine)
+WATCH(fold)
+WATCH(window)
+WATCH(power)
+
+static tally *const tallies[] = {&combine_tally, &fold_tally, &window_tally, &power_tally, NULL};
+
+static void watch_tables(void)
+{
+    tensor_cpu_window_kernel *const window_rows[] = {window_table.argmax, window_table.argmax_far,
+                                                     window_table.max_gradient, window_table.lp,
+                                                     window_table.lp_gradient};
+    _Static_assert(sizeof window_table ==
+                       (sizeof window_rows / sizeof *window_rows + 1) * sizeof window_table.power,
+                   "every row of the window table is watched");
+    _Static_assert(sizeof fold_table == sizeof fold_table.by + sizeof fold_table.stuff &&
+                       sizeof combine_table == sizeof combine_table.by,
+                   "every member of the other tables is watched");
+    for (tally *const *t = tallies; *t; t++)
+        (*t)->watched = 0;
+    for (int dtype = 0; dtype < TENSOR_DTYPE_COUNT; dtype++)
+        watch_combine(combine_table.by[dtype], TENSOR_CPU_REDUCTIONS);
+    for (int kind = 0; kind < TENSOR_CPU_KIND_COUNT; kind++)
+        watch_fold(fold_table.by[kind], TENSOR_CPU_FORM_COUNT);
+    watch_fold(&fold_table.stuff, 1);
+    for (size_t i = 0; i < sizeof window_rows / sizeof *window_rows; i++)
+        watch_window(window_rows[i], TENSOR_DTYPE_COUNT);
+    watch_power(window_table.power, TENSOR_DTYPE_COUNT);
+}
 
 static tensor_status open_watched(const tensor_port_call *call, int32_t index,
                                   const tensor_option *options, int32_t count,
@@ -45,14 +97,13 @@ static tensor_status open_watched(const tensor_port_call *call, int32_t index,
 {
     assert_ok(tensor_port_cpu()->open(call, index, options, count, info, device));
     tensor_cpu *cpu = watched_call.device = *device;
-    real.named = (tables){*cpu->combine, *cpu->fold, *cpu->window};
-    for (int i = 0; i < SLOTS; i++) {
-        watched.slots[i] = real.slots[i] ? watchers[i] : NULL;
-        ran[i] = false;
-    }
-    cpu->combine = &watched.named.combine;
-    cpu->fold = &watched.named.fold;
-    cpu->window = &watched.named.window;
+    combine_table = *cpu->combine;
+    fold_table = *cpu->fold;
+    window_table = *cpu->window;
+    watch_tables();
+    cpu->combine = &combine_table;
+    cpu->fold = &fold_table;
+    cpu->window = &window_table;
     return TENSOR_OK;
 }
 
@@ -203,8 +254,10 @@ Test(cpu_kernels, every_entry_runs_at_every_level)
             pool_everything(device, pool_dtypes[i]);
             index_a_vast_plane(device, pool_dtypes[i]);
         }
-        for (int i = 0; i < SLOTS; i++)
-            cr_expect(ran[i] || !real.slots[i], "%s: slot %d never ran", isa_names[isa], i);
+        for (tally *const *t = tallies; *t; t++)
+            for (int i = 0; i < (*t)->watched; i++)
+                cr_expect((*t)->ran[i], "%s: %s kernel %d never ran", isa_names[isa], (*t)->kind,
+                          i);
         tensor_device_close(device);
     }
 }
