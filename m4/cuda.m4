@@ -19,7 +19,7 @@ AM_CONDITIONAL([HAVE_CUDA_HOST], [test "$tensor_cv_cuda_host" = yes])
 AC_DEFUN([TENSOR_PROBE_CUDA], [
 AC_MSG_CHECKING([whether $NVCC builds the CUDA port])
 cat >conftest.cu <<'PROBE'
-#include "numbers.h"
+#include "gpu/numbers.h"
 #include <cublas_v2.h>
 KERNEL kernel(CONSTANT int n) { shared_memory@<:@n@:>@.x = 1; }
 extern "C" int probe(void)
@@ -29,7 +29,7 @@ extern "C" int probe(void)
 }
 PROBE
 echo 'int probe(void); int main(void) { return probe(); }' >conftest.c
-if ! $NVCC $CUDA_FLAGS $NVCCFLAGS -I"$srcdir/lib/gpu" -I"$srcdir/lib/include" -c conftest.cu \
+if ! $NVCC $CUDA_FLAGS $NVCCFLAGS -I"$srcdir/lib" -I"$srcdir/lib/include" -c conftest.cu \
     -o conftest.cu.o >&AS_MESSAGE_LOG_FD 2>&1; then
   tensor_cuda_lack="$NVCC is older than CUDA 12, or refuses the host compiler or an architecture"
 elif ! { $LD -r --force-group-allocation conftest.cu.o -o conftest.o &&

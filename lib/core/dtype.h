@@ -30,6 +30,13 @@
     X(BOOL, "bool", 1,   BOOL,     BOOL,       false)
 /* clang-format on */
 
+/* For the types that a switch treats alike, as in `case TENSOR_ANY_INTEGER:`. */
+/* clang-format off */
+#define TENSOR_ANY_FLOAT TENSOR_F16: case TENSOR_BF16: case TENSOR_F32: case TENSOR_F64
+#define TENSOR_ANY_INTEGER TENSOR_I8: case TENSOR_U8: case TENSOR_I16: case TENSOR_U16: \
+                           case TENSOR_I32: case TENSOR_U32: case TENSOR_I64: case TENSOR_U64
+/* clang-format on */
+
 typedef enum tensor_dtype_kind {
     TENSOR_KIND_FLOAT,
     TENSOR_KIND_SIGNED,
@@ -77,10 +84,15 @@ static inline bool tensor_dtype_is_signed(tensor_dtype dtype)
     return tensor_dtypes[dtype].kind == TENSOR_KIND_SIGNED;
 }
 
-/* Bool is not an integer. */
+/* Bool is not an integer, here or below. */
+static inline bool tensor_dtype_is_unsigned(tensor_dtype dtype)
+{
+    return tensor_dtypes[dtype].kind == TENSOR_KIND_UNSIGNED;
+}
+
 static inline bool tensor_dtype_is_integer(tensor_dtype dtype)
 {
-    return tensor_dtype_is_signed(dtype) || tensor_dtypes[dtype].kind == TENSOR_KIND_UNSIGNED;
+    return tensor_dtype_is_signed(dtype) || tensor_dtype_is_unsigned(dtype);
 }
 
 static inline tensor_dtype tensor_dtype_accumulator(tensor_dtype dtype)

@@ -17,7 +17,8 @@ gpu_headers = \
 	lib/gpu/kernel.h \
 	lib/gpu/numbers.h \
 	lib/gpu/pooling.h
-gpu_prerequisites = $(gpu_headers) lib/core/float_mode.h lib/include/tensor/cuda.h lib/include/tensor/port.h
+gpu_prerequisites = $(gpu_headers) lib/core/dtype.h lib/core/float_mode.h \
+	lib/include/tensor/cuda.h lib/include/tensor/port.h
 EXTRA_DIST += $(gpu_sources) $(gpu_headers) scripts/check-spills
 .PHONY: check-spills
 
@@ -36,7 +37,8 @@ lib/gpu/flags: Makefile
 # The log has each kernel's registers and spills. Anything else in it is shown.
 $(gpu_objects): %.nvcc.o: %.cu $(gpu_prerequisites) lib/gpu/flags
 	$(AM_V_GEN)$(nvcc_command) $(if $(filter lib/gpu/port lib/gpu/blas,$*),-x c++) -Xptxas -v \
-		-I$(srcdir)/lib/include -c $< -o $@ 2>$*.nvcc.log || { cat $*.nvcc.log >&2; exit 1; }
+		-I$(srcdir)/lib/include -I$(srcdir)/lib -c $< -o $@ 2>$*.nvcc.log || \
+		{ cat $*.nvcc.log >&2; exit 1; }
 	@sed '/^ptxas info/d; /bytes stack frame/d' $*.nvcc.log >&2
 
 # One object, in which every C++ name is local.

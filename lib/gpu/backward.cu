@@ -192,8 +192,10 @@ tensor_status pool_backward(Call call, const Pooling &job)
         switch (job.mode) {
         case TENSOR_POOL_MAX: return run_backward<T, TENSOR_POOL_MAX>(call, job);
         case TENSOR_POOL_LP: return run_backward<T, TENSOR_POOL_LP>(call, job);
-        default: return run_backward<T, TENSOR_POOL_AVG>(call, job);
+        case TENSOR_POOL_AVG:
+        case TENSOR_POOL_SUM: break;
         }
+        return run_backward<T, TENSOR_POOL_AVG>(call, job);
     });
 }
 

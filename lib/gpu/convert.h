@@ -7,10 +7,17 @@
 namespace gpu
 {
 
+/* A type's traits, for device code, which cannot read the library's table. */
 struct Format {
     tensor_dtype dtype;
+    tensor_dtype_kind kind;
     int size;
 };
+
+inline Format format_of(tensor_dtype dtype)
+{
+    return {dtype, tensor_dtypes[dtype].kind, tensor_dtypes[dtype].size};
+}
 
 DEVICE double real_of(uint64_t bits, tensor_dtype dtype)
 {
@@ -18,13 +25,16 @@ DEVICE double real_of(uint64_t bits, tensor_dtype dtype)
     case TENSOR_F16: return widen(F16{uint16_t(bits)});
     case TENSOR_BF16: return widen(BF16{uint16_t(bits)});
     case TENSOR_F32: return __uint_as_float(uint32_t(bits));
-    default: return __longlong_as_double(int64_t(bits));
+    case TENSOR_F64:
+    case TENSOR_ANY_INTEGER: /* convert() passes only floats. */
+    case TENSOR_BOOL: break;
     }
+    return __longlong_as_double(int64_t(bits));
 }
 
 DEVICE uint64_t saturate(double x, Format to)
 {
-    const bool has_sign = is_signed(to.dtype);
+    const bool has_sign = to.kind == TENSOR_KIND_SIGNED;
     const uint64_t top = UINT64_MAX >> (64 - 8 * to.size + has_sign);
     if (x >= double(top))
         return top;
@@ -43,8 +53,9 @@ DEVICE uint64_t from_real(double x, Format to)
     case TENSOR_F32: return __float_as_uint(float(x));
     case TENSOR_F64: return __double_as_longlong(x);
     case TENSOR_BOOL: return x != 0;
-    default: return saturate(x, to);
+    case TENSOR_ANY_INTEGER: break;
     }
+    return saturate(x, to);
 }
 
 /* On the way to a narrower float, the bits that an f64 would round off are folded into the next
@@ -60,14 +71,14 @@ DEVICE double real_of_integer(uint64_t bits, bool negative, tensor_dtype target)
 
 DEVICE uint64_t convert(uint64_t bits, Format from, Format to)
 {
-    if (is_float(from.dtype))
+    if (from.kind == TENSOR_KIND_FLOAT)
         return from_real(real_of(bits, from.dtype), to);
-    const bool has_sign = is_signed(from.dtype);
+    const bool has_sign = from.kind == TENSOR_KIND_SIGNED;
     if (has_sign)
         bits = extend_sign(bits, from.size);
     if (from.dtype == TENSOR_BOOL || to.dtype == TENSOR_BOOL)
         bits = bits != 0;
-    if (!is_float(to.dtype))
+    if (to.kind != TENSOR_KIND_FLOAT)
         return bits;
     return from_real(real_of_integer(bits, has_sign && int64_t(bits) < 0, to.dtype), to);
 }

@@ -156,8 +156,8 @@ tensor_status copy_strided(Call call, const tensor_port_array &to, const tensor_
     Walk walk = {};
     walk.to = address_of(to.data);
     walk.from = address_of(from.data);
-    walk.to_format = {to.dtype, int(tensor_dtype_size(to.dtype))};
-    walk.from_format = {from.dtype, int(tensor_dtype_size(from.dtype))};
+    walk.to_format = format_of(to.dtype);
+    walk.from_format = format_of(from.dtype);
     walk.converts = to.dtype != from.dtype || to.dtype == TENSOR_BOOL;
     walk.ndim = to.ndim;
     walk.count = element_count(to);
@@ -209,12 +209,12 @@ tensor_status elementwise(Call call, const tensor_port_elementwise &request)
     case TENSOR_PORT_COPY: return copy(call, request.output, request.input);
     case TENSOR_PORT_FILL: return fill(call, data, count, request.value, tensor_dtype_size(dtype));
     case TENSOR_PORT_SCALE: return scale(call, dtype, data, count, request.factor);
-    default:
-        return with_number(dtype, [&](auto type) {
-            using T = decltype(type);
-            return map<T>(call, data, data, count, Divide<T>{request.divisor});
-        });
+    case TENSOR_PORT_DIVIDE: break;
     }
+    return with_number(dtype, [&](auto type) {
+        using T = decltype(type);
+        return map<T>(call, data, data, count, Divide<T>{request.divisor});
+    });
 }
 
 tensor_status check_kernels_load(Call call)

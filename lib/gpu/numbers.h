@@ -2,6 +2,7 @@
 #ifndef TENSOR_GPU_NUMBERS_H
 #define TENSOR_GPU_NUMBERS_H
 
+#include "core/dtype.h"
 #include "kernel.h"
 
 #include <cuda_bf16.h>
@@ -19,37 +20,53 @@ struct BF16 {
     uint16_t bits;
 };
 
-/* Each of these calls `work` with a value of the type, which must be one of its kind. */
+/* Each of these calls `work` with a value of the C++ type. The library sends no other type. */
 template <class Work> tensor_status with_float(tensor_dtype dtype, Work work)
 {
     switch (dtype) {
     case TENSOR_F16: return work(F16());
     case TENSOR_BF16: return work(BF16());
     case TENSOR_F32: return work(float());
-    default: return work(double());
+    case TENSOR_F64: return work(double());
+    case TENSOR_ANY_INTEGER:
+    case TENSOR_BOOL: break;
     }
+    return TENSOR_ERR_UNSUPPORTED;
 }
 
 template <class Work> tensor_status with_poolable(tensor_dtype dtype, Work work)
 {
     switch (dtype) {
+    case TENSOR_ANY_FLOAT: return with_float(dtype, work);
     case TENSOR_I8: return work(int8_t());
     case TENSOR_U8: return work(uint8_t());
     case TENSOR_I32: return work(int32_t());
-    default: return with_float(dtype, work);
+    case TENSOR_I16:
+    case TENSOR_U16:
+    case TENSOR_U32:
+    case TENSOR_I64:
+    case TENSOR_U64:
+    case TENSOR_BOOL: break;
     }
+    return TENSOR_ERR_UNSUPPORTED;
 }
 
+/* A bool is a uint8_t. */
 template <class Work> tensor_status with_number(tensor_dtype dtype, Work work)
 {
     switch (dtype) {
+    case TENSOR_ANY_FLOAT: return with_float(dtype, work);
+    case TENSOR_I8: return work(int8_t());
+    case TENSOR_U8:
+    case TENSOR_BOOL: return work(uint8_t());
     case TENSOR_I16: return work(int16_t());
     case TENSOR_U16: return work(uint16_t());
+    case TENSOR_I32: return work(int32_t());
     case TENSOR_U32: return work(uint32_t());
     case TENSOR_I64: return work(int64_t());
     case TENSOR_U64: return work(uint64_t());
-    default: return with_poolable(dtype, work);
     }
+    return TENSOR_ERR_UNSUPPORTED;
 }
 
 /* For work that only moves elements. */
@@ -61,16 +78,6 @@ template <class Work> tensor_status with_size(size_t size, Work work)
     case 4: return work(uint32_t());
     default: return work(uint64_t());
     }
-}
-
-ANYWHERE bool is_float(tensor_dtype dtype)
-{
-    return dtype <= TENSOR_F64;
-}
-
-ANYWHERE bool is_signed(tensor_dtype dtype)
-{
-    return dtype == TENSOR_I8 || dtype == TENSOR_I16 || dtype == TENSOR_I32 || dtype == TENSOR_I64;
 }
 
 template <class T> constexpr bool IS_INTEGER = std::is_integral_v<T>;

@@ -168,7 +168,8 @@ tensor_status shortened_sums(Call call, Pooling job)
 /* The gradient keeps its divisors after the largest magnitudes. */
 tensor_status scaled_lp(Call call, const Pooling &job, bool backward)
 {
-    const int64_t bytes = job.output_cells * job.inner * (job.dtype == TENSOR_F64 ? 8 : 4);
+    const int64_t bytes =
+        job.output_cells * job.inner * tensor_dtype_size(tensor_dtype_accumulator(job.dtype));
     return in_slices(call, job, false, bytes << backward, [&](Pooling slice, void *scratch) {
         slice.largest = scratch;
         tensor_status status = find_largest(call, slice);

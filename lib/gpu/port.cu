@@ -1,5 +1,5 @@
 /* The port table: devices, memory, streams and events. A memory handle is the device address. */
-#include "../core/float_mode.h"
+#include "core/float_mode.h"
 #include "gpu.h"
 
 #include <stdarg.h>

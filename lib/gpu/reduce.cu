@@ -17,7 +17,7 @@ struct Step {
     int64_t count, ranks;
     tensor_dtype dtype;
     tensor_reduction reduction;
-    bool widen, finish;
+    bool widen, finish, is_signed;
     int source_size, output_size;
     double prescale, postscale;
 };
@@ -117,7 +117,7 @@ DEVICE __int128_t read_term(const Step &step, int source, int64_t at)
     const uint64_t low = load_bits(from, step.source_size);
     if (step.source_size > 8)
         return __int128_t(__uint128_t(load_bits(from + 8, 8)) << 64 | low);
-    if (step.widen && !is_signed(step.dtype))
+    if (step.widen && !step.is_signed)
         return low;
     return extend_sign(low, step.source_size);
 }
@@ -145,15 +145,16 @@ tensor_status run_step(Call call, const tensor_port_reduce &request, Step step)
     const size_t partial_size = tensor_port_partial_size(request.dtype, request.reduction);
     step.count = request.count;
     step.dtype = request.dtype;
+    step.is_signed = tensor_dtype_is_signed(request.dtype);
     step.reduction = request.reduction;
     step.source_size = int(step.widen ? size : partial_size);
     step.output_size = int(step.finish ? size : partial_size);
     step.prescale = step.widen ? request.prescale : 1;
     step.postscale = step.finish ? request.postscale : 1;
     step.ranks = step.finish && request.reduction == TENSOR_AVG ? request.ranks : 1;
-    if (request.reduction == TENSOR_AVG && !is_float(request.dtype))
+    if (request.reduction == TENSOR_AVG && !tensor_dtype_is_float(request.dtype))
         return launch_items(call, integer_average_kernel, step.count, step);
-    return with_number(request.dtype == TENSOR_BOOL ? TENSOR_U8 : request.dtype, [&](auto type) {
+    return with_number(request.dtype, [&](auto type) {
         using T = decltype(type);
         return launch_items(call, reduce_kernel<T>, ceil_div(step.count, STEP_LANES<T>), step);
     });

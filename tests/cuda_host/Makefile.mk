@@ -8,7 +8,7 @@ cuda_host_headers = \
 	tests/cuda_host/include/cuda_pipeline_primitives.h \
 	tests/cuda_host/include/cuda_runtime.h \
 	tests/cuda_host/include/cuda_runtime_api.h
-CUDA_HOST_CPPFLAGS = -I$(srcdir)/lib/include -I$(srcdir)/tests/cuda_host/include
+CUDA_HOST_CPPFLAGS = -I$(srcdir)/lib/include -I$(srcdir)/lib -I$(srcdir)/tests/cuda_host/include
 CUDA_HOST_CXXFLAGS = -std=c++17 -fPIC -ffp-contract=off -fno-strict-aliasing -fvisibility=hidden \
 	$(filter-out %-prototypes,$(WARNING_CFLAGS)) -Wno-unknown-pragmas
 

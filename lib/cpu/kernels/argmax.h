@@ -43,7 +43,7 @@ static void list_taps(tap_list *list, const tensor_cpu_loop *taps, int64_t end)
 /* A float's bits are extended as a signed integer's would be. */
 INLINE vec extend_bits(vec v, format f)
 {
-    return extend_to(v, tensor_cpu_size(f.dtype), f.lane, f.dtype != TENSOR_U8);
+    return extend_to(v, tensor_cpu_size(f.dtype), f.lane, !tensor_dtype_is_unsigned(f.dtype));
 }
 
 INLINE uint64_t negative_zero(format f)
@@ -53,7 +53,7 @@ INLINE uint64_t negative_zero(format f)
 
 INLINE vec rank_of(vec x, format f)
 {
-    if (!tensor_cpu_is_float(f.dtype))
+    if (!tensor_dtype_is_float(f.dtype))
         return x;
     const uint64_t infinity = infinity_bits(f.dtype);
     return blend_greater(x, splat(negative_zero(f) | infinity, f.lane),
@@ -68,7 +68,7 @@ typedef struct leader {
 
 INLINE vec value_of(leader best, format f)
 {
-    if (!tensor_cpu_is_float(f.dtype))
+    if (!tensor_dtype_is_float(f.dtype))
         return best.rank;
     const vec size =
         blend_negative(best.rank, subtract((vec){0}, best.rank, f.lane), best.rank, f.lane);

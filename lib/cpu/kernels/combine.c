@@ -16,7 +16,7 @@ typedef struct factors {
 /* Whether partial results are in the float accumulator, rather than in the data's own type. */
 INLINE bool accumulates(steps s)
 {
-    return tensor_cpu_is_float(s.dtype) && (s.op == TENSOR_SUM || s.op == TENSOR_PROD);
+    return tensor_dtype_is_float(s.dtype) && (s.op == TENSOR_SUM || s.op == TENSOR_PROD);
 }
 
 INLINE int partial_size(steps s)
@@ -37,8 +37,8 @@ INLINE vec multiply(vec a, vec b, int size)
 INLINE vec min_or_max(vec a, vec b, steps s)
 {
     const int size = tensor_cpu_size(s.dtype);
-    if (!tensor_cpu_is_float(s.dtype))
-        return extreme(a, b, size, tensor_cpu_is_signed(s.dtype), s.op == TENSOR_MAX);
+    if (!tensor_dtype_is_float(s.dtype))
+        return extreme(a, b, size, tensor_dtype_is_signed(s.dtype), s.op == TENSOR_MAX);
     const vec negate = s.op == TENSOR_MIN ? sign_bits(size) : (vec){0};
     const vec key =
         extreme(key_of(a ^ negate, s.dtype), key_of(b ^ negate, s.dtype), size, true, true);
@@ -54,8 +54,11 @@ INLINE vec apply(vec a, vec b, steps s)
     case TENSOR_AND: return a & b;
     case TENSOR_OR: return a | b;
     case TENSOR_XOR: return a ^ b;
-    default: return min_or_max(a, b, s);
+    case TENSOR_MIN:
+    case TENSOR_MAX:
+    case TENSOR_AVG: break; /* An average has no kernel: it is a sum with a divisor. */
     }
+    return min_or_max(a, b, s);
 }
 
 INLINE vec load_lanes(const char *from, int64_t at, int lanes, int size, steps s)
@@ -168,24 +171,25 @@ INLINE void combine(const tensor_cpu_combine *given, tensor_dtype dtype, tensor_
         combine_lanes(&job, at, (job.count - at) & (lanes - 1), s, &f);
 }
 
-/* Signedness matters only to min and max, and lane size not at all to the bitwise operations. */
+/* The kernels for each kind of type. Signedness matters only to min and max, so a signed sum or
+ * product uses the unsigned kernel. A bitwise reduction of any integer uses that of u8. */
 #define ORDERED(X, dtype) X(dtype, MIN) X(dtype, MAX)
-#define NUMERIC(X, dtype) X(dtype, SUM) X(dtype, PROD) ORDERED(X, dtype)
 #define LOGICAL(X, dtype) X(dtype, AND) X(dtype, OR) X(dtype, XOR)
-/* clang-format off */
-#define KERNELS(X)                                                                                 \
-    NUMERIC(X, F16) NUMERIC(X, BF16) NUMERIC(X, F32) NUMERIC(X, F64)                               \
-    NUMERIC(X, U8) NUMERIC(X, U16) NUMERIC(X, U32) NUMERIC(X, U64)                                 \
-    ORDERED(X, I8) ORDERED(X, I16) ORDERED(X, I32) ORDERED(X, I64)                                 \
-    LOGICAL(X, U8) LOGICAL(X, BOOL)
-/* clang-format on */
+#define KERNELS_FLOAT(X, dtype) X(dtype, SUM) X(dtype, PROD) ORDERED(X, dtype)
+#define KERNELS_UNSIGNED KERNELS_FLOAT
+#define KERNELS_SIGNED ORDERED
+#define KERNELS_BOOL LOGICAL
 
 #define DEFINE(dtype, op)                                                                          \
     static void combine_##dtype##_##op(const tensor_cpu_combine *job)                              \
     {                                                                                              \
         combine(job, TENSOR_##dtype, TENSOR_##op);                                                 \
     }
-KERNELS(DEFINE)
+#define DEFINE_ALL(dtype, name, size, kind, ...) KERNELS_##kind(DEFINE, dtype)
+TENSOR_DTYPES(DEFINE_ALL)
+LOGICAL(DEFINE, U8)
 
 #define ENTRY(dtype, op) [TENSOR_##dtype][TENSOR_##op] = combine_##dtype##_##op,
-const tensor_cpu_combine_kernels TENSOR_CPU_TABLE(combine) = {{KERNELS(ENTRY)}};
+#define ENTRIES(dtype, name, size, kind, ...) KERNELS_##kind(ENTRY, dtype)
+const tensor_cpu_combine_kernels TENSOR_CPU_TABLE(combine) = {
+    {TENSOR_DTYPES(ENTRIES) LOGICAL(ENTRY, U8)}};

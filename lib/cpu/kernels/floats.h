@@ -1,4 +1,4 @@
-/* The four float types in vector lanes: their accumulators, and their order. */
+/* The float types in vector lanes: their accumulators, and their order. */
 #ifndef TENSOR_CPU_FLOATS_H
 #define TENSOR_CPU_FLOATS_H
 
@@ -34,9 +34,15 @@ INLINE vec real_differs(vec a, vec b, int size)
 /* The low lanes, as the accumulator's type. */
 INLINE vec widen_float(vec v, tensor_dtype dtype)
 {
-    if (dtype == TENSOR_BF16)
-        return to_high_16(v);
-    return dtype == TENSOR_F16 ? (vec)f16_to_f32(v) : v;
+    switch (dtype) {
+    case TENSOR_F16: return (vec)f16_to_f32(v);
+    case TENSOR_BF16: return to_high_16(v);
+    case TENSOR_F32:
+    case TENSOR_F64:
+    case TENSOR_ANY_INTEGER:
+    case TENSOR_BOOL: break;
+    }
+    return v;
 }
 
 /* Rounds f32 lanes to bf16, in their high halves. The low half of a NaN must be 0, as it is in one
@@ -66,9 +72,15 @@ INLINE vec interleave_bf16(vec even, vec odd)
 /* Rounds accumulators to their type, in the low lanes. NaNs are as for round_to_bf16(). */
 INLINE vec narrow_float(vec v, tensor_dtype dtype)
 {
-    if (dtype == TENSOR_BF16)
-        return from_high_16((vec)round_to_bf16(v));
-    return dtype == TENSOR_F16 ? f32_to_f16((vf32)v) : v;
+    switch (dtype) {
+    case TENSOR_F16: return f32_to_f16((vf32)v);
+    case TENSOR_BF16: return from_high_16((vec)round_to_bf16(v));
+    case TENSOR_F32:
+    case TENSOR_F64:
+    case TENSOR_ANY_INTEGER:
+    case TENSOR_BOOL: break;
+    }
+    return v;
 }
 
 INLINE uint64_t infinity_bits(tensor_dtype dtype)
@@ -77,8 +89,11 @@ INLINE uint64_t infinity_bits(tensor_dtype dtype)
     case TENSOR_F16: return 0x7c00;
     case TENSOR_BF16: return 0x7f80;
     case TENSOR_F32: return 0x7f800000;
-    default: return 0x7ff0000000000000;
+    case TENSOR_F64: return 0x7ff0000000000000;
+    case TENSOR_ANY_INTEGER:
+    case TENSOR_BOOL: break;
     }
+    return 0;
 }
 
 /* Reverses the order of the negative values, and is its own inverse. */

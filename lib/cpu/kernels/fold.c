@@ -97,8 +97,8 @@ static int list_taps(const tensor_cpu_fold *job, int64_t *offsets, int lanes, in
 }
 
 /* Unrolling pays where the arithmetic is light, and for the tap counts that each form often has. */
-#define IS_LIGHT(dtype, partial, is_max)                                                           \
-    ((partial) <= 2 || ((partial) == 4 && ((is_max) || tensor_cpu_is_float(TENSOR_##dtype))))
+#define IS_LIGHT(partial, partial_kind)                                                            \
+    ((partial) <= 2 || ((partial) == 4 && TENSOR_CPU_##partial_kind != TENSOR_CPU_SUM_I32))
 /* Few machines run the baseline, so it saves compile time on all but the commonest type. */
 #if VECTOR_BYTES == 16 && !defined(SIMD_NEON)
 #define IS_TUNED(dtype) (TENSOR_##dtype == TENSOR_F32)
@@ -113,16 +113,15 @@ static int list_taps(const tensor_cpu_fold *job, int64_t *offsets, int lanes, in
 #define OWN(name) JOIN(name, FORM, KIND)
 #define JOIN(name, form, kind) PASTE(name, form, kind)
 #define PASTE(name, form, kind) name##_##form##_##kind
-#define FACTS(name, dtype, partial, is_max, ...)                                                   \
-    FACT(direct_##name, UNROLLS_ALL, dtype, partial, is_max, true, true, false)                    \
-    FACT(pairs_##name, UNROLLS_EVEN, dtype, partial, is_max, true, true, true)                     \
-    FACT(narrow_##name, UNROLLS_MOST, dtype, partial, is_max, false, true, false)                  \
-    FACT(widen_##name, UNROLLS_MOST, dtype, partial, is_max, true, false, false)
-#define FACT(instance, unrolls, dtype, partial, is_max, ...)                                       \
-    enum {                                                                                         \
-        unrolls_##instance = IS_LIGHT(dtype, partial, is_max) && IS_TUNED(dtype) ? (unrolls) : 0   \
-    };                                                                                             \
-    static const kind k_##instance = {TENSOR_##dtype, partial, is_max, __VA_ARGS__};
+#define FACTS(name, dtype, partial, is_max, partial_kind)                                          \
+    enum { light_##name = IS_LIGHT(partial, partial_kind) };                                       \
+    FACT(direct, name, UNROLLS_ALL, dtype, partial, is_max, true, true, false)                     \
+    FACT(pairs, name, UNROLLS_EVEN, dtype, partial, is_max, true, true, true)                      \
+    FACT(narrow, name, UNROLLS_MOST, dtype, partial, is_max, false, true, false)                   \
+    FACT(widen, name, UNROLLS_MOST, dtype, partial, is_max, true, false, false)
+#define FACT(form, name, unrolls, dtype, ...)                                                      \
+    enum { unrolls_##form##_##name = light_##name && IS_TUNED(dtype) ? (unrolls) : 0 };            \
+    static const kind k_##form##_##name = {TENSOR_##dtype, __VA_ARGS__};
 TENSOR_CPU_KINDS(FACTS)
 #define k OWN(k)
 
@@ -179,10 +178,10 @@ TENSOR_CPU_KINDS(FACTS)
 #define WHEN(condition, kernel) ((condition) ? (kernel) : NULL)
 #define OF_PARTIALS(name)                                                                          \
     [TENSOR_CPU_EVENS] = fold_evens_widen_##name, [TENSOR_CPU_PIXELS] = fold_pixels_widen_##name
-#define OF_DATA(name, dtype, partial, is_max)                                                      \
+#define OF_DATA(name, is_max)                                                                      \
     [TENSOR_CPU_DIRECT] = fold_runs_direct_##name, [TENSOR_CPU_ACROSS] = fold_across_widen_##name, \
-    [TENSOR_CPU_PAIRS] = WHEN(IS_LIGHT(dtype, partial, is_max), fold_runs_pairs_##name),           \
-    [TENSOR_CPU_GATED] = WHEN(IS_LIGHT(dtype, partial, is_max), fold_gated_narrow_##name),         \
+    [TENSOR_CPU_PAIRS] = WHEN(light_##name, fold_runs_pairs_##name),                               \
+    [TENSOR_CPU_GATED] = WHEN(light_##name, fold_gated_narrow_##name),                             \
     [TENSOR_CPU_RUNNING_NARROW] = WHEN(is_max, fold_running_narrow_##name)
 #define RUNNING(name, is_max) [TENSOR_CPU_RUNNING_WIDEN] = WHEN(is_max, fold_running_widen_##name)
 
@@ -193,13 +192,13 @@ TENSOR_CPU_KINDS(FACTS)
     [TENSOR_CPU_##name] = {                                                                        \
         [TENSOR_CPU_WIDEN] = (is_max) ? fold_runs_direct_##name : fold_runs_widen_##name,          \
         [TENSOR_CPU_NARROW] = (is_max) ? fold_runs_direct_##name : fold_runs_narrow_##name,        \
-        OF_DATA(name, dtype, partial, is_max),                                                     \
+        OF_DATA(name, is_max),                                                                     \
         OF_PARTIALS(name),                                                                         \
         RUNNING(name, is_max)},
 #define CONVERTING(name, dtype, partial, is_max, ...)                                              \
     [TENSOR_CPU_##name] = {[TENSOR_CPU_WIDEN] = fold_runs_widen_##name,                            \
                            [TENSOR_CPU_NARROW] = fold_runs_narrow_##name,                          \
-                           OF_DATA(name, dtype, partial, is_max)},
+                           OF_DATA(name, is_max)},
 
 /* Puts a zero after each f32 of a row. */
 static void stuff_rows(const tensor_cpu_fold *given)

@@ -340,7 +340,7 @@ INLINE state take_gated(const tensor_cpu_fold *job, const run *r, int64_t at, in
         vec v = load(from + t * job->taps[2].step);
         if (2 * t + 1 != taps) {
             const vec gate = load(gates + t * job->weights_gap);
-            v = k.is_max ? extreme(v, gate, k.partial, k.dtype != TENSOR_U8, false) : v & gate;
+            v = k.is_max ? extreme(v, gate, k.partial, HAS_SIGN(k), false) : v & gate;
         }
         s = t ? add_partial(s, v) : first_state(v);
     }

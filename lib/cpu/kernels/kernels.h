@@ -8,11 +8,9 @@
 #define TENSOR_CPU_REDUCTIONS (TENSOR_XOR + 1)
 #define TENSOR_CPU_WIDEST_VECTOR 64
 
-/* Macros, so that they are constants wherever the type is. */
-#define tensor_cpu_size(dtype) ((int)(0x1884422118422 >> 4 * (dtype)&15))
-#define tensor_cpu_is_float(dtype) ((dtype) <= TENSOR_F64)
-#define tensor_cpu_is_signed(integer_dtype) ((0x550 >> (integer_dtype)&1) != 0)
-#define tensor_cpu_accumulator_size(float_dtype) ((float_dtype) == TENSOR_F64 ? 8 : 4)
+/* Bytes in an element and in its accumulator, as the int that the vector code takes. */
+#define tensor_cpu_size(dtype) (tensor_dtypes[dtype].size)
+#define tensor_cpu_accumulator_size(dtype) tensor_cpu_size(tensor_dtypes[dtype].accumulator)
 
 /* ---- combine.c ---- */
 

@@ -21,7 +21,8 @@ typedef struct kind {
 #define LANES(k) (VECTOR_BYTES / (k).partial << SPLITS(k))
 #define FROM_SIZE(k) ((k).reads_data ? tensor_cpu_size((k).dtype) << (k).pairs : (k).partial)
 #define TO_SIZE(k) ((k).writes_results ? tensor_cpu_size((k).dtype) : (k).partial)
-#define IS_FLOAT(k) tensor_cpu_is_float((k).dtype)
+#define IS_FLOAT(k) tensor_dtype_is_float((k).dtype)
+#define HAS_SIGN(k) (!tensor_dtype_is_unsigned((k).dtype))
 
 /* From data straight to results, a float max needs no keys. Taken as integers, the answer is the
  * signed maximum unless that is negative, when it is the signed minimum; and the unsigned maximum
@@ -48,7 +49,7 @@ INLINE int weight_words(kind k)
 
 INLINE vec identity(kind k)
 {
-    return k.is_max && k.dtype != TENSOR_U8 ? sign_bits(k.partial) : (vec){0};
+    return k.is_max && HAS_SIGN(k) ? sign_bits(k.partial) : (vec){0};
 }
 
 /* What was loaded, as a partial result. */
@@ -58,7 +59,7 @@ INLINE vec term(vec v, kind k)
         return v;
     if (IS_FLOAT(k))
         return k.is_max ? key_of(v, k.dtype) : widen_float(v, k.dtype);
-    return extend_to(v, tensor_cpu_size(k.dtype), k.partial, k.dtype != TENSOR_U8);
+    return extend_to(v, tensor_cpu_size(k.dtype), k.partial, HAS_SIGN(k));
 }
 
 INLINE vec load_term(const char *from, kind k)
@@ -69,7 +70,7 @@ INLINE vec load_term(const char *from, kind k)
 INLINE vec merge(vec a, vec b, kind k)
 {
     if (k.is_max)
-        return extreme(a, b, k.partial, k.dtype != TENSOR_U8, true);
+        return extreme(a, b, k.partial, HAS_SIGN(k), true);
     return IS_FLOAT(k) ? real_add(a, b, k.partial) : add(a, b, k.partial);
 }
 
@@ -93,8 +94,9 @@ INLINE state first_state(vec v)
     return (state){v, v, v};
 }
 
-/* Whether a pair's two halves can be had without moving them to another lane. */
-#define PAIRS_IN_PLACE(k) (tensor_cpu_size((k).dtype) < (k).partial && (k).dtype != TENSOR_F16)
+/* Whether both elements of a pair can be widened without moving them to another lane. */
+#define PAIRS_IN_PLACE(k)                                                                          \
+    (tensor_cpu_size((k).dtype) < (k).partial && (!IS_FLOAT(k) || (k).dtype == TENSOR_BF16))
 
 /* Otherwise the two vectors of a tap gather apart, in `value` and `least`, and are paired off once.
  */
@@ -124,7 +126,7 @@ INLINE state take_tap(const state *s, const char *from, kind k)
         vec v = k.pairs ? load(from) : load_term(from, k);
         if (k.pairs)
             v = IS_FLOAT(k) ? real_add(even_bf16(v), odd_bf16(v), 4)
-                            : add_byte_pairs(v, k.dtype != TENSOR_U8);
+                            : add_byte_pairs(v, HAS_SIGN(k));
         return s ? take(*s, v, k) : first_state(v);
     }
     const vec low = load_term(from, k), high = load_term(from + LANES(k) * FROM_SIZE(k) / 2, k);
@@ -179,7 +181,7 @@ INLINE vec divide_wide(vec sum, const weight *w, int size)
 
 INLINE vec finish_integer_sum(vec sum, const weight *w, kind k)
 {
-    const bool is_signed = k.dtype != TENSOR_U8;
+    const bool is_signed = HAS_SIGN(k);
     if (k.partial == 2)
         return saturate_to_bytes(add(divide_16(sum, w), w->addend, 2), is_signed);
     const int size = tensor_cpu_size(k.dtype);

@@ -18,21 +18,22 @@ typedef union block {
     for (int i = 0; i < count; i++)                                                                \
     ((to_type *)(to))[i] = (to_type)((const from_type *)(from))[i]
 
-static bool is_half(tensor_dtype dtype)
+/* A float that is narrower than its accumulator, f32. */
+static bool is_narrow(tensor_dtype dtype)
 {
-    return dtype == TENSOR_F16 || dtype == TENSOR_BF16;
+    return tensor_dtype_accumulator(dtype) == TENSOR_F32 && dtype != TENSOR_F32;
 }
 
-/* Between f32 and a half type: the first or last step of a sum of one source. */
-static void convert_half(const tensor_cpu *cpu, void *to, const void *from, tensor_dtype half,
-                         bool widen, int64_t count)
+/* Between f32 and a narrow float: the first or last step of a sum of one source. */
+static void convert_narrow(const tensor_cpu *cpu, void *to, const void *from, tensor_dtype narrow,
+                           bool widen, int64_t count)
 {
     const tensor_cpu_combine job = {to, from, NULL, count, widen, !widen, 1, 1, 1};
-    cpu->combine->by[half][TENSOR_SUM](&job);
+    cpu->combine->by[narrow][TENSOR_SUM](&job);
 }
 
 /* Rounds to odd: toward zero, with the last bit set if that lost anything. Rounding the result to
- * a half type gives what rounding the value itself would. */
+ * a narrow float gives what rounding the value itself would. */
 static float odd_float(double value)
 {
     float rounded = (float)value;
@@ -57,7 +58,7 @@ static double odd_double(uint64_t value, bool is_signed)
 static void saturate(uint64_t *restrict to, const double *restrict from, tensor_dtype dtype,
                      int count)
 {
-    const bool is_signed = tensor_cpu_is_signed(dtype);
+    const bool is_signed = tensor_dtype_is_signed(dtype);
     const uint64_t most = UINT64_MAX >> (64 - 8 * tensor_cpu_size(dtype) + is_signed);
     const double high = (double)most, low = is_signed ? -high - 1 : 0;
     for (int i = 0; i < count; i++) {
@@ -79,11 +80,13 @@ static void read_integers(uint64_t *restrict to, const void *restrict from, tens
     case TENSOR_U16: CAST(uint64_t, to, uint16_t, from); break;
     case TENSOR_I32: CAST(uint64_t, to, int32_t, from); break;
     case TENSOR_U32: CAST(uint64_t, to, uint32_t, from); break;
+    case TENSOR_I64:
+    case TENSOR_U64: CAST(uint64_t, to, uint64_t, from); break;
     case TENSOR_BOOL:
         for (int i = 0; i < count; i++)
             to[i] = ((const uint8_t *)from)[i] != 0;
         break;
-    default: CAST(uint64_t, to, uint64_t, from); break;
+    case TENSOR_ANY_FLOAT: __builtin_unreachable();
     }
 }
 
@@ -107,20 +110,23 @@ static void write_reals(const tensor_cpu *cpu, void *restrict to, tensor_dtype d
                         const double *restrict from, int count)
 {
     block next;
-    if (dtype == TENSOR_F64) {
-        CAST(double, to, double, from);
-    } else if (dtype == TENSOR_F32) {
-        CAST(float, to, double, from);
-    } else if (is_half(dtype)) {
+    switch (dtype) {
+    case TENSOR_F64: CAST(double, to, double, from); break;
+    case TENSOR_F32: CAST(float, to, double, from); break;
+    case TENSOR_F16:
+    case TENSOR_BF16:
         for (int i = 0; i < count; i++)
             next.f32[i] = odd_float(from[i]);
-        convert_half(cpu, to, next.f32, dtype, false, count);
-    } else if (dtype == TENSOR_BOOL) {
+        convert_narrow(cpu, to, next.f32, dtype, false, count);
+        break;
+    case TENSOR_BOOL:
         for (int i = 0; i < count; i++)
             ((uint8_t *)to)[i] = from[i] != 0;
-    } else {
+        break;
+    case TENSOR_ANY_INTEGER:
         saturate(next.u64, from, dtype, count);
         write_integers(to, dtype, next.u64, count);
+        break;
     }
 }
 
@@ -140,20 +146,23 @@ static void convert_block(const tensor_cpu *cpu, void *to, tensor_dtype to_dtype
                           tensor_dtype from_dtype, int count)
 {
     block first, reals;
-    if (is_half(from_dtype)) {
-        convert_half(cpu, first.f32, from, from_dtype, true, count);
+    switch (from_dtype) {
+    case TENSOR_F16:
+    case TENSOR_BF16:
+        convert_narrow(cpu, first.f32, from, from_dtype, true, count);
         CAST(double, reals.f64, float, first.f32);
-    } else if (from_dtype == TENSOR_F32) {
-        CAST(double, reals.f64, float, from);
-    } else if (from_dtype == TENSOR_F64) {
-        CAST(double, reals.f64, double, from);
-    } else {
+        break;
+    case TENSOR_F32: CAST(double, reals.f64, float, from); break;
+    case TENSOR_F64: CAST(double, reals.f64, double, from); break;
+    case TENSOR_ANY_INTEGER:
+    case TENSOR_BOOL:
         read_integers(first.u64, from, from_dtype, count);
-        if (!tensor_cpu_is_float(to_dtype)) {
+        if (!tensor_dtype_is_float(to_dtype)) {
             write_integers(to, to_dtype, first.u64, count);
             return;
         }
         integers_to_reals(reals.f64, to_dtype, first.u64, from_dtype, count);
+        break;
     }
     write_reals(cpu, to, to_dtype, reals.f64, count);
 }
@@ -164,10 +173,10 @@ void tensor_cpu_convert(const tensor_cpu *cpu, void *to, tensor_dtype to_dtype, 
     const int to_size = tensor_cpu_size(to_dtype), from_size = tensor_cpu_size(from_dtype);
     if (to_dtype == from_dtype && to_dtype != TENSOR_BOOL)
         memmove(to, from, count * to_size);
-    else if (to_dtype == TENSOR_F32 && is_half(from_dtype))
-        convert_half(cpu, to, from, from_dtype, true, count);
-    else if (from_dtype == TENSOR_F32 && is_half(to_dtype))
-        convert_half(cpu, to, from, to_dtype, false, count);
+    else if (to_dtype == TENSOR_F32 && is_narrow(from_dtype))
+        convert_narrow(cpu, to, from, from_dtype, true, count);
+    else if (from_dtype == TENSOR_F32 && is_narrow(to_dtype))
+        convert_narrow(cpu, to, from, to_dtype, false, count);
     else if (to_dtype == TENSOR_BOOL && from_size == 1)
         cpu->combine->by[TENSOR_BOOL][TENSOR_OR](
             &(tensor_cpu_combine){.to = to, .left = from, .count = count});

@@ -55,7 +55,7 @@ static void divide_integers(const tensor_cpu *cpu, char *data, tensor_dtype dtyp
         char *const part = data + at * tensor_cpu_size(dtype);
         tensor_cpu_convert(cpu, wide, TENSOR_U64, part, dtype, length);
         for (int64_t i = 0; i < length; i++) {
-            const bool negative = tensor_cpu_is_signed(dtype) && (int64_t)wide[i] < 0;
+            const bool negative = tensor_dtype_is_signed(dtype) && (int64_t)wide[i] < 0;
             const uint64_t quotient = (negative ? 0 - wide[i] : wide[i]) / by;
             wide[i] = negative != (divisor < 0) ? 0 - quotient : quotient;
         }
@@ -73,7 +73,7 @@ static void run_dense(const tensor_cpu *cpu, const tensor_port_elementwise *requ
         uint64_t bits;
         memcpy(&bits, request->value, sizeof bits);
         tensor_cpu_fill(to, bits, count, tensor_cpu_size(dtype));
-    } else if (!tensor_cpu_is_float(dtype)) {
+    } else if (!tensor_dtype_is_float(dtype)) {
         divide_integers(cpu, to, dtype, count, request->divisor);
     } else {
         /* The last step of a sum of one source does just this. */

@@ -25,11 +25,11 @@ static reduction choose_kernel(const tensor_cpu *cpu, const tensor_port_reduce *
     reduction r = {request, NULL,
                    1,       request->widen ? size : partial,
                    partial, request->finish ? size : partial};
-    if (op >= TENSOR_AND && dtype != TENSOR_BOOL) {
+    if (tensor_reduction_is_bitwise(op) && dtype != TENSOR_BOOL) {
         dtype = TENSOR_U8;
         r.scale = size;
-    } else if (op <= TENSOR_PROD && tensor_cpu_is_signed(dtype)) {
-        dtype = (tensor_dtype)(dtype + 1); /* The unsigned type of the same size. */
+    } else if ((op == TENSOR_SUM || op == TENSOR_PROD) && tensor_dtype_is_signed(dtype)) {
+        dtype = tensor_dtype_unsigned(dtype);
     }
     r.kernel = cpu->combine->by[dtype][op];
     return r;
@@ -125,7 +125,7 @@ tensor_status tensor_cpu_reduce(const tensor_port_call *call, const tensor_port_
     const reduction r = choose_kernel(call->device, request);
     char *const to = tensor_port_pointer(request->output);
     const int64_t count = request->count;
-    if (request->reduction != TENSOR_AVG || tensor_cpu_is_float(request->dtype)) {
+    if (request->reduction != TENSOR_AVG || tensor_dtype_is_float(request->dtype)) {
         if (request->source_count > 2)
             reduce_many(&r, to);
         else

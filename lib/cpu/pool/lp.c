@@ -11,7 +11,7 @@
 
 tensor_status tensor_cpu_lp(const tensor_port_call *call, const tensor_port_pool *request)
 {
-    const bool is_wide = request->dtype == TENSOR_F64;
+    const bool is_wide = tensor_dtype_accumulator(request->dtype) == TENSOR_F64;
     const double p = request->p;
     double cells = 1;
     for (int a = 0; a < TENSOR_MAX_SPATIAL; a++)

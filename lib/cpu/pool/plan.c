@@ -23,14 +23,8 @@ enum {
     CACHED_BYTES = 16 << 20
 };
 
-#define KIND_FACTS(name, dtype, partial, is_max, partial_kind)                                     \
-    {TENSOR_##dtype, partial, is_max, TENSOR_CPU_##partial_kind},
-static const struct {
-    tensor_dtype dtype;
-    int partial;
-    bool is_max;
-    tensor_cpu_kind partial_kind;
-} kinds[] = {TENSOR_CPU_KINDS(KIND_FACTS)};
+#define PARTIAL_KIND(name, dtype, partial, is_max, partial_kind) TENSOR_CPU_##partial_kind,
+static const tensor_cpu_kind partial_kinds[] = {TENSOR_CPU_KINDS(PARTIAL_KIND)};
 
 /* ---- Arithmetic ---- */
 
@@ -51,7 +45,8 @@ static void plan_16_bit_division(tensor_cpu_plan *plan, int64_t cells, int64_t d
 {
     const tensor_port_pool *request = plan->request;
     const bool is_mean = request->mode == TENSOR_POOL_AVG && !request->divisor;
-    const int64_t depth = request->zero_point - (request->dtype == TENSOR_I8 ? INT8_MIN : 0);
+    const int64_t depth =
+        request->zero_point - (tensor_dtype_is_signed(request->dtype) ? INT8_MIN : 0);
     const int64_t lift = is_mean ? depth : tensor_cpu_ceil(depth * cells, divisor);
     plan->addend -= lift + lift % 2;
     plan->shifts = tensor_cpu_max(cells, divisor) > 16;
@@ -71,6 +66,35 @@ static int integer_sum_size(tensor_cpu_plan *plan, double cells, double divisor)
     return 8;
 }
 
+/* `partial` is the size of a partial result. */
+static tensor_cpu_kind kind_of(tensor_dtype dtype, bool is_max, int partial)
+{
+    switch (dtype) {
+    case TENSOR_F16: return is_max ? TENSOR_CPU_MAX_F16 : TENSOR_CPU_SUM_F16;
+    case TENSOR_BF16: return is_max ? TENSOR_CPU_MAX_BF16 : TENSOR_CPU_SUM_BF16;
+    case TENSOR_F32: return is_max ? TENSOR_CPU_MAX_F32 : TENSOR_CPU_SUM_F32;
+    case TENSOR_F64: return is_max ? TENSOR_CPU_MAX_F64 : TENSOR_CPU_SUM_F64;
+    case TENSOR_I8:
+        return is_max         ? TENSOR_CPU_MAX_I8
+               : partial == 2 ? TENSOR_CPU_SUM_I8_IN_16
+               : partial == 4 ? TENSOR_CPU_SUM_I8_IN_32
+                              : TENSOR_CPU_SUM_I8_IN_64;
+    case TENSOR_U8:
+        return is_max         ? TENSOR_CPU_MAX_U8
+               : partial == 2 ? TENSOR_CPU_SUM_U8_IN_16
+               : partial == 4 ? TENSOR_CPU_SUM_U8_IN_32
+                              : TENSOR_CPU_SUM_U8_IN_64;
+    case TENSOR_I32: return is_max ? TENSOR_CPU_MAX_I32 : TENSOR_CPU_SUM_I32_IN_64;
+    case TENSOR_I16:
+    case TENSOR_U16:
+    case TENSOR_U32:
+    case TENSOR_I64:
+    case TENSOR_U64:
+    case TENSOR_BOOL: break; /* The library refuses to pool these. */
+    }
+    __builtin_unreachable();
+}
+
 static void choose_kind(tensor_cpu_plan *plan)
 {
     const tensor_dtype dtype = plan->request->dtype;
@@ -80,17 +104,14 @@ static void choose_kind(tensor_cpu_plan *plan)
     const double divisor = largest_divisor(plan, cells);
     plan->size = plan->partial = tensor_cpu_size(dtype);
     if (is_max) {
-        plan->identity = dtype == TENSOR_U8 ? 0 : (uint64_t)1 << (8 * plan->size - 1);
-    } else if (tensor_cpu_is_float(dtype)) {
+        plan->identity = tensor_dtype_is_unsigned(dtype) ? 0 : (uint64_t)1 << (8 * plan->size - 1);
+    } else if (tensor_dtype_is_float(dtype)) {
         plan->partial = tensor_cpu_accumulator_size(dtype);
     } else {
         plan->partial = integer_sum_size(plan, cells, divisor);
     }
-    plan->kind = TENSOR_CPU_KIND_COUNT - 1;
-    while (kinds[plan->kind].dtype != dtype || kinds[plan->kind].partial != plan->partial ||
-           kinds[plan->kind].is_max != is_max)
-        plan->kind--;
-    plan->partial_kind = kinds[plan->kind].partial_kind;
+    plan->kind = kind_of(dtype, is_max, plan->partial);
+    plan->partial_kind = partial_kinds[plan->kind];
     plan->lane_bits = __builtin_ctz(plan->cpu->vector_bytes / plan->partial);
 }
 
@@ -428,7 +449,7 @@ static void lay_out_scratch(tensor_cpu_plan *plan)
             capped((plan->backward && v.cells > v.outputs ? v.cells : v.outputs) * plan->partial));
         bytes[TENSOR_CPU_TABLE] =
             (double)plan->has_tables * plan->table_gap *
-            (tensor_cpu_is_float(plan->request->dtype) ? 1 : TENSOR_CPU_WEIGHT_WORDS);
+            (tensor_dtype_is_float(plan->request->dtype) ? 1 : TENSOR_CPU_WEIGHT_WORDS);
         bytes[TENSOR_CPU_GATES] = (double)has_gates * plan->table_gap * plan->axes[W].given.kernel;
         bytes[TENSOR_CPU_ROWS] += 2.0 * has_gates * plan->pitch * plan->block * plan->partial;
     }

@@ -116,7 +116,7 @@ static bool raise_tile(const item *it, const operand *tile, double exponent)
     const tensor_cpu_power job = {tile->view.at,       bytes / plan->partial, exponent,
                                   plan->limits->least, plan->limits->most,    &passed};
     memset(tile->view.at + bytes, 0, TENSOR_CPU_WIDEST_VECTOR); /* The last vector reads these. */
-    plan->cpu->window->power[plan->partial == 8 ? TENSOR_F64 : TENSOR_F32](&job);
+    plan->cpu->window->power[tensor_dtype_accumulator(plan->request->dtype)](&job);
     return passed;
 }
 

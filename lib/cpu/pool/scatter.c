@@ -188,16 +188,18 @@ static void scatter_run(const scatter *plan, target *moving, const char *values,
         scatter_as(t, values, indices, run, 8, false);
 }
 
-static void scatter_halves(const scatter *plan, target *t, const char *values, const char *indices,
-                           tensor_cpu_loop run)
+/* For floats that are narrower than f32. */
+static void scatter_widened(const scatter *plan, target *t, const char *values, const char *indices,
+                            tensor_cpu_loop run)
 {
+    const int size = tensor_cpu_size(plan->request->dtype);
     uint16_t packed[RUN];
     float wide[RUN];
     for (int64_t at = 0; at < run.count; at += RUN) {
         const tensor_cpu_loop part = {tensor_cpu_min(RUN, run.count - at),
                                       {sizeof *wide, run.step[INDICES], run.step[TARGET]}};
-        tensor_cpu_move((char *)packed, sizeof *packed, values + at * run.step[VALUES],
-                        run.step[VALUES], part.count, sizeof *packed);
+        tensor_cpu_move((char *)packed, size, values + at * run.step[VALUES], run.step[VALUES],
+                        part.count, size);
         tensor_cpu_convert(plan->cpu, wide, TENSOR_F32, packed, plan->request->dtype, part.count);
         scatter_run(plan, t, (const char *)wide, indices + at * run.step[INDICES], part);
         t->at += part.count * run.step[TARGET];
@@ -232,7 +234,7 @@ static void scatter_band(const scatter *plan, const item *it, int64_t first, int
         NULL, it->base * plan->slab, it->sums.step[W], {next_band(plan, it), plan->ahead_step}};
     do {
         t.at = it->sums.at + turn.offset[TARGET];
-        (plan->sum_dtype == plan->request->dtype ? scatter_run : scatter_halves)(
+        (plan->sum_dtype == plan->request->dtype ? scatter_run : scatter_widened)(
             plan, &t, values + turn.offset[VALUES], indices + turn.offset[INDICES], loops[0]);
     } while (tensor_cpu_next_turn(&turn, loops + 1, depth - 1));
 }
@@ -394,8 +396,7 @@ tensor_status tensor_cpu_scatter(const tensor_port_call *call, const tensor_port
                     .result = tensor_cpu_view_of(result),
                     .value_sizes = values->shape + 2,
                     .cell_sizes = result->shape + 2,
-                    .sum_dtype =
-                        unpool || request->dtype == TENSOR_F64 ? request->dtype : TENSOR_F32,
+                    .sum_dtype = unpool ? request->dtype : tensor_dtype_accumulator(request->dtype),
                     .is_lp = !unpool && request->mode == TENSOR_POOL_LP,
                     .by_bands = !unpool && request->mode == TENSOR_POOL_MAX,
                     .channels_inner = tensor_cpu_channels_are_inner(result)};

@@ -29,7 +29,7 @@ static tensor_cpu_weight make_weight(const tensor_cpu_plan *plan, double divisor
     const int64_t bias = plan->request->zero_point * cells;
     if (plan->request->dtype == TENSOR_F64) {
         memcpy(weight.word, &(double){1 / divisor}, sizeof(double));
-    } else if (tensor_cpu_is_float(plan->request->dtype)) {
+    } else if (tensor_dtype_is_float(plan->request->dtype)) {
         memcpy(weight.word, &(float){1 / divisor}, sizeof(float));
     } else if (plan->partial == 2) {
         weight = weight_16(plan, (int64_t)divisor, bias);
@@ -92,7 +92,7 @@ static bool is_uniform(const tensor_port_pool *request, const tensor_cpu_range *
 static void weigh_rows(const tensor_cpu_plan *plan, const tensor_cpu_range *ranges,
                        const tensor_cpu_segment *d, const tensor_cpu_segment *h, char *table)
 {
-    const int words = tensor_cpu_is_float(plan->request->dtype) ? 1 : TENSOR_CPU_WEIGHT_WORDS;
+    const int words = tensor_dtype_is_float(plan->request->dtype) ? 1 : TENSOR_CPU_WEIGHT_WORDS;
     const int64_t pixel = plan->block * plan->partial, row = ranges[W].size * pixel;
     char *const first = table + (d->start * ranges[H].size + h->start) * row;
     for (int64_t i = 0; i < ranges[W].count; i++) {
