@@ -58,6 +58,27 @@ static const char *lack_in_windows(const tensor_port_pool *r)
     return inputs > INT_MAX || outputs > INT_MAX || cells > INT_MAX ? "sizes above 2^31" : NULL;
 }
 
+/* Returns false if cuDNN cannot pool the type. */
+static bool find_type(tensor_dtype dtype, cudnnDataType_t *type)
+{
+    switch (dtype) {
+    case TENSOR_F16: *type = CUDNN_DATA_HALF; return true;
+    case TENSOR_BF16: *type = CUDNN_DATA_BFLOAT16; return true;
+    case TENSOR_F32: *type = CUDNN_DATA_FLOAT; return true;
+    case TENSOR_F64: *type = CUDNN_DATA_DOUBLE; return true;
+    case TENSOR_I8: *type = CUDNN_DATA_INT8; return true;
+    case TENSOR_U8:
+    case TENSOR_I16:
+    case TENSOR_U16:
+    case TENSOR_I32:
+    case TENSOR_U32:
+    case TENSOR_I64:
+    case TENSOR_U64:
+    case TENSOR_BOOL: break;
+    }
+    return false;
+}
+
 /* What the request needs and cuDNN lacks, or null. Indices are left to the caller. */
 static const char *lack(const tensor_port_pool *r)
 {
@@ -65,7 +86,8 @@ static const char *lack(const tensor_port_pool *r)
         return "unpooling";
     if (r->mode != TENSOR_POOL_MAX && r->mode != TENSOR_POOL_AVG)
         return "sum and Lp pooling";
-    if (r->dtype > TENSOR_F64 && !(r->dtype == TENSOR_I8 && r->mode == TENSOR_POOL_MAX))
+    cudnnDataType_t type;
+    if (!find_type(r->dtype, &type) || (type == CUDNN_DATA_INT8 && r->mode != TENSOR_POOL_MAX))
         return "integer pooling other than an i8 max";
     return r->divisor ? "an explicit divisor" : lack_in_windows(r);
 }
@@ -80,8 +102,9 @@ static int rank_of(const tensor_port_pool *r)
 static cudnnStatus_t describe_tensor(cudnnTensorDescriptor_t *made, const tensor_port_pool *r,
                                      bool large)
 {
-    static const cudnnDataType_t types[] = {CUDNN_DATA_HALF, CUDNN_DATA_BFLOAT16, CUDNN_DATA_FLOAT,
-                                            CUDNN_DATA_DOUBLE, CUDNN_DATA_INT8};
+    cudnnDataType_t type;
+    if (!find_type(r->dtype, &type))
+        return CUDNN_STATUS_NOT_SUPPORTED;
     const int rank = rank_of(r);
     const tensor_port_axis *axes = r->axes + TENSOR_MAX_SPATIAL - rank;
     const bool last = r->layout == TENSOR_CHANNELS_LAST;
@@ -94,8 +117,7 @@ static cudnnStatus_t describe_tensor(cudnnTensorDescriptor_t *made, const tensor
     strides[1] = last ? 1 : pitch;
     strides[0] = last ? pitch : pitch * shape[1];
     const cudnnStatus_t status = cudnnCreateTensorDescriptor(made);
-    return status ? status
-                  : cudnnSetTensorNdDescriptor(*made, types[r->dtype], 2 + rank, shape, strides);
+    return status ? status : cudnnSetTensorNdDescriptor(*made, type, 2 + rank, shape, strides);
 }
 
 static cudnnStatus_t describe_pooling(cudnnPoolingDescriptor_t *made, const tensor_port_pool *r)

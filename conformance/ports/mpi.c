@@ -94,7 +94,8 @@ static bool reduces(tensor_port_collective_op op)
            op == TENSOR_PORT_REDUCE_SCATTER;
 }
 
-/* C's own types, as frameworks use them. MPI has no 16-bit floats, so they can only be moved. */
+/* C's own types, as frameworks use them. MPI has no 16-bit floats, so they can only be moved.
+ * MPI_DATATYPE_NULL for a type that is newer than this port. */
 static MPI_Datatype type_of(tensor_dtype dtype)
 {
     const bool wide = sizeof(long) == sizeof(int64_t);
@@ -105,12 +106,15 @@ static MPI_Datatype type_of(tensor_dtype dtype)
     case TENSOR_U8:
     case TENSOR_BOOL: return MPI_UNSIGNED_CHAR;
     case TENSOR_I16: return MPI_SHORT;
+    case TENSOR_F16:
+    case TENSOR_BF16:
+    case TENSOR_U16: return MPI_UNSIGNED_SHORT;
     case TENSOR_I32: return MPI_INT;
     case TENSOR_U32: return MPI_UNSIGNED;
     case TENSOR_I64: return wide ? MPI_LONG : MPI_LONG_LONG;
     case TENSOR_U64: return wide ? MPI_UNSIGNED_LONG : MPI_UNSIGNED_LONG_LONG;
-    default: return MPI_UNSIGNED_SHORT;
     }
+    return MPI_DATATYPE_NULL;
 }
 
 static MPI_Op op_of(const tensor_port_collective *r)
@@ -131,9 +135,12 @@ static tensor_status check(const tensor_port_call *call, void *group,
                            const tensor_port_collective *r)
 {
     (void)group;
+    if (type_of(r->dtype) == MPI_DATATYPE_NULL)
+        return refuse(call, TENSOR_ERR_UNSUPPORTED, "this port does not know the type");
+    const bool is_half = r->dtype == TENSOR_F16 || r->dtype == TENSOR_BF16;
     const char *lack = r->input_count > INT_MAX || r->output_count > INT_MAX ? "MPI-3 counts in int"
                        : !reduces(r->op)                                     ? NULL
-                       : r->dtype <= TENSOR_BF16               ? "MPI has no 16-bit floats"
+                       : is_half                               ? "MPI has no 16-bit floats"
                        : r->reduction == TENSOR_AVG            ? "MPI has no average"
                        : r->prescale != 1 || r->postscale != 1 ? "MPI has no scales"
                                                                : NULL;

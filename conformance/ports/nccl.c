@@ -114,10 +114,28 @@ static bool reduces(const tensor_port_collective *r)
 /* ncclNumTypes if there is none. */
 static ncclDataType_t type_of(tensor_dtype dtype)
 {
-    static const ncclDataType_t types[] = {
-        ncclFloat16,  ncclBfloat16, ncclFloat32, ncclFloat64, ncclInt8,   ncclUint8,   ncclNumTypes,
-        ncclNumTypes, ncclInt32,    ncclUint32,  ncclInt64,   ncclUint64, ncclNumTypes};
-    return types[dtype];
+    switch (dtype) {
+    case TENSOR_F16: return ncclFloat16;
+    case TENSOR_BF16: return ncclBfloat16;
+    case TENSOR_F32: return ncclFloat32;
+    case TENSOR_F64: return ncclFloat64;
+    case TENSOR_I8: return ncclInt8;
+    case TENSOR_U8: return ncclUint8;
+    case TENSOR_I32: return ncclInt32;
+    case TENSOR_U32: return ncclUint32;
+    case TENSOR_I64: return ncclInt64;
+    case TENSOR_U64: return ncclUint64;
+    case TENSOR_I16:
+    case TENSOR_U16:
+    case TENSOR_BOOL: break;
+    }
+    return ncclNumTypes;
+}
+
+static bool is_integer(ncclDataType_t type)
+{
+    return type == ncclInt8 || type == ncclUint8 || type == ncclInt32 || type == ncclUint32 ||
+           type == ncclInt64 || type == ncclUint64;
 }
 
 static const char *lack(const tensor_port_collective *r)
@@ -128,9 +146,10 @@ static const char *lack(const tensor_port_collective *r)
         return "an exchange in place";
     if (!reduces(r))
         return NULL;
-    if (type_of(r->dtype) == ncclNumTypes || r->reduction > TENSOR_AVG)
+    if (type_of(r->dtype) == ncclNumTypes || r->reduction == TENSOR_AND ||
+        r->reduction == TENSOR_OR || r->reduction == TENSOR_XOR)
         return "bitwise reductions, and those of bool and 16-bit integers";
-    if (r->reduction == TENSOR_AVG && r->dtype > TENSOR_F64)
+    if (r->reduction == TENSOR_AVG && is_integer(type_of(r->dtype)))
         return "an integer average whose sum does not wrap";
     return r->prescale != 1 || r->postscale != 1 ? "scales" : NULL;
 }

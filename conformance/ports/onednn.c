@@ -150,8 +150,15 @@ static dnnl_data_type_t data_type(tensor_dtype dtype)
     case TENSOR_F64: return dnnl_f64;
     case TENSOR_I8: return dnnl_s8;
     case TENSOR_U8: return dnnl_u8;
-    default: return dnnl_s32;
+    case TENSOR_I32: return dnnl_s32;
+    case TENSOR_I16:
+    case TENSOR_U16:
+    case TENSOR_U32:
+    case TENSOR_I64:
+    case TENSOR_U64:
+    case TENSOR_BOOL: break;
     }
+    return dnnl_data_type_undef;
 }
 
 /* How far ceil mode's last window passes the declared padding. */
@@ -165,8 +172,11 @@ static int64_t overhang(const tensor_port_axis *a)
 /* Why oneDNN's arguments cannot express a request, or null. */
 static const char *inexpressible(const tensor_port_pool *request)
 {
-    if (request->pass == TENSOR_PORT_UNPOOL || request->mode > TENSOR_POOL_AVG)
+    if (request->pass == TENSOR_PORT_UNPOOL ||
+        (request->mode != TENSOR_POOL_MAX && request->mode != TENSOR_POOL_AVG))
         return "oneDNN pools only by max and average";
+    if (data_type(request->dtype) == dnnl_data_type_undef)
+        return "oneDNN does not pool this type";
     if (request->window == TENSOR_WINDOW_ADAPTIVE)
         return "oneDNN has no adaptive windows";
     if (request->divisor || request->zero_point)
