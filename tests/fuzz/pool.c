@@ -1,4 +1,5 @@
 /* Any pooling request is refused, or has the shape that was promised and cells in every window. */
+#include "core/dtype.h"
 #include "fuzz.h"
 
 #include <string.h>
@@ -56,7 +57,7 @@ static void pool_ones(const tensor_pool_options *o, tensor_dtype dtype, int ndim
         for (int64_t i = 0; o->mode != TENSOR_POOL_AVG && i < tensor_numel(wide); i++)
             require(o->mode == TENSOR_POOL_MAX ? values[i] == 1 : values[i] > 0.99);
         tensor_free(wide);
-        require(dtype > TENSOR_F64 || (o->mode == TENSOR_POOL_MAX && !indices) ||
+        require(!tensor_dtype_is_float(dtype) || (o->mode == TENSOR_POOL_MAX && !indices) ||
                 !tensor_pool_backward(gradient, output, input, indices, o));
     } else {
         require(tensor_ndim(output) == 0);
@@ -71,7 +72,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     choices c = {data, size};
     const int rank = 1 + choose(&c, 3), ndim = rank + 2;
-    const tensor_dtype dtype = choose(&c, TENSOR_I32 + 1);
+    const tensor_dtype dtype = choose(&c, TENSOR_DTYPE_COUNT);
     const tensor_pool_options o = choose_options(&c, rank);
     int64_t shape[5], promised[5];
     for (int i = 0; i < ndim; i++)

@@ -1,4 +1,5 @@
 /* Whatever views and resizes are made, every tensor stays inside its storage. */
+#include "core/dtype.h"
 #include "fuzz.h"
 
 #include <tensor/tensor.h>
@@ -44,7 +45,9 @@ static tensor_t *step(choices *c, tensor_t *base, tensor_t *other)
     case 0: tensor_slice(&made, base, dim, a, b, by); break;
     case 1: tensor_transpose(&made, base, dim, (int)(a % 9)); break;
     case 2: tensor_reshape(&made, base, g.ndim, g.shape); break;
-    case 3: tensor_view(&made, base, a, choose(c, 14), g.ndim, g.shape, g.strides); break;
+    case 3:
+        tensor_view(&made, base, a, choose(c, TENSOR_DTYPE_COUNT + 1), g.ndim, g.shape, g.strides);
+        break;
     case 4: tensor_resize(base, g.ndim, g.shape, g.strides); break;
     case 5: tensor_numel(base) <= MOST_ELEMENTS ? tensor_copy(base, other) : TENSOR_OK; break;
     default: tensor_numel(base) <= MOST_ELEMENTS ? tensor_fill_int(base, a) : TENSOR_OK; break;
@@ -63,7 +66,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     choices c = {data, size};
     tensor_t *slots[SLOTS];
-    require(!tensor_new(&slots[0], NULL, choose(&c, 13), 3, (const int64_t[]){4, 2, 8}));
+    require(!tensor_new(&slots[0], NULL, choose(&c, TENSOR_DTYPE_COUNT), 3,
+                        (const int64_t[]){4, 2, 8}));
     for (int i = 1; i < SLOTS; i++)
         require(!tensor_transpose(&slots[i], slots[0], 0, i % 3));
     while (c.size) {

@@ -67,7 +67,7 @@ static void draw_options(problem *p, uint64_t *state, tensor_pool_mode mode)
     o->include_pad = draw(state, 0, 2) == 0;
     if (draw(state, 0, 5) == 0)
         o->divisor = PICK(state, 1, 2, 6, 4096, 5000, INT64_C(1) << 33, INT64_MAX);
-    if (p->dtype > TENSOR_F64 && draw(state, 0, 1))
+    if (!tensor_dtype_is_float(p->dtype) && draw(state, 0, 1))
         o->zero_point = draw(state, -128, 127) + (p->dtype == TENSOR_U8 ? 128 : 0);
 }
 
@@ -92,7 +92,7 @@ double *draw_values(uint64_t seed, tensor_dtype dtype, int64_t count, bool fract
     cr_assert_not_null(values);
     for (int64_t i = 0; i < count; i++) {
         values[i] = dtype == TENSOR_U8 ? draw(&seed, 0, UINT8_MAX) : draw(&seed, -most - 1, most);
-        if (fractions && dtype <= TENSOR_F64)
+        if (fractions && tensor_dtype_is_float(dtype))
             values[i] += draw(&seed, 0, 999999) / 1e6;
     }
     return values;
@@ -224,4 +224,14 @@ tensor_device *open_port(const tensor_port *port, const char *isa, const char *t
         return device;
     tensor_device_close(device);
     return NULL;
+}
+
+tensor_dtype pool_dtype(uint64_t turn, bool floats_only)
+{
+    tensor_dtype dtypes[TENSOR_DTYPE_COUNT];
+    int count = 0;
+    for (tensor_dtype dtype = 0; tensor_dtype_is_valid(dtype); dtype++)
+        if (tensor_dtypes[dtype].poolable && (!floats_only || tensor_dtype_is_float(dtype)))
+            dtypes[count++] = dtype;
+    return count ? dtypes[turn % count] : TENSOR_F32;
 }

@@ -3,9 +3,13 @@
 #ifndef UNIT_POOL_PROBLEM_H
 #define UNIT_POOL_PROBLEM_H
 
+#include "core/dtype.h"
 #include "unit/support.h"
 
 #include <tensor/pool.h>
+
+/* Goes round the types that can be pooled, as `turn` counts up. */
+tensor_dtype pool_dtype(uint64_t turn, bool floats_only);
 
 typedef struct problem {
     uint64_t seed; /* For messages. */

@@ -107,9 +107,6 @@ static tensor_status open_watched(const tensor_port_call *call, int32_t index,
     return TENSOR_OK;
 }
 
-static const tensor_dtype pool_dtypes[] = {TENSOR_F16, TENSOR_BF16, TENSOR_F32, TENSOR_F64,
-                                           TENSOR_I8,  TENSOR_U8,   TENSOR_I32};
-
 /* ---- Work that reaches each kernel ---- */
 
 static void reduce_with(const tensor_port_call *call, tensor_dtype dtype, tensor_reduction op,
@@ -130,10 +127,10 @@ static void reduce_everything(void)
     tensor_port_call baseline = {.message = (char[TENSOR_MESSAGE_SIZE]){0}};
     assert_ok(tensor_port_cpu()->open(&baseline, 0, &(tensor_option){"isa", "baseline"}, 1,
                                       &(tensor_port_info){0}, &baseline.device));
-    for (tensor_dtype dtype = 0; dtype <= TENSOR_BOOL; dtype++)
-        for (tensor_reduction op = 0; op <= TENSOR_XOR; op++) {
+    for (tensor_dtype dtype = 0; tensor_dtype_is_valid(dtype); dtype++)
+        for (tensor_reduction op = 0; tensor_reduction_is_valid(op); op++) {
             uint64_t expected[70] = {0}, actual[70] = {0};
-            if (op >= TENSOR_AND ? dtype <= TENSOR_F64 : dtype == TENSOR_BOOL)
+            if (!tensor_reduction_is_legal(op, dtype))
                 continue;
             reduce_with(&baseline, dtype, op, expected);
             reduce_with(&watched_call, dtype, op, actual);
@@ -169,7 +166,7 @@ static problem window_problem(const int64_t *window, tensor_pool_mode mode, tens
 /* The data is small integers and a divisor is a power of two, so every sum is exact. */
 static void pool_both_ways(tensor_device *device, tensor_device *baseline, const problem *p)
 {
-    const bool backward = p->dtype <= TENSOR_F64;
+    const bool backward = tensor_dtype_is_float(p->dtype);
     double *x = draw_values(1, p->dtype, p->inputs, false);
     double *indices = calloc(p->outputs, sizeof *indices), *results[2][3] = {{NULL}};
     for (int i = 0; i < 2; i++) {
@@ -200,16 +197,16 @@ static void pool_everything(tensor_device *device, tensor_dtype dtype)
     for (size_t w = 0; w < sizeof windows / sizeof *windows; w++) {
         problem p = window_problem(windows[w], TENSOR_POOL_MAX, dtype, TENSOR_AUTO);
         pool_both_ways(device, baseline, &p);
-        for (int d = 0; d < (dtype <= TENSOR_F64 ? 1 : 3); d++) {
+        for (int d = 0; d < (tensor_dtype_is_float(dtype) ? 1 : 3); d++) {
             p = window_problem(windows[w], TENSOR_POOL_AVG, dtype, divisors[d]);
             pool_both_ways(device, baseline, &p);
         }
         p = window_problem(windows[w], TENSOR_POOL_LP, dtype, TENSOR_AUTO);
         p.options.p = 1;
-        if (dtype <= TENSOR_F64)
+        if (tensor_dtype_is_float(dtype))
             pool_both_ways(device, baseline, &p);
         p.options.p = INFINITY;
-        if (dtype <= TENSOR_F64 && windows[w][0] == windows[w][1])
+        if (tensor_dtype_is_float(dtype) && windows[w][0] == windows[w][1])
             pool_both_ways(device, baseline, &p);
     }
     tensor_device_close(baseline);
@@ -250,9 +247,11 @@ Test(cpu_kernels, every_entry_runs_at_every_level)
         if (!device)
             continue;
         reduce_everything();
-        for (int i = 0; i < 7; i++) {
-            pool_everything(device, pool_dtypes[i]);
-            index_a_vast_plane(device, pool_dtypes[i]);
+        for (tensor_dtype dtype = 0; tensor_dtype_is_valid(dtype); dtype++) {
+            if (!tensor_dtypes[dtype].poolable)
+                continue;
+            pool_everything(device, dtype);
+            index_a_vast_plane(device, dtype);
         }
         for (tally *const *t = tallies; *t; t++)
             for (int i = 0; i < (*t)->watched; i++)

@@ -1,4 +1,5 @@
 /* What the CUDA port promises an application, beyond the results that the suite checks. */
+#include "core/dtype.h"
 #include "cuda_support.h"
 
 #include <pthread.h>
@@ -210,9 +211,10 @@ Test(cuda, cublas_scales_by_default)
     tensor_device *usual = open_cuda(0, NULL), *without;
     assert_ok(try_cuda(&without, 0, NULL, &(tensor_option){"cublas", "off"}));
     cr_assert_eq(cuda_host_calls("cublasCreate"), 0);
-    for (tensor_dtype dtype = TENSOR_F16; dtype <= TENSOR_F64; dtype++)
-        for (tensor_layout layout = 0; layout < 2; layout++) {
-            cr_assert_eq(scale_and_average(usual, dtype, layout), dtype >= TENSOR_F32);
+    for (tensor_dtype dtype = 0; tensor_dtype_is_valid(dtype); dtype++)
+        for (tensor_layout layout = 0; tensor_dtype_is_float(dtype) && layout < 2; layout++) {
+            cr_assert_eq(scale_and_average(usual, dtype, layout),
+                         dtype == TENSOR_F32 || dtype == TENSOR_F64);
             cr_assert_eq(scale_and_average(without, dtype, layout), 0);
         }
     cr_assert_eq(cuda_host_calls("cublasCreate"), 1);

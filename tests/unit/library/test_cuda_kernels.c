@@ -5,15 +5,24 @@
 
 #include <stdlib.h>
 
-static const tensor_dtype dtypes[] = {TENSOR_F16, TENSOR_BF16, TENSOR_F32, TENSOR_F64,
-                                      TENSOR_I8,  TENSOR_U8,   TENSOR_I32};
+static double tolerance(tensor_dtype dtype)
+{
+    switch (dtype) {
+    case TENSOR_F16: return 0x1p-9;
+    case TENSOR_BF16: return 0x1p-6;
+    case TENSOR_F32: return 0x1p-11;
+    case TENSOR_F64: return 0x1p-40;
+    case TENSOR_ANY_INTEGER:
+    case TENSOR_BOOL: break;
+    }
+    return 0;
+}
 
 /* The data is small integers, which sum exactly, so only divisions and powers may differ. */
 static void assert_agree(const problem *p, double *actual, double *expected, int64_t count,
                          bool rounds)
 {
-    static const double relative[] = {0x1p-9, 0x1p-6, 0x1p-11, 0x1p-40};
-    const double allowed = rounds && p->dtype <= TENSOR_F64 ? relative[p->dtype] : 0;
+    const double allowed = rounds ? tolerance(p->dtype) : 0;
     for (int64_t i = 0; i < count; i++)
         if (actual[i] != expected[i] &&
             !(fabs(actual[i] - expected[i]) <= allowed * fmax(fabs(expected[i]), 0x1p-14)))
@@ -59,13 +68,13 @@ static void compare(const problem *p, setting gpu)
     compare_forward(p, gpu, false);
     if (p->options.mode == TENSOR_POOL_MAX)
         compare_forward(p, gpu, true);
-    if (p->dtype <= TENSOR_F64)
+    if (tensor_dtype_is_float(p->dtype))
         compare_backward(p, gpu);
 }
 
 static tensor_dtype dtype_for(uint64_t seed, tensor_pool_mode mode)
 {
-    return dtypes[seed % (mode == TENSOR_POOL_LP ? 4 : 7)];
+    return pool_dtype(seed, mode == TENSOR_POOL_LP);
 }
 
 Test(cuda_kernels, drawn_problems_match_the_cpu)
@@ -232,7 +241,7 @@ Test(cuda_kernels, many_sources_give_the_bits_of_the_cpu)
         data[i] =
             i % 2 ? draw(&state, 0x3d, 0x41) + 0x80 * draw(&state, 0, 1) : draw(&state, 0, 255);
     for (int i = 0; i < 4 * 4 * 4; i++) {
-        const bool real = kinds[i % 4] <= TENSOR_F64;
+        const bool real = tensor_dtype_is_float(kinds[i % 4]);
         const tensor_port_reduce request = {.size = sizeof request,
                                             .dtype = kinds[i % 4],
                                             .reduction = TENSOR_AVG,

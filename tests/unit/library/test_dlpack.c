@@ -1,5 +1,6 @@
 #include "unit/support.h"
 
+#include "core/dtype.h"
 #include "ports/queued.h"
 
 #include <tensor/dlpack.h>
@@ -126,7 +127,8 @@ Test(dlpack, a_refused_import_stays_the_callers)
 Test(dlpack, every_type_goes_out_and_back_without_a_copy)
 {
     static const uint8_t codes[] = {2, 4, 2, 2, 0, 1, 0, 1, 0, 1, 0, 1, 6};
-    for (tensor_dtype dtype = 0; dtype <= TENSOR_BOOL; dtype++) {
+    _Static_assert(sizeof codes == TENSOR_DTYPE_COUNT, "every type has a code");
+    for (tensor_dtype dtype = 0; tensor_dtype_is_valid(dtype); dtype++) {
         tensor_t *owner, *view, *back;
         DLManagedTensor *managed;
         assert_ok(tensor_new(&owner, NULL, dtype, 2, SHAPE(3, 4)));

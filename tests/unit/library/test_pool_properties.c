@@ -8,8 +8,6 @@
 
 enum { CELLS = 20000, THREADED_CELLS = 200000 };
 
-static const tensor_dtype dtypes[] = {TENSOR_F16, TENSOR_BF16, TENSOR_F32, TENSOR_F64,
-                                      TENSOR_I8,  TENSOR_U8,   TENSOR_I32};
 static const setting plain = {NULL, TENSOR_CHANNELS_FIRST, 0};
 
 static uint64_t seeds(uint64_t usual)
@@ -22,14 +20,21 @@ static uint64_t seeds(uint64_t usual)
 static problem any_problem(uint64_t seed, bool backward, int64_t cells)
 {
     const tensor_pool_mode mode = seed % 4;
-    return draw_problem(seed, mode, dtypes[seed / 4 % (backward || mode == TENSOR_POOL_LP ? 4 : 7)],
+    return draw_problem(seed, mode, pool_dtype(seed / 4, backward || mode == TENSOR_POOL_LP),
                         cells);
 }
 
 static double epsilon(tensor_dtype dtype)
 {
-    static const double of_float[] = {0x1p-10, 0x1p-7, 0x1p-23, 0x1p-52};
-    return dtype <= TENSOR_F64 ? of_float[dtype] : 0;
+    switch (dtype) {
+    case TENSOR_F16: return 0x1p-10;
+    case TENSOR_BF16: return 0x1p-7;
+    case TENSOR_F32: return 0x1p-23;
+    case TENSOR_F64: return 0x1p-52;
+    case TENSOR_ANY_INTEGER:
+    case TENSOR_BOOL: break;
+    }
+    return 0;
 }
 
 static double *run(const problem *p, setting how, bool backward, bool fractions)
@@ -172,7 +177,7 @@ static void check_indices(const problem *p, setting how)
 Test(pool_properties, a_gathered_index_gives_the_max)
 {
     for (uint64_t seed = 0; seed < seeds(280); seed++) {
-        const problem p = draw_problem(seed, TENSOR_POOL_MAX, dtypes[seed % 7], CELLS);
+        const problem p = draw_problem(seed, TENSOR_POOL_MAX, pool_dtype(seed, false), CELLS);
         for (int i = 0; i < 4; i++) {
             const setting how = {open_cpu(isa_names[i], "1"), seed % 2, seed % 3 ? 0 : seed};
             if (how.device)

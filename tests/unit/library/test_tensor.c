@@ -1,9 +1,12 @@
 /* Tensors on the host: making, views, resizing, overlap and refusals. */
+#include "core/dtype.h"
 #include "unit/support.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <tensor/pool.h>
 
+static const tensor_dtype no_type = (tensor_dtype)TENSOR_DTYPE_COUNT;
 static int32_t numbers[24];
 static tensor_t *base, *view, *other;
 
@@ -37,19 +40,34 @@ Test(tensor, properties)
     cr_assert(tensor_is_contiguous(base) && !tensor_get_device(base));
     cr_assert_str_eq(tensor_device_name(NULL), "cpu");
     cr_assert_str_eq(tensor_status_name(TENSOR_ERR_TIMEOUT), "timeout");
-    cr_assert(!tensor_dtype_name(13) && !tensor_reduction_name(8) && !tensor_status_name(8));
+    cr_assert(!tensor_dtype_name(no_type) && !tensor_reduction_name(8) && !tensor_status_name(8));
+}
+
+/* An unoptimised build does not make this check when it compiles core/dtype.c. */
+Test(tensor, the_public_sizes_match_the_table_of_traits)
+{
+    for (tensor_dtype dtype = 0; tensor_dtype_is_valid(dtype); dtype++) {
+        const size_t accumulator = tensor_dtypes[tensor_dtype_accumulator(dtype)].size;
+        cr_assert_eq(tensor_dtype_size(dtype), (size_t)tensor_dtypes[dtype].size);
+        cr_assert_eq(tensor_port_partial_size(dtype, TENSOR_SUM), accumulator);
+        cr_assert(!tensor_dtype_is_float(dtype) ||
+                  tensor_port_partial_size(dtype, TENSOR_AVG) == accumulator);
+    }
+    cr_assert_eq(tensor_dtype_size(no_type), 0);
 }
 
 Test(tensor, bad_geometry_is_refused)
 {
     const int64_t big = INT64_C(1) << 59;
-    assert_refused(tensor_new(&view, NULL, 13, 0, NULL), "13 is not a data type");
+    char message[32];
+    snprintf(message, sizeof message, "%d is not a data type", (int)no_type);
+    assert_refused(tensor_new(&view, NULL, no_type, 0, NULL), message);
     assert_refused(tensor_new(&view, NULL, TENSOR_U8, -1, NULL), "not -1");
     assert_refused(tensor_new(&view, NULL, TENSOR_U8, 2, NULL), "null");
     assert_refused(tensor_new(&view, NULL, TENSOR_F64, 1, SHAPE(big)), "overflows");
     assert_refused(tensor_new(&view, NULL, TENSOR_U8, 3, SHAPE(big, 0, big)), "overflows");
     assert_refused(tensor_new(NULL, NULL, TENSOR_U8, 0, NULL), "nowhere");
-    assert_refused(tensor_new_pinned(&view, NULL, 13, 0, NULL), "data type");
+    assert_refused(tensor_new_pinned(&view, NULL, no_type, 0, NULL), "data type");
     assert_fails(tensor_new(&view, NULL, TENSOR_U8, 1, SHAPE(big)), TENSOR_ERR_MEMORY, "memory");
     assert_refused(tensor_wrap(&view, NULL, NULL, TENSOR_U8, 0, NULL, NULL), "null");
     assert_refused(tensor_wrap(&view, NULL, (char *)numbers + 2, TENSOR_I32, 0, NULL, NULL),
