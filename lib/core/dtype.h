@@ -73,24 +73,27 @@ static inline bool tensor_dtype_is_valid(tensor_dtype dtype)
 static const tensor_dtype_traits tensor_dtypes[] = {TENSOR_DTYPES(TENSOR_DTYPE_TRAITS)};
 #undef TENSOR_DTYPE_TRAITS
 
-static inline bool tensor_dtype_is_float(tensor_dtype dtype)
+/* The vector kernels branch on these, and compile best if that is settled before other inlining. */
+#define TENSOR_TRAIT static inline __attribute__((always_inline))
+
+TENSOR_TRAIT bool tensor_dtype_is_float(tensor_dtype dtype)
 {
     return tensor_dtypes[dtype].kind == TENSOR_KIND_FLOAT;
 }
 
 /* Whether it is a signed integer. */
-static inline bool tensor_dtype_is_signed(tensor_dtype dtype)
+TENSOR_TRAIT bool tensor_dtype_is_signed(tensor_dtype dtype)
 {
     return tensor_dtypes[dtype].kind == TENSOR_KIND_SIGNED;
 }
 
 /* Bool is not an integer, here or below. */
-static inline bool tensor_dtype_is_unsigned(tensor_dtype dtype)
+TENSOR_TRAIT bool tensor_dtype_is_unsigned(tensor_dtype dtype)
 {
     return tensor_dtypes[dtype].kind == TENSOR_KIND_UNSIGNED;
 }
 
-static inline bool tensor_dtype_is_integer(tensor_dtype dtype)
+TENSOR_TRAIT bool tensor_dtype_is_integer(tensor_dtype dtype)
 {
     return tensor_dtype_is_signed(dtype) || tensor_dtype_is_unsigned(dtype);
 }
