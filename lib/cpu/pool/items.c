@@ -38,7 +38,7 @@ static void enter_box(tensor_cpu_item *item, int64_t box)
             tensor_cpu_cut(&item->sources[a], &plan->forward[a], item->ranges[a].low,
                            item->cells[a]);
     }
-    if (tensor_cpu_pads_rows(plan) && (changed >> W))
+    if (plan->pads_rows && (changed >> W))
         tensor_cpu_fill(tensor_cpu_tile_at(item, TENSOR_CPU_ROWS), plan->identity,
                         plan->group * plan->box[D] * plan->box[H] * plan->pitch * plan->block,
                         plan->partial);
@@ -106,8 +106,8 @@ static void work(const void *context, char *scratch, int64_t first, int64_t end)
     static const int orders[][COORDINATES] = {{BLOCK, BOX, GROUP, BATCH},
                                               {BLOCK, GROUP, BATCH, BOX}};
     const tensor_cpu_plan *plan = context;
-    const int *order = orders[plan->has_tables ||
-                              (tensor_cpu_pads_rows(plan) && plan->box[W] < plan->axes[W].outputs)];
+    const int *order =
+        orders[plan->has_tables || (plan->pads_rows && plan->box[W] < plan->axes[W].outputs)];
     const int64_t counts[] = {plan->blocks, plan->boxes, plan->groups, plan->batches};
     int64_t at[COORDINATES], box = -1;
     for (int64_t i = 0, rest = first; i < COORDINATES; rest /= counts[order[i++]])

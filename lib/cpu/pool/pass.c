@@ -51,7 +51,7 @@ static void run_nest(tensor_cpu_item *item, const tensor_cpu_pass *pass, const n
         plan->cpu->fold->by[converts ? plan->kind : plan->partial_kind][pass->form];
     const int fetches = pass->from->is_data && pass->to->is_data
                             ? TENSOR_CPU_DIRECT_FETCHES(plan->cpu->vector_bytes)
-                            : pass->form <= TENSOR_CPU_GATED;
+                            : tensor_cpu_form_prefetches(pass->form);
     tensor_cpu_fold *job = &item->job;
     job->length = n->loops[0].count;
     set_loop(&job->inner, n, 1);

@@ -50,6 +50,25 @@ static inline char *tensor_cpu_tile_at(const tensor_cpu_item *item, tensor_cpu_t
     return item->scratch + item->plan->tiles[tile];
 }
 
+/* Whether the kernels of a form prefetch once for each vector that they write. */
+static inline bool tensor_cpu_form_prefetches(tensor_cpu_form form)
+{
+    switch (form) {
+    case TENSOR_CPU_DIRECT:
+    case TENSOR_CPU_WIDEN:
+    case TENSOR_CPU_NARROW:
+    case TENSOR_CPU_PAIRS:
+    case TENSOR_CPU_GATED:
+    case TENSOR_CPU_EVENS: return true;
+    case TENSOR_CPU_RUNNING_WIDEN:
+    case TENSOR_CPU_RUNNING_NARROW:
+    case TENSOR_CPU_ACROSS:
+    case TENSOR_CPU_PIXELS:
+    case TENSOR_CPU_FORM_COUNT: break;
+    }
+    return false;
+}
+
 /* pass.c */
 void tensor_cpu_run_pass(tensor_cpu_item *item, const tensor_cpu_pass *pass);
 /* Runs the item's job as it stands, and moves its prefetch on. */

@@ -293,18 +293,34 @@ static bool weighs_gradient_first(const tensor_cpu_plan *plan)
            (overlaps || !plan->is_uniform);
 }
 
+static void set_route(tensor_cpu_plan *plan, tensor_cpu_route route)
+{
+    plan->route = route;
+    switch (route) {
+    case TENSOR_CPU_BY_WINDOWS:
+    case TENSOR_CPU_BY_LANES:
+    case TENSOR_CPU_BY_PAIRS: break;
+    case TENSOR_CPU_BY_COLUMNS:
+    case TENSOR_CPU_BY_PIXELS:
+    case TENSOR_CPU_BY_GATES: plan->has_rows = true; break;
+    case TENSOR_CPU_BY_SLIDING:
+    case TENSOR_CPU_BY_HALVING:
+    case TENSOR_CPU_BY_STUFFING: plan->has_rows = plan->pads_rows = true; break;
+    }
+}
+
 static void choose_route(tensor_cpu_plan *plan)
 {
     const tensor_cpu_axis *h = &plan->axes[H];
     const bool divides = plan->request->mode == TENSOR_POOL_AVG && !plan->divides_late;
     plan->stage = plan->request->mode == TENSOR_POOL_LP || weighs_gradient_first(plan);
     plan->weighs_outputs = divides && !plan->stage;
-    plan->route = is_wide(plan) ? wide_route(plan) : narrow_route(plan);
+    set_route(plan, is_wide(plan) ? wide_route(plan) : narrow_route(plan));
     plan->weighs_segments =
         divides && !plan->is_uniform && (is_wide(plan) || plan->route == TENSOR_CPU_BY_PAIRS);
     if (plan->route == TENSOR_CPU_BY_PIXELS && plan->channels > 1)
         plan->axes[W].period = 1; /* Pixels spill, so they must be written in order. */
-    if (plan->route < TENSOR_CPU_BY_COLUMNS)
+    if (!plan->has_rows)
         return;
     plan->runs[H] = plan->axes[D].taps == 1 && can_run(plan, H);
     plan->runs[W] = is_wide(plan) && can_run(plan, W);
@@ -317,7 +333,7 @@ static void choose_route(tensor_cpu_plan *plan)
 static int64_t row_pitch(const tensor_cpu_plan *plan)
 {
     const tensor_port_axis *w = &plan->axes[W].given;
-    if (!tensor_cpu_pads_rows(plan))
+    if (!plan->pads_rows)
         return tensor_cpu_extent(&plan->axes[W], plan->box[W]);
     const int64_t reach = (w->kernel - 1) * w->dilation + 1;
     return plan->route == TENSOR_CPU_BY_STUFFING ? plan->box[W] + reach
@@ -335,11 +351,11 @@ static volumes measure(const tensor_cpu_plan *plan)
     for (int a = 0; a < TENSOR_MAX_SPATIAL; a++)
         v.cells *= tensor_cpu_extent(&plan->axes[a], plan->box[a]);
     v.outputs = v.rows * plan->box[W];
-    v.rows *= plan->route >= TENSOR_CPU_BY_COLUMNS ? row_pitch(plan) : 0;
+    v.rows *= plan->has_rows ? row_pitch(plan) : 0;
     return v;
 }
 
-/* The bytes that one image needs in each tile. */
+/* The bytes that one image needs in each tile. Leaves alone the tiles that all images share. */
 static void tile_sizes(const tensor_cpu_plan *plan, double *bytes)
 {
     const volumes v = measure(plan);
@@ -365,9 +381,9 @@ static void tile_sizes(const tensor_cpu_plan *plan, double *bytes)
 /* What share of the caches one image of an item takes. */
 static double load_of(const tensor_cpu_plan *plan)
 {
-    double bytes[TENSOR_CPU_TILE_COUNT], total = 0;
+    double bytes[TENSOR_CPU_TILE_COUNT] = {0}, total = 0;
     tile_sizes(plan, bytes);
-    for (int t = 0; t <= TENSOR_CPU_RESULTS; t++)
+    for (int t = 0; t < TENSOR_CPU_TILE_COUNT; t++)
         total += bytes[t];
     if (total > 0)
         return total / (is_wide(plan) ? WIDE_TILE_BYTES : TILE_BYTES);
@@ -432,9 +448,9 @@ static void lay_out_scratch(tensor_cpu_plan *plan)
 {
     double bytes[TENSOR_CPU_TILE_COUNT] = {0};
     tile_sizes(plan, bytes);
-    for (int t = 0; t <= TENSOR_CPU_RESULTS; t++)
+    for (int t = 0; t < TENSOR_CPU_TILE_COUNT; t++)
         bytes[t] *= plan->group;
-    if (tensor_cpu_pads_rows(plan)) { /* A pass over all the rows at once reads past the last. */
+    if (plan->pads_rows) { /* A pass over all the rows at once reads past the last. */
         bytes[TENSOR_CPU_ROWS] += (double)plan->pitch * plan->block * plan->partial;
         bytes[TENSOR_CPU_SPARE] += (double)plan->pitch * plan->block * plan->partial;
     }

@@ -64,6 +64,8 @@ typedef struct tensor_cpu_plan {
     uintptr_t readable_end;
 
     tensor_cpu_route route;
+    bool has_rows;  /* The route pools depth and height into the rows tile, and then the width. */
+    bool pads_rows; /* The rows tile also holds the padding at both ends of each row. */
     bool backward, pack, stage, unpack, prefetches;
     bool runs[TENSOR_MAX_SPATIAL]; /* The axis takes a running max. */
     bool weighs_outputs;           /* The pass that writes the results divides. */
@@ -83,11 +85,6 @@ typedef struct tensor_cpu_plan {
 
 void tensor_cpu_make_plan(tensor_cpu_plan *plan, const tensor_cpu *cpu,
                           const tensor_port_pool *request);
-
-static inline bool tensor_cpu_pads_rows(const tensor_cpu_plan *plan)
-{
-    return plan->route >= TENSOR_CPU_BY_SLIDING;
-}
 
 static inline bool tensor_cpu_finishes_late(const tensor_cpu_plan *plan)
 {

@@ -17,12 +17,20 @@ bool tensor_cpu_channels_are_inner(const tensor_port_array *array)
 
 tensor_status tensor_cpu_pool(const tensor_port_call *call, const tensor_port_pool *request)
 {
-    if (request->pass == TENSOR_PORT_FORWARD)
-        return request->has_indices              ? tensor_cpu_argmax(call, request)
-               : request->mode == TENSOR_POOL_LP ? tensor_cpu_lp(call, request)
-                                                 : tensor_cpu_pool_by_passes(call, request, NULL);
-    const bool is_linear = request->mode == TENSOR_POOL_AVG || request->mode == TENSOR_POOL_SUM;
-    return request->pass == TENSOR_PORT_BACKWARD && is_linear
-               ? tensor_cpu_pool_by_passes(call, request, NULL)
-               : tensor_cpu_scatter(call, request);
+    if (request->pass == TENSOR_PORT_UNPOOL)
+        return tensor_cpu_scatter(call, request);
+    const bool backward = request->pass == TENSOR_PORT_BACKWARD;
+    switch (request->mode) {
+    case TENSOR_POOL_MAX:
+        if (backward)
+            return tensor_cpu_scatter(call, request);
+        if (request->has_indices)
+            return tensor_cpu_argmax(call, request);
+        break;
+    case TENSOR_POOL_LP:
+        return backward ? tensor_cpu_scatter(call, request) : tensor_cpu_lp(call, request);
+    case TENSOR_POOL_AVG:
+    case TENSOR_POOL_SUM: break;
+    }
+    return tensor_cpu_pool_by_passes(call, request, NULL);
 }

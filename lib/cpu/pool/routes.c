@@ -90,7 +90,7 @@ static tensor_cpu_loop every_row(const item *it, const operand *from, const oper
 static void run_on_partials(item *it, tensor_cpu_form form)
 {
     tensor_cpu_run_job(it, it->plan->cpu->fold->by[it->plan->partial_kind][form],
-                       form != TENSOR_CPU_PIXELS);
+                       tensor_cpu_form_prefetches(form));
 }
 
 /* ---- Before pooling ---- */
@@ -162,7 +162,7 @@ static void pool_rows(item *it, const operand *from, const operand *rows)
     const bool stuffs = plan->route == TENSOR_CPU_BY_STUFFING;
     const int64_t stride = plan->axes[W].given.stride;
     operand cells = *rows;
-    if (tensor_cpu_pads_rows(plan) && range->extent) {
+    if (plan->pads_rows && range->extent) {
         const int64_t ahead =
             stuffs ? range->low * stride - range->begin : range->low - range->begin * stride;
         cells.view.at += (ahead + plan->row_padding) * rows->view.step[W];
@@ -268,10 +268,10 @@ static const operand *pool(item *it, const operand *from, const operand *to, con
     if (plan->route == TENSOR_CPU_BY_GATES) /* Leave room for the taps before the first row. */
         rows.view.at +=
             tensor_cpu_ceil(rows.view.step[H], TENSOR_CPU_WIDEST_VECTOR) * TENSOR_CPU_WIDEST_VECTOR;
-    if (plan->route >= TENSOR_CPU_BY_COLUMNS)
+    if (plan->has_rows)
         pool_rows(it, from, &rows);
     pass p;
-    carry(&p, plan->route >= TENSOR_CPU_BY_COLUMNS ? &rows : from, to, it->outputs);
+    carry(&p, plan->has_rows ? &rows : from, to, it->outputs);
     switch (plan->route) {
     case TENSOR_CPU_BY_LANES: pool_by_lanes(it, from); return tile;
     case TENSOR_CPU_BY_PIXELS: pool_pixels(it, &rows, tile); return tile;
@@ -295,13 +295,14 @@ static const operand *pool(item *it, const operand *from, const operand *to, con
             regular.count = 4;
         }
         break;
-    default:
+    case TENSOR_CPU_BY_WINDOWS:
+    case TENSOR_CPU_BY_PAIRS:
         for (int a = 0; a < TENSOR_MAX_SPATIAL; a++)
             pool_axis(&p, it, a);
+        if (plan->route == TENSOR_CPU_BY_PAIRS)
+            p.form = TENSOR_CPU_PAIRS;
         break;
     }
-    if (plan->route == TENSOR_CPU_BY_PAIRS)
-        p.form = TENSOR_CPU_PAIRS;
     if (plan->weighs_outputs)
         weigh(&p, it, it->ranges);
     tensor_cpu_run_pass(it, &p);
