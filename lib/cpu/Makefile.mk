@@ -35,10 +35,15 @@ lib_cpu_libcpu_a_SOURCES = \
 	lib/cpu/pool/pass.h \
 	lib/cpu/pool/plan.c \
 	lib/cpu/pool/plan.h \
+	lib/cpu/pool/plan_kind.c \
+	lib/cpu/pool/plan_route.c \
+	lib/cpu/pool/plan_tiles.c \
 	lib/cpu/pool/pool.c \
 	lib/cpu/pool/pool.h \
 	lib/cpu/pool/routes.c \
 	lib/cpu/pool/scatter.c \
+	lib/cpu/pool/scatter.h \
+	lib/cpu/pool/scatter_plan.c \
 	lib/cpu/pool/threads.c \
 	lib/cpu/pool/weights.c \
 	lib/cpu/pool/window_driver.c \

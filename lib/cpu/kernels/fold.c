@@ -6,7 +6,6 @@ enum {
     MOST_LISTED = 32,
     WIDEST_BLOCK = VECTOR_BYTES == 64 ? 22 : 12,
     LONGEST_BLOCK = 64,
-    PIXEL_BYTES = 16,
     SHORT_SEGMENT = 12
 };
 

@@ -164,7 +164,7 @@ static inline void fold_pixels(const tensor_cpu_fold *given)
 {
     const tensor_cpu_fold job = *given;
     if (job.length > 1)
-        pixels_by_rows(&job, PIXEL_BYTES);
+        pixels_by_rows(&job, TENSOR_CPU_PIXEL_BYTES);
     else if (job.outer.step[TENSOR_CPU_TO] < SHORT_SEGMENT * job.segment_count * k.partial)
         pixels_by_columns(&job);
     else

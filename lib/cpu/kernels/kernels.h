@@ -157,6 +157,8 @@ typedef void (*tensor_cpu_fold_kernel)(const tensor_cpu_fold *job);
  */
 #define TENSOR_CPU_DIRECT_FETCHES(vector_bytes) ((vector_bytes) / 16)
 
+#define TENSOR_CPU_PIXEL_BYTES 16 /* The widest pixel that TENSOR_CPU_PIXELS takes. */
+
 typedef enum tensor_cpu_form {
     TENSOR_CPU_DIRECT, /* Data to results, with one weight. */
     TENSOR_CPU_WIDEN,  /* Data to partial results. */

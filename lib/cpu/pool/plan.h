@@ -86,6 +86,26 @@ typedef struct tensor_cpu_plan {
 void tensor_cpu_make_plan(tensor_cpu_plan *plan, const tensor_cpu *cpu,
                           const tensor_port_pool *request);
 
+/* Its steps, in order. Each reads what the earlier ones have set. */
+void tensor_cpu_choose_kind(tensor_cpu_plan *plan);     /* plan_kind.c */
+void tensor_cpu_choose_route(tensor_cpu_plan *plan);    /* plan_route.c */
+void tensor_cpu_choose_item(tensor_cpu_plan *plan);     /* plan_tiles.c */
+void tensor_cpu_lay_out_scratch(tensor_cpu_plan *plan); /* plan_tiles.c */
+
+/* Whether one cell's channels are enough to fill vectors by themselves. */
+static inline bool tensor_cpu_has_wide_pixels(const tensor_cpu_plan *plan)
+{
+    return plan->channels * plan->partial > TENSOR_CPU_PIXEL_BYTES;
+}
+
+/* Whether every window lies wholly inside the input. */
+static inline bool tensor_cpu_is_unclipped(const tensor_port_axis *a)
+{
+    return a->kernel && a->pad_begin == 0 &&
+           tensor_port_window(a, a->output - 1).count == a->kernel;
+}
+
+/* Whether the results need a step of their own, after the pass that pools. */
 static inline bool tensor_cpu_finishes_late(const tensor_cpu_plan *plan)
 {
     return !plan->backward && (plan->divides_late || plan->request->mode == TENSOR_POOL_LP);
