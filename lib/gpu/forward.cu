@@ -79,8 +79,13 @@ template <class T> tensor_status run_float(Call call, const Pooling &job)
 
 template <class T> tensor_status run_mode(Call call, const Pooling &job)
 {
-    if (job.mode == TENSOR_POOL_MAX)
+    switch (job.mode) {
+    case TENSOR_POOL_MAX:
         return job.indices ? run<IndexedMax<T>>(call, job) : run<Max<T>>(call, job);
+    case TENSOR_POOL_AVG:
+    case TENSOR_POOL_SUM:
+    case TENSOR_POOL_LP: break;
+    }
     if constexpr (!IS_INTEGER<T>)
         return run_float<T>(call, job);
     else if constexpr (sizeof(T) == 1)

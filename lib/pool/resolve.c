@@ -98,9 +98,20 @@ static tensor_status check_lists(const tensor_pool_options *o, int rank)
     return status;
 }
 
+static bool is_mode(tensor_pool_mode mode)
+{
+    switch (mode) {
+    case TENSOR_POOL_MAX:
+    case TENSOR_POOL_AVG:
+    case TENSOR_POOL_SUM:
+    case TENSOR_POOL_LP: return true;
+    }
+    return false;
+}
+
 static tensor_status resolve_mode(tensor_port_pool *request, const tensor_pool_options *o)
 {
-    if ((unsigned)o->mode > TENSOR_POOL_LP)
+    if (!is_mode(o->mode))
         return REFUSE("%d is not a pooling mode", (int)o->mode);
     if ((unsigned)o->window > TENSOR_WINDOW_ADAPTIVE)
         return REFUSE("%d is not a kind of window", (int)o->window);
