@@ -25,8 +25,8 @@ AC_DEFUN([TENSOR_CHECK_ISA], [
   TENSOR_PROBE_ISA([NEON], [neon], [], [arm_neon.h],
     [float64x2_t probe(float64x2_t v) { return vsqrtq_f64(v); }])
 
-  # Tracking variables for the debugger through the unrolled kernels doubles their compile time.
-  # Unless it is aligned, a short loop's speed moves by a tenth or more with its place in the program.
+  # Debug information on where variables live doubles the unrolled kernels' compile time.
+  # A short loop that is not aligned varies in speed by a tenth or more, depending on its address.
   KERNEL_CFLAGS=
   tensor_saved_CFLAGS=$CFLAGS
   for tensor_flag in -fno-var-tracking-assignments -falign-functions=64 -falign-loops=64; do

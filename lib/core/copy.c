@@ -8,10 +8,10 @@ struct tensor_event {
     tensor_storage *to, *from; /* Held until the wait. */
     tensor_device *device;
     void *fence;
-    tensor_status status; /* A failure that a test met, kept for the wait. */
+    tensor_status status; /* A failure found while polling, kept for the wait to report. */
 };
 
-/* Sets `needed` unless the two are one view. */
+/* Sets `needed` to false if the two are the same view. */
 static tensor_status check_copy(const tensor_t *to, const tensor_t *from, bool *needed)
 {
     if (!to || !from)
@@ -51,7 +51,7 @@ tensor_status tensor_copy_async(tensor_t *to, const tensor_t *from, tensor_event
         free(made);
         return status;
     }
-    /* The copy is under way, so without an event it must be seen through. */
+    /* The copy has started, so if no event can be recorded, wait for it here. */
     if (tensor_fence_record(made->device, &made->fence)) {
         made->fence = NULL;
         made->status = tensor_device_synchronize(made->device);

@@ -51,8 +51,10 @@ struct tensor_device {
     tensor_port_info info;
     int index;
     void *state, *stream;
-    bool is_host; /* The one device behind null. It is never closed and keeps no counts. */
-    _Atomic tensor_status unreported; /* A failure of queued work, met while freeing memory. */
+    /* The device that a null pointer stands for. It is never closed, and counts nothing. */
+    bool is_host;
+    /* A failure of queued work that was found while freeing memory. */
+    _Atomic tensor_status unreported;
     atomic_long references;
     _Atomic uint64_t port_requests, host_requests;
 };
@@ -60,10 +62,10 @@ struct tensor_device {
 /* Turns null into the host, which is opened on first use. */
 tensor_status tensor_device_resolve(tensor_device **device);
 tensor_device *tensor_device_retain(tensor_device *device);
-/* The first argument for a port's entry. Pass the
- * entry's result through tensor_port_result(). */
+/* The first argument for a port's entry. Pass the entry's result to tensor_port_result(). */
 tensor_port_call tensor_device_call(const tensor_device *device);
-/* The status of an entry that was asked to do work: a refusal at this point is a failure. */
+/* Translates the status of an entry that does work. It is too late to refuse, so a refusal becomes
+ * a failure. */
 tensor_status tensor_port_result(const tensor_device *device, tensor_status status);
 /* The status of a `_check` entry. */
 tensor_status tensor_port_answer(const tensor_device *device, tensor_status status);
@@ -76,7 +78,7 @@ static inline bool tensor_device_has(const tensor_device *device, uint32_t flag)
 
 /* ---- A device's queue (queue.c) ---- */
 
-/* `status`, or else a failure that freeing memory has met and no call has yet reported. */
+/* Returns `status` if it is a failure, and otherwise the device's `unreported` failure, if any. */
 tensor_status tensor_device_settle(tensor_device *device, tensor_status status);
 
 /* Queue a transfer on the device's stream. Host memory is copied at once. Sizes may be 0. */
@@ -131,7 +133,7 @@ struct tensor {
     int64_t numel;
     int64_t shape[TENSOR_MAX_DIMS];
     int64_t strides[TENSOR_MAX_DIMS];
-    bool resizable; /* Made by tensor_new(), so fitted when it is an output. */
+    bool resizable; /* Made by tensor_new(), so it is resized to fit when it is an output. */
 };
 
 static inline tensor_port_buffer tensor_buffer(const tensor_t *tensor)
@@ -159,14 +161,14 @@ bool tensor_suits_port(const tensor_t *tensor);
 
 /* The same elements in the same order. */
 bool tensor_same_view(const tensor_t *a, const tensor_t *b);
-/* Whether any byte is shared. Exact, but for contrived strides, where it errs towards yes. */
+/* Whether any byte is shared. For contrived strides it may wrongly say yes, but never no. */
 bool tensor_overlap(const tensor_t *a, const tensor_t *b);
 /* Refuses an output that is read-only, or in which elements share memory. */
 tensor_status tensor_check_writable(const tensor_t *tensor, const char *name);
 
 /* tensor.c */
 
-/* Makes a handle of a value, taking over its reference to the storage even on failure. */
+/* Makes a handle from a value. Takes over the value's reference to the storage, even on failure. */
 tensor_status tensor_publish(tensor_t **handle, const tensor_t *value);
 /* A dense tensor with storage of its own, which tensor_storage_release() frees. */
 tensor_status tensor_temporary(tensor_t *tensor, tensor_device *device, tensor_dtype dtype,

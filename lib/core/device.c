@@ -67,7 +67,7 @@ static tensor_status count_devices(const tensor_device *device, int *count)
     return TENSOR_OK;
 }
 
-/* Entries that only make sense together. Returns what is wrong, or null. */
+/* Checks that the table and its info are consistent. Returns what is wrong, or null. */
 static const char *flaw_in_table(const tensor_device *device)
 {
     const tensor_port *p = &device->port;

@@ -79,7 +79,7 @@ static const char *name_place(int type)
     return (size_t)type < sizeof names / sizeof *names && names[type] ? names[type] : "foreign";
 }
 
-/* Pinned memory is the host's. Managed memory is also every CUDA device's, whatever its number. */
+/* Pinned memory counts as host memory. Managed memory also counts as that of any CUDA device. */
 static tensor_status check_place(DLDevice place, const tensor_device *device)
 {
     const int type = (int)place.device_type, own = device->info.dlpack_type;
@@ -150,7 +150,7 @@ tensor_status tensor_from_dlpack_versioned(tensor_t **tensor, tensor_device *dev
 
 /* ---- Export ---- */
 
-/* It is handed out in one form or the other. */
+/* An exported tensor, in either the plain or the versioned form. */
 typedef struct exported {
     DLManagedTensor plain;
     versioned versioned;

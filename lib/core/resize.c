@@ -82,7 +82,7 @@ static tensor_status keep_contents(tensor_storage *to, tensor_storage *from)
     return tensor_transfer(&target, &source);
 }
 
-/* Storage that must move grows by half, if that can be had, so that it seldom moves again. */
+/* Storage that must move grows by half if memory allows, so that it seldom moves again. */
 static tensor_status grow(tensor_fit *fit, size_t needed)
 {
     tensor_storage *old = fit->view.storage;

@@ -42,7 +42,7 @@ static tensor_status adopt(tensor_storage *storage, void *address)
                               device->port.wrap(&call, address, storage->bytes, &storage->memory));
 }
 
-/* The memory goes even if synchronising fails. The next synchronisation reports that. */
+/* Frees the memory even if synchronising fails. The next synchronisation reports the failure. */
 static void give_back(const tensor_storage *storage)
 {
     tensor_device *device = storage->pinned_for ? storage->pinned_for : storage->device;

@@ -1,4 +1,4 @@
-/* Tensor handles: making, freeing and asking. */
+/* Tensor handles: creation, freeing and accessors. */
 #include "core.h"
 
 #include <stdlib.h>

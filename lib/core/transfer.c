@@ -50,8 +50,8 @@ static tensor_status wait_after(tensor_device *device, tensor_status status)
     return status ? status : tensor_device_synchronize(device);
 }
 
-/* Packing on the device saves moving the gaps between elements. An output is packed too, which
- * finds out early whether the port can do it. */
+/* Packing on the device avoids transferring the gaps between elements. An output is packed too, to
+ * find out early whether the port can copy it. */
 static tensor_status try_packing(mirror *m, const tensor_t *tensor)
 {
     tensor_status status =

@@ -59,12 +59,13 @@ tensor_status tensor_transpose(tensor_t **view, const tensor_t *base, int dim0, 
     return publish_view(view, &made);
 }
 
-/* Deals the base's evenly spaced runs out to the new dimensions, innermost first. */
+/* Splits the base's evenly spaced runs among the new dimensions, innermost first. */
 static bool restride(tensor_t *made, const tensor_t *base)
 {
     int from = base->ndim;
     int64_t left = 1,
-            stride = 1; /* Of the current run: entries not yet dealt, and their spacing. */
+            /* The current run's entries that no dimension has taken yet, and their spacing. */
+        stride = 1;
     for (int i = made->ndim - 1; i >= 0; i--) {
         if (made->shape[i] == 1)
             continue;

@@ -59,8 +59,9 @@ template <int N, bool PACKED> struct Lanes {
     }
 };
 
-/* factor * (size / largest) ^ exponent, where the quotient or its power underflows. The power's
- * fourth root is in range if the result is. An exponent of 3 leaves nothing of such a quotient. */
+/* factor * (size / largest) ^ exponent, for when the quotient or its power underflows. It works
+ * from the power's fourth root, which is in range if the result is. With an exponent of 3 or more
+ * it can divide first, since a quotient that underflows then gives 0 anyway. */
 template <class T>
 static __device__ __noinline__ T faint_share(T factor, T size, T largest, T exponent)
 {

@@ -54,7 +54,8 @@ template <class T> struct Scale {
 template <class T> struct Divide {
     int64_t divisor;
 
-    /* Magnitudes keep the minimum over -1 defined, and serve a u64 over a negative divisor. */
+    /* Dividing magnitudes is defined even for INT64_MIN / -1, and for a u64 by a negative
+     * divisor. */
     DEVICE T operator()(T x) const
     {
         if constexpr (IS_INTEGER<T>) {
@@ -88,7 +89,7 @@ int64_t element_count(const tensor_port_array &array)
     return count;
 }
 
-/* BLAS libraries differ on whether a factor of 0 clears NaN, so that stays with the kernel. */
+/* BLAS libraries differ on whether a factor of 0 clears NaN, so the port's own kernel does that. */
 tensor_status scale(Call call, tensor_dtype dtype, void *data, int64_t count, double factor)
 {
     if (blas_takes(call, dtype) && isnormal(float(factor)))

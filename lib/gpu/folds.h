@@ -175,7 +175,7 @@ template <class T> struct LongSum : Adding<T, int64_t, sizeof(T) == 1 ? MINIMAL 
     }
 };
 
-/* Lp with an infinite p, and the first pass of any other that is scaled. */
+/* Lp with an infinite p. It is also the first pass of scaled Lp. */
 template <class T, class Result>
 struct Largest : Fold<T, std::is_same_v<T, Result> ? USUAL : MINIMAL> {
     using Out = Result;
@@ -270,8 +270,8 @@ template <class T, bool DIVISORS> struct ScaledLp : Fold<T, MINIMAL> {
         return {a.largest, a.sum + b.sum};
     }
 
-    /* The sum is NaN where the largest magnitude is 0, infinite or NaN, and so is itself the norm.
-     */
+    /* Where the largest magnitude is 0, infinite or NaN, the sum is NaN and that magnitude is the
+     * norm. */
     static DEVICE Out finish(const Pooling &job, State s, AnyWindow)
     {
         const Real sum = isnan(s.sum.value) ? 1 : s.sum.value;
@@ -309,8 +309,9 @@ template <class F, int N> struct Folds {
                 lane[i] = F::merge(lane[i], F::lift(job, pack.lane[i], cell));
     }
 
-    /* For a pack that, unless `wanted`, repeats one of the window's. Clearing its bits instead of
-     * branching lets all loads be issued before the first is used. Zeros add nothing to a sum. */
+    /* Adds a pack if it is `wanted`. If it is not, it must repeat a cell of the window, which does
+     * not change a max, and its bits are cleared for a sum. Not branching lets all loads be issued
+     * before the first is used. */
     DEVICE void add_if(bool wanted, const Pooling &job, Pack<typename F::In, N> pack, int64_t cell)
     {
         if constexpr (!F::IDEMPOTENT)

@@ -9,7 +9,7 @@ namespace gpu
 namespace
 {
 
-/* From this many windows to a cell, the caches would not keep up with the direct kernel. */
+/* If this many windows share each cell, the caches cannot keep up with the direct kernel. */
 constexpr int64_t TILE_OVERLAP = 4;
 /* A global window this small is cheap enough for one thread of a tile. */
 constexpr int64_t TILE_GLOBAL_CELLS = 128;

@@ -46,8 +46,8 @@ inline int64_t blocks_of(const Teams &teams)
     return ceil_div(teams.count, BLOCK >> teams.team_bits);
 }
 
-/* The most additions that a cell passes through: its thread's, then the lanes', warp's and team's.
- */
+/* The most additions that a cell passes through: in its thread, then across lanes, warp and
+ * team. */
 inline int64_t chain_of(const Teams &teams, int lanes)
 {
     return ceil_div(teams.cells, teams.ways) + lanes + 5 + BLOCK / WARP;

@@ -50,7 +50,7 @@ tensor_status fail(Call call, tensor_status status, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 tensor_status check(Call call, cudaError_t error, const char *what);
 
-/* Device memory for the request that is being queued. A second call may take back the first's. */
+/* Device memory for the request that is being queued. A second call may invalidate the first's. */
 tensor_status reserve_scratch(Call call, size_t bytes, void **memory);
 
 /* Each of these queues one request, with its device current and its stream locked. */

@@ -7,7 +7,8 @@
 #include <string.h>
 #include <type_traits>
 
-/* With no count of blocks, ptxas spills a few registers to fit one more on a multiprocessor. */
+/* Unless it is given a count of blocks, ptxas spills registers to fit one more on a
+ * multiprocessor. */
 #define KERNEL __global__ void __launch_bounds__(gpu::BLOCK, 2)
 #define DEVICE __device__ __forceinline__
 #define ANYWHERE __host__ __device__ __forceinline__

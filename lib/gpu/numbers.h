@@ -165,7 +165,7 @@ template <class T> struct Carried {
         return value;
     }
 
-    /* Knuth's two-sum, after which the value takes all that it can hold. */
+    /* Knuth's two-sum. As much of the carry as fits then moves into the value. */
     DEVICE Carried operator+(Carried other) const
     {
         const T rough = value + other.value, taken = rough - value;

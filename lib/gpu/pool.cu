@@ -35,7 +35,7 @@ namespace
 /* A request that needs scratch memory runs in slices that need about this much, which the L2 cache
  * of a large GPU can mostly hold between passes. */
 constexpr int64_t SLICE_BYTES = 32 << 20;
-/* From this many windows to a cell, a max is taken along W first and then along the other axes. */
+/* If this many windows share each cell, a max is taken along W first, then along the other axes. */
 constexpr int64_t SEPARABLE_OVERLAP = 25;
 /* Global sums this few and this long would leave most of the GPU idle, since no team spans blocks.
  * They are first shortened, by a factor of SHORTENING in each pass. */

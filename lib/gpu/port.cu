@@ -24,7 +24,7 @@ tensor_status check(Call call, cudaError_t error, const char *what)
 {
     if (error == cudaSuccess)
         return TENSOR_OK;
-    /* The runtime also keeps the error, where the application would take it for its own. */
+    /* Clear the runtime's copy of the error, which the application would mistake for its own. */
     (void)cudaGetLastError();
     return fail(call, error == cudaErrorMemoryAllocation ? TENSOR_ERR_MEMORY : TENSOR_ERR_DEVICE,
                 "%s: %s (%s)", what, cudaGetErrorString(error), cudaGetErrorName(error));

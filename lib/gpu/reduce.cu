@@ -7,11 +7,11 @@ namespace gpu
 namespace
 {
 
-/* The sources of one launch. A power of two, so that each group is a subtree of the order. */
-constexpr int GROUP = 8;
+/* The most sources in one launch. A power of two, so that a launch is a subtree of the order. */
+constexpr int FAN_IN = 8;
 
 struct Step {
-    const char *sources[GROUP];
+    const char *sources[FAN_IN];
     int source_count;
     char *output;
     int64_t count, ranks;
@@ -108,7 +108,7 @@ template <class T> KERNEL reduce_kernel(CONSTANT Step step)
 {
     constexpr int N = STEP_LANES<T>;
     for (int64_t at = first_item() * N; at < step.count; at += item_step() * N)
-        write_result<T>(step, at, subtree<T, GROUP>(step, 0, at));
+        write_result<T>(step, at, subtree<T, FAN_IN>(step, 0, at));
 }
 
 DEVICE __int128_t read_term(const Step &step, int source, int64_t at)
@@ -162,8 +162,9 @@ tensor_status run_step(Call call, const tensor_port_reduce &request, Step step)
 
 } // namespace
 
-/* With more than one group, each leaves a partial result in scratch memory, and those are the
- * sources of the next round. A group's slot is its own first source, or one that is used up. */
+/* With more than FAN_IN sources, each launch leaves a partial result in scratch memory, and those
+ * are the sources of the next round. A launch writes over its own first source, or over one that is
+ * used up. */
 tensor_status reduce(Call call, const tensor_port_reduce &request)
 {
     const int64_t bytes =
@@ -171,24 +172,24 @@ tensor_status reduce(Call call, const tensor_port_reduce &request)
     const int64_t pitch = ceil_div(bytes, VECTOR_BYTES) * VECTOR_BYTES;
     int64_t sources = request.source_count;
     void *scratch = nullptr;
-    tensor_status status = sources > GROUP
-                               ? reserve_scratch(call, ceil_div(sources, GROUP) * pitch, &scratch)
+    tensor_status status = sources > FAN_IN
+                               ? reserve_scratch(call, ceil_div(sources, FAN_IN) * pitch, &scratch)
                                : TENSOR_OK;
     char *const slots = static_cast<char *>(scratch);
     for (bool first = true, last = false; !last; first = false) {
-        last = sources <= GROUP;
-        for (int64_t from = 0; !status && from < sources; from += GROUP) {
+        last = sources <= FAN_IN;
+        for (int64_t from = 0; !status && from < sources; from += FAN_IN) {
             Step step = {};
-            step.source_count = int(least<int64_t>(GROUP, sources - from));
+            step.source_count = int(least<int64_t>(FAN_IN, sources - from));
             for (int i = 0; i < step.source_count; i++)
                 step.sources[i] =
                     first ? address_of(request.sources[from + i]) : slots + (from + i) * pitch;
-            step.output = last ? address_of(request.output) : slots + from / GROUP * pitch;
+            step.output = last ? address_of(request.output) : slots + from / FAN_IN * pitch;
             step.widen = first && request.widen;
             step.finish = last && request.finish;
             status = run_step(call, request, step);
         }
-        sources = ceil_div(sources, GROUP);
+        sources = ceil_div(sources, FAN_IN);
     }
     return status;
 }

@@ -3,9 +3,9 @@
 
 __extension__ typedef unsigned __int128 wide;
 
-/* The sum of floor((offset + i * step) / modulus) over 0 <= i < count, by counting the lattice
- * points under the line along alternating axes, as in Euclid's algorithm. It may wrap, which a
- * small difference of two such sums survives. */
+/* The sum of floor((offset + i * step) / modulus) over 0 <= i < count. It counts the lattice points
+ * under the line along alternating axes, as in Euclid's algorithm. The sum may wrap, but a small
+ * difference of two such sums is still right. */
 static wide sum_of_floors(wide count, wide offset, wide step, wide modulus)
 {
     if (count == 0)

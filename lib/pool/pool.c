@@ -18,8 +18,8 @@ static tensor_status require(const pool_call *call, int role)
     return call->tensors[role] ? TENSOR_OK : REFUSE("%s is null", role_names[role]);
 }
 
-/* Resolves the request from the tensor in role `lead`, and holds the others to its type and device.
- */
+/* Resolves the request from the tensor in role `lead`. The others must match its type and
+ * device. */
 static tensor_status begin(pool_call *call, tensor_port_pool_pass pass, int lead,
                            const tensor_pool_options *options)
 {

@@ -78,7 +78,7 @@ void Fiber::enter()
     running->entry();
 }
 
-void Fiber::transfer(Fiber &from, Fiber &to)
+void Fiber::switch_stacks(Fiber &from, Fiber &to)
 {
 #ifdef CUDA_HOST_ASAN
     __sanitizer_start_switch_fiber(&from.sanitizer_state, to.stack, to.stack_bytes);
@@ -94,12 +94,12 @@ void Fiber::transfer(Fiber &from, Fiber &to)
 void Fiber::resume()
 {
     running = this;
-    transfer(scheduler, *this);
+    switch_stacks(scheduler, *this);
 }
 
 void Fiber::yield()
 {
-    transfer(*running, scheduler);
+    switch_stacks(*running, scheduler);
 }
 
 } // namespace cuda_host

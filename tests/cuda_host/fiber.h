@@ -26,7 +26,7 @@ class Fiber
 
   private:
     static void enter();
-    static void transfer(Fiber &from, Fiber &to);
+    static void switch_stacks(Fiber &from, Fiber &to);
     static void arrive(Fiber &at);
 
 #ifdef CUDA_HOST_UCONTEXT

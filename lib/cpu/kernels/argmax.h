@@ -15,7 +15,7 @@ INLINE int64_t tap_count(const tensor_cpu_windows *job)
     return job->taps[0].count * job->taps[1].count * job->taps[2].count;
 }
 
-/* Some of a window's taps, from the last back. */
+/* Some of a window's taps, in reverse order. */
 typedef struct tap_list {
     int count;
     int64_t offsets[MOST_LISTED], cells[MOST_LISTED];
@@ -38,12 +38,12 @@ static void list_taps(tap_list *list, const tensor_cpu_loop *taps, int64_t end)
     }
 }
 
-/* ---- Ranks: signed integers that order the cells, with the zeros equal, and the NaNs ---- */
+/* ---- Order keys: signed integers, in which both zeros are equal, as are all NaNs ---- */
 
 /* A float's bits are extended as a signed integer's would be. */
 INLINE vec extend_bits(vec v, format f)
 {
-    return extend_to(v, tensor_cpu_size(f.dtype), f.lane, !tensor_dtype_is_unsigned(f.dtype));
+    return extend_to(v, tensor_cpu_size(f.dtype), f.lane_size, !tensor_dtype_is_unsigned(f.dtype));
 }
 
 INLINE uint64_t negative_zero(format f)
@@ -51,29 +51,30 @@ INLINE uint64_t negative_zero(format f)
     return UINT64_MAX << (8 * tensor_cpu_size(f.dtype) - 1);
 }
 
-INLINE vec rank_of(vec x, format f)
+INLINE vec order_of(vec x, format f)
 {
     if (!tensor_dtype_is_float(f.dtype))
         return x;
     const uint64_t infinity = infinity_bits(f.dtype);
-    return blend_greater(x, splat(negative_zero(f) | infinity, f.lane),
-                         extreme(x, splat(infinity + 1, f.lane), f.lane, false, false),
-                         subtract(splat(negative_zero(f), f.lane), x, f.lane), f.lane);
+    return blend_greater(x, splat(negative_zero(f) | infinity, f.lane_size),
+                         extreme(x, splat(infinity + 1, f.lane_size), f.lane_size, false, false),
+                         subtract(splat(negative_zero(f), f.lane_size), x, f.lane_size),
+                         f.lane_size);
 }
 
 typedef struct leader {
-    vec rank, cell;
+    vec order, cell;
     vec signs; /* A float max is negative only if every cell is. */
 } leader;
 
 INLINE vec value_of(leader best, format f)
 {
     if (!tensor_dtype_is_float(f.dtype))
-        return best.rank;
-    const vec size =
-        blend_negative(best.rank, subtract((vec){0}, best.rank, f.lane), best.rank, f.lane);
-    return size | (best.signs & splat(negative_zero(f), f.lane)) |
-           greater(best.rank, splat(infinity_bits(f.dtype), f.lane), f.lane);
+        return best.order;
+    const vec size = blend_negative(best.order, subtract((vec){0}, best.order, f.lane_size),
+                                    best.order, f.lane_size);
+    return size | (best.signs & splat(negative_zero(f), f.lane_size)) |
+           greater(best.order, splat(infinity_bits(f.dtype), f.lane_size), f.lane_size);
 }
 
 /* ---- Forward ---- */
@@ -81,13 +82,14 @@ INLINE vec value_of(leader best, format f)
 /* Cells come last to first, so that the first of equals wins. */
 INLINE leader challenge(leader best, vec x, int64_t index, format f)
 {
-    const vec rank = rank_of(x, f);
-    return (leader){extreme(best.rank, rank, f.lane, true, true),
-                    blend_greater(best.rank, rank, best.cell, splat(index, f.lane), f.lane),
-                    best.signs & x};
+    const vec order = order_of(x, f);
+    return (leader){
+        extreme(best.order, order, f.lane_size, true, true),
+        blend_greater(best.order, order, best.cell, splat(index, f.lane_size), f.lane_size),
+        best.signs & x};
 }
 
-/* ALTERNATE lanes are left for in_order(). */
+/* With ALTERNATE spacing the lanes come out shuffled, and the caller applies in_order(). */
 INLINE vec load_cells(const char *from, int64_t step, int count, spacing spaced, format f)
 {
     const int size = tensor_cpu_size(f.dtype), bytes = LANES(f) * size;
@@ -99,7 +101,7 @@ INLINE vec load_cells(const char *from, int64_t step, int count, spacing spaced,
         return low;
     /* The second load starts one element early, so that it ends at the last one wanted. */
     const vec high = extend_bits(load_low(from + bytes - size, bytes), f);
-    return unzip(low, (vec)((vu64)high >> (f.lane == 2 ? 16 : 32)), f.lane, false);
+    return unzip(low, (vec)((vu64)high >> (f.lane_size == 2 ? 16 : 32)), f.lane_size, false);
 }
 
 /* `list` holds the last taps. Only ANYWHERE takes a window that has more. */
@@ -107,7 +109,7 @@ INLINE leader find_leader(const tensor_cpu_windows *job, const tap_list *list, c
                           int count, spacing spaced, format f)
 {
     const int64_t step = job->lanes.step[TENSOR_CPU_INPUT];
-    leader best = {sign_bits(f.lane), {0}, ~(vec){0}};
+    leader best = {sign_bits(f.lane_size), {0}, ~(vec){0}};
     tap_list more;
     for (int64_t left = tap_count(job);; list = &more) {
         for (int t = 0; t < list->count; t++)
@@ -121,20 +123,21 @@ INLINE leader find_leader(const tensor_cpu_windows *job, const tap_list *list, c
 }
 
 /* Stores a vector of cells of 4 or 8 bytes. */
-INLINE void store_indices(char *to, vec cells, int64_t step, int count, int lane)
+INLINE void store_indices(char *to, vec cells, int64_t step, int count, int lane_size)
 {
     const int wide = VECTOR_BYTES / 8;
-    scatter(to, extend_to(cells, lane, 8, false), step, count, 8, wide);
-    if (lane == 4 && count > wide)
+    scatter(to, extend_to(cells, lane_size, 8, false), step, count, 8, wide);
+    if (lane_size == 4 && count > wide)
         scatter(to + wide * step, extend(high_half(cells), 4, false), step, count - wide, 8, wide);
 }
 
-/* Lanes of 2 bytes count cells from their own windows' first, and get their planes' numbers in
- * lanes of 4. Except ANYWHERE, the values and the indices are dense along the lanes. */
+/* A lane of 2 bytes is too narrow for an index into the plane. It counts from its window's first
+ * cell, and is widened to 4 bytes before that cell's index is added. Unless the spacing is
+ * ANYWHERE, the values and the indices are dense along the lanes. */
 INLINE void argmax_spaced(const tensor_cpu_windows *restrict job, const tap_list *restrict list,
                           spacing spaced, format f)
 {
-    const int size = tensor_cpu_size(f.dtype), wide = f.lane == 2 ? 4 : f.lane,
+    const int size = tensor_cpu_size(f.dtype), wide = f.lane_size == 2 ? 4 : f.lane_size,
               part = VECTOR_BYTES / wide;
     const int count =
         spaced == ANYWHERE && job->lanes.count < LANES(f) ? job->lanes.count : LANES(f);
@@ -159,21 +162,22 @@ INLINE void argmax_spaced(const tensor_cpu_windows *restrict job, const tap_list
             char *const indices = at[TENSOR_CPU_INDICES] + lane * index_step;
             look_ahead((uintptr_t)values, 1);
             look_ahead((uintptr_t)indices, 8 * LANES(f));
-            scatter(values, truncate_to(value, f.lane, size), value_step, count, size, LANES(f));
+            scatter(values, truncate_to(value, f.lane_size, size), value_step, count, size,
+                    LANES(f));
 #pragma GCC unroll 2
             for (int i = 0; i < LANES(f); i += part, cells = high_half(cells)) {
                 const vec first =
                     splat(job->cell + offset_of(job, TENSOR_CPU_CELL, turn, lane + i), wide);
                 store_indices(
                     indices + i * index_step,
-                    add(extend_to(cells, f.lane, wide, false), add(ramp, first, wide), wide),
+                    add(extend_to(cells, f.lane_size, wide, false), add(ramp, first, wide), wide),
                     index_step, count - i, wide);
             }
         }
     }
 }
 
-/* Returns whether the job suits whole vectors of this format, and has been done. */
+/* Does the job and returns true if it suits whole vectors of this format. */
 INLINE bool argmax_densely(const tensor_cpu_windows *job, const tap_list *list, format f)
 {
     const int size = tensor_cpu_size(f.dtype);
@@ -194,16 +198,16 @@ INLINE void argmax(const tensor_cpu_windows *job, format f)
 {
     tap_list list;
     list_taps(&list, job->taps, tap_count(job));
-    if (f.lane == 4 && tensor_cpu_size(f.dtype) <= 2 && list.cells[0] <= UINT16_MAX &&
+    if (f.lane_size == 4 && tensor_cpu_size(f.dtype) <= 2 && list.cells[0] <= UINT16_MAX &&
         argmax_densely(job, &list, (format){f.dtype, 2}))
         return;
-    if (f.lane != 4 || !argmax_densely(job, &list, f))
+    if (f.lane_size != 4 || !argmax_densely(job, &list, f))
         argmax_spaced(job, &list, ANYWHERE, f);
 }
 
 /* ---- Backward ---- */
 
-/* Every tap of `count` channels adds the gradient or 0. */
+/* For `count` channels, adds the gradient to the tap that the index names, and 0 to the others. */
 INLINE void offer_gradient(const tap_list *list, char *sums, const char *values,
                            const char *indices, vec first, int count, format f)
 {

@@ -6,7 +6,7 @@ enum {
     MOST_LISTED = 32,
     WIDEST_BLOCK = VECTOR_BYTES == 64 ? 22 : 12,
     LONGEST_BLOCK = 64,
-    SHORT_SEGMENT = 12
+    SHORT_STRETCH = 12
 };
 
 /* The vectors that the registers can accumulate at once. */
@@ -17,14 +17,14 @@ enum {
     ((k).reads_data && (k).writes_results ? TENSOR_CPU_DIRECT_FETCHES(VECTOR_BYTES) << SPLITS(k)   \
                                           : 1)
 
-/* Only a float sum depends on the order of its terms. A fold from data to results is the only one
- * that they pass through, so its chain may be as long as two. */
+/* Only a float sum depends on the order of its terms. A fold from data to results is the only fold
+ * that its terms pass through, so it may add twice as many in a chain. */
 #define CHAIN_LIMIT(k) (TENSOR_CPU_LONGEST_CHAIN << ((k).reads_data && (k).writes_results))
 #define IS_LONG(k, terms) (!(k).is_max && IS_FLOAT(k) && (terms) > CHAIN_LIMIT(k))
-/* The additions in a chain of vectors that go three at a time, and in merging its lanes. */
+/* The additions that a term passes through if vectors are added three at a time, and then lanes. */
 #define CHAIN_OF(vectors) ((vectors) / 3 + 8)
 
-/* A loop gets the registers to itself in a function of its own. */
+/* Not inlined, so that each loop has all the registers to itself. */
 #define SEPARATE static __attribute__((noinline, unused))
 
 /* One run of a job, and what stays in registers while it is done. */
@@ -75,8 +75,8 @@ INLINE void halve_taps(tap_box *parts, const char *from, const tensor_cpu_taps *
     parts[1].taps[a].count -= first;
 }
 
-/* Gives the taps' offsets and their count. Gives 0 if they are too many, or if the job's runs are
- * short and a whole vector cannot be read at each. */
+/* Lists the taps' offsets and returns their count. Returns 0 if there are too many, or if the runs
+ * are shorter than a vector and reading a whole vector would pass `readable_end`. */
 static int list_taps(const tensor_cpu_fold *job, int64_t *offsets, int lanes, int size)
 {
     if (taps_in(job->taps) > MOST_LISTED)
@@ -173,7 +173,8 @@ TENSOR_CPU_KINDS(FACTS)
 #include "fold_tmpl.h"
 /* NOLINTEND(readability-duplicate-include) */
 
-/* A plain max has no weights, so its forms are one. Only light kinds take the short cuts. */
+/* A plain max neither converts nor weighs, so one kernel serves three forms. Only light kinds have
+ * the PAIRS and GATED forms. */
 #define WHEN(condition, kernel) ((condition) ? (kernel) : NULL)
 #define OF_PARTIALS(name)                                                                          \
     [TENSOR_CPU_EVENS] = fold_evens_widen_##name, [TENSOR_CPU_PIXELS] = fold_pixels_widen_##name

@@ -126,18 +126,18 @@ INLINE void pixels_along(char *to, const char *from, tensor_cpu_loop windows, in
     }
 }
 
-/* Pixels of several elements spill, so they go in order. */
+/* Storing a pixel of several elements overwrites the start of the next, so they go in order. */
 INLINE void pixels_by_rows(const tensor_cpu_fold *job, int bytes)
 {
     const int64_t pixel = job->length * k.partial, next = job->inner.step[TENSOR_CPU_TO];
     run r = {0};
     for (int64_t turn = 0; turn < job->outer.count; turn++) {
         start_turn(&r, job, turn);
-        for (const tensor_cpu_segment *s = job->segments; s < job->segments + job->segment_count;
+        for (const tensor_cpu_stretch *s = job->stretches; s < job->stretches + job->stretch_count;
              s++) {
             const char *const from = r.from + s->first * pixel;
             char *const to = r.to + s->start * pixel;
-            /* One cell may fill a whole segment, as in a global window's gradient. */
+            /* One cell may fill a whole stretch, as in a global window's gradient. */
             if (s->advance == 0 && next == k.partial && s->count == 1) {
                 const vec v = splat(load_low(from, k.partial)[0], k.partial);
                 for (int64_t at = 0; at < s->outputs * k.partial; at += VECTOR_BYTES)
@@ -150,10 +150,10 @@ INLINE void pixels_by_rows(const tensor_cpu_fold *job, int bytes)
     }
 }
 
-/* Pixels of one element are stored exactly, so short segments can loop down the rows. */
+/* Pixels of one element are stored exactly, so short stretches can loop down the rows. */
 INLINE void pixels_by_columns(const tensor_cpu_fold *job)
 {
-    for (const tensor_cpu_segment *s = job->segments; s < job->segments + job->segment_count; s++)
+    for (const tensor_cpu_stretch *s = job->stretches; s < job->stretches + job->stretch_count; s++)
         for (int64_t i = 0; i < s->outputs; i++)
             pixels_along(job->to + s->start * k.partial + i * job->inner.step[TENSOR_CPU_TO],
                          job->from + (s->first + i * s->advance) * k.partial, job->outer, s->count,
@@ -165,7 +165,7 @@ static inline void fold_pixels(const tensor_cpu_fold *given)
     const tensor_cpu_fold job = *given;
     if (job.length > 1)
         pixels_by_rows(&job, TENSOR_CPU_PIXEL_BYTES);
-    else if (job.outer.step[TENSOR_CPU_TO] < SHORT_SEGMENT * job.segment_count * k.partial)
+    else if (job.outer.step[TENSOR_CPU_TO] < SHORT_STRETCH * job.stretch_count * k.partial)
         pixels_by_columns(&job);
     else
         pixels_by_rows(&job, k.partial);

@@ -110,7 +110,8 @@ INLINE void store_last(const tensor_cpu_fold *job, const run *r, state s, int64_
 
 /* ---- Any number of taps ---- */
 
-/* Up to BLOCK vectors share the loops over the taps. The last is `last` elements after `slab`. */
+/* Folds `before` + 1 vectors, at most BLOCK, in one walk over the taps. The last vector starts
+ * `last` elements after `slab`. */
 INLINE void take_block(const tensor_cpu_fold *job, const char *slab, const tensor_cpu_taps *taps,
                        int before, int64_t last, bool may_be_short, state *done)
 {
@@ -120,7 +121,7 @@ INLINE void take_block(const tensor_cpu_fold *job, const char *slab, const tenso
 #pragma GCC unroll 22
     for (int v = 0; v < block; v++)
         s[v] = no_taps();
-    /* Where taps are far apart, the look ahead is to the next one. */
+    /* If taps are far apart, prefetch the next tap instead of further along this one. */
     const int64_t step = taps[2].step;
     const int64_t next = step > LOOK_AHEAD ? step - LOOK_AHEAD : 0;
     for (int64_t d = taps[0].count; d > 0; d--, slab += taps[0].step) {
@@ -216,7 +217,7 @@ INLINE state take_listed(const char *from, const int64_t *offsets, int taps)
 #pragma GCC unroll 5
     for (int t = first_new; t < taps; t++)
         look_ahead((uintptr_t)from + (t ? offsets[t] : 0), 1);
-    /* Nine taps are seldom all negative, and only then does the minimum count. This lets the
+    /* The minimum matters only if all nine taps are negative, which is rare. Saying so lets the
      * compiler move a third of the arithmetic into the rare branch. */
     if (SKIPS_KEYS(k) && k.partial == 4 && taps == 9 &&
         __builtin_expect(!any_negative_32(s.value), true))
@@ -267,7 +268,7 @@ SEPARATE void fold_9(const tensor_cpu_fold *restrict job, const int64_t *restric
     fold_listed(job, offsets, 9);
 }
 
-/* Any listed taps, for a run that is too short for the next. */
+/* Any listed taps, for a run that is too short for fold_some(). */
 SEPARATE void fold_few(const tensor_cpu_fold *restrict job, const int64_t *restrict offsets,
                        int taps)
 {
@@ -330,7 +331,7 @@ static inline void fold_runs(const tensor_cpu_fold *job)
 
 /* ---- Sliding over rows laid end to end ---- */
 
-/* A gate shuts out the taps that have strayed into another row. */
+/* A gate masks out the taps that fall in a neighbouring row. */
 INLINE state take_gated(const tensor_cpu_fold *job, const run *r, int64_t at, int taps)
 {
     const char *const from = r->from + at * k.partial, *const gates = job->gates + at * k.partial;
@@ -372,8 +373,9 @@ static inline void fold_gated(const tensor_cpu_fold *job)
 
 /* ---- A running max, whose cost does not depend on the window ---- */
 
-/* The windows of outputs [first, end) all hold the cell where the last of them starts. Each is a
- * suffix that ends there, and a prefix of what follows. */
+/* The windows of outputs [first, end) share one cell, the pivot, where the last of them starts. So
+ * each max is that of two parts: from the window's start to the pivot, and from there to the
+ * window's end. */
 INLINE void run_block(const tensor_cpu_fold *restrict job, run *r, int64_t at, int64_t first,
                       int64_t end)
 {

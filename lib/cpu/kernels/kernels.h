@@ -1,5 +1,6 @@
-/* The seam between the drivers, which are compiled once, and the kernels in kernels/, which are
- * compiled for each instruction set. A kernel takes one job, and each file exports one table. */
+/* The interface to the kernels in this folder, which are compiled once for each instruction set.
+ * Their callers are compiled only once. A kernel takes one struct of arguments, its job, and each
+ * source file exports one table of kernels. */
 #ifndef TENSOR_CPU_KERNELS_H
 #define TENSOR_CPU_KERNELS_H
 
@@ -32,30 +33,35 @@ typedef struct tensor_cpu_combine_kernels {
 
 #define TENSOR_CPU_LINE 64
 
-/* Asks for a line in the cache of that level, 1 or 2. Any address will do. */
+/* Prefetches into cache level 1 or 2. The address need not be valid. */
 /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
 #define tensor_cpu_prefetch(address, level) __builtin_prefetch((void *)(address), 0, 4 - (level))
 
-/* One loop of a nest, with the bytes by which each turn moves each of the job's arrays. */
+/* One loop of a nest. Each turn advances array i of the job by step[i] bytes. */
 #define TENSOR_CPU_ARRAYS 4
 typedef struct tensor_cpu_loop {
     int64_t count;
     int64_t step[TENSOR_CPU_ARRAYS];
 } tensor_cpu_loop;
 
-/* pool.accuracy lets a term pass through 256 additions, besides those of a tree. Folds, of which
- * two may follow each other, add half that many terms in a chain and then add in pairs. */
+/* The rule pool.accuracy lets a term pass through 256 additions, besides those of a pairwise tree.
+ * A sum may go through two folds, so each adds at most half that many terms one after another, and
+ * adds those subtotals in pairs. */
 #define TENSOR_CPU_LONGEST_CHAIN 128
 
-/* A sum whose terms arrive one at a time cannot add in pairs. If they are many it has a carry: a
- * second accumulator that keeps what each addition rounds away, and so doubles the precision. */
+/* A sum whose terms arrive one at a time cannot add in pairs. If they are many, it is a compensated
+ * sum: a second accumulator, the carry, keeps what each addition rounds away. */
 #define tensor_cpu_needs_carry(terms) ((terms) > 2 * TENSOR_CPU_LONGEST_CHAIN)
 
 /* ---- fold.c ---- */
 
-/* X(name, data type, bytes in a partial result, whether it is a max, the kind of its partials).
- * An internal kind is only ever partial, a plain kind is its own partial, and the rest convert.
- * The partial results of a float max are integer keys. */
+/* A fold takes the max or the sum of several vectors. Its kind is the operation, the data type and
+ * the type of its partial results. The partial results of a float max are integer keys: see
+ * key_of().
+ *
+ * X(name, data type, bytes in a partial result, whether it is a max, the kind that folds its
+ * partial results further). An internal kind works only on partial results. A plain kind has
+ * partial results of the data's type. A converting kind has them in another type. */
 #define TENSOR_CPU_INTERNAL_KINDS(X)                                                               \
     X(MAX_I16, I16, 2, true, MAX_I16)                                                              \
     X(MAX_I64, I64, 8, true, MAX_I64)                                                              \
@@ -90,10 +96,12 @@ typedef enum tensor_cpu_kind {
     TENSOR_CPU_KINDS(TENSOR_CPU_KIND_NAME) TENSOR_CPU_KIND_COUNT
 } tensor_cpu_kind;
 
-/* How a sum becomes a result, in words the size of a partial result. A float is multiplied by
- * SCALE. An integer, less BIAS, is divided by DIVISOR. In 16 bits, division is by taking the high
- * half of a product with INVERSE, and then with SHIFT if the job says so; EVEN is 1 if ties occur.
- */
+/* A weight turns a sum into a result. Each of its words has the size of a partial result.
+ *
+ *   float            sum * SCALE
+ *   integer          (sum - BIAS) / DIVISOR
+ *   16-bit integer   the high half of (sum - BIAS) * INVERSE, and if the job `shifts`, the high
+ *                    half of that times SHIFT. EVEN is 1 if the divisor is even, so ties occur. */
 enum {
     TENSOR_CPU_SCALE = 0,
     TENSOR_CPU_DIVISOR = 0,
@@ -107,25 +115,27 @@ typedef struct tensor_cpu_weight {
     uint64_t word[TENSOR_CPU_WEIGHT_WORDS];
 } tensor_cpu_weight;
 
-/* Outputs along one axis whose windows have one size and are evenly spaced. */
-typedef struct tensor_cpu_segment {
+/* A stretch: outputs along one axis whose windows have the same size and are evenly spaced. */
+typedef struct tensor_cpu_stretch {
     int64_t start, outputs; /* The first output, and how many there are. */
-    int64_t first, advance; /* The first cell of the first window, and from one to the next. */
+    int64_t first, advance; /* The first window's first cell, and the cells between windows. */
     int64_t count, padded;  /* As in tensor_port_span, but a count may be 0. */
-} tensor_cpu_segment;
+} tensor_cpu_stretch;
 
 enum { TENSOR_CPU_FROM, TENSOR_CPU_TO, TENSOR_CPU_WEIGHTS };
 
-/* A window's cells along one axis, and the bytes from one to the next. */
+/* A tap is one cell of a window. These are the taps along one axis, `step` bytes apart. */
 typedef struct tensor_cpu_taps {
     int64_t count, step;
 } tensor_cpu_taps;
 
-/* Each element of a run of `length` becomes the max or sum of the same element of every tap. */
+/* A run is `length` adjacent elements. The kernel reads a run at each tap, and writes their
+ * elementwise max or sum. */
 typedef struct tensor_cpu_fold {
     const char *from;
     char *to;
-    uintptr_t readable_end; /* A short run may be read as a whole vector that ends before this. */
+    /* A run shorter than a vector may be read as a whole one, if that ends before this address. */
+    uintptr_t readable_end;
     int64_t length;
     tensor_cpu_loop outer, inner; /* Repeat the run. */
     tensor_cpu_taps taps[TENSOR_MAX_SPATIAL];
@@ -133,28 +143,28 @@ typedef struct tensor_cpu_fold {
     tensor_cpu_weight weight;
     const char *weights; /* If set, a weight for each element, with words `weights_gap` apart. */
     int64_t weights_gap;
-    /* For each tap but the middle one, `weights_gap` apart: the identity for elements that must not
-     * take that tap, and its complement for the rest. */
+    /* One mask for each tap, `weights_gap` apart. The middle tap's is unused. A mask holds the
+     * fold's identity for the elements that must skip the tap, and its complement for the rest. */
     const char *gates;
     int64_t addend; /* Added to an integer quotient. */
     bool shifts;
 
-    /* Each vector written moves a prefetch through the input that comes next. */
+    /* Each vector written prefetches at `ahead`, and advances it through the next item's input. */
     uintptr_t ahead;
     int64_t ahead_step;
 
-    /* For the running forms: the outputs along a line of `line_cells` cells, which take the place
-     * of the taps. The first window starts at `line_start`, which may be negative. */
+    /* The running forms ignore `taps`. They slide a window of `line_window` cells along a line of
+     * `line_cells`, and `line` loops over the outputs. The first window starts at `line_start`,
+     * which may be negative. */
     tensor_cpu_loop line;
     int64_t line_cells, line_start, line_window;
 
-    const tensor_cpu_segment *segments; /* For TENSOR_CPU_PIXELS. */
-    int64_t segment_count;
+    const tensor_cpu_stretch *stretches; /* For TENSOR_CPU_PIXELS. */
+    int64_t stretch_count;
 } tensor_cpu_fold;
 typedef void (*tensor_cpu_fold_kernel)(const tensor_cpu_fold *job);
 
-/* The prefetches for each vector, in the forms that go from data to results. The others have one.
- */
+/* Prefetches for each vector written, by a kernel that goes straight from data to results. */
 #define TENSOR_CPU_DIRECT_FETCHES(vector_bytes) ((vector_bytes) / 16)
 
 #define TENSOR_CPU_PIXEL_BYTES 16 /* The widest pixel that TENSOR_CPU_PIXELS takes. */
@@ -165,13 +175,17 @@ typedef enum tensor_cpu_form {
     TENSOR_CPU_NARROW, /* Partial results to results. */
     TENSOR_CPU_PAIRS,  /* As DIRECT, where each tap is a pair and the run moves a pair at a time. */
     TENSOR_CPU_GATED,  /* As NARROW, with `gates` that start again with each run. */
-    TENSOR_CPU_RUNNING_WIDEN,  /* A max at stride 1, from partial results to partial results... */
-    TENSOR_CPU_RUNNING_NARROW, /* ...or to results. They read whole vectors, from scratch. */
-    /* The rest write partial results to scratch, in order, and may spill up to a vector. */
-    TENSOR_CPU_ACROSS, /* A vector per window, whose lanes share out its rows of `length`. */
-    TENSOR_CPU_EVENS,  /* As WIDEN, keeping elements 0, 2, 4... Not for converting kinds. */
-    TENSOR_CPU_PIXELS, /* Pools `outer` rows of pixels of up to 16 bytes. Not for converting kinds.
-                        */
+
+    /* A running max at stride 1. These read partial results from scratch, in whole vectors. */
+    TENSOR_CPU_RUNNING_WIDEN,  /* Writes partial results. */
+    TENSOR_CPU_RUNNING_NARROW, /* Writes results. */
+
+    /* These write partial results to scratch, in order, and may overrun by up to a vector. The last
+     * two do not exist for converting kinds. */
+    TENSOR_CPU_ACROSS, /* Folds each window, whose rows are `length` long, down to one vector. */
+    TENSOR_CPU_EVENS,  /* As WIDEN, but keeps only elements 0, 2, 4... */
+    TENSOR_CPU_PIXELS, /* Pools the width of `outer` rows of narrow pixels. */
+
     TENSOR_CPU_FORM_COUNT
 } tensor_cpu_form;
 
@@ -183,9 +197,13 @@ typedef struct tensor_cpu_fold_kernels {
 
 /* ---- window.c ---- */
 
-/* Argmax writes the values and the indices, and CELL counts cells of the plane, not bytes. Its
- * gradient reads those two, and adds to accumulators in the input's place. Lp writes the values.
- * Its gradient reads the output's gradient from them, and adds to the sums. */
+/* The arrays of a window job. CELL is not an array: its steps count the cells of a plane.
+ *
+ *                  INPUT              VALUES                 INDICES or SUMS
+ *   argmax         input              writes the output      writes the indices
+ *   max_gradient   adds to the sums   gradient of output     indices
+ *   lp             input              writes the output
+ *   lp_gradient    input              gradient of output     adds to the sums */
 enum {
     TENSOR_CPU_INPUT,
     TENSOR_CPU_VALUES,
@@ -194,7 +212,7 @@ enum {
     TENSOR_CPU_CELL
 };
 
-/* A prefetch that moves `step` bytes through memory for each value that is done. */
+/* A prefetch address that advances `step` bytes for each value processed. */
 typedef struct tensor_cpu_ahead {
     uintptr_t at;
     int64_t step;
@@ -202,14 +220,15 @@ typedef struct tensor_cpu_ahead {
 
 #define TENSOR_CPU_MOST_GRADIENT_TAPS 16
 
-/* Windows of one size, with a lane for each. */
+/* Windows of one size. The loop `lanes` is spread across the lanes of a vector, one window each. */
 typedef struct tensor_cpu_windows {
     char *at[TENSOR_CPU_CELL];
     int64_t cell;
     tensor_cpu_loop repeat, lanes;
     tensor_cpu_loop taps[TENSOR_MAX_SPATIAL];
     double p;
-    double trusted;          /* Lp leaves alone a finite value that is at least this. */
+    /* Lp keeps an output that is already finite and at least this large. */
+    double trusted;
     int64_t carry_gap;       /* For Lp's gradient: from a sum to its carry, or 0 if it has none. */
     tensor_cpu_ahead *ahead; /* For the gradient of max. */
 } tensor_cpu_windows;
@@ -221,7 +240,7 @@ typedef struct tensor_cpu_power {
     int64_t count;
     double exponent;
     double least, most;
-    bool *passed; /* Is told whether any magnitude but 0 was outside those two. */
+    bool *passed; /* Set to whether any nonzero magnitude was outside [least, most]. */
 } tensor_cpu_power;
 typedef void (*tensor_cpu_power_kernel)(const tensor_cpu_power *job);
 

@@ -13,8 +13,8 @@ typedef struct kind {
     bool pairs;                      /* Each tap is two neighbouring elements. */
 } kind;
 
-/* From data straight to results, a whole vector of bf16 is summed without moving any to another
- * lane: the even elements in `value`, and the odd ones in `least`. */
+/* When a bf16 sum goes straight from data to results, it loads whole vectors and shuffles nothing.
+ * The even elements add up in `value`, and the odd ones in `least`. */
 #define SPLITS(k)                                                                                  \
     ((k).dtype == TENSOR_BF16 && !(k).is_max && (k).reads_data && (k).writes_results && !(k).pairs)
 
@@ -24,12 +24,12 @@ typedef struct kind {
 #define IS_FLOAT(k) tensor_dtype_is_float((k).dtype)
 #define HAS_SIGN(k) (!tensor_dtype_is_unsigned((k).dtype))
 
-/* From data straight to results, a float max needs no keys. Taken as integers, the answer is the
- * signed maximum unless that is negative, when it is the signed minimum; and the unsigned maximum
- * shows any negative NaN. */
+/* When a float max goes straight from data to results, it needs no keys. Compare the floats' bits
+ * as integers: the answer is the signed maximum, or the signed minimum if that maximum is negative.
+ * The unsigned maximum reveals any negative NaN. */
 #define SKIPS_KEYS(k) ((k).is_max && IS_FLOAT(k) && (k).reads_data && (k).writes_results)
 
-/* A window so far. Most kinds need no more than `value`. */
+/* The fold of the taps so far. Most kinds use only `value`. */
 typedef struct state {
     vec value, least, most_unsigned;
 } state;
@@ -98,8 +98,8 @@ INLINE state first_state(vec v)
 #define PAIRS_IN_PLACE(k)                                                                          \
     (tensor_cpu_size((k).dtype) < (k).partial && (!IS_FLOAT(k) || (k).dtype == TENSOR_BF16))
 
-/* Otherwise the two vectors of a tap gather apart, in `value` and `least`, and are paired off once.
- */
+/* Otherwise a tap is two vectors. They accumulate separately, in `value` and `least`, and
+ * neighbouring elements are merged once, at the end. */
 #define PAIRS_LATE(k) ((k).pairs && !PAIRS_IN_PLACE(k) && !SKIPS_KEYS(k))
 
 /* Only the members that the kind uses, so that the others take no registers. */

@@ -1,4 +1,4 @@
-/* Moving between memory and lanes that each hold a window. */
+/* Loads and stores for the window kernels, whose lanes may be any distance apart in memory. */
 #ifndef TENSOR_CPU_LANES_H
 #define TENSOR_CPU_LANES_H
 
@@ -7,17 +7,18 @@
 /* A data type, and the bytes in the lanes that hold it. */
 typedef struct format {
     tensor_dtype dtype;
-    int lane;
+    int lane_size;
 } format;
 
-#define LANES(f) (VECTOR_BYTES / (f).lane)
+#define LANES(f) (VECTOR_BYTES / (f).lane_size)
 
 INLINE vec gather(const char *from, int64_t step, int count, int size, int lanes)
 {
     if (step == size)
         return count == lanes ? load_low(from, lanes * size) : load_part(from, count * size);
     if (count == lanes && lanes == VECTOR_BYTES / 4) {
-        vu32 words = {0}; /* In registers, since a load cannot take several fresh stores at once. */
+        /* Built in registers: a vector load would stall on the small stores before it. */
+        vu32 words = {0};
 #pragma GCC unroll 16
         for (int i = 0; i < VECTOR_BYTES / 4; i++) {
             uint32_t word = 0;

@@ -33,7 +33,7 @@ INLINE vec plain_nans(vec v, int size)
     return pick(real_differs(v, v, size), real_splat(NAN, size), v);
 }
 
-/* Adds a term to a sum whose rounding error is kept in `carry`. See tensor_cpu_needs_carry(). */
+/* One step of a compensated sum, by Knuth's two-sum. See tensor_cpu_needs_carry(). */
 INLINE vec add_carried(vec sum, vec *carry, vec term, int size)
 {
     const vec sign = sign_bits(size);
@@ -73,8 +73,9 @@ static vec mend_faint(vec share, vec faint, vec x, vec largest, vec factor, doub
     return size == 4 ? (vec)narrow : (vec)wide;
 }
 
-/* The cells whose share may be ordinary although a step on the way underflows: the quotient, which
- * a power below 1 brings back, or the power, which a large factor does. */
+/* Marks the cells whose share may be a normal number although an intermediate value underflows. An
+ * exponent below 1 can bring back a tiny quotient, and a large factor can bring back a tiny
+ * power. */
 INLINE vec is_faint(vec x, vec largest, vec part, vec factor, int size)
 {
     const vec magnitude = ~sign_bits(size), least = real_splat(size == 4 ? FLT_MIN : DBL_MIN, size);
@@ -88,7 +89,7 @@ INLINE vec is_faint(vec x, vec largest, vec part, vec factor, int size)
 INLINE void share_out(const tensor_cpu_windows *job, const lp_windows *v, char *cell, vec x,
                       vec factor, format f)
 {
-    const int size = f.lane;
+    const int size = f.lane_size;
     const int64_t step = job->lanes.step[TENSOR_CPU_SUMS];
     const vec part = relative_power(x, v->largest, job->p - 1, size) | real_differs(x, x, size);
     const vec faint = is_faint(x, v->largest, part, factor, size);
@@ -124,11 +125,12 @@ INLINE void sweep(const tensor_cpu_windows *job, lp_windows *v, lp_stage stage, 
                 const vec x = load_reals(TAP(TENSOR_CPU_INPUT), job->lanes.step[TENSOR_CPU_INPUT],
                                          v->count, f);
                 if (stage == FIND_LARGEST) { /* As integers, NaNs are above infinity. */
-                    v->largest = extreme(v->largest, x & ~sign_bits(f.lane), f.lane, true, true);
+                    v->largest =
+                        extreme(v->largest, x & ~sign_bits(f.lane_size), f.lane_size, true, true);
                 } else if (stage == ADD_POWERS) {
-                    const vec term = relative_power(x, v->largest, job->p, f.lane);
-                    v->sum = carries ? add_carried(v->sum, &carry, term, f.lane)
-                                     : real_add(v->sum, term, f.lane);
+                    const vec term = relative_power(x, v->largest, job->p, f.lane_size);
+                    v->sum = carries ? add_carried(v->sum, &carry, term, f.lane_size)
+                                     : real_add(v->sum, term, f.lane_size);
                 } else {
                     share_out(job, v, TAP(TENSOR_CPU_SUMS), x, factor, f);
                 }
@@ -136,11 +138,12 @@ INLINE void sweep(const tensor_cpu_windows *job, lp_windows *v, lp_stage stage, 
             }
 }
 
-/* The sum is 1 where the largest magnitude is 0, infinite or NaN, and so is itself the norm. */
+/* Where the largest magnitude is 0, infinite or NaN, it is itself the norm, so the sum is set to
+ * 1. */
 INLINE void add_powers(const tensor_cpu_windows *job, lp_windows *v, format f)
 {
     sweep(job, v, ADD_POWERS, (vec){0}, f);
-    v->sum = pick(real_differs(v->sum, v->sum, f.lane), real_splat(1, f.lane), v->sum);
+    v->sum = pick(real_differs(v->sum, v->sum, f.lane_size), real_splat(1, f.lane_size), v->sum);
 }
 
 /* Writes the norms, except where the output holds a finite one of at least `job->trusted`. */
@@ -150,19 +153,20 @@ INLINE void write_norms(const tensor_cpu_windows *job, lp_windows *v, format f)
     vec norm = {0}, keeps = {0};
     if (job->trusted < INFINITY) {
         norm = load_reals(v->at[TENSOR_CPU_VALUES], step, v->count, f);
-        keeps = is_finite(norm, f.lane) & ~greater(real_splat(job->trusted, f.lane), norm, f.lane);
-        if (!any_bit(~keeps & first_bytes(v->count * f.lane)))
+        keeps = is_finite(norm, f.lane_size) &
+                ~greater(real_splat(job->trusted, f.lane_size), norm, f.lane_size);
+        if (!any_bit(~keeps & first_bytes(v->count * f.lane_size)))
             return;
     }
     sweep(job, v, FIND_LARGEST, (vec){0}, f);
     vec scaled = v->largest;
     if (job->p < INFINITY) {
         add_powers(job, v, f);
-        scaled = real_multiply(scaled, power(v->sum, 1 / job->p, f.lane), f.lane);
+        scaled = real_multiply(scaled, power(v->sum, 1 / job->p, f.lane_size), f.lane_size);
     }
     scatter(v->at[TENSOR_CPU_VALUES],
-            narrow_float(pick(keeps, norm, plain_nans(scaled, f.lane)), f.dtype), step, v->count,
-            tensor_cpu_size(f.dtype), LANES(f));
+            narrow_float(pick(keeps, norm, plain_nans(scaled, f.lane_size)), f.dtype), step,
+            v->count, tensor_cpu_size(f.dtype), LANES(f));
 }
 
 /* With y = largest * sum ^ (1 / p), the part of (abs(x) / y) ^ (p - 1) that a window's cells have
@@ -173,8 +177,8 @@ INLINE void pass_back(const tensor_cpu_windows *job, lp_windows *v, format f)
         load_reals(v->at[TENSOR_CPU_VALUES], job->lanes.step[TENSOR_CPU_VALUES], v->count, f);
     sweep(job, v, FIND_LARGEST, (vec){0}, f);
     add_powers(job, v, f);
-    sweep(job, v, SHARE_OUT, real_divide(gradient, power(v->sum, 1 - 1 / job->p, f.lane), f.lane),
-          f);
+    sweep(job, v, SHARE_OUT,
+          real_divide(gradient, power(v->sum, 1 - 1 / job->p, f.lane_size), f.lane_size), f);
 }
 
 INLINE void lp_vectors(const tensor_cpu_windows *given, bool backward, format f)

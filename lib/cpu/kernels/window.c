@@ -1,9 +1,10 @@
-/* Kernels that need each window whole, and so give it a lane: those of argmax.h and lp.h. The lanes
- * may be any distance apart, so these take every layout and stride. */
+/* The kernels that must see a whole window at once: those of argmax.h and lp.h. Each lane of a
+ * vector works on its own window. The windows may be any distance apart, so every layout and stride
+ * is accepted. */
 #include "argmax.h"
 #include "lp.h"
 
-/* Magnitudes order as integers do. Taking 1 from each turns 0 into the largest. */
+/* Magnitudes are compared as integers. Subtracting 1 wraps 0 around, so that it is never least. */
 INLINE void raise_with(const tensor_cpu_power *restrict job, double exponent, int size)
 {
     const vec one = splat(1, size), magnitude = ~sign_bits(size);
@@ -23,20 +24,20 @@ INLINE void raise_all(const tensor_cpu_power *given, format f)
 {
     const tensor_cpu_power job = *given;
     if (job.exponent == 2)
-        raise_with(&job, 2, f.lane);
+        raise_with(&job, 2, f.lane_size);
     else
-        raise_with(&job, job.exponent, f.lane);
+        raise_with(&job, job.exponent, f.lane_size);
 }
 
 /* ---- The table ---- */
 
 /* X(the table's member, the body, the job's type, the data type, the bytes in a lane) */
-#define ARGMAX(X, dtype, lane)                                                                     \
-    X(argmax, argmax, windows, dtype, lane) X(argmax_far, argmax, windows, dtype, 8)
+#define ARGMAX(X, dtype, lane_size)                                                                \
+    X(argmax, argmax, windows, dtype, lane_size) X(argmax_far, argmax, windows, dtype, 8)
 #define MAX_GRADIENT(X, dtype) X(max_gradient, max_gradient, windows, dtype, 4)
-#define LP(X, dtype, lane)                                                                         \
-    X(lp, lp, windows, dtype, lane) X(lp_gradient, lp_gradient, windows, dtype, lane)
-#define POWER(X, dtype, lane) X(power, raise_all, power, dtype, lane)
+#define LP(X, dtype, lane_size)                                                                    \
+    X(lp, lp, windows, dtype, lane_size) X(lp_gradient, lp_gradient, windows, dtype, lane_size)
+#define POWER(X, dtype, lane_size) X(power, raise_all, power, dtype, lane_size)
 
 /* Every type needs a line here, which is empty if the type cannot be pooled. */
 #define KERNELS_F16(X) ARGMAX(X, F16, 4) MAX_GRADIENT(X, F16) LP(X, F16, 4)
@@ -53,14 +54,14 @@ INLINE void raise_all(const tensor_cpu_power *given, format f)
 #define KERNELS_U64(X)
 #define KERNELS_BOOL(X)
 
-#define DEFINE(entry, body, job_type, dtype, lane)                                                 \
+#define DEFINE(entry, body, job_type, dtype, lane_size)                                            \
     static void entry##_##dtype(const tensor_cpu_##job_type *job)                                  \
     {                                                                                              \
-        body(job, (format){TENSOR_##dtype, lane});                                                 \
+        body(job, (format){TENSOR_##dtype, lane_size});                                            \
     }
 #define DEFINE_ALL(dtype, ...) KERNELS_##dtype(DEFINE)
 TENSOR_DTYPES(DEFINE_ALL)
 
-#define ENTRY(entry, body, job_type, dtype, lane) .entry[TENSOR_##dtype] = entry##_##dtype,
+#define ENTRY(entry, body, job_type, dtype, lane_size) .entry[TENSOR_##dtype] = entry##_##dtype,
 #define ENTRIES(dtype, ...) KERNELS_##dtype(ENTRY)
 const tensor_cpu_window_kernels TENSOR_CPU_TABLE(window) = {TENSOR_DTYPES(ENTRIES)};

@@ -24,7 +24,7 @@ static bool is_narrow(tensor_dtype dtype)
     return tensor_dtype_accumulator(dtype) == TENSOR_F32 && dtype != TENSOR_F32;
 }
 
-/* Between f32 and a narrow float: the first or last step of a sum of one source. */
+/* Converts between f32 and a narrow float, using the first or last step of a sum of one source. */
 static void convert_narrow(const tensor_cpu *cpu, void *to, const void *from, tensor_dtype narrow,
                            bool widen, int64_t count)
 {

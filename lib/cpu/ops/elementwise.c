@@ -76,7 +76,7 @@ static void run_dense(const tensor_cpu *cpu, const tensor_port_elementwise *requ
     } else if (!tensor_dtype_is_float(dtype)) {
         divide_integers(cpu, to, dtype, count, request->divisor);
     } else {
-        /* The last step of a sum of one source does just this. */
+        /* A sum of one source, with its divisor and postscale, is exactly this operation. */
         tensor_cpu_combine job = {to, to, NULL, count, true, true, 1, 1, 1};
         if (request->op == TENSOR_PORT_SCALE)
             job.postscale = request->factor;

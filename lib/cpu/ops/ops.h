@@ -28,8 +28,9 @@ tensor_status tensor_cpu_elementwise(const tensor_port_call *call,
                                      const tensor_port_elementwise *request);
 tensor_status tensor_cpu_reduce(const tensor_port_call *call, const tensor_port_reduce *request);
 
-/* Runs a request's operation over a nest of loops, which it reorders. Of the request's arrays it
- * reads only the types. Except in a copy, `from` and its steps repeat those of `to`. */
+/* Runs a request's operation over a nest of loops, which it reorders. It takes only the types from
+ * the request's arrays. Unless the operation is a copy, `from` and its steps must equal `to` and
+ * its steps. */
 void tensor_cpu_walk(const tensor_cpu *cpu, const tensor_port_elementwise *request, char *to,
                      const char *from, tensor_cpu_loop *loops, int depth);
 

@@ -56,8 +56,9 @@ static void step(const reduction *r, char *to, const char *left, const char *rig
     r->kernel(&job);
 }
 
-/* Pairs of sources go on the stack, and merge as the carries of a binary counter do. What is left
- * merges from the right. That is the split at the largest power of two. */
+/* The sum of each pair of sources is pushed on a stack, and two entries that cover equally many
+ * sources are merged at once. What is left at the end merges from the top down. This gives the
+ * reference order, which splits the sources at the largest power of two. */
 static void reduce_block(const reduction *r, char *to, int64_t at, int64_t count, char *stack,
                          int64_t slot)
 {

@@ -1,4 +1,4 @@
-/* Cuts an axis into segments of like windows, so that no kernel needs to think about padding. */
+/* Cuts an axis into stretches of like windows, so that no kernel needs to think about padding. */
 #include "pool.h"
 
 __extension__ typedef __int128 int128;
@@ -18,7 +18,7 @@ static int64_t greatest_divisor(int64_t a, int64_t b, int64_t *inverse)
     return a;
 }
 
-/* The same windows, in the plainest terms. */
+/* An axis with the same windows, but no needless dilation, and a fixed kernel where possible. */
 static tensor_port_axis simplify(tensor_port_axis a)
 {
     if (a.kernel == 0 && a.input % a.output == 0)
@@ -85,52 +85,53 @@ static tensor_port_span covering(const tensor_cpu_axis *axis, int64_t cell)
     return (tensor_port_span){count ? first : 0, count, count};
 }
 
-/* Adds an output to a segment, if it is like the rest. */
-static bool extend(tensor_cpu_segment *segment, tensor_port_span span)
+/* Adds an output to a stretch, if it is like the rest. */
+static bool extend(tensor_cpu_stretch *stretch, tensor_port_span span)
 {
-    if (span.count != segment->count || span.padded != segment->padded)
+    if (span.count != stretch->count || span.padded != stretch->padded)
         return false;
-    if (segment->outputs == 1)
-        segment->advance = span.first - segment->first;
-    if (segment->advance < 0 || span.first != segment->first + segment->outputs * segment->advance)
+    if (stretch->outputs == 1)
+        stretch->advance = span.first - stretch->first;
+    if (stretch->advance < 0 || span.first != stretch->first + stretch->outputs * stretch->advance)
         return false;
-    segment->outputs++;
+    stretch->outputs++;
     return true;
 }
 
-/* How many outputs after this one are sure to be like it, being clear of both ends. */
-static int64_t alike_after(const tensor_cpu_axis *axis, const tensor_cpu_segment *segment,
+/* How many of the outputs after this one surely belong to its stretch, because their windows are
+ * not clipped. */
+static int64_t alike_after(const tensor_cpu_axis *axis, const tensor_cpu_stretch *stretch,
                            tensor_port_span span)
 {
     const tensor_port_axis *a = &axis->given;
-    if (axis->transposed || span.count != a->kernel || segment->outputs < 2)
+    if (axis->transposed || span.count != a->kernel || stretch->outputs < 2)
         return 0;
     return (a->input - 1 - span.first - (span.count - 1) * a->dilation) / a->stride;
 }
 
 static void cut_phase(tensor_cpu_range *range, const tensor_cpu_axis *axis, int64_t phase)
 {
-    tensor_cpu_segment *segment = NULL;
+    tensor_cpu_stretch *stretch = NULL;
     for (int64_t i = phase; i < range->size; i += axis->period) {
         const tensor_port_span span = axis->transposed
                                           ? covering(axis, range->begin + i)
                                           : tensor_port_window(&axis->given, range->begin + i);
-        if (!segment || !extend(segment, span)) {
-            segment = &range->segments[range->count++];
-            *segment = (tensor_cpu_segment){i, 1, span.first, 0, span.count, span.padded};
+        if (!stretch || !extend(stretch, span)) {
+            stretch = &range->stretches[range->count++];
+            *stretch = (tensor_cpu_stretch){i, 1, span.first, 0, span.count, span.padded};
         }
-        const int64_t more = tensor_cpu_min(alike_after(axis, segment, span), range->size - 1 - i);
-        segment->outputs += more;
+        const int64_t more = tensor_cpu_min(alike_after(axis, stretch, span), range->size - 1 - i);
+        stretch->outputs += more;
         i += more;
     }
 }
 
-/* Finds the cells that the segments span, and counts their cells from the first of those. */
+/* Finds the cells that the stretches span, and counts their cells from the first of those. */
 static void find_extent(tensor_cpu_range *range, const tensor_cpu_axis *axis)
 {
     int64_t low = axis->inputs - 1, high = 0;
     for (int64_t i = 0; i < range->count; i++) {
-        const tensor_cpu_segment *s = &range->segments[i];
+        const tensor_cpu_stretch *s = &range->stretches[i];
         if (s->count == 0)
             continue;
         low = tensor_cpu_min(low, s->first);
@@ -140,7 +141,7 @@ static void find_extent(tensor_cpu_range *range, const tensor_cpu_axis *axis)
     range->low = low;
     range->extent = tensor_cpu_max(high - low, 0);
     for (int64_t i = 0; i < range->count; i++) {
-        tensor_cpu_segment *s = &range->segments[i];
+        tensor_cpu_stretch *s = &range->stretches[i];
         s->first = s->count ? s->first - low : 0;
         s->advance = s->outputs > 1 ? s->advance : 0;
     }

@@ -5,21 +5,21 @@
 
 enum { D = TENSOR_CPU_D, H = TENSOR_CPU_H, W = TENSOR_CPU_W };
 
-/* What names an item. */
-enum { BLOCK, BOX, GROUP, BATCH, COORDINATES };
+/* An item's coordinates: its block of channels, its box, its block of images and its batch. */
+enum { CHANNELS, BOX, IMAGES, BATCH, COORDINATES };
 
 /* Every box has whole rows, so one set of gates serves them all. */
 static void set_gates(const tensor_cpu_item *item)
 {
     const tensor_cpu_plan *plan = item->plan;
     const tensor_port_axis *w = &plan->axes[W].given;
-    const int64_t pixel = plan->block * plan->partial, row = w->input * pixel;
+    const int64_t pixel = plan->channel_block * plan->partial, row = w->input * pixel;
     for (int64_t tap = 0; tap < w->kernel; tap++) {
         char *const gate = tensor_cpu_tile_at(item, TENSOR_CPU_GATES) + tap * plan->table_gap;
         const int64_t shift = tap * w->dilation - w->pad_begin;
-        tensor_cpu_fill(gate, plan->identity, w->input * plan->block, plan->partial);
+        tensor_cpu_fill(gate, plan->identity, w->input * plan->channel_block, plan->partial);
         tensor_cpu_fill(gate + tensor_cpu_max(-shift, 0) * pixel, ~plan->identity,
-                        (w->input - llabs(shift)) * plan->block, plan->partial);
+                        (w->input - llabs(shift)) * plan->channel_block, plan->partial);
         for (int64_t i = 1; i < plan->box[D] * plan->box[H]; i++)
             memcpy(gate + i * row, gate, row);
     }
@@ -40,7 +40,8 @@ static void enter_box(tensor_cpu_item *item, int64_t box)
     }
     if (plan->pads_rows && (changed >> W))
         tensor_cpu_fill(tensor_cpu_tile_at(item, TENSOR_CPU_ROWS), plan->identity,
-                        plan->group * plan->box[D] * plan->box[H] * plan->pitch * plan->block,
+                        plan->image_block * plan->box[D] * plan->box[H] * plan->pitch *
+                            plan->channel_block,
                         plan->partial);
     if (plan->route == TENSOR_CPU_BY_GATES && (changed >> W))
         set_gates(item);
@@ -55,8 +56,8 @@ static tensor_cpu_operand locate(const tensor_cpu_item *item, bool is_input, con
 {
     const tensor_cpu_plan *plan = item->plan;
     const tensor_cpu_view *view = is_input ? &plan->from : &plan->to;
-    int64_t offset = (at[BLOCK] * plan->block + at[BATCH]) * view->channel +
-                     at[GROUP] * plan->group * view->image;
+    int64_t offset = (at[CHANNELS] * plan->channel_block + at[BATCH]) * view->channel +
+                     at[IMAGES] * plan->image_block * view->image;
     for (int a = 0; a < TENSOR_MAX_SPATIAL; a++)
         offset += (is_input ? item->ranges[a].low : item->ranges[a].begin) * view->step[a];
     return (tensor_cpu_operand){
@@ -65,8 +66,8 @@ static tensor_cpu_operand locate(const tensor_cpu_item *item, bool is_input, con
         plan->readable_end};
 }
 
-/* Passes over tiles leave the memory idle, so they share out the prefetching of the next item. That
- * is taken to be like this one, and as far from it as this is from the last. */
+/* Memory is idle while passes work on tiles, so they prefetch the next item's input. That item is
+ * assumed to have the size of this one, and to lie as far ahead as the last one lies behind. */
 static void aim_prefetch(tensor_cpu_item *item, const tensor_cpu_view *from, const char *last)
 {
     const tensor_cpu_plan *plan = item->plan;
@@ -93,22 +94,22 @@ static void start_worker(tensor_cpu_item *item, const tensor_cpu_plan *plan, cha
                                       .weights_gap = plan->table_gap,
                                       .addend = plan->addend,
                                       .shifts = plan->shifts}};
-    tensor_cpu_segment *room = (tensor_cpu_segment *)tensor_cpu_tile_at(item, TENSOR_CPU_SEGMENTS);
-    for (int a = 0; a < TENSOR_MAX_SPATIAL; room += plan->segment_room[a++]) {
-        item->ranges[a].segments = room;
-        item->sources[a].segments = room + plan->box[a];
+    tensor_cpu_stretch *room = (tensor_cpu_stretch *)tensor_cpu_tile_at(item, TENSOR_CPU_STRETCHES);
+    for (int a = 0; a < TENSOR_MAX_SPATIAL; room += plan->stretch_room[a++]) {
+        item->ranges[a].stretches = room;
+        item->sources[a].stretches = room + plan->box[a];
     }
 }
 
 static void work(const void *context, char *scratch, int64_t first, int64_t end)
 {
-    /* From the inside out. Memory's own order, or one that enters each box once. */
-    static const int orders[][COORDINATES] = {{BLOCK, BOX, GROUP, BATCH},
-                                              {BLOCK, GROUP, BATCH, BOX}};
+    /* Innermost first. The first order follows memory. The second enters each box only once. */
+    static const int orders[][COORDINATES] = {{CHANNELS, BOX, IMAGES, BATCH},
+                                              {CHANNELS, IMAGES, BATCH, BOX}};
     const tensor_cpu_plan *plan = context;
     const int *order =
         orders[plan->has_tables || (plan->pads_rows && plan->box[W] < plan->axes[W].outputs)];
-    const int64_t counts[] = {plan->blocks, plan->boxes, plan->groups, plan->batches};
+    const int64_t counts[] = {plan->channel_blocks, plan->boxes, plan->image_blocks, plan->batches};
     int64_t at[COORDINATES], box = -1;
     for (int64_t i = 0, rest = first; i < COORDINATES; rest /= counts[order[i++]])
         at[order[i]] = rest % counts[order[i]];
@@ -119,8 +120,10 @@ static void work(const void *context, char *scratch, int64_t first, int64_t end)
     for (int64_t left = end - first; left > 0; left--) {
         if (at[BOX] != box)
             enter_box(&item, box = at[BOX]);
-        item.images = tensor_cpu_min(plan->group, plan->images - at[GROUP] * plan->group);
-        item.channels = tensor_cpu_min(plan->block, plan->channels - at[BLOCK] * plan->block);
+        item.images =
+            tensor_cpu_min(plan->image_block, plan->images - at[IMAGES] * plan->image_block);
+        item.channels = tensor_cpu_min(plan->channel_block,
+                                       plan->channels - at[CHANNELS] * plan->channel_block);
         const tensor_cpu_operand from = locate(&item, true, at), to = locate(&item, false, at);
         if (plan->prefetches)
             aim_prefetch(&item, &from.view, last);
@@ -138,6 +141,6 @@ tensor_status tensor_cpu_pool_by_passes(const tensor_port_call *call,
     tensor_cpu_make_plan(&plan, call->device, request);
     plan.limits = limits;
     return tensor_cpu_share(call, request, work, &plan,
-                            plan.batches * plan.groups * plan.blocks * plan.boxes,
+                            plan.batches * plan.image_blocks * plan.channel_blocks * plan.boxes,
                             plan.scratch_bytes);
 }

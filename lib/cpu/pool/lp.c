@@ -1,6 +1,7 @@
-/* Lp. The passes add plain powers, which is fast, and right while those stay in range. If they meet
- * a cell that might take them out of it, the kernel of kernels/lp.h mends the outputs that may have
- * suffered. Which of the two an output comes from depends only on its own window. */
+/* Lp. The passes add unscaled powers, which is fast, and correct as long as the powers neither
+ * overflow nor underflow. If they meet a cell for which that might happen, the scaled kernel in
+ * kernels/lp.h recomputes the outputs that may be wrong. Which method gives an output depends only
+ * on that output's window. */
 #include "pool.h"
 
 #include <float.h>
@@ -17,7 +18,7 @@ tensor_status tensor_cpu_lp(const tensor_port_call *call, const tensor_port_pool
     for (int a = 0; a < TENSOR_MAX_SPATIAL; a++)
         cells *= tensor_cpu_make_axis(&request->axes[a], false).taps;
 
-    /* In a norm this large, all that underflow takes from the powers is less than one rounding. */
+    /* If the norm is at least this, underflow in the powers costs less than one rounding. */
     double trusted = MARGIN * pow(cells * (is_wide ? DBL_MIN : FLT_MIN), 1 / p);
     tensor_cpu_limits limits = {MARGIN * trusted,
                                 pow((is_wide ? DBL_MAX : FLT_MAX) / 2 / cells, 1 / p), false};

@@ -1,4 +1,5 @@
-/* Turns a pass into jobs: one for each combination of segments, with its loops joined if it can. */
+/* Turns a pass into jobs: one for each combination of stretches, with loops merged where
+ * possible. */
 #include "pass.h"
 
 enum { D = TENSOR_CPU_D, H = TENSOR_CPU_H, W = TENSOR_CPU_W };
@@ -80,60 +81,62 @@ static tensor_cpu_loop channel_run(const tensor_cpu_item *item, const tensor_cpu
                               pass->to->is_data ? plan->size : plan->partial, weight_size}};
 }
 
-static void run_segments(tensor_cpu_item *item, const tensor_cpu_pass *pass,
-                         const tensor_cpu_segment *const *segments)
+static void run_stretches(tensor_cpu_item *item, const tensor_cpu_pass *pass,
+                          const tensor_cpu_stretch *const *stretches)
 {
     const tensor_cpu_plan *plan = item->plan;
     const tensor_cpu_view *from = &pass->from->view, *to = &pass->to->view;
     const bool by_table = pass->weighting == TENSOR_CPU_BY_BOX && item->has_table;
     const int64_t *table_sizes = pass->to->is_data ? item->outputs : item->cells;
-    /* Gates are no longer than the weights would be, and so limit a run in the same way. */
+    /* Gates are laid out like a table of weights, so they limit the merging of loops in the same
+     * way. */
     const int64_t weight_size = by_table || pass->form == TENSOR_CPU_GATED ? plan->partial : 0;
     int64_t table_step = weight_size * item->channels, offsets[3] = {0};
     tensor_cpu_fold *job = &item->job;
     nest n;
     n.last = 0;
     n.loops[0] = channel_run(item, pass, weight_size);
-    if (pass->form == TENSOR_CPU_ACROSS) /* The run is along the window, and continues nowhere. */
-        n.loops[0] = (tensor_cpu_loop){segments[W]->count, {0}};
+    /* The run lies along the window, so no outer loop can extend it. */
+    if (pass->form == TENSOR_CPU_ACROSS)
+        n.loops[0] = (tensor_cpu_loop){stretches[W]->count, {0}};
 #pragma GCC unroll 3
     for (int a = W; a >= D; a--) {
-        const tensor_cpu_segment *s = segments[a];
-        const tensor_cpu_course *course = &pass->courses[a];
-        const bool pools = course->step != 0;
+        const tensor_cpu_stretch *s = stretches[a];
+        const tensor_cpu_pass_axis *along = &pass->axes[a];
+        const bool pools = along->step != 0;
         offsets[FROM] += (pools ? s->first : s->start) * from->step[a];
         offsets[TO] += s->start * to->step[a];
         offsets[WEIGHTS] += s->start * table_step;
         job->taps[a].count = pools && (a != W || pass->form != TENSOR_CPU_PAIRS) ? s->count : 1;
-        job->taps[a].step = s->count > 1 ? course->step * from->step[a] : 0;
+        job->taps[a].step = s->count > 1 ? along->step * from->step[a] : 0;
         add_loop(&n, s->outputs, (pools ? s->advance : 1) * from->step[a],
-                 (pools ? course->period : 1) * to->step[a], table_step);
+                 (pools ? along->period : 1) * to->step[a], table_step);
         table_step *= table_sizes[a];
     }
     add_loop(&n, item->images, from->image, to->image, 0);
     job->from = from->at + offsets[FROM];
     job->to = to->at + offsets[TO];
     job->weights = by_table ? tensor_cpu_tile_at(item, TENSOR_CPU_TABLE) + offsets[WEIGHTS] : NULL;
-    if (pass->weighting == TENSOR_CPU_BY_SEGMENT)
-        job->weight = tensor_cpu_weight_of(plan, segments);
+    if (pass->weighting == TENSOR_CPU_BY_STRETCH)
+        job->weight = tensor_cpu_weight_of(plan, stretches);
     run_nest(item, pass, &n);
 }
 
 void tensor_cpu_run_pass(tensor_cpu_item *item, const tensor_cpu_pass *pass)
 {
-    tensor_cpu_segment carried[TENSOR_MAX_SPATIAL];
-    const tensor_cpu_segment *begin[TENSOR_MAX_SPATIAL], *end[TENSOR_MAX_SPATIAL], *s[3];
+    tensor_cpu_stretch whole[TENSOR_MAX_SPATIAL];
+    const tensor_cpu_stretch *begin[TENSOR_MAX_SPATIAL], *end[TENSOR_MAX_SPATIAL], *s[3];
 #pragma GCC unroll 3
     for (int a = 0; a < TENSOR_MAX_SPATIAL; a++) {
-        const tensor_cpu_course *course = &pass->courses[a];
-        carried[a] = (tensor_cpu_segment){.outputs = course->count};
-        begin[a] = course->segments ? course->segments : &carried[a];
-        end[a] = begin[a] + (course->segments ? course->count : course->count > 0);
+        const tensor_cpu_pass_axis *along = &pass->axes[a];
+        whole[a] = (tensor_cpu_stretch){.outputs = along->count};
+        begin[a] = along->stretches ? along->stretches : &whole[a];
+        end[a] = begin[a] + (along->stretches ? along->count : along->count > 0);
     }
     item->job.readable_end = pass->from->readable_end;
     item->job.weight = pass->weighting ? item->weight : item->plan->unit_weight;
     for (s[D] = begin[D]; s[D] < end[D]; s[D]++)
         for (s[H] = begin[H]; s[H] < end[H]; s[H]++)
             for (s[W] = begin[W]; s[W] < end[W]; s[W]++)
-                run_segments(item, pass, s);
+                run_stretches(item, pass, s);
 }

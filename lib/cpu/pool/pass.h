@@ -4,7 +4,7 @@
 
 #include "plan.h"
 
-/* A thread, and the item that it has in hand. */
+/* One thread's state, and the item that it is working on. */
 typedef struct tensor_cpu_item {
     const tensor_cpu_plan *plan;
     char *scratch;
@@ -12,7 +12,7 @@ typedef struct tensor_cpu_item {
     tensor_cpu_range sources[TENSOR_MAX_SPATIAL]; /* Backward: the outputs that reach the box. */
     int64_t cells[TENSOR_MAX_SPATIAL], outputs[TENSOR_MAX_SPATIAL]; /* The box's sizes. */
     int64_t images, channels;
-    tensor_cpu_weight weight; /* The box's, unless it has a table or its segments differ. */
+    tensor_cpu_weight weight; /* The weight of the whole box, if one serves. */
     bool has_table;
     tensor_cpu_fold job; /* Each pass changes what it needs to. */
     int64_t fetches;     /* The prefetches that the item's passes have made. */
@@ -26,23 +26,25 @@ typedef struct tensor_cpu_operand {
 } tensor_cpu_operand;
 
 /* What a pass does along one axis. */
-typedef struct tensor_cpu_course {
-    const tensor_cpu_segment *segments; /* Null: carries `count` elements over as they are. */
+typedef struct tensor_cpu_pass_axis {
+    /* If null, the pass does not pool this axis, and keeps its `count` elements as they are. */
+    const tensor_cpu_stretch *stretches;
     int64_t count;
-    int64_t step, period; /* As for an axis. A step of 0 carries each segment over by itself. */
-} tensor_cpu_course;
+    /* As in tensor_cpu_axis. A step of 0 means no pooling, but a separate job for each stretch. */
+    int64_t step, period;
+} tensor_cpu_pass_axis;
 
 typedef enum tensor_cpu_weighting {
     TENSOR_CPU_UNWEIGHTED,
     TENSOR_CPU_BY_BOX,
-    TENSOR_CPU_BY_SEGMENT
+    TENSOR_CPU_BY_STRETCH
 } tensor_cpu_weighting;
 
 typedef struct tensor_cpu_pass {
     tensor_cpu_form form;
     const tensor_cpu_operand *from, *to;
     tensor_cpu_weighting weighting;
-    tensor_cpu_course courses[TENSOR_MAX_SPATIAL];
+    tensor_cpu_pass_axis axes[TENSOR_MAX_SPATIAL];
 } tensor_cpu_pass;
 
 static inline char *tensor_cpu_tile_at(const tensor_cpu_item *item, tensor_cpu_tile tile)
@@ -71,7 +73,7 @@ static inline bool tensor_cpu_form_prefetches(tensor_cpu_form form)
 
 /* pass.c */
 void tensor_cpu_run_pass(tensor_cpu_item *item, const tensor_cpu_pass *pass);
-/* Runs the item's job as it stands, and moves its prefetch on. */
+/* Runs the item's job, and advances its prefetch address. */
 void tensor_cpu_run_job(tensor_cpu_item *item, tensor_cpu_fold_kernel kernel, int fetches);
 
 /* routes.c: takes the item through every step of its plan. */

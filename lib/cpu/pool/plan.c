@@ -7,7 +7,7 @@ enum { D = TENSOR_CPU_D, H = TENSOR_CPU_H, W = TENSOR_CPU_W };
 /* A request this small may be in the last-level cache, where prefetching only slows it down. */
 enum { CACHED_BYTES = 16 << 20 };
 
-/* Where an array ends, if it is known that every byte before that is its own. Otherwise 0. */
+/* The address at which a dense array ends. 0 if the array may have gaps. */
 static uintptr_t dense_end(const tensor_port_array *array)
 {
     tensor_cpu_loop loops[2 + TENSOR_MAX_SPATIAL];

@@ -1,7 +1,9 @@
-/* Pooling as a few passes of fold kernels, over tiles that stay in cache.
+/* The plan for pooling by passes. A pass runs a fold kernel over a tile, which is a buffer small
+ * enough to stay in cache.
  *
- * The outputs are cut into boxes, and the images into groups. An item of work is one box of one
- * group, and goes through those of these steps that its plan asks for:
+ * The outputs of a plane are cut into boxes, and the images and channels into blocks. An item of
+ * work is one box, for one block of images and one of channels. It goes through those of these
+ * steps that its plan asks for:
  *
  *   pack     gather a strided input
  *   stage    convert it to partial results, raised to p for Lp or weighted for a gradient
@@ -9,17 +11,20 @@
  *   finish   take Lp's root, or divide beyond the kernels' range; and round to the data's type
  *   unpack   scatter to a strided output
  *
- * With channels first, each plane is an image of one channel. */
+ * A pixel is all the channels of one cell. With channels first, each plane is treated as an image
+ * of one channel. */
 #ifndef TENSOR_CPU_PLAN_H
 #define TENSOR_CPU_PLAN_H
 
 #include "pool.h"
 
 typedef enum tensor_cpu_route {
+    /* These pool all three axes at once. The last two take only one channel. */
     TENSOR_CPU_BY_WINDOWS, /* Whole windows, with vectors along the channels. */
-    TENSOR_CPU_BY_LANES,   /* Long windows, with vectors along them. One channel only. */
-    TENSOR_CPU_BY_PAIRS,   /* Windows two wide at stride 2, with vectors along the row. Likewise. */
-    /* The rest pool depth and height into a tile of rows, and then the width: */
+    TENSOR_CPU_BY_LANES,   /* Long windows, with vectors along them. */
+    TENSOR_CPU_BY_PAIRS,   /* Windows two wide at stride 2, with vectors along the row. */
+
+    /* These pool depth and height into a tile of rows, and then the width: */
     TENSOR_CPU_BY_COLUMNS, /* with vectors along the channels; */
     TENSOR_CPU_BY_PIXELS,  /* a narrow pixel at a time; */
     TENSOR_CPU_BY_GATES,   /* at stride 1, over short rows laid end to end; */
@@ -29,15 +34,15 @@ typedef enum tensor_cpu_route {
 } tensor_cpu_route;
 
 typedef enum tensor_cpu_tile {
-    TENSOR_CPU_PACKED,
-    TENSOR_CPU_STAGED,
-    TENSOR_CPU_ROWS,
-    TENSOR_CPU_SPARE,
-    TENSOR_CPU_POOLED,
-    TENSOR_CPU_RESULTS,
-    TENSOR_CPU_TABLE,
-    TENSOR_CPU_GATES,
-    TENSOR_CPU_SEGMENTS,
+    TENSOR_CPU_PACKED,    /* A strided input, made dense. */
+    TENSOR_CPU_STAGED,    /* The input as partial results. */
+    TENSOR_CPU_ROWS,      /* Pooled along depth and height. */
+    TENSOR_CPU_SPARE,     /* A second tile of rows, for a route that needs two. */
+    TENSOR_CPU_POOLED,    /* Pooled along every axis, but not finished. */
+    TENSOR_CPU_RESULTS,   /* Dense results, for a strided output. */
+    TENSOR_CPU_TABLE,     /* A weight for each element. */
+    TENSOR_CPU_GATES,     /* The masks of TENSOR_CPU_BY_GATES. */
+    TENSOR_CPU_STRETCHES, /* The stretches of the item's ranges. */
     TENSOR_CPU_TILE_COUNT
 } tensor_cpu_tile;
 
@@ -50,15 +55,15 @@ typedef struct tensor_cpu_plan {
 
     tensor_cpu_kind kind, partial_kind;
     int size, partial; /* Bytes in an element, and in a partial result. */
-    int lane_bits;     /* The logarithm of the partial results in a vector. */
+    int lane_bits;     /* log2 of the number of partial results in a vector. */
     uint64_t identity;
     int64_t addend; /* These two are as in a job. */
     bool shifts;
     tensor_cpu_weight unit_weight;
     tensor_cpu_weight weight; /* Of the first window. */
 
-    /* The arrays, as `batches` of `images` of `channels`. A view's channel step is that of a
-     * batch, since the channels are adjacent. */
+    /* The arrays, as `batches` of `images` of `channels`. Channels are adjacent in memory, so a
+     * view's `channel` step is free to hold the step from batch to batch. */
     tensor_cpu_view from, to;
     int64_t batches, images, channels;
     uintptr_t readable_end;
@@ -69,24 +74,26 @@ typedef struct tensor_cpu_plan {
     bool backward, pack, stage, unpack, prefetches;
     bool runs[TENSOR_MAX_SPATIAL]; /* The axis takes a running max. */
     bool weighs_outputs;           /* The pass that writes the results divides. */
-    bool weighs_segments;          /* Each segment has a weight of its own, so there is no table. */
+    bool weighs_stretches;         /* Each stretch has a weight of its own, so there is no table. */
     bool is_uniform;               /* Every window is known to have the same divisor. */
     bool divides_late;             /* An integer divisor or sum may be beyond the kernels' range. */
 
-    int64_t box[TENSOR_MAX_SPATIAL], group, block; /* Outputs, images and channels in an item. */
-    int64_t boxes, groups, blocks;
+    /* The outputs, images and channels in an item, and how many such parts the request has. */
+    int64_t box[TENSOR_MAX_SPATIAL], image_block, channel_block;
+    int64_t boxes, image_blocks, channel_blocks;
+
     int64_t pitch;       /* Pixels in a row of the rows tile. */
     int64_t row_padding; /* Cells before the input in a padded row of the first box. */
     int64_t table_gap;   /* From one word of the weights to the next, and from gate to gate. */
     bool has_tables;
-    int64_t segment_room[TENSOR_MAX_SPATIAL];
+    int64_t stretch_room[TENSOR_MAX_SPATIAL];
     int64_t tiles[TENSOR_CPU_TILE_COUNT], scratch_bytes; /* Offsets in a thread's scratch. */
 } tensor_cpu_plan;
 
 void tensor_cpu_make_plan(tensor_cpu_plan *plan, const tensor_cpu *cpu,
                           const tensor_port_pool *request);
 
-/* Its steps, in order. Each reads what the earlier ones have set. */
+/* The steps of tensor_cpu_make_plan(), in order. Each reads what the earlier ones have set. */
 void tensor_cpu_choose_kind(tensor_cpu_plan *plan);     /* plan_kind.c */
 void tensor_cpu_choose_route(tensor_cpu_plan *plan);    /* plan_route.c */
 void tensor_cpu_choose_item(tensor_cpu_plan *plan);     /* plan_tiles.c */
@@ -113,13 +120,13 @@ static inline bool tensor_cpu_finishes_late(const tensor_cpu_plan *plan)
 
 /* ---- Divisors (weights.c). The ranges are over the forward pass's outputs. ---- */
 
-/* For a window made of one segment of each axis. */
+/* For a window made of one stretch of each axis. */
 tensor_cpu_weight tensor_cpu_weight_of(const tensor_cpu_plan *plan,
-                                       const tensor_cpu_segment *const *segments);
+                                       const tensor_cpu_stretch *const *stretches);
 /* Sets the plan's two weights. */
 void tensor_cpu_plan_weights(tensor_cpu_plan *plan);
 /* If one weight serves the ranges, sets `weight` and returns false. Otherwise writes a table that
- * is dense over the ranges and `plan->block` channels. */
+ * is dense over the ranges and `plan->channel_block` channels. */
 bool tensor_cpu_weigh(const tensor_cpu_plan *plan, const tensor_cpu_range *ranges,
                       tensor_cpu_weight *weight, char *table);
 /* Divides a dense tile of i64 in place, one element at a time, for any sum and divisor. */

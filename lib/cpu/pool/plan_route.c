@@ -27,11 +27,11 @@ static tensor_cpu_route wide_route(const tensor_cpu_plan *plan)
     const tensor_cpu_axis *w = &plan->axes[W];
     const double rows = (double)plan->axes[D].taps * plan->axes[H].taps;
     const double tap = converts_slowly(plan) ? 2 : 1;
-    /* Over more than nine taps, the loops cost as much again unless four vectors share them. */
+    /* With more than nine taps, loop overhead doubles the cost unless four vectors share it. */
     const int loops = rows * w->taps > 9 && plan->channels >> plan->lane_bits < 4 ? 2 : 1;
     const double direct = rows * w->taps * tap * loops;
     const double by_columns = rows * w->stride * tap + w->taps + 6;
-    /* Rows fill the lanes that a pixel alone leaves idle. */
+    /* Working along rows fills the lanes that a single pixel would leave idle. */
     const bool idles = rows > 1 && plan->channels * plan->partial < 2 * plan->cpu->vector_bytes &&
                        plan->channels % (1 << plan->lane_bits);
     return (direct > by_columns && w->taps > w->stride) || idles || can_run(plan, W)
@@ -83,7 +83,8 @@ static tensor_cpu_route narrow_route(const tensor_cpu_plan *plan)
     return w->step == 1 && by_lanes < by_pixels ? TENSOR_CPU_BY_LANES : TENSOR_CPU_BY_PIXELS;
 }
 
-/* A gradient can be divided as it is written if each cell has one term, and all one divisor. */
+/* Whether gradients must be divided before they are summed. They can be divided afterwards only if
+ * each cell gets one term, and all windows have the same divisor. */
 static bool weighs_gradient_first(const tensor_cpu_plan *plan)
 {
     bool overlaps = false;
@@ -116,15 +117,16 @@ void tensor_cpu_choose_route(tensor_cpu_plan *plan)
     plan->stage = plan->request->mode == TENSOR_POOL_LP || weighs_gradient_first(plan);
     plan->weighs_outputs = divides && !plan->stage;
     set_route(plan, tensor_cpu_has_wide_pixels(plan) ? wide_route(plan) : narrow_route(plan));
-    plan->weighs_segments =
+    plan->weighs_stretches =
         divides && !plan->is_uniform &&
         (tensor_cpu_has_wide_pixels(plan) || plan->route == TENSOR_CPU_BY_PAIRS);
     if (plan->route == TENSOR_CPU_BY_PIXELS && plan->channels > 1)
-        plan->axes[W].period = 1; /* Pixels spill, so they must be written in order. */
+        /* Storing a pixel overwrites the start of the next, so they must be written in order. */
+        plan->axes[W].period = 1;
     if (!plan->has_rows)
         return;
     plan->runs[H] = plan->axes[D].taps == 1 && can_run(plan, H);
     plan->runs[W] = tensor_cpu_has_wide_pixels(plan) && can_run(plan, W);
-    /* Convert each cell once where many windows would each do it. */
+    /* Convert each cell once, beforehand, if many windows would otherwise each convert it. */
     plan->stage |= plan->runs[H] || (plan->kind != plan->partial_kind && h->taps >= 4 * h->stride);
 }

@@ -32,7 +32,7 @@ typedef struct volumes {
 
 static volumes measure(const tensor_cpu_plan *plan)
 {
-    volumes v = {plan->block, (double)plan->block * plan->box[D] * plan->box[H], 0};
+    volumes v = {plan->channel_block, (double)plan->channel_block * plan->box[D] * plan->box[H], 0};
     for (int a = 0; a < TENSOR_MAX_SPATIAL; a++)
         v.cells *= tensor_cpu_extent(&plan->axes[a], plan->box[a]);
     v.outputs = v.rows * plan->box[W];
@@ -101,9 +101,9 @@ static bool halve_box(tensor_cpu_plan *plan, int a)
 static bool halve_block(tensor_cpu_plan *plan)
 {
     const int64_t least = BLOCK_VECTORS * plan->cpu->vector_bytes / plan->partial;
-    if (plan->block <= least || (plan->route == TENSOR_CPU_BY_WINDOWS && !plan->stage))
+    if (plan->channel_block <= least || (plan->route == TENSOR_CPU_BY_WINDOWS && !plan->stage))
         return false;
-    plan->block = tensor_cpu_ceil(plan->block, 2 * least) * least;
+    plan->channel_block = tensor_cpu_ceil(plan->channel_block, 2 * least) * least;
     return true;
 }
 
@@ -111,19 +111,19 @@ void tensor_cpu_choose_item(tensor_cpu_plan *plan)
 {
     for (int a = 0; a < TENSOR_MAX_SPATIAL; a++)
         plan->box[a] = tensor_cpu_min(plan->axes[a].outputs, TENSOR_CPU_LONGEST_RANGE);
-    plan->block = plan->channels;
+    plan->channel_block = plan->channels;
     double load = load_of(plan);
     while (load > 1 &&
            (halve_box(plan, D) || halve_box(plan, H) || halve_box(plan, W) || halve_block(plan)))
         load = load_of(plan);
-    plan->group = tensor_cpu_min(plan->images, load < 1 ? 1 / load : 1);
+    plan->image_block = tensor_cpu_min(plan->images, load < 1 ? 1 / load : 1);
     plan->boxes = tensor_cpu_box_count(plan->axes, plan->box);
-    plan->groups = tensor_cpu_ceil(plan->images, plan->group);
-    plan->blocks = tensor_cpu_ceil(plan->channels, plan->block);
+    plan->image_blocks = tensor_cpu_ceil(plan->images, plan->image_block);
+    plan->channel_blocks = tensor_cpu_ceil(plan->channels, plan->channel_block);
     plan->pitch = row_pitch(plan);
 }
 
-/* More than any machine has, and small enough to add up. */
+/* Caps a size at more than any machine has, so that a sum of sizes cannot overflow. */
 static int64_t capped(double bytes)
 {
     return bytes < 0x1p56 ? (int64_t)bytes : (int64_t)1 << 56;
@@ -134,12 +134,12 @@ void tensor_cpu_lay_out_scratch(tensor_cpu_plan *plan)
     double bytes[TENSOR_CPU_TILE_COUNT] = {0};
     tile_sizes(plan, bytes);
     for (int t = 0; t < TENSOR_CPU_TILE_COUNT; t++)
-        bytes[t] *= plan->group;
+        bytes[t] *= plan->image_block;
     if (plan->pads_rows) { /* A pass over all the rows at once reads past the last. */
-        bytes[TENSOR_CPU_ROWS] += (double)plan->pitch * plan->block * plan->partial;
-        bytes[TENSOR_CPU_SPARE] += (double)plan->pitch * plan->block * plan->partial;
+        bytes[TENSOR_CPU_ROWS] += (double)plan->pitch * plan->channel_block * plan->partial;
+        bytes[TENSOR_CPU_SPARE] += (double)plan->pitch * plan->channel_block * plan->partial;
     }
-    if (plan->request->mode == TENSOR_POOL_AVG && !plan->is_uniform && !plan->weighs_segments &&
+    if (plan->request->mode == TENSOR_POOL_AVG && !plan->is_uniform && !plan->weighs_stretches &&
         !plan->divides_late)
         plan->has_tables = true;
     const bool has_gates = plan->route == TENSOR_CPU_BY_GATES;
@@ -152,13 +152,14 @@ void tensor_cpu_lay_out_scratch(tensor_cpu_plan *plan)
             (double)plan->has_tables * plan->table_gap *
             (tensor_dtype_is_float(plan->request->dtype) ? 1 : TENSOR_CPU_WEIGHT_WORDS);
         bytes[TENSOR_CPU_GATES] = (double)has_gates * plan->table_gap * plan->axes[W].given.kernel;
-        bytes[TENSOR_CPU_ROWS] += 2.0 * has_gates * plan->pitch * plan->block * plan->partial;
+        bytes[TENSOR_CPU_ROWS] +=
+            2.0 * has_gates * plan->pitch * plan->channel_block * plan->partial;
     }
     for (int a = 0; a < TENSOR_MAX_SPATIAL; a++) {
-        plan->segment_room[a] = plan->box[a];
+        plan->stretch_room[a] = plan->box[a];
         if (plan->backward)
-            plan->segment_room[a] += tensor_cpu_extent(&plan->axes[a], plan->box[a]);
-        bytes[TENSOR_CPU_SEGMENTS] += (double)plan->segment_room[a] * sizeof(tensor_cpu_segment);
+            plan->stretch_room[a] += tensor_cpu_extent(&plan->axes[a], plan->box[a]);
+        bytes[TENSOR_CPU_STRETCHES] += (double)plan->stretch_room[a] * sizeof(tensor_cpu_stretch);
     }
     for (int t = 0; t < TENSOR_CPU_TILE_COUNT; t++)
         plan->tiles[t] = tensor_cpu_reserve(&plan->scratch_bytes, capped(bytes[t]));

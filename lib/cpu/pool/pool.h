@@ -1,4 +1,9 @@
-/* What the pooling drivers share: axes cut into segments, views of memory, and threads. */
+/* The CPU port's pooling. A driver takes a whole request, cuts it into items for the threads, and
+ * calls kernels. This header has what the three drivers share: axes, views and threads.
+ *
+ *   passes    max, average, sum, Lp, and the gradients of average and sum    plan.h, pass.h
+ *   windows   max with indices, and Lp of extreme values                     window_driver.c
+ *   scatter   unpool, and the gradients of max and Lp                        scatter.h */
 #ifndef TENSOR_CPU_POOL_H
 #define TENSOR_CPU_POOL_H
 
@@ -9,7 +14,7 @@
 
 enum { TENSOR_CPU_D, TENSOR_CPU_H, TENSOR_CPU_W };
 
-/* The most outputs that a driver takes along one axis at a time, which bounds its segments. */
+/* The most outputs that a driver takes along one axis at a time, which bounds its stretches. */
 #define TENSOR_CPU_LONGEST_RANGE 2048
 
 static inline int64_t tensor_cpu_ceil(int64_t a, int64_t b)
@@ -29,23 +34,24 @@ typedef struct tensor_cpu_axis {
     bool transposed;
     int64_t inputs, outputs;
     int64_t step;            /* Between the cells of a window. */
-    int64_t period;          /* Between the outputs of a segment. */
+    int64_t period;          /* Between the outputs of a stretch. */
     int64_t taps, stride;    /* Typical cells in a window, and from one to the next, at least 1. */
     int64_t common, inverse; /* Transposed: gcd(stride, dilation), and 1 / stride modulo `step`. */
 } tensor_cpu_axis;
 
-/* Some consecutive outputs of an axis. Segments count outputs from `begin` and cells from `low`. */
+/* Some consecutive outputs of an axis, cut into stretches. A stretch counts its outputs from
+ * `begin`, and its cells from `low`. */
 typedef struct tensor_cpu_range {
     int64_t begin, size;
     int64_t low, extent; /* The cells that their windows span. */
     int64_t count;
-    tensor_cpu_segment *segments; /* With room for `size`. */
+    tensor_cpu_stretch *stretches; /* With room for `size`. */
 } tensor_cpu_range;
 
 tensor_cpu_axis tensor_cpu_make_axis(const tensor_port_axis *given, bool transposed);
 /* At least the extent of any range of `size` outputs. */
 int64_t tensor_cpu_extent(const tensor_cpu_axis *axis, int64_t size);
-/* Makes a range of up to `size` outputs. Returns false if it was that one already. */
+/* Sets the range to up to `size` outputs from `begin`. Returns false if that changed nothing. */
 bool tensor_cpu_cut(tensor_cpu_range *range, const tensor_cpu_axis *axis, int64_t begin,
                     int64_t size);
 /* Cuts all three axes for box number `index`, counting in row-major order. Returns a bit for each
@@ -85,8 +91,8 @@ tensor_status tensor_cpu_share(const tensor_port_call *call, const tensor_port_p
                                tensor_cpu_worker worker, const void *context, int64_t items,
                                int64_t scratch_bytes);
 
-/* Adds a block to a scratch area of `*total` bytes, and returns its offset. Two vectors follow it
- * that a kernel may read or spill into. */
+/* Adds a block to a scratch area of `*total` bytes, and returns its offset. The block is followed
+ * by two spare vectors, which a kernel may read or overwrite. */
 static inline int64_t tensor_cpu_reserve(int64_t *total, int64_t bytes)
 {
     const int64_t at = *total;
@@ -96,7 +102,8 @@ static inline int64_t tensor_cpu_reserve(int64_t *total, int64_t bytes)
 
 /* ---- The drivers ---- */
 
-/* The magnitudes whose powers the passes can safely add, and whether they met another. */
+/* For Lp: the passes can safely add the powers of magnitudes in [least, most]. They set `passed` if
+ * they meet any other. */
 typedef struct tensor_cpu_limits {
     double least, most;
     atomic_bool passed;
@@ -105,7 +112,7 @@ typedef struct tensor_cpu_limits {
 /* Max, average, sum and Lp, and the gradients of average and sum (items.c). Only Lp has limits. */
 tensor_status tensor_cpu_pool_by_passes(const tensor_port_call *call,
                                         const tensor_port_pool *request, tensor_cpu_limits *limits);
-/* Lp of any cells (lp.c). */
+/* Lp, whatever the magnitudes (lp.c). */
 tensor_status tensor_cpu_lp(const tensor_port_call *call, const tensor_port_pool *request);
 /* Max with indices (window_driver.c). */
 tensor_status tensor_cpu_argmax(const tensor_port_call *call, const tensor_port_pool *request);
@@ -116,7 +123,7 @@ tensor_status tensor_cpu_scaled_lp(const tensor_port_call *call, const tensor_po
 tensor_status tensor_cpu_scatter(const tensor_port_call *call, const tensor_port_pool *request);
 
 /* Runs a kernel of window.c over some channels of one image (window_driver.c). */
-typedef struct tensor_cpu_lanes {
+typedef struct tensor_cpu_window_plan {
     tensor_cpu_window_kernel kernel;
     int lanes;         /* In the kernel's vectors. */
     double p, trusted; /* These three are as in a job. */
@@ -126,16 +133,17 @@ typedef struct tensor_cpu_lanes {
     tensor_cpu_axis axes[TENSOR_MAX_SPATIAL];
     int64_t box[TENSOR_MAX_SPATIAL], boxes;
     int64_t scratch_bytes;
-} tensor_cpu_lanes;
+} tensor_cpu_window_plan;
 
 /* Sets the axes, the scratch size and any size of the box that is 0, for `channels` at a time. */
-void tensor_cpu_plan_lanes(tensor_cpu_lanes *plan, const tensor_port_pool *request,
-                           int64_t channels);
-/* Ranges over the scratch, for tensor_cpu_run_lanes(). */
-void tensor_cpu_start_lanes(tensor_cpu_range *ranges, const tensor_cpu_lanes *plan, char *scratch);
+void tensor_cpu_plan_windows(tensor_cpu_window_plan *plan, const tensor_port_pool *request,
+                             int64_t channels);
+/* Ranges over the scratch, for tensor_cpu_run_windows(). */
+void tensor_cpu_start_windows(tensor_cpu_range *ranges, const tensor_cpu_window_plan *plan,
+                              char *scratch);
 /* The views are in the kernel's order, and start at the first channel. */
-void tensor_cpu_run_lanes(const tensor_cpu_lanes *plan, tensor_cpu_range *ranges,
-                          const tensor_cpu_view *views, int64_t channels, int64_t box,
-                          tensor_cpu_ahead *ahead);
+void tensor_cpu_run_windows(const tensor_cpu_window_plan *plan, tensor_cpu_range *ranges,
+                            const tensor_cpu_view *views, int64_t channels, int64_t box,
+                            tensor_cpu_ahead *ahead);
 
 #endif

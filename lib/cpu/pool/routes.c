@@ -27,8 +27,8 @@ static operand rows_in(const item *it, tensor_cpu_tile tile, int64_t pitch)
     return partials(it, tile, (int64_t[]){it->outputs[D], it->outputs[H], pitch});
 }
 
-/* Makes a pass that only converts, until some of its courses are changed. */
-static inline void carry(pass *p, const operand *from, const operand *to, const int64_t *sizes)
+/* Makes a pass that only converts, until some of its axes are changed. */
+static inline void start_pass(pass *p, const operand *from, const operand *to, const int64_t *sizes)
 {
     p->form = !to->is_data    ? TENSOR_CPU_WIDEN
               : from->is_data ? TENSOR_CPU_DIRECT
@@ -37,23 +37,24 @@ static inline void carry(pass *p, const operand *from, const operand *to, const 
     p->to = to;
     p->weighting = TENSOR_CPU_UNWEIGHTED;
     for (int a = 0; a < TENSOR_MAX_SPATIAL; a++)
-        p->courses[a] = (tensor_cpu_course){.count = sizes[a]};
+        p->axes[a] = (tensor_cpu_pass_axis){.count = sizes[a]};
 }
 
 static inline void pool_axis(pass *p, const item *it, int a)
 {
     const tensor_cpu_axis *axis = &it->plan->axes[a];
-    p->courses[a] =
-        (tensor_cpu_course){it->ranges[a].segments, it->ranges[a].count, axis->step, axis->period};
+    p->axes[a] = (tensor_cpu_pass_axis){it->ranges[a].stretches, it->ranges[a].count, axis->step,
+                                        axis->period};
 }
 
-/* Makes a pass divide. With wide pixels, each segment that it would carry over goes by itself. */
+/* Makes a pass divide. If each stretch has its own weight, axes that it does not pool are also cut
+ * into stretches. */
 static void weigh(pass *p, const item *it, const tensor_cpu_range *ranges)
 {
-    p->weighting = it->plan->weighs_segments ? TENSOR_CPU_BY_SEGMENT : TENSOR_CPU_BY_BOX;
-    for (int a = 0; it->plan->weighs_segments && a < TENSOR_MAX_SPATIAL; a++)
-        if (!p->courses[a].segments)
-            p->courses[a] = (tensor_cpu_course){ranges[a].segments, ranges[a].count, 0, 1};
+    p->weighting = it->plan->weighs_stretches ? TENSOR_CPU_BY_STRETCH : TENSOR_CPU_BY_BOX;
+    for (int a = 0; it->plan->weighs_stretches && a < TENSOR_MAX_SPATIAL; a++)
+        if (!p->axes[a].stretches)
+            p->axes[a] = (tensor_cpu_pass_axis){ranges[a].stretches, ranges[a].count, 0, 1};
 }
 
 /* Makes a pass take a running max along an axis, for every output of the box. */
@@ -61,7 +62,7 @@ static void run_along(pass *p, item *it, int a)
 {
     const tensor_port_axis *axis = &it->plan->axes[a].given;
     p->form = p->to->is_data ? TENSOR_CPU_RUNNING_NARROW : TENSOR_CPU_RUNNING_WIDEN;
-    p->courses[a] = (tensor_cpu_course){.count = 1};
+    p->axes[a] = (tensor_cpu_pass_axis){.count = 1};
     it->job.line = (tensor_cpu_loop){it->outputs[a], {p->from->view.step[a], p->to->view.step[a]}};
     it->job.line_cells = it->cells[a];
     it->job.line_start = it->ranges[a].begin - axis->pad_begin - it->ranges[a].low;
@@ -125,7 +126,7 @@ static operand weigh_gradient(item *it, operand from)
 {
     operand tile = partials(it, TENSOR_CPU_STAGED, it->cells);
     pass p;
-    carry(&p, &from, &tile, it->cells);
+    start_pass(&p, &from, &tile, it->cells);
     if (it->plan->size != it->plan->partial) {
         tensor_cpu_run_pass(it, &p);
         from = tile;
@@ -145,7 +146,7 @@ static operand stage(item *it, const operand *from)
         return weigh_gradient(it, *from);
     const operand tile = partials(it, TENSOR_CPU_STAGED, it->cells);
     pass p;
-    carry(&p, from, &tile, it->cells);
+    start_pass(&p, from, &tile, it->cells);
     tensor_cpu_run_pass(it, &p);
     if (plan->request->mode == TENSOR_POOL_LP && raise_tile(it, &tile, plan->request->p))
         plan->limits->passed = true;
@@ -169,7 +170,7 @@ static void pool_rows(item *it, const operand *from, const operand *rows)
     }
     const operand to = stuffs ? rows_in(it, TENSOR_CPU_SPARE, range->extent) : cells;
     pass p;
-    carry(&p, from, &to, it->cells);
+    start_pass(&p, from, &to, it->cells);
     pool_axis(&p, it, D);
     if (plan->runs[H])
         run_along(&p, it, H);
@@ -194,12 +195,13 @@ static void pool_pixels(item *it, const operand *rows, const operand *to)
     job->length = it->channels;
     job->outer = every_row(it, rows, to);
     job->inner.step[TO] = axis->period * to->view.step[W];
-    job->segments = it->ranges[W].segments;
-    job->segment_count = it->ranges[W].count;
+    job->stretches = it->ranges[W].stretches;
+    job->stretch_count = it->ranges[W].count;
     run_on_partials(it, TENSOR_CPU_PIXELS);
 }
 
-/* Keeps one element in `factor` of a run, in place. With two taps it merges those that it drops. */
+/* Keeps one element in every `factor` of a run, in place. With two taps, each kept element is
+ * merged with those dropped after it. */
 static void thin_out(item *it, char *run, int64_t outputs, int64_t factor, int64_t taps)
 {
     tensor_cpu_fold *job = row_job(it, run, run, taps, it->plan->partial);
@@ -232,7 +234,7 @@ static void pool_by_lanes(item *it, const operand *from)
     char *const tile = tensor_cpu_tile_at(it, TENSOR_CPU_POOLED);
     const operand to = dense(tile, it->outputs, it->plan->cpu->vector_bytes, false);
     pass p;
-    carry(&p, from, &to, it->outputs);
+    start_pass(&p, from, &to, it->outputs);
     p.form = TENSOR_CPU_ACROSS;
     for (int a = 0; a < TENSOR_MAX_SPATIAL; a++)
         pool_axis(&p, it, a);
@@ -242,8 +244,9 @@ static void pool_by_lanes(item *it, const operand *from)
 
 /* ---- Width, where the last pass can also finish ---- */
 
-/* A max over a long window is a max of four that overlap, each about a quarter as long. Leaves
- * those in `rows`, and returns the cells from one to the next. */
+/* The max of a long window is the max of four overlapping windows, each about a quarter as long.
+ * Leaves the maxima of those shorter windows in `rows`, and returns the cells between their
+ * starts. */
 static int64_t quarter_window(item *it, operand *rows, int64_t window)
 {
     const int64_t gap = window / 4, part = window - 3 * gap;
@@ -264,14 +267,14 @@ static const operand *pool(item *it, const operand *from, const operand *to, con
 {
     const tensor_cpu_plan *plan = it->plan;
     operand rows = rows_in(it, TENSOR_CPU_ROWS, plan->pitch);
-    tensor_cpu_segment regular = {0, it->outputs[W], 0, 1, plan->axes[W].given.kernel, 0};
+    tensor_cpu_stretch regular = {0, it->outputs[W], 0, 1, plan->axes[W].given.kernel, 0};
     if (plan->route == TENSOR_CPU_BY_GATES) /* Leave room for the taps before the first row. */
         rows.view.at +=
             tensor_cpu_ceil(rows.view.step[H], TENSOR_CPU_WIDEST_VECTOR) * TENSOR_CPU_WIDEST_VECTOR;
     if (plan->has_rows)
         pool_rows(it, from, &rows);
     pass p;
-    carry(&p, plan->has_rows ? &rows : from, to, it->outputs);
+    start_pass(&p, plan->has_rows ? &rows : from, to, it->outputs);
     switch (plan->route) {
     case TENSOR_CPU_BY_LANES: pool_by_lanes(it, from); return tile;
     case TENSOR_CPU_BY_PIXELS: pool_pixels(it, &rows, tile); return tile;
@@ -285,13 +288,13 @@ static const operand *pool(item *it, const operand *from, const operand *to, con
     case TENSOR_CPU_BY_GATES:
         p.form = TENSOR_CPU_GATED;
         regular.first = -plan->axes[W].given.pad_begin;
-        p.courses[W] = (tensor_cpu_course){&regular, 1, plan->axes[W].given.dilation, 1};
+        p.axes[W] = (tensor_cpu_pass_axis){&regular, 1, plan->axes[W].given.dilation, 1};
         break;
     case TENSOR_CPU_BY_SLIDING:
     case TENSOR_CPU_BY_STUFFING:
-        p.courses[W] = (tensor_cpu_course){&regular, 1, plan->axes[W].given.dilation, 1};
+        p.axes[W] = (tensor_cpu_pass_axis){&regular, 1, plan->axes[W].given.dilation, 1};
         if (plan->request->mode == TENSOR_POOL_MAX && regular.count > 4) {
-            p.courses[W].step *= quarter_window(it, &rows, regular.count);
+            p.axes[W].step *= quarter_window(it, &rows, regular.count);
             regular.count = 4;
         }
         break;
@@ -317,7 +320,7 @@ static void pool_and_finish(item *it, const operand *from, const operand *to)
     if (pool(it, from, late ? &tile : to, &tile) == to)
         return;
     pass p;
-    carry(&p, &tile, to, it->outputs);
+    start_pass(&p, &tile, to, it->outputs);
     if (plan->request->mode == TENSOR_POOL_LP)
         raise_tile(it, &tile, 1 / plan->request->p);
     else if (late)

@@ -51,7 +51,7 @@ static void copy_out_to(const scatter *plan, item *it, int64_t end)
     it->done = end;
 }
 
-/* Readies slabs [low, end), when no window to come can reach one below `low`. */
+/* Makes slabs [low, end) ready to add to. No later window may reach a slab below `low`. */
 static void advance(const scatter *plan, item *it, int64_t low, int64_t end)
 {
     while (plan->in_scratch && end - it->base > plan->room) {
@@ -71,8 +71,8 @@ static void advance(const scatter *plan, item *it, int64_t low, int64_t end)
 
 /* ---- Scattering ---- */
 
-/* Where values go: an index is that many cells from `origin`. Every four values move a prefetch
- * through the result's next band, so that clearing it will not have to wait for memory. */
+/* Where values go: to the cell `index - origin`. A prefetch moves through the result's next band,
+ * once for every four values, so that clearing that band will not wait for memory. */
 typedef struct target {
     char *at;
     int64_t origin, cell;
@@ -110,7 +110,8 @@ UNROLLED void scatter_as(target t, const char *values, const char *indices, tens
         }
 }
 
-/* Knuth's two-sum finds what an addition rounds away. The sum then takes all that it can hold. */
+/* One step of a compensated sum. Knuth's two-sum finds what the addition rounds away, and as much
+ * of the carry as fits then moves into the sum. kernels/lp.h has the same on vectors. */
 /* NOLINTBEGIN(bugprone-macro-parentheses) */
 #define ADD_CARRIED(type)                                                                          \
     static void add_carried_##type(type *sum, int64_t gap, type term)                              \
@@ -195,8 +196,7 @@ static uintptr_t next_band(const scatter *plan, const item *it)
     return (uintptr_t)it->result.at + !plan->in_scratch * it->channels * it->result.channel;
 }
 
-/* Scatters the values of outputs [first, end) along the axis, in row-major order in each channel.
- */
+/* Scatters the values of outputs [first, end) along the axis, in each channel's row-major order. */
 static void scatter_band(const scatter *plan, const item *it, int64_t first, int64_t end)
 {
     tensor_cpu_loop loops[1 + TENSOR_MAX_SPATIAL];
@@ -219,13 +219,14 @@ static void scatter_band(const scatter *plan, const item *it, int64_t first, int
     } while (tensor_cpu_next_turn(&turn, loops + 1, depth - 1));
 }
 
-/* The same for a gradient, with a vector of channels offered to each cell of each window. */
+/* The same for the gradient of max, by a window kernel that takes a vector of channels at a
+ * time. */
 static void offer_band(const scatter *plan, const item *it, tensor_cpu_range *ranges, int64_t band)
 {
     tensor_cpu_view views[] = {it->sums, it->values, it->source};
     tensor_cpu_ahead ahead = {next_band(plan, it), plan->ahead_step};
     views[0].at = sums_at(plan, it, 0);
-    tensor_cpu_run_lanes(&plan->lanes, ranges, views, it->channels, band, &ahead);
+    tensor_cpu_run_windows(&plan->windows, ranges, views, it->channels, band, &ahead);
 }
 
 /* Where a window starts or ends before it is clipped. Unlike its first and last cells, these never
@@ -247,7 +248,7 @@ static void run_item(const scatter *plan, item *it, tensor_cpu_range *ranges)
         for (int64_t first = 0; first < outputs; first += plan->band) {
             const int64_t end = tensor_cpu_min(first + plan->band, outputs);
             advance(plan, it, window_edge(axis, first, false), window_edge(axis, end - 1, true));
-            if (plan->lanes.kernel)
+            if (plan->windows.kernel)
                 offer_band(plan, it, ranges, first / plan->band);
             else
                 scatter_band(plan, it, first, end);
@@ -255,8 +256,8 @@ static void run_item(const scatter *plan, item *it, tensor_cpu_range *ranges)
     } else if (plan->is_lp) {
         const tensor_cpu_view views[] = {it->source, it->values, it->sums};
         clear_to(plan, it, plan->slabs);
-        for (int64_t box = 0; box < plan->lanes.boxes; box++)
-            tensor_cpu_run_lanes(&plan->lanes, ranges, views, it->channels, box, NULL);
+        for (int64_t box = 0; box < plan->windows.boxes; box++)
+            tensor_cpu_run_windows(&plan->windows, ranges, views, it->channels, box, NULL);
     } else {
         clear_to(plan, it, plan->slabs);
         scatter_band(plan, it, 0, outputs);
@@ -287,14 +288,14 @@ static void work(const void *context, char *scratch, int64_t first, int64_t end)
 {
     const scatter *plan = context;
     tensor_cpu_range ranges[TENSOR_MAX_SPATIAL];
-    tensor_cpu_start_lanes(ranges, &plan->lanes, scratch);
+    tensor_cpu_start_windows(ranges, &plan->windows, scratch);
     for (int64_t i = first; i < end; i++) {
         const int64_t image = i / plan->blocks, channel = i % plan->blocks * plan->block;
         item it = {.values = tensor_cpu_view_at(plan->values, image, channel),
                    .source = tensor_cpu_view_at(plan->source, image, channel),
                    .result = tensor_cpu_view_at(plan->result, image, channel),
                    .channels = tensor_cpu_min(plan->block, plan->request->channels - channel)};
-        it.sums = sums_of(plan, &it, scratch + plan->lanes.scratch_bytes);
+        it.sums = sums_of(plan, &it, scratch + plan->windows.scratch_bytes);
         run_item(plan, &it, ranges);
     }
 }

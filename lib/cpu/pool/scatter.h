@@ -1,6 +1,6 @@
-/* Unpool, and the gradients of max and Lp. Each clears some cells and then writes or adds to those
- * that its windows name. Half types add up in f32 scratch, and are then rounded once. Sums that
- * need a carry are in scratch too, with their carries after them.
+/* The scatter driver: unpool, and the gradients of max and Lp. Each clears some cells, and then
+ * writes or adds to the cells that its windows name. Narrow floats add up in f32 scratch, and are
+ * then rounded once. Compensated sums are in scratch too, followed by their carries.
  *
  * The gradient of max goes a band at a time along the outermost axis, so that cells are cleared,
  * added to and rounded while they are in cache. */
@@ -24,7 +24,7 @@ typedef struct tensor_cpu_scatter_plan {
     int64_t scratch_bytes;
     int64_t ahead_step; /* Bytes of the result for each value. */
     int64_t carry_gap;  /* From a sum to its carry, or 0 if it has none. */
-    tensor_cpu_lanes lanes;
+    tensor_cpu_window_plan windows;
 } tensor_cpu_scatter_plan;
 
 /* scatter_plan.c */

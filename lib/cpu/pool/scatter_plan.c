@@ -7,7 +7,7 @@ enum { BAND_BYTES = 32768, PLANE_CHANNELS = 16, BAND_CHANNELS = 512, FEWEST_LANE
 
 typedef tensor_cpu_scatter_plan scatter;
 
-/* The step from cell to cell if the result's planes have just one, and otherwise 0. */
+/* The step from cell to cell of the result if its planes are evenly spaced, and otherwise 0. */
 static int64_t linear_step(const scatter *plan)
 {
     tensor_cpu_loop loops[TENSOR_MAX_SPATIAL];
@@ -46,22 +46,22 @@ static void choose_sizes(scatter *plan)
 static void plan_offers(scatter *plan)
 {
     const tensor_port_pool *request = plan->request;
-    tensor_cpu_lanes lanes = {plan->cpu->window->max_gradient[request->dtype],
-                              .along_channels = true};
+    tensor_cpu_window_plan windows = {plan->cpu->window->max_gradient[request->dtype],
+                                      .along_channels = true};
     bool suits = plan->channels_inner && request->channels >= FEWEST_LANES &&
                  tensor_cpu_channels_are_inner(&request->grad_output) &&
                  tensor_cpu_channels_are_inner(&request->indices) &&
                  plan->slab * plan->slabs <= INT32_MAX;
     double taps = 1;
     for (int a = 0; a < TENSOR_MAX_SPATIAL; a++) { /* Each band is one box. */
-        lanes.box[a] = a == plan->axis ? plan->band : plan->value_sizes[a];
-        suits &= lanes.box[a] <= TENSOR_CPU_LONGEST_RANGE;
+        windows.box[a] = a == plan->axis ? plan->band : plan->value_sizes[a];
+        suits &= windows.box[a] <= TENSOR_CPU_LONGEST_RANGE;
         taps *= tensor_cpu_make_axis(&request->axes[a], false).taps;
     }
-    if (!lanes.kernel || !suits || taps > TENSOR_CPU_MOST_GRADIENT_TAPS)
+    if (!windows.kernel || !suits || taps > TENSOR_CPU_MOST_GRADIENT_TAPS)
         return;
-    plan->lanes = lanes;
-    tensor_cpu_plan_lanes(&plan->lanes, request, plan->block);
+    plan->windows = windows;
+    tensor_cpu_plan_windows(&plan->windows, request, plan->block);
 }
 
 /* The most windows that hold one cell. */
@@ -100,12 +100,12 @@ void tensor_cpu_plan_scatter(scatter *plan, const tensor_cpu *cpu, const tensor_
                        plan->in_scratch * plan->block * plan->room * plan->slab * size);
     plan->carry_gap = carries * sums_bytes;
     if (plan->is_lp) {
-        plan->lanes =
-            (tensor_cpu_lanes){cpu->window->lp_gradient[request->dtype], cpu->vector_bytes / size,
-                               request->p, .carry_gap = plan->carry_gap, .writes_cells = true};
-        tensor_cpu_plan_lanes(&plan->lanes, request, plan->block);
+        plan->windows = (tensor_cpu_window_plan){
+            cpu->window->lp_gradient[request->dtype], cpu->vector_bytes / size, request->p,
+            .carry_gap = plan->carry_gap, .writes_cells = true};
+        tensor_cpu_plan_windows(&plan->windows, request, plan->block);
     } else if (plan->by_bands && !carries) {
         plan_offers(plan);
     }
-    plan->scratch_bytes = plan->lanes.scratch_bytes + sums_bytes + plan->carry_gap;
+    plan->scratch_bytes = plan->windows.scratch_bytes + sums_bytes + plan->carry_gap;
 }

@@ -7,9 +7,9 @@ enum { D = TENSOR_CPU_D, H = TENSOR_CPU_H, W = TENSOR_CPU_W };
 
 __extension__ typedef __int128 int128;
 
-/* See divide_16() in the kernels. With a shift of s, the inverse is exact for dividends below 2^15,
- * and with none, for the dividends of up to 16 cells. Where a factor would be 2^16 it is one less,
- * which takes 1 off the product, and the bias makes up for that. */
+/* The weight for divide_16() in kernels/kinds.h. With a shift, the inverse is exact for dividends
+ * below 2^15. Without one, it is exact for the sums of up to 16 cells. A factor of 2^16 does not
+ * fit, so 2^16 - 1 is used: that takes 1 off the product, and the bias makes up for it. */
 static tensor_cpu_weight weight_16(const tensor_cpu_plan *plan, int64_t divisor, int64_t bias)
 {
     const int shift = plan->shifts && divisor > 2 ? 31 - __builtin_clz(divisor - 1) : 0;
@@ -51,36 +51,36 @@ static int64_t factor(const tensor_port_pool *request, int axis, int64_t count, 
 }
 
 tensor_cpu_weight tensor_cpu_weight_of(const tensor_cpu_plan *plan,
-                                       const tensor_cpu_segment *const *segments)
+                                       const tensor_cpu_stretch *const *stretches)
 {
     double divisor = 1;
     int64_t cells = 1;
     for (int a = 0; a < TENSOR_MAX_SPATIAL; a++) {
-        divisor *= factor(plan->request, a, segments[a]->count, segments[a]->padded);
-        cells *= segments[a]->count;
+        divisor *= factor(plan->request, a, stretches[a]->count, stretches[a]->padded);
+        cells *= stretches[a]->count;
     }
     return make_weight(plan, divisor, cells);
 }
 
 void tensor_cpu_plan_weights(tensor_cpu_plan *plan)
 {
-    tensor_cpu_segment first[TENSOR_MAX_SPATIAL];
+    tensor_cpu_stretch first[TENSOR_MAX_SPATIAL];
     for (int a = 0; a < TENSOR_MAX_SPATIAL; a++) {
         const tensor_port_span span = tensor_port_window(&plan->forward[a].given, 0);
-        first[a] = (tensor_cpu_segment){.count = span.count, .padded = span.padded};
+        first[a] = (tensor_cpu_stretch){.count = span.count, .padded = span.padded};
     }
     plan->unit_weight = make_weight(plan, 1, 1);
     if (plan->request->mode == TENSOR_POOL_AVG && !plan->divides_late)
         plan->weight =
-            tensor_cpu_weight_of(plan, (const tensor_cpu_segment *[]){first, first + H, first + W});
+            tensor_cpu_weight_of(plan, (const tensor_cpu_stretch *[]){first, first + H, first + W});
 }
 
 static bool is_uniform(const tensor_port_pool *request, const tensor_cpu_range *ranges)
 {
     bool uniform = true;
     for (int a = 0; a < TENSOR_MAX_SPATIAL; a++) {
-        const tensor_cpu_segment *first = ranges[a].segments;
-        for (const tensor_cpu_segment *s = first + 1; s < first + ranges[a].count; s++)
+        const tensor_cpu_stretch *first = ranges[a].stretches;
+        for (const tensor_cpu_stretch *s = first + 1; s < first + ranges[a].count; s++)
             uniform &= factor(request, a, s->count, s->padded) ==
                            factor(request, a, first->count, first->padded) &&
                        (!request->zero_point || s->count == first->count);
@@ -88,20 +88,20 @@ static bool is_uniform(const tensor_port_pool *request, const tensor_cpu_range *
     return uniform;
 }
 
-/* Writes the rows of one depth segment and one height segment. */
+/* Writes the rows of one depth stretch and one height stretch. */
 static void weigh_rows(const tensor_cpu_plan *plan, const tensor_cpu_range *ranges,
-                       const tensor_cpu_segment *d, const tensor_cpu_segment *h, char *table)
+                       const tensor_cpu_stretch *d, const tensor_cpu_stretch *h, char *table)
 {
     const int words = tensor_dtype_is_float(plan->request->dtype) ? 1 : TENSOR_CPU_WEIGHT_WORDS;
-    const int64_t pixel = plan->block * plan->partial, row = ranges[W].size * pixel;
+    const int64_t pixel = plan->channel_block * plan->partial, row = ranges[W].size * pixel;
     char *const first = table + (d->start * ranges[H].size + h->start) * row;
     for (int64_t i = 0; i < ranges[W].count; i++) {
-        const tensor_cpu_segment *w = &ranges[W].segments[i];
+        const tensor_cpu_stretch *w = &ranges[W].stretches[i];
         const tensor_cpu_weight weight =
-            tensor_cpu_weight_of(plan, (const tensor_cpu_segment *[]){d, h, w});
+            tensor_cpu_weight_of(plan, (const tensor_cpu_stretch *[]){d, h, w});
         for (int k = 0; k < words; k++)
             tensor_cpu_fill(first + k * plan->table_gap + w->start * pixel, weight.word[k],
-                            w->outputs * plan->block, plan->partial);
+                            w->outputs * plan->channel_block, plan->partial);
     }
     for (int k = 0; k < words; k++) {
         char *const from = first + k * plan->table_gap;
@@ -114,14 +114,14 @@ bool tensor_cpu_weigh(const tensor_cpu_plan *plan, const tensor_cpu_range *range
                       tensor_cpu_weight *weight, char *table)
 {
     if (is_uniform(plan->request, ranges)) {
-        *weight = tensor_cpu_weight_of(plan, (const tensor_cpu_segment *[]){ranges[D].segments,
-                                                                            ranges[H].segments,
-                                                                            ranges[W].segments});
+        *weight = tensor_cpu_weight_of(plan, (const tensor_cpu_stretch *[]){ranges[D].stretches,
+                                                                            ranges[H].stretches,
+                                                                            ranges[W].stretches});
         return false;
     }
     for (int64_t d = 0; d < ranges[D].count; d++)
         for (int64_t h = 0; h < ranges[H].count; h++)
-            weigh_rows(plan, ranges, &ranges[D].segments[d], &ranges[H].segments[h], table);
+            weigh_rows(plan, ranges, &ranges[D].stretches[d], &ranges[H].stretches[h], table);
     return true;
 }
 

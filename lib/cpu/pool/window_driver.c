@@ -1,4 +1,4 @@
-/* Drives the kernels that give each window a lane, and with them max with indices and scaled Lp. */
+/* Drives the window kernels, and uses them for max with indices and for scaled Lp. */
 #include "pool.h"
 
 enum { D = TENSOR_CPU_D, H = TENSOR_CPU_H, W = TENSOR_CPU_W };
@@ -7,12 +7,12 @@ enum { BAND_BYTES = 131072, FEWEST_PLANES = 16, SMALL_BOX = 64 };
 /* The loops over a box: the channels, and then the axes from the inside out. */
 enum { CHANNELS, WIDTH, LOOPS = 1 + TENSOR_MAX_SPATIAL };
 
-void tensor_cpu_plan_lanes(tensor_cpu_lanes *plan, const tensor_port_pool *request,
-                           int64_t channels)
+void tensor_cpu_plan_windows(tensor_cpu_window_plan *plan, const tensor_port_pool *request,
+                             int64_t channels)
 {
     /* A band is small enough that its edges find the input still in cache. */
     double bytes = (double)channels * tensor_cpu_size(request->dtype);
-    int64_t segments = 0;
+    int64_t stretches = 0;
     for (int a = W; a >= D; a--) {
         plan->axes[a] = tensor_cpu_make_axis(&request->axes[a], false);
         const tensor_cpu_axis *axis = &plan->axes[a];
@@ -21,21 +21,23 @@ void tensor_cpu_plan_lanes(tensor_cpu_lanes *plan, const tensor_port_pool *reque
             plan->box[a] =
                 tensor_cpu_min(tensor_cpu_min(fits, axis->outputs), TENSOR_CPU_LONGEST_RANGE);
         bytes *= tensor_cpu_extent(axis, plan->box[a]);
-        segments += plan->box[a];
+        stretches += plan->box[a];
     }
     plan->boxes = tensor_cpu_box_count(plan->axes, plan->box);
     plan->scratch_bytes = 0;
-    tensor_cpu_reserve(&plan->scratch_bytes, segments * sizeof(tensor_cpu_segment));
+    tensor_cpu_reserve(&plan->scratch_bytes, stretches * sizeof(tensor_cpu_stretch));
 }
 
-void tensor_cpu_start_lanes(tensor_cpu_range *ranges, const tensor_cpu_lanes *plan, char *scratch)
+void tensor_cpu_start_windows(tensor_cpu_range *ranges, const tensor_cpu_window_plan *plan,
+                              char *scratch)
 {
-    tensor_cpu_segment *room = (tensor_cpu_segment *)scratch;
+    tensor_cpu_stretch *room = (tensor_cpu_stretch *)scratch;
     for (int a = 0; a < TENSOR_MAX_SPATIAL; room += plan->box[a++])
-        ranges[a] = (tensor_cpu_range){.segments = room};
+        ranges[a] = (tensor_cpu_range){.stretches = room};
 }
 
-/* Puts first the loop that fills the most lanes, or of two that fill them, the denser. */
+/* Chooses the loop to spread across the lanes, and puts it first. That is the densest in memory,
+ * unless it fills under half a vector and another is longer. */
 static void choose_lanes(tensor_cpu_loop *loops, int lanes)
 {
     tensor_cpu_sort_loops(loops, LOOPS, TENSOR_CPU_INPUT);
@@ -49,16 +51,16 @@ static void choose_lanes(tensor_cpu_loop *loops, int lanes)
     loops[best] = first;
 }
 
-static void run_segments(const tensor_cpu_lanes *plan, const tensor_cpu_range *ranges,
-                         const tensor_cpu_view *views, int64_t channels,
-                         const tensor_cpu_segment *const *segments, tensor_cpu_ahead *ahead)
+static void run_stretches(const tensor_cpu_window_plan *plan, const tensor_cpu_range *ranges,
+                          const tensor_cpu_view *views, int64_t channels,
+                          const tensor_cpu_stretch *const *stretches, tensor_cpu_ahead *ahead)
 {
     tensor_cpu_windows job = {
         .p = plan->p, .trusted = plan->trusted, .carry_gap = plan->carry_gap, .ahead = ahead};
     tensor_cpu_loop loops[LOOPS] = {{.count = channels}};
     int64_t start[TENSOR_CPU_ARRAYS] = {0}, cell_step = 1;
     for (int a = W; a >= D; cell_step *= plan->axes[a--].inputs) {
-        const tensor_cpu_segment *s = segments[a];
+        const tensor_cpu_stretch *s = stretches[a];
         tensor_cpu_loop *loop = &loops[WIDTH + W - a];
         loop->count = s->outputs;
         job.taps[a].count = s->count;
@@ -92,27 +94,28 @@ static void run_segments(const tensor_cpu_lanes *plan, const tensor_cpu_range *r
     } while (tensor_cpu_next_turn(&turn, loops + 1, LOOPS - 1));
 }
 
-/* The width starts in its middle, since an edge would otherwise wait for every row's memory. */
-void tensor_cpu_run_lanes(const tensor_cpu_lanes *plan, tensor_cpu_range *ranges,
-                          const tensor_cpu_view *views, int64_t channels, int64_t box,
-                          tensor_cpu_ahead *ahead)
+/* Starts each row at its middle stretch. A narrow stretch at the edge would otherwise be first to
+ * touch every row, and take all the cache misses. */
+void tensor_cpu_run_windows(const tensor_cpu_window_plan *plan, tensor_cpu_range *ranges,
+                            const tensor_cpu_view *views, int64_t channels, int64_t box,
+                            tensor_cpu_ahead *ahead)
 {
     tensor_cpu_cut_box(ranges, plan->axes, plan->box, box);
     const int64_t across = ranges[W].count;
     for (int64_t d = 0; d < ranges[D].count; d++)
         for (int64_t h = 0; h < ranges[H].count; h++)
             for (int64_t w = across / 2; w < across / 2 + across; w++)
-                run_segments(plan, ranges, views, channels,
-                             (const tensor_cpu_segment *[]){ranges[D].segments + d,
-                                                            ranges[H].segments + h,
-                                                            ranges[W].segments + w % across},
-                             ahead);
+                run_stretches(plan, ranges, views, channels,
+                              (const tensor_cpu_stretch *[]){ranges[D].stretches + d,
+                                                             ranges[H].stretches + h,
+                                                             ranges[W].stretches + w % across},
+                              ahead);
 }
 
 /* ---- Forward passes ---- */
 
 typedef struct forward {
-    tensor_cpu_lanes lanes;
+    tensor_cpu_window_plan windows;
     tensor_cpu_view views[TENSOR_CPU_CELL];
     int64_t channels, block, blocks;
 } forward;
@@ -121,15 +124,16 @@ static void run_items(const void *context, char *scratch, int64_t first, int64_t
 {
     const forward *plan = context;
     tensor_cpu_range ranges[TENSOR_MAX_SPATIAL];
-    tensor_cpu_start_lanes(ranges, &plan->lanes, scratch);
+    tensor_cpu_start_windows(ranges, &plan->windows, scratch);
     for (int64_t item = first; item < end; item++) {
-        const int64_t part = item / plan->lanes.boxes, channel = part % plan->blocks * plan->block;
+        const int64_t part = item / plan->windows.boxes,
+                      channel = part % plan->blocks * plan->block;
         tensor_cpu_view views[TENSOR_CPU_CELL];
         for (int i = 0; i < TENSOR_CPU_CELL; i++)
             views[i] = tensor_cpu_view_at(plan->views[i], part / plan->blocks, channel);
-        tensor_cpu_run_lanes(&plan->lanes, ranges, views,
-                             tensor_cpu_min(plan->block, plan->channels - channel),
-                             item % plan->lanes.boxes, NULL);
+        tensor_cpu_run_windows(&plan->windows, ranges, views,
+                               tensor_cpu_min(plan->block, plan->channels - channel),
+                               item % plan->windows.boxes, NULL);
     }
 }
 
@@ -138,7 +142,7 @@ static int64_t plane_cells(const tensor_port_pool *request)
     return request->axes[D].input * request->axes[H].input * request->axes[W].input;
 }
 
-/* Returns the number of items. `plan->lanes` has its kernel, and any size of the box. */
+/* Returns the number of items. The caller has set the kernel, and may have set the box. */
 static int64_t plan_forward(forward *plan, const tensor_port_pool *request)
 {
     plan->views[TENSOR_CPU_INPUT] = tensor_cpu_view_of(&request->input);
@@ -153,8 +157,8 @@ static int64_t plan_forward(forward *plan, const tensor_port_pool *request)
         plan->block = tensor_cpu_min(tensor_cpu_max(fits, fewest), plan->channels);
     }
     plan->blocks = tensor_cpu_ceil(plan->channels, plan->block);
-    tensor_cpu_plan_lanes(&plan->lanes, request, plan->block);
-    return request->batch * plan->blocks * plan->lanes.boxes;
+    tensor_cpu_plan_windows(&plan->windows, request, plan->block);
+    return request->batch * plan->blocks * plan->windows.boxes;
 }
 
 tensor_status tensor_cpu_argmax(const tensor_port_call *call, const tensor_port_pool *request)
@@ -162,29 +166,29 @@ tensor_status tensor_cpu_argmax(const tensor_port_call *call, const tensor_port_
     const tensor_cpu *cpu = call->device;
     const bool far = plane_cells(request) > INT32_MAX;
     forward plan = {
-        .lanes = {(far ? cpu->window->argmax_far : cpu->window->argmax)[request->dtype],
-                  .lanes = cpu->vector_bytes / (far || request->dtype == TENSOR_F64 ? 8 : 4)}};
+        .windows = {(far ? cpu->window->argmax_far : cpu->window->argmax)[request->dtype],
+                    .lanes = cpu->vector_bytes / (far || request->dtype == TENSOR_F64 ? 8 : 4)}};
     const int64_t items = plan_forward(&plan, request);
-    return tensor_cpu_share(call, request, run_items, &plan, items, plan.lanes.scratch_bytes);
+    return tensor_cpu_share(call, request, run_items, &plan, items, plan.windows.scratch_bytes);
 }
 
-/* Lp may have written its output already, when it is too late to run out of memory. So its boxes
- * are small enough for their segments to be on the stack. */
+/* Scaled Lp runs after the output has been written, so it must not fail for lack of memory. Its
+ * boxes are therefore small enough for their stretches to fit on the stack. */
 static void run_small_items(const void *context, char *scratch, int64_t first, int64_t end)
 {
-    tensor_cpu_segment segments[TENSOR_MAX_SPATIAL * SMALL_BOX];
+    tensor_cpu_stretch stretches[TENSOR_MAX_SPATIAL * SMALL_BOX];
     (void)scratch;
-    run_items(context, (char *)segments, first, end);
+    run_items(context, (char *)stretches, first, end);
 }
 
 tensor_status tensor_cpu_scaled_lp(const tensor_port_call *call, const tensor_port_pool *request,
                                    double trusted)
 {
     const tensor_cpu *cpu = call->device;
-    forward plan = {.lanes = {cpu->window->lp[request->dtype],
-                              cpu->vector_bytes / tensor_cpu_accumulator_size(request->dtype),
-                              request->p, .trusted = trusted}};
+    forward plan = {.windows = {cpu->window->lp[request->dtype],
+                                cpu->vector_bytes / tensor_cpu_accumulator_size(request->dtype),
+                                request->p, .trusted = trusted}};
     for (int a = 0; a < TENSOR_MAX_SPATIAL; a++)
-        plan.lanes.box[a] = tensor_cpu_min(request->axes[a].output, SMALL_BOX);
+        plan.windows.box[a] = tensor_cpu_min(request->axes[a].output, SMALL_BOX);
     return tensor_cpu_share(call, request, run_small_items, &plan, plan_forward(&plan, request), 0);
 }
