@@ -9,24 +9,24 @@
 TENSOR_DTYPES(CHECK_ORDER)
 
 /* port.h stands alone, so two of its functions repeat what the table says. Their results are not
- * constant expressions, but an optimising build folds them, and fails if this call remains. */
+ * constant expressions, but the optimiser folds them, and the build fails if this call remains. */
+#if defined(__OPTIMIZE__) && !defined(__clang_analyzer__)
 void tensor_port_h_disagrees(void) __attribute__((
     error("tensor_dtype_size() or tensor_port_partial_size() disagrees with core/dtype.h")));
 
-#define REQUIRE(condition)                                                                         \
-    if (__builtin_constant_p(condition) && !(condition))                                           \
-        tensor_port_h_disagrees();
 #define CHECK_SIZES(type, name, size, kind, accumulator, ...)                                      \
-    REQUIRE(tensor_dtype_size(TENSOR_##type) == (size))                                            \
-    REQUIRE(tensor_port_partial_size(TENSOR_##type, TENSOR_SUM) ==                                 \
-            tensor_dtype_size(TENSOR_##accumulator))                                               \
-    REQUIRE(TENSOR_KIND_##kind != TENSOR_KIND_FLOAT ||                                             \
-            tensor_port_partial_size(TENSOR_##type, TENSOR_AVG) ==                                 \
-                tensor_dtype_size(TENSOR_##accumulator))
+    agrees = tensor_dtype_size(TENSOR_##type) == (size) &&                                         \
+             tensor_port_partial_size(TENSOR_##type, TENSOR_SUM) ==                                \
+                 tensor_dtype_size(TENSOR_##accumulator) &&                                        \
+             (!tensor_dtype_is_float(TENSOR_##type) ||                                             \
+              tensor_port_partial_size(TENSOR_##type, TENSOR_AVG) ==                               \
+                  tensor_dtype_size(TENSOR_##accumulator));                                        \
+    if (__builtin_constant_p(agrees) && !agrees)                                                   \
+        tensor_port_h_disagrees();
 
-#if defined(__OPTIMIZE__) && !defined(__clang_analyzer__)
 __attribute__((used, flatten, no_profile_instrument_function)) static void check_sizes(void)
 {
+    bool agrees;
     TENSOR_DTYPES(CHECK_SIZES)
 }
 #endif

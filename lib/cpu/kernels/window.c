@@ -54,6 +54,11 @@ INLINE void raise_all(const tensor_cpu_power *given, format f)
 #define KERNELS_U64(X)
 #define KERNELS_BOOL(X)
 
+/* Makes the compiler name the line that is missing. */
+#define IGNORE(...)
+#define REQUIRE_LINE(dtype, ...) _Static_assert(1 KERNELS_##dtype(IGNORE), "");
+TENSOR_DTYPES(REQUIRE_LINE)
+
 #define DEFINE(entry, body, job_type, dtype, lane_size)                                            \
     static void entry##_##dtype(const tensor_cpu_##job_type *job)                                  \
     {                                                                                              \

@@ -167,7 +167,8 @@ tensor_status tensor_cpu_argmax(const tensor_port_call *call, const tensor_port_
     const bool far = plane_cells(request) > INT32_MAX;
     forward plan = {
         .windows = {(far ? cpu->window->argmax_far : cpu->window->argmax)[request->dtype],
-                    .lanes = cpu->vector_bytes / (far || request->dtype == TENSOR_F64 ? 8 : 4)}};
+                    .lanes =
+                        cpu->vector_bytes / (far || tensor_cpu_size(request->dtype) == 8 ? 8 : 4)}};
     const int64_t items = plan_forward(&plan, request);
     return tensor_cpu_share(call, request, run_items, &plan, items, plan.windows.scratch_bytes);
 }
