@@ -6,24 +6,24 @@
 #include <immintrin.h>
 #include <string.h>
 
-typedef union wide {
+typedef union vector_512 {
     __m512i whole;
     __m256i half[2];
     __m128i quarter[4];
     long long word[8];
     char byte[64];
-} wide;
+} vector_512;
 
-#define HALF(v, i) ((wide){(__m512i)(v)}.half[i])
-#define QUARTER(v, i) ((wide){.half = {(__m256i)(v)}}.quarter[i])
-#define WHOLE(low, high) ((wide){.half = {(__m256i)(low), (__m256i)(high)}}.whole)
+#define HALF(v, i) ((vector_512){(__m512i)(v)}.half[i])
+#define QUARTER(v, i) ((vector_512){.half = {(__m256i)(v)}}.quarter[i])
+#define WHOLE(low, high) ((vector_512){.half = {(__m256i)(low), (__m256i)(high)}}.whole)
 
 /* Most work on each 16 bytes alone, and so on each half alone. */
 #define BY_HALVES(name, a, b)                                                                      \
     WHOLE(_mm256_##name(HALF(a, 0), HALF(b, 0)), _mm256_##name(HALF(a, 1), HALF(b, 1)))
 #define WIDENED(name, type, v)                                                                     \
     WHOLE(_mm256_##name((type)QUARTER(v, 0)), _mm256_##name((type)QUARTER(v, 1)))
-#define NARROWED(low, high) ((wide){.quarter = {(__m128i)(low), (__m128i)(high)}}.half[0])
+#define NARROWED(low, high) ((vector_512){.quarter = {(__m128i)(low), (__m128i)(high)}}.half[0])
 
 /* Some compilers define these as macros. */
 #undef _mm512_cvtps_ph
@@ -84,16 +84,16 @@ typedef union wide {
 #define _mm512_shuffle_i32x4 shuffle_quarters
 static inline __m512i shuffle_quarters(__m512i a, __m512i b, int order)
 {
-    wide result;
+    vector_512 result;
     for (int i = 0; i < 4; i++)
-        result.quarter[i] = (wide){i < 2 ? a : b}.quarter[order >> 2 * i & 3];
+        result.quarter[i] = (vector_512){i < 2 ? a : b}.quarter[order >> 2 * i & 3];
     return result.whole;
 }
 
 #define _mm512_permutexvar_epi64 permute_words
 static inline __m512i permute_words(__m512i order, __m512i v)
 {
-    wide result;
+    vector_512 result;
     for (int i = 0; i < 8; i++)
         result.word[i] = v[order[i] & 7];
     return result.whole;
@@ -122,7 +122,7 @@ static inline unsigned test_lanes(__m512i a, __m512i b)
 #define _mm512_maskz_loadu_epi8 load_masked
 static inline __m512i load_masked(unsigned long long mask, const char *from)
 {
-    wide result = {0};
+    vector_512 result = {0};
     for (; mask; mask &= mask - 1)
         result.byte[__builtin_ctzll(mask)] = from[__builtin_ctzll(mask)];
     return result.whole;
@@ -131,7 +131,7 @@ static inline __m512i load_masked(unsigned long long mask, const char *from)
 #define _mm512_mask_storeu_epi8 store_masked
 static inline void store_masked(char *to, unsigned long long mask, __m512i v)
 {
-    for (const wide from = {v}; mask; mask &= mask - 1)
+    for (const vector_512 from = {v}; mask; mask &= mask - 1)
         to[__builtin_ctzll(mask)] = from.byte[__builtin_ctzll(mask)];
 }
 
