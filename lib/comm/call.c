@@ -10,40 +10,40 @@
 
 #include <stdlib.h>
 
-static void open_call(tensor_call *call, tensor_track *track, uint64_t basis);
+static void open_call(tensor_call *call, tensor_channel *channel, uint64_t basis);
 
 static const tensor_wire *voting_wire(const tensor_comm *comm)
 {
-    return comm->window ? &tensor_wire_window : &tensor_wire_relay;
+    return comm->segment ? &tensor_wire_shm : &tensor_wire_relay;
 }
 
-static void cast_vote(const tensor_call *call, tensor_track *track)
+static void cast_vote(const tensor_call *call, tensor_channel *channel)
 {
-    const int32_t failed = call->request.status ? track->comm->rank : TENSOR_NOBODY;
-    track->vote = (tensor_vote){.failed = failed};
+    const int32_t failed = call->request.status ? channel->comm->rank : TENSOR_NOBODY;
+    channel->vote = (tensor_vote){.failed = failed};
 }
 
-void tensor_vote_begin(tensor_call *call, tensor_track *track, bool shared)
+void tensor_vote_begin(tensor_call *call, tensor_channel *channel, bool multicast)
 {
-    tensor_step_begin(track, voting_wire(track->comm), shared, TENSOR_NOTE_BYTES);
-    track->steers = true;
-    cast_vote(call, track);
+    tensor_step_begin(channel, voting_wire(channel->comm), multicast, TENSOR_CONTROL_BYTES);
+    channel->is_control = true;
+    cast_vote(call, channel);
 }
 
-void tensor_step_run(tensor_call *call, tensor_track *track, tensor_sequel *then)
+void tensor_step_run(tensor_call *call, tensor_channel *channel, tensor_continuation *then)
 {
-    track->call = call;
-    track->then = then;
-    track->receives = 0;
-    track->absent = TENSOR_NOBODY;
-    track->state = TENSOR_TRACK_STAGING;
+    channel->call = call;
+    channel->then = then;
+    channel->receives = 0;
+    channel->absent = TENSOR_NOBODY;
+    channel->state = TENSOR_CHANNEL_STAGING;
     if (call->staged)
-        tensor_call_note(call, tensor_fence_record(call->staged, &track->fence));
+        tensor_call_note(call, tensor_fence_record(call->staged, &channel->fence));
 }
 
 /* ---- The chunks ---- */
 
-static void step_done(tensor_call *call, tensor_track *track);
+static void step_done(tensor_call *call, tensor_channel *channel);
 
 /* Whether the first chunk's first step is the opening vote's too. */
 static bool travels_with_vote(const tensor_call *call)
@@ -51,49 +51,49 @@ static bool travels_with_vote(const tensor_call *call)
     return call->ready && !call->offers_native && call->wire == voting_wire(tensor_call_comm(call));
 }
 
-static void run_chunk(tensor_call *call, tensor_track *track, int64_t chunk)
+static void run_chunk(tensor_call *call, tensor_channel *channel, int64_t chunk)
 {
     if (chunk >= call->chunks)
         return;
-    track->chunk = chunk;
-    track->phase = 0;
-    call->algorithm->begin(call, track);
-    tensor_step_run(call, track, step_done);
+    channel->chunk = chunk;
+    channel->phase = 0;
+    call->algorithm->begin(call, channel);
+    tensor_step_run(call, channel, step_done);
 }
 
-static void step_done(tensor_call *call, tensor_track *track)
+static void step_done(tensor_call *call, tensor_channel *channel)
 {
-    if (call->algorithm->next(call, track))
-        tensor_step_run(call, track, step_done);
+    if (call->algorithm->next(call, channel))
+        tensor_step_run(call, channel, step_done);
     else
-        run_chunk(call, track, track->chunk + call->tracks);
+        run_chunk(call, channel, channel->chunk + call->channels);
 }
 
 static void run_chunks(tensor_call *call, bool voted)
 {
-    tensor_track *tracks = tensor_call_comm(call)->tracks;
+    tensor_channel *channels = tensor_call_comm(call)->channels;
     call->running = true;
-    call->tracks = tensor_plan_tracks(call, call->fallible || !voted);
+    call->channels = tensor_plan_channels(call, call->fallible || !voted);
     if (voted && travels_with_vote(call))
-        step_done(call, tracks);
+        step_done(call, channels);
     else
-        run_chunk(call, tracks, 0);
-    for (int i = 1; i < call->tracks; i++)
-        run_chunk(call, &tracks[i], i);
+        run_chunk(call, channels, 0);
+    for (int i = 1; i < call->channels; i++)
+        run_chunk(call, &channels[i], i);
 }
 
 /* ---- The votes ---- */
 
-static bool is_disputed(const tensor_vote *vote)
+static bool has_failed(const tensor_vote *vote)
 {
     return vote->failed != TENSOR_NOBODY || (vote->flags & TENSOR_VOTE_MISMATCH);
 }
 
-static void shapes_told(tensor_call *call, tensor_track *track)
+static void shapes_told(tensor_call *call, tensor_channel *channel)
 {
-    call->damage = tensor_learn_shapes(call, track);
+    call->damage = tensor_learn_shapes(call, channel);
     if (!call->damage)
-        open_call(call, track, (uint64_t)call->largest);
+        open_call(call, channel, (uint64_t)call->largest);
 }
 
 /* Whether ranks that follow the protocol could have cast the vote, given that it is not disputed.
@@ -105,24 +105,24 @@ static bool is_possible(const tensor_call *call, uint32_t flags)
     return !(flags & TENSOR_VOTE_UNSURE) || (!call->op->reduces && call->part_count);
 }
 
-static bool is_whole(tensor_call *call, const tensor_track *track)
+static bool is_whole(tensor_call *call, const tensor_channel *channel)
 {
-    if (track->absent != TENSOR_NOBODY)
-        call->damage = tensor_damaged(track->absent, "a piece");
+    if (channel->absent != TENSOR_NOBODY)
+        call->damage = tensor_damaged(channel->absent, "a piece");
     return !call->damage;
 }
 
-static void opened(tensor_call *call, tensor_track *track)
+static void opened(tensor_call *call, tensor_channel *channel)
 {
-    const uint32_t flags = track->vote.flags;
-    if (is_disputed(&track->vote)) {
-        tensor_dispute(call, track);
+    const uint32_t flags = channel->vote.flags;
+    if (has_failed(&channel->vote)) {
+        tensor_diagnose(call, channel);
     } else if (!is_possible(call, flags)) {
         call->damage = tensor_damaged(TENSOR_NOBODY, "a vote");
     } else if (flags & TENSOR_VOTE_UNSURE) {
-        tensor_tell_shapes(call, track);
-        tensor_step_run(call, track, shapes_told);
-    } else if (is_whole(call, track)) {
+        tensor_tell_shapes(call, channel);
+        tensor_step_run(call, channel, shapes_told);
+    } else if (is_whole(call, channel)) {
         call->fallible = flags & TENSOR_VOTE_FALLIBLE;
         if (call->offers_native && !(flags & TENSOR_VOTE_NOT_NATIVE))
             (void)tensor_plan(call, true);
@@ -134,13 +134,13 @@ static void opened(tensor_call *call, tensor_track *track)
 static bool needs_vote(const tensor_call *call)
 {
     const tensor_comm *comm = tensor_call_comm(call);
-    const bool ports_barrier = comm->offloaded && call->terms.op == TENSOR_PORT_BARRIER;
+    const bool ports_barrier = comm->offloaded && call->signature.op == TENSOR_PORT_BARRIER;
     return comm->options.agree || call->offers_native || !(call->op->reduces || ports_barrier);
 }
 
-static void open_call(tensor_call *call, tensor_track *track, uint64_t basis)
+static void open_call(tensor_call *call, tensor_channel *channel, uint64_t basis)
 {
-    const tensor_comm *comm = track->comm;
+    const tensor_comm *comm = channel->comm;
     if (call->ready && !call->request.status)
         tensor_call_note(call, tensor_plan(call, false));
     call->ready = call->ready && !call->request.status;
@@ -154,27 +154,27 @@ static void open_call(tensor_call *call, tensor_track *track, uint64_t basis)
     }
 
     if (travels_with_vote(call)) {
-        track->chunk = track->phase = 0;
-        call->algorithm->begin(call, track);
-        cast_vote(call, track);
+        channel->chunk = channel->phase = 0;
+        call->algorithm->begin(call, channel);
+        cast_vote(call, channel);
     } else {
-        tensor_vote_begin(call, track, true);
+        tensor_vote_begin(call, channel, true);
     }
-    track->vote.terms = comm->options.agree ? tensor_hash_terms(call) : 0;
-    track->vote.value = basis;
-    track->vote.flags =
+    channel->vote.signature = comm->options.agree ? tensor_hash_signature(call) : 0;
+    channel->vote.value = basis;
+    channel->vote.flags =
         (call->ready ? 0 : TENSOR_VOTE_UNSURE) | (call->fallible ? TENSOR_VOTE_FALLIBLE : 0);
     if (call->told && call->own_largest == call->largest)
-        track->vote.flags |= TENSOR_VOTE_LARGEST;
+        channel->vote.flags |= TENSOR_VOTE_LARGEST;
     if (call->offers_native && !tensor_native_can_reach(call))
-        track->vote.flags |= TENSOR_VOTE_NOT_NATIVE;
-    tensor_step_run(call, track, opened);
+        channel->vote.flags |= TENSOR_VOTE_NOT_NATIVE;
+    tensor_step_run(call, channel, opened);
 }
 
-static void closed(tensor_call *call, tensor_track *track)
+static void closed(tensor_call *call, tensor_channel *channel)
 {
-    if (is_disputed(&track->vote))
-        tensor_dispute(call, track);
+    if (has_failed(&channel->vote))
+        tensor_diagnose(call, channel);
 }
 
 /* ---- The request ---- */
@@ -202,9 +202,9 @@ static void end(tensor_call *call)
 {
     tensor_comm *comm = tensor_call_comm(call);
     const bool succeeded = !call->request.status;
-    if (call->received && succeeded && call->op->joins && tensor_gets(call, comm->rank))
+    if (call->received && succeeded && call->op->gathers && tensor_gets(call, comm->rank))
         for (int rank = 0; rank < comm->size; rank++)
-            call->received[rank] = tensor_rows(&call->joined, rank);
+            call->received[rank] = tensor_rows(&call->out_blocks, rank);
     for (int i = 0; i < call->part_count; i++) {
         tensor_operand_end(&call->parts[i].in, false);
         tensor_operand_end(&call->parts[i].out, succeeded);
@@ -216,49 +216,49 @@ static void end(tensor_call *call)
 }
 
 /* Follows the last chunk. The stage is free for another call only once the device has caught up. */
-static void close_call(tensor_call *call, tensor_track *track)
+static void close_call(tensor_call *call, tensor_channel *channel)
 {
     call->running = false;
     if (call->staged)
         tensor_call_note(call, tensor_device_synchronize(call->staged));
     if (call->fallible) {
-        tensor_vote_begin(call, track, true);
-        tensor_step_run(call, track, closed);
+        tensor_vote_begin(call, channel, true);
+        tensor_step_run(call, channel, closed);
     }
 }
 
-static tensor_status advance_track(tensor_call *call, tensor_track *track)
+static tensor_status advance_channel(tensor_call *call, tensor_channel *channel)
 {
-    if (track->state == TENSOR_TRACK_STAGING) {
-        if (track->fence)
-            tensor_call_note(call, tensor_fence_poll(call->staged, &track->fence));
-        if (track->fence)
+    if (channel->state == TENSOR_CHANNEL_STAGING) {
+        if (channel->fence)
+            tensor_call_note(call, tensor_fence_poll(call->staged, &channel->fence));
+        if (channel->fence)
             return TENSOR_OK;
         /* Staging may have failed since the vote was cast. */
         if (call->request.status)
-            track->vote.failed = track->comm->rank;
-        track->state = TENSOR_TRACK_MOVING;
-        track->comm->progress++;
-        const tensor_status status = track->wire->start(track);
+            channel->vote.failed = channel->comm->rank;
+        channel->state = TENSOR_CHANNEL_MOVING;
+        channel->comm->progress++;
+        const tensor_status status = channel->wire->start(channel);
         if (status)
             return status;
     }
     bool done = false;
-    const tensor_status status = track->wire->poll(track, &done);
+    const tensor_status status = channel->wire->poll(channel, &done);
     if (!done)
         return status;
-    track->state = TENSOR_TRACK_IDLE;
-    track->comm->progress++;
+    channel->state = TENSOR_CHANNEL_IDLE;
+    channel->comm->progress++;
     /* Until the opening vote has passed, ranks may rightly expect other pieces than they get. */
-    if (track->then == opened || is_whole(call, track))
-        track->then(call, track);
+    if (channel->then == opened || is_whole(call, channel))
+        channel->then(call, channel);
     return call->damage;
 }
 
 static bool is_idle(const tensor_comm *comm)
 {
-    for (int i = 0; i < TENSOR_TRACKS; i++)
-        if (comm->tracks[i].state != TENSOR_TRACK_IDLE)
+    for (int i = 0; i < TENSOR_CHANNELS; i++)
+        if (comm->channels[i].state != TENSOR_CHANNEL_IDLE)
             return false;
     return true;
 }
@@ -269,20 +269,21 @@ static tensor_status advance(tensor_request *request)
     tensor_comm *comm = request->comm;
     if (!call->started) {
         call->started = true;
-        open_call(call, comm->tracks, request->status ? 0 : tensor_guess_shapes(call));
+        open_call(call, comm->channels, request->status ? 0 : tensor_guess_shapes(call));
     }
-    for (tensor_track *track = comm->tracks; track < comm->tracks + TENSOR_TRACKS; track++) {
+    for (tensor_channel *channel = comm->channels; channel < comm->channels + TENSOR_CHANNELS;
+         channel++) {
         const tensor_status status =
-            track->state == TENSOR_TRACK_IDLE ? TENSOR_OK : advance_track(call, track);
+            channel->state == TENSOR_CHANNEL_IDLE ? TENSOR_OK : advance_channel(call, channel);
         if (status)
             return status;
     }
     if (call->running && call->wire)
         comm->backlog =
-            tensor_max(comm->backlog, (call->chunks - comm->tracks->chunk) * call->lane *
+            tensor_max(comm->backlog, (call->chunks - comm->channels->chunk) * call->piece_bytes *
                                           (call->algorithm == &tensor_owners ? comm->size : 1));
     if (is_idle(comm) && call->running)
-        close_call(call, comm->tracks);
+        close_call(call, comm->channels);
     if (is_idle(comm))
         end(call);
     return TENSOR_OK;

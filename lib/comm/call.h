@@ -23,12 +23,12 @@ typedef struct tensor_arguments {
 } tensor_arguments;
 
 /* What ranks must agree on. What does not apply is 0. */
-typedef struct tensor_terms {
+typedef struct tensor_signature {
     int32_t op, dtype, reduction, root, count, ndim;
     double prescale, postscale;
     uint64_t splits, types, shapes; /* Hashes; the last two are a group's. */
     int64_t shape[TENSOR_MAX_DIMS];
-} tensor_terms;
+} tensor_signature;
 
 /* One input and its output. The parts of a group lie end to end, as if they were one tensor. */
 typedef struct tensor_part {
@@ -47,19 +47,19 @@ typedef struct tensor_blocks {
     int64_t row_bytes;
 } tensor_blocks;
 
-typedef struct tensor_algorithm_steps {
+typedef struct tensor_coll_algorithm {
     /* Describes the first step of the track's chunk. */
-    void (*begin)(tensor_call *call, tensor_track *track);
+    void (*begin)(tensor_call *call, tensor_channel *channel);
     /* Uses what a step brought. Returns true if it has described another step for the chunk. */
-    bool (*next)(tensor_call *call, tensor_track *track);
-} tensor_algorithm_steps;
+    bool (*next)(tensor_call *call, tensor_channel *channel);
+} tensor_coll_algorithm;
 
-extern const tensor_algorithm_steps tensor_pairwise, tensor_owners, tensor_native, tensor_offload;
+extern const tensor_coll_algorithm tensor_pairwise, tensor_owners, tensor_native, tensor_offload;
 
 struct tensor_call {
     tensor_request request;
     const tensor_op *op;
-    tensor_terms terms;
+    tensor_signature signature;
     bool started;
     bool running; /* Between the opening vote and the last chunk. */
 
@@ -73,23 +73,23 @@ struct tensor_call {
 
     bool ready; /* The outputs fit and there is a plan. */
     bool told;  /* Ranks have told their shapes. */
-    tensor_blocks dealt, joined;
+    tensor_blocks in_blocks, out_blocks;
     int64_t own_largest; /* What this rank told of the next. */
     int64_t largest;     /* The most bytes that any rank has for any other. */
     int64_t total;       /* The bytes of the reduction, or of the output that all ranks get. */
 
-    const tensor_algorithm_steps *algorithm;
+    const tensor_coll_algorithm *algorithm;
     const tensor_wire *wire; /* Null if the algorithm brings its own. */
     bool offers_native;
     bool odd_float_mode; /* Of the caller, when it made a call that does not block. */
-    int64_t lane, chunks;
-    int tracks;
-    char *lanes;
+    int64_t piece_bytes, chunks;
+    int channels;
+    char *buffers;
 
     tensor_offloaded offloaded;
     tensor_status damage; /* What a step brought cannot be right, which ends the communicator. */
-    int culprit;
-    tensor_blame blame;
+    int failed_rank;
+    tensor_peer_error error;
     tensor_part only;
 };
 
@@ -105,17 +105,17 @@ static inline void tensor_call_note(tensor_call *call, tensor_status status)
 
 static inline bool tensor_flows(const tensor_call *call, int from, int to)
 {
-    return tensor_op_flows(call->op, call->terms.root, from, to);
+    return tensor_op_flows(call->op, call->signature.root, from, to);
 }
 
 static inline bool tensor_gets(const tensor_call *call, int rank)
 {
-    return tensor_op_gets(call->op, call->terms.root, rank);
+    return tensor_op_gets(call->op, call->signature.root, rank);
 }
 
 static inline bool tensor_gives(const tensor_call *call, int rank)
 {
-    return tensor_op_gives(call->op, call->terms.root, rank);
+    return tensor_op_gives(call->op, call->signature.root, rank);
 }
 
 static inline int64_t tensor_first_row(const tensor_blocks *blocks, int rank)
@@ -152,7 +152,7 @@ typedef struct tensor_footprint {
 } tensor_footprint;
 
 /* Refuses an output that overlaps another part's tensors. */
-tensor_status tensor_check_group_overlap(const tensor_call *call);
+tensor_status tensor_check_fused_overlap(const tensor_call *call);
 
 /* shapes.c */
 
@@ -160,16 +160,16 @@ tensor_status tensor_check_group_overlap(const tensor_call *call);
  * one. Returns what the guess rests on, which all ranks must share. */
 uint64_t tensor_guess_shapes(tensor_call *call);
 /* Describes the step in which ranks tell their shapes, and readies the output after it. */
-void tensor_tell_shapes(tensor_call *call, tensor_track *track);
+void tensor_tell_shapes(tensor_call *call, tensor_channel *channel);
 /* An error is damage. One of the call's own is noted. */
-tensor_status tensor_learn_shapes(tensor_call *call, const tensor_track *track);
+tensor_status tensor_learn_shapes(tensor_call *call, const tensor_channel *channel);
 
 /* plan.c */
 
 /* Chooses the algorithm, and reserves all that it needs. */
 tensor_status tensor_plan(tensor_call *call, bool native);
 /* `staging` says whether any rank may have a device to stage. */
-int tensor_plan_tracks(const tensor_call *call, bool staging);
+int tensor_plan_channels(const tensor_call *call, bool staging);
 
 /* call.c */
 
@@ -177,34 +177,35 @@ int tensor_plan_tracks(const tensor_call *call, bool staging);
 void tensor_call_ready(tensor_call *call);
 /* Begins to describe a step that has a vote, and pieces of up to TENSOR_NOTE_BYTES or one shared.
  */
-void tensor_vote_begin(tensor_call *call, tensor_track *track, bool shared);
+void tensor_vote_begin(tensor_call *call, tensor_channel *channel, bool multicast);
 /* Starts a step that has been described. */
-void tensor_step_run(tensor_call *call, tensor_track *track, tensor_sequel *then);
+void tensor_step_run(tensor_call *call, tensor_channel *channel, tensor_continuation *then);
 
 /* dispute.c */
 
-uint64_t tensor_hash_terms(const tensor_call *call);
+uint64_t tensor_hash_signature(const tensor_call *call);
 /* Follows a vote that found a mismatch or a failure, and leaves every rank with an error. */
-void tensor_dispute(tensor_call *call, tensor_track *track);
+void tensor_diagnose(tensor_call *call, tensor_channel *channel);
 
 /* step.c */
 
 /* Begins to describe a step. What the last step brought stays in `in[].data` until it is expected
  * again. */
-void tensor_step_begin(tensor_track *track, const tensor_wire *wire, bool shared, int64_t lane);
+void tensor_step_begin(tensor_channel *channel, const tensor_wire *wire, bool multicast,
+                       int64_t piece_bytes);
 /* Host memory in which to build the piece for `peer`. */
-char *tensor_step_space(const tensor_call *call, const tensor_track *track, int peer);
+char *tensor_step_send_buffer(const tensor_call *call, const tensor_channel *channel, int peer);
 /* The lane for what comes from `peer`. */
-char *tensor_step_landing(const tensor_call *call, const tensor_track *track, int peer);
+char *tensor_step_receive_buffer(const tensor_call *call, const tensor_channel *channel, int peer);
 /* Gives `peer` a range of the input. */
-void tensor_step_give(tensor_call *call, tensor_track *track, int peer, tensor_range range);
+void tensor_step_give(tensor_call *call, tensor_channel *channel, int peer, tensor_range range);
 /* Expects a range from `peer`. If it is `final`, it may land in the output. */
-void tensor_step_expect(const tensor_call *call, tensor_track *track, int peer, tensor_range range,
-                        bool final);
+void tensor_step_expect(const tensor_call *call, tensor_channel *channel, int peer,
+                        tensor_range range, bool final);
 /* Makes what a step brought ready for use. */
-void tensor_step_collect(const tensor_call *call, tensor_track *track);
+void tensor_step_collect(const tensor_call *call, tensor_channel *channel);
 /* Stores in the output every piece that a step brought. */
-void tensor_step_store(tensor_call *call, const tensor_track *track);
+void tensor_step_store(tensor_call *call, const tensor_channel *channel);
 
 /* The parts that a range touches are those from this one on, for as long as this holds. */
 tensor_part *tensor_first_part(const tensor_call *call, tensor_range range);
@@ -236,10 +237,10 @@ tensor_status tensor_choose_reducer(const tensor_call *call, tensor_part *part);
 int64_t tensor_work_bytes(const tensor_call *call);
 /* Reduces a range of the pieces that came from the first `count` ranks, starting `skip` bytes into
  * each, into host memory or, if `to` is null, into the output. */
-void tensor_combine(tensor_call *call, const tensor_track *track, int count, int64_t skip,
+void tensor_combine(tensor_call *call, const tensor_channel *channel, int count, int64_t skip,
                     tensor_range range, char *to);
 /* Makes each rank's prefix of the pieces that came, as its piece in the next step. */
-void tensor_combine_prefixes(tensor_call *call, tensor_track *track, tensor_range range);
+void tensor_combine_prefixes(tensor_call *call, tensor_channel *channel, tensor_range range);
 
 /* native.c */
 

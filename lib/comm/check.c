@@ -10,12 +10,12 @@ enum { PART_ALIGNMENT = 8 };
 
 static tensor_status check_arithmetic(const tensor_call *call, tensor_dtype dtype)
 {
-    const tensor_reduction reduction = call->terms.reduction;
+    const tensor_reduction reduction = call->signature.reduction;
     const bool reduces = call->op->reduces, is_float = tensor_dtype_is_float(dtype);
     if (reduces && !tensor_reduction_applies(call->op, reduction, dtype))
         return tensor_fail(TENSOR_ERR_ARGUMENT, "reduction %s does not apply to type %s",
                            tensor_reduction_name(reduction), tensor_dtype_name(dtype));
-    if ((call->terms.prescale != 1 || call->terms.postscale != 1) &&
+    if ((call->signature.prescale != 1 || call->signature.postscale != 1) &&
         !(reduces && is_float && (reduction == TENSOR_SUM || reduction == TENSOR_AVG)))
         return tensor_fail(TENSOR_ERR_ARGUMENT,
                            "a scale applies only to the sum or average of floats");
@@ -69,7 +69,7 @@ static tensor_status add_part(tensor_call *call, tensor_t *output, const tensor_
     return status;
 }
 
-static tensor_status add_to_group(tensor_call *call, tensor_t *output, const tensor_t *input)
+static tensor_status add_fused_part(tensor_call *call, tensor_t *output, const tensor_t *input)
 {
     const tensor_status status = add_part(call, output, input);
     if (status)
@@ -79,14 +79,14 @@ static tensor_status add_to_group(tensor_call *call, tensor_t *output, const ten
     if (part->in.bytes > INT64_MAX / 2 - part->extent.start)
         return tensor_fail(TENSOR_ERR_ARGUMENT, "the group's byte size overflows");
     call->total = part->extent.start + part->extent.bytes;
-    call->terms.types = tensor_mix(call->terms.types + 1, part->dtype);
-    call->terms.shapes = tensor_hash(call->terms.shapes, input->ndim, input->shape);
+    call->signature.types = tensor_mix(call->signature.types + 1, part->dtype);
+    call->signature.shapes = tensor_hash(call->signature.shapes, input->ndim, input->shape);
     return TENSOR_OK;
 }
 
-static tensor_status check_group(tensor_call *call, const tensor_arguments *arguments)
+static tensor_status check_fused(tensor_call *call, const tensor_arguments *arguments)
 {
-    const int count = call->terms.count = arguments->count;
+    const int count = call->signature.count = arguments->count;
     if (count < 0)
         return tensor_fail(TENSOR_ERR_ARGUMENT, "count %d is negative", count);
     if (count == 0)
@@ -99,7 +99,7 @@ static tensor_status check_group(tensor_call *call, const tensor_arguments *argu
     call->parts = call->allocated;
     for (int i = 0; i < count; i++) {
         const tensor_status status =
-            add_to_group(call, arguments->outputs[i], arguments->inputs[i]);
+            add_fused_part(call, arguments->outputs[i], arguments->inputs[i]);
         if (status)
             return tensor_fail(status, "tensor %d: %s", i, tensor_last_error());
     }
@@ -127,7 +127,7 @@ static tensor_status check_splits(tensor_call *call, const int64_t *splits)
     if (usual)
         return TENSOR_OK;
     if (call->op->reduces)
-        call->terms.splits = tensor_hash(0, ranks, splits);
+        call->signature.splits = tensor_hash(0, ranks, splits);
     call->splits = splits;
     if (tensor_request_blocks(&call->request))
         return TENSOR_OK;
@@ -146,26 +146,26 @@ static tensor_status check_single(tensor_call *call, const tensor_arguments *arg
     const tensor_status status = add_part(call, arguments->outputs[0], arguments->inputs[0]);
     if (status)
         return status;
-    call->terms.dtype = call->only.dtype;
+    call->signature.dtype = call->only.dtype;
     call->total = call->only.in.bytes;
-    if (input->storage && input->ndim == 0 && (op->deals || op->joins))
+    if (input->storage && input->ndim == 0 && (op->scatters || op->gathers))
         return tensor_fail(TENSOR_ERR_ARGUMENT, "the input has shape [], and so no rows");
-    if (!tensor_op_spreads_from_root(op)) {
-        call->terms.ndim = input->ndim;
+    if (!tensor_op_is_from_root(op)) {
+        call->signature.ndim = input->ndim;
         for (int dim = 0; dim < input->ndim; dim++)
-            call->terms.shape[dim] = input->shape[dim];
+            call->signature.shape[dim] = input->shape[dim];
     }
-    return op->deals && splits ? check_splits(call, splits) : TENSOR_OK;
+    return op->scatters && splits ? check_splits(call, splits) : TENSOR_OK;
 }
 
 static tensor_status check_choices(const tensor_call *call)
 {
-    const int ranks = tensor_call_comm(call)->size, root = call->terms.root;
+    const int ranks = tensor_call_comm(call)->size, root = call->signature.root;
     if (root < 0 || root >= ranks)
         return tensor_fail(TENSOR_ERR_ARGUMENT, "root %d is outside 0 to %d", root, ranks - 1);
-    if ((unsigned)call->terms.reduction > TENSOR_XOR)
-        return tensor_fail(TENSOR_ERR_ARGUMENT, "unknown reduction %d", call->terms.reduction);
-    if (call->terms.reduction == TENSOR_AVG && tensor_op_is_scan(call->op))
+    if ((unsigned)call->signature.reduction > TENSOR_XOR)
+        return tensor_fail(TENSOR_ERR_ARGUMENT, "unknown reduction %d", call->signature.reduction);
+    if (call->signature.reduction == TENSOR_AVG && tensor_op_is_scan(call->op))
         return tensor_fail(TENSOR_ERR_ARGUMENT, "reduction avg does not apply to a scan");
     return TENSOR_OK;
 }
@@ -177,14 +177,14 @@ tensor_status tensor_check_call(tensor_call *call, const tensor_arguments *argum
     if (arguments->options)
         status = tensor_options_read(&options, sizeof options, arguments->options);
 
-    tensor_terms *terms = &call->terms;
-    terms->op = arguments->op;
-    terms->reduction = arguments->reduction;
-    terms->root = arguments->root;
-    terms->prescale = options.prescale;
-    terms->postscale = options.postscale;
-    terms->dtype = terms->count = terms->ndim = 0;
-    terms->splits = terms->types = terms->shapes = 0;
+    tensor_signature *signature = &call->signature;
+    signature->op = arguments->op;
+    signature->reduction = arguments->reduction;
+    signature->root = arguments->root;
+    signature->prescale = options.prescale;
+    signature->postscale = options.postscale;
+    signature->dtype = signature->count = signature->ndim = 0;
+    signature->splits = signature->types = signature->shapes = 0;
     call->parts = &call->only;
     call->part_count = 0;
     call->splits = call->allocated = NULL;
@@ -197,6 +197,6 @@ tensor_status tensor_check_call(tensor_call *call, const tensor_arguments *argum
         status = check_choices(call);
     if (status || call->op->flow == TENSOR_FLOW_NONE)
         return status;
-    return arguments->op == TENSOR_OP_GROUP ? check_group(call, arguments)
+    return arguments->op == TENSOR_OP_FUSED ? check_fused(call, arguments)
                                             : check_single(call, arguments, options.splits);
 }

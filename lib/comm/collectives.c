@@ -7,14 +7,14 @@ const tensor_op tensor_ops[TENSOR_OP_COUNT] = {
     [TENSOR_PORT_ALLREDUCE] = {"allreduce", TENSOR_FLOW_ALL, .reduces = true},
     [TENSOR_PORT_SCAN] = {"scan", TENSOR_FLOW_UPWARDS, .reduces = true},
     [TENSOR_PORT_EXSCAN] = {"exscan", TENSOR_FLOW_STRICTLY_UPWARDS, .reduces = true},
-    [TENSOR_PORT_GATHER] = {"gather", TENSOR_FLOW_TO_ROOT, .joins = true},
-    [TENSOR_PORT_ALLGATHER] = {"allgather", TENSOR_FLOW_ALL, .joins = true},
-    [TENSOR_PORT_SCATTER] = {"scatter", TENSOR_FLOW_FROM_ROOT, .deals = true},
+    [TENSOR_PORT_GATHER] = {"gather", TENSOR_FLOW_TO_ROOT, .gathers = true},
+    [TENSOR_PORT_ALLGATHER] = {"allgather", TENSOR_FLOW_ALL, .gathers = true},
+    [TENSOR_PORT_SCATTER] = {"scatter", TENSOR_FLOW_FROM_ROOT, .scatters = true},
     [TENSOR_PORT_REDUCE_SCATTER] = {"reduce_scatter", TENSOR_FLOW_ALL, .reduces = true,
-                                    .deals = true},
-    [TENSOR_PORT_ALLTOALL] = {"alltoall", TENSOR_FLOW_ALL, .deals = true, .joins = true},
+                                    .scatters = true},
+    [TENSOR_PORT_ALLTOALL] = {"alltoall", TENSOR_FLOW_ALL, .scatters = true, .gathers = true},
     [TENSOR_PORT_BARRIER] = {.name = "barrier", .flow = TENSOR_FLOW_NONE},
-    [TENSOR_OP_GROUP] = {"allreduce_group", TENSOR_FLOW_ALL, .reduces = true},
+    [TENSOR_OP_FUSED] = {"allreduce_group", TENSOR_FLOW_ALL, .reduces = true},
     [TENSOR_OP_SPLIT] = {.name = "comm_split", .flow = TENSOR_FLOW_NONE},
 };
 
@@ -40,7 +40,7 @@ TENSOR_INLINE tensor_status single(tensor_comm *comm, int op, tensor_t *output,
                                    const tensor_t *input, tensor_reduction reduction, int root,
                                    const tensor_coll_options *options, tensor_request **request)
 {
-    if (!request && tensor_take_shortcut(comm, op, output, input, reduction, root, options))
+    if (!request && tensor_try_fast_path(comm, op, output, input, reduction, root, options))
         return TENSOR_OK;
     const tensor_arguments arguments = {op, 1, &output, &input, reduction, root, options};
     return submit(comm, &arguments, TENSOR_OK, request);
@@ -64,7 +64,7 @@ tensor_status tensor_allreduce_group(tensor_comm *comm, int count, tensor_t *con
                                      tensor_t *const *inputs, tensor_reduction reduction,
                                      const tensor_coll_options *options, tensor_request **request)
 {
-    const tensor_arguments arguments = {.op = TENSOR_OP_GROUP,
+    const tensor_arguments arguments = {.op = TENSOR_OP_FUSED,
                                         .count = count,
                                         .outputs = outputs,
                                         .inputs =

@@ -5,10 +5,10 @@
 static tensor_port_reduce request_for(const tensor_call *call, const tensor_part *part,
                                       int64_t bytes)
 {
-    tensor_port_reduce request =
-        tensor_reduce_request(tensor_call_comm(call), part->dtype, call->terms.reduction, bytes);
-    request.prescale = call->terms.prescale;
-    request.postscale = call->terms.postscale;
+    tensor_port_reduce request = tensor_reduce_request(tensor_call_comm(call), part->dtype,
+                                                       call->signature.reduction, bytes);
+    request.prescale = call->signature.prescale;
+    request.postscale = call->signature.postscale;
     return request;
 }
 
@@ -26,7 +26,8 @@ tensor_status tensor_choose_reducer(const tensor_call *call, tensor_part *part)
         return TENSOR_OK;
 
     const tensor_port_call port_call = tensor_device_call(device);
-    tensor_port_reduce request = request_for(call, part, tensor_min(call->lane, part->in.bytes));
+    tensor_port_reduce request =
+        request_for(call, part, tensor_min(call->piece_bytes, part->in.bytes));
     tensor_status status = TENSOR_OK;
     for (int form = 0; form < (needs_partials(call) ? 4 : 1) && !status; form++) {
         request.widen = !(form & 1);
@@ -56,7 +57,7 @@ static void run(tensor_call *call, const tensor_part *part, const tensor_port_re
 static int64_t work_stride(const tensor_call *call)
 {
     /* The partial results of a scan are at most twice as wide as its data. */
-    return tensor_round_up(call->lane * (needs_partials(call) ? 2 : 1),
+    return tensor_round_up(call->piece_bytes * (needs_partials(call) ? 2 : 1),
                            (int64_t)call->staged->info.alignment);
 }
 
@@ -64,7 +65,7 @@ int64_t tensor_work_bytes(const tensor_call *call)
 {
     const tensor_comm *comm = tensor_call_comm(call);
     const int64_t partials = needs_partials(call) ? comm->rounds + 2 : 0;
-    return call->op->reduces ? work_stride(call) * (comm->size + 1 + partials) : call->lane;
+    return call->op->reduces ? work_stride(call) * (comm->size + 1 + partials) : call->piece_bytes;
 }
 
 static tensor_port_buffer work_vector(const tensor_call *call, int64_t index)
@@ -118,10 +119,10 @@ static void reduce_to_output(tensor_call *call, const tensor_part *part,
             call, tensor_operand_spread(output, range, comm->stage.work, request->output.offset));
 }
 
-void tensor_combine(tensor_call *call, const tensor_track *track, int count, int64_t skip,
+void tensor_combine(tensor_call *call, const tensor_channel *channel, int count, int64_t skip,
                     tensor_range range, char *to)
 {
-    const tensor_comm *comm = track->comm;
+    const tensor_comm *comm = channel->comm;
     for (const tensor_part *part = tensor_first_part(call, range);
          tensor_part_is_in(call, part, range); part++) {
         const tensor_range own = tensor_part_range(part, range);
@@ -132,12 +133,12 @@ void tensor_combine(tensor_call *call, const tensor_track *track, int count, int
         request.source_count = count;
         for (int rank = 0; rank < count; rank++)
             comm->sources[rank] =
-                source(call, part, rank, track->in[rank].data + skip + at, own.bytes);
+                source(call, part, rank, channel->in[rank].data + skip + at, own.bytes);
         if (to)
             reduce_to_host(call, part, &request, to + at, own.bytes);
         else
             reduce_to_output(call, part, &request, own,
-                             tensor_step_landing(call, track, comm->rank) + at);
+                             tensor_step_receive_buffer(call, channel, comm->rank) + at);
     }
 }
 
@@ -152,7 +153,7 @@ static tensor_port_buffer partial(const tensor_call *call, int level)
     const tensor_comm *comm = tensor_call_comm(call);
     if (call->only.reducer == call->staged)
         return work_vector(call, comm->size + 1 + level);
-    return (tensor_port_buffer){comm->partials, 2 * call->lane * level};
+    return (tensor_port_buffer){comm->partials, 2 * call->piece_bytes * level};
 }
 
 static void add_partials(tensor_call *call, tensor_port_reduce *request, int to, int left,
@@ -167,7 +168,7 @@ static void add_partials(tensor_call *call, tensor_port_reduce *request, int to,
     run(call, &call->only, &sum);
 }
 
-void tensor_combine_prefixes(tensor_call *call, tensor_track *track, tensor_range range)
+void tensor_combine_prefixes(tensor_call *call, tensor_channel *channel, tensor_range range)
 {
     const tensor_part *part = &call->only;
     const int behind = call->op->flow == TENSOR_FLOW_STRICTLY_UPWARDS;
@@ -176,8 +177,8 @@ void tensor_combine_prefixes(tensor_call *call, tensor_track *track, tensor_rang
     request.sources = &operand;
     request.source_count = 1;
 
-    for (int rank = 0, depth = 0; rank + behind < track->comm->size; rank++) {
-        operand = source(call, part, rank, track->in[rank].data, range.bytes);
+    for (int rank = 0, depth = 0; rank + behind < channel->comm->size; rank++) {
+        operand = source(call, part, rank, channel->in[rank].data, range.bytes);
         request.output = partial(call, depth++);
         request.widen = 1;
         request.finish = 0;
@@ -189,11 +190,11 @@ void tensor_combine_prefixes(tensor_call *call, tensor_track *track, tensor_rang
         int sum = depth - 1;
         for (int level = depth - 2; level >= 0; level--, sum = depth)
             add_partials(call, &request, depth, level, sum);
-        char *space = tensor_step_space(call, track, rank + behind);
+        char *space = tensor_step_send_buffer(call, channel, rank + behind);
         operand = partial(call, sum);
         request.widen = 0;
         request.finish = 1;
         reduce_to_host(call, part, &request, space, range.bytes);
-        track->out[rank + behind] = (tensor_piece){space, range};
+        channel->out[rank + behind] = (tensor_piece){space, range};
     }
 }

@@ -6,7 +6,7 @@
 
 /* A communicator in the making. */
 typedef struct draft {
-    MPI_Comm mpi, letters;
+    MPI_Comm mpi, headers;
     int rank, size;
     tensor_comm_options options;
     tensor_handshake *handshake;
@@ -34,14 +34,14 @@ static void lay_out(tensor_comm *comm, arena *from)
 {
     const int64_t ranks = comm->size;
     const int64_t request =
-        tensor_max((int64_t)tensor_collective_kind.size, (int64_t)tensor_transfer_kind.size);
+        tensor_max((int64_t)tensor_collective_kind.size, (int64_t)tensor_p2p_kind.size);
     take(from, 1, sizeof *comm);
     comm->blocking = take(from, 1, request);
     comm->spare = take(from, 1, request);
-    for (int i = 0; i < TENSOR_TRACKS; i++) {
-        comm->tracks[i].out = take(from, ranks, sizeof(tensor_piece));
-        comm->tracks[i].in = take(from, ranks, sizeof(tensor_piece));
-        comm->tracks[i].requests = take(from, 2 * ranks, sizeof(MPI_Request));
+    for (int i = 0; i < TENSOR_CHANNELS; i++) {
+        comm->channels[i].out = take(from, ranks, sizeof(tensor_piece));
+        comm->channels[i].in = take(from, ranks, sizeof(tensor_piece));
+        comm->channels[i].requests = take(from, 2 * ranks, sizeof(MPI_Request));
     }
     for (int side = 0; side < 2; side++) {
         comm->cuts[side] = take(from, ranks + 1, sizeof(int64_t));
@@ -50,10 +50,11 @@ static void lay_out(tensor_comm *comm, arena *from)
     comm->sources = take(from, ranks, sizeof(tensor_port_buffer));
     comm->receiving = take(from, ranks, sizeof *comm->receiving);
     comm->roll = take(from, ranks, sizeof *comm->roll);
-    comm->notes = take(from, ranks, TENSOR_NOTE_BYTES);
+    comm->control = take(from, ranks, TENSOR_CONTROL_BYTES);
     comm->relay.memory = take(from, 1, tensor_relay_size(&comm->relay, comm->size, comm->rounds));
-    comm->partials = take(from, comm->rounds + 2, 2 * tensor_min(comm->lane, TENSOR_SCAN_BYTES));
-    comm->lanes = take(from, 2 * TENSOR_TRACKS * ranks, comm->lane);
+    comm->partials =
+        take(from, comm->rounds + 2, 2 * tensor_min(comm->max_piece, TENSOR_SCAN_BYTES));
+    comm->buffers = take(from, 2 * TENSOR_CHANNELS * ranks, comm->max_piece);
 }
 
 static tensor_status allocate(draft *made)
@@ -68,8 +69,8 @@ static tensor_status allocate(draft *made)
         return status;
     while ((INT64_C(1) << plan.rounds) < plan.size)
         plan.rounds++;
-    plan.lane = tensor_min(plan.options.chunk_bytes, TENSOR_STEP_BYTES / plan.size);
-    plan.lane = tensor_max(plan.lane & -TENSOR_LINE_BYTES, TENSOR_LINE_BYTES);
+    plan.max_piece = tensor_min(plan.options.chunk_bytes, TENSOR_STEP_BYTES / plan.size);
+    plan.max_piece = tensor_max(plan.max_piece & -TENSOR_LINE_BYTES, TENSOR_LINE_BYTES);
 
     arena memory = {NULL, 0};
     lay_out(&plan, &memory);
@@ -90,11 +91,11 @@ static tensor_status allocate(draft *made)
     *comm = plan;
     pthread_mutex_init(&comm->lock, NULL);
     TAILQ_INIT(&comm->collectives);
-    TAILQ_INIT(&comm->transfers);
+    TAILQ_INIT(&comm->p2p_calls);
     TAILQ_INIT(&comm->abandoned);
-    for (int i = 0; i < TENSOR_TRACKS; i++) {
-        comm->tracks[i].comm = comm;
-        comm->tracks[i].index = i;
+    for (int i = 0; i < TENSOR_CHANNELS; i++) {
+        comm->channels[i].comm = comm;
+        comm->channels[i].index = i;
     }
     for (int rank = 0; rank < comm->size; rank++) {
         comm->sources[rank] = (tensor_port_buffer){NULL, 0};
@@ -109,8 +110,8 @@ static tensor_status allocate(draft *made)
 static void release(tensor_comm *comm)
 {
     tensor_device *device = comm->options.device;
-    tensor_window_unmap(comm->window, comm->size);
-    comm->window = NULL;
+    tensor_segment_unmap(comm->segment, comm->size);
+    comm->segment = NULL;
     if (comm->group && device->port.group_destroy) {
         const tensor_port_call call = tensor_device_call(device);
         device->port.group_destroy(&call, comm->group);
@@ -153,7 +154,7 @@ static tensor_status duplicate(MPI_Comm from, MPI_Comm *to)
     return creation_status(code);
 }
 
-static tensor_status compare(const tensor_comm *comm, const tensor_greeting *first)
+static tensor_status compare(const tensor_comm *comm, const tensor_settings *first)
 {
     if (comm->offloaded != first->offloaded)
         return tensor_fail(TENSOR_ERR_MISMATCH,
@@ -163,51 +164,52 @@ static tensor_status compare(const tensor_comm *comm, const tensor_greeting *fir
 }
 
 /* Compares options, and keeps the window if every rank can map it. */
-static tensor_status greet(draft *made, tensor_status status)
+static tensor_status exchange_settings(draft *made, tensor_status status)
 {
     tensor_handshake *handshake = made->handshake;
-    tensor_greeting *first = &handshake->greeting;
+    tensor_settings *first = &handshake->settings;
     tensor_comm *comm = made->comm;
-    tensor_window_key own = {.file = -1};
-    tensor_blame kept;
+    tensor_segment_key own = {.file = -1};
+    tensor_peer_error kept;
 
     const bool wanted = comm && comm->options.transport == TENSOR_TRANSPORT_AUTO;
     if (wanted && made->rank == 0)
-        tensor_window_open(&own);
-    *first = (tensor_greeting){comm != NULL, comm && comm->offloaded, .window = own};
+        tensor_segment_open(&own);
+    *first = (tensor_settings){comm != NULL, comm && comm->offloaded, .segment = own};
     if (comm)
         tensor_comm_options_list(&comm->options, first->options);
-    tensor_blame_write(&kept, status, tensor_last_error());
-    tensor_status outcome = tensor_await(
+    tensor_peer_error_write(&kept, status, tensor_last_error());
+    tensor_status outcome = tensor_handshake_wait(
         handshake, MPI_Ibcast(first, sizeof *first, MPI_BYTE, 0, made->mpi, &handshake->request));
     if (!outcome) {
         tensor_set_error("%s", kept.message);
         if (comm && first->present)
             status = compare(comm, first);
         if (wanted && !status)
-            comm->window = tensor_window_map(&first->window, made->rank, made->size);
-        bool everywhere = comm && comm->window;
-        outcome = tensor_concur(handshake, made->mpi, status, &everywhere);
+            comm->segment = tensor_segment_map(&first->segment, made->rank, made->size);
+        bool everywhere = comm && comm->segment;
+        outcome = tensor_handshake_agree(handshake, made->mpi, status, &everywhere);
         if (comm && !everywhere) {
-            tensor_window_unmap(comm->window, comm->size);
-            comm->window = NULL;
+            tensor_segment_unmap(comm->segment, comm->size);
+            comm->segment = NULL;
         }
     }
-    tensor_window_close(&own);
+    tensor_segment_close(&own);
     return outcome;
 }
 
-static tensor_status count_cores(draft *made)
+static tensor_status learn_topology(draft *made)
 {
-    tensor_write_seat(made->comm);
-    const int code = MPI_Iallgather(MPI_IN_PLACE, 0, MPI_BYTE, made->comm->notes, TENSOR_NOTE_BYTES,
-                                    MPI_BYTE, made->mpi, &made->handshake->request);
-    const tensor_status status = tensor_await(made->handshake, code);
+    tensor_topology_write(made->comm);
+    const int code =
+        MPI_Iallgather(MPI_IN_PLACE, 0, MPI_BYTE, made->comm->control, TENSOR_CONTROL_BYTES,
+                       MPI_BYTE, made->mpi, &made->handshake->request);
+    const tensor_status status = tensor_handshake_wait(made->handshake, code);
     /* After a failure MPI may still write the notes, so the communicator's memory must stay. */
     if (status)
         tensor_comm_fail(made->comm, status);
     else
-        tensor_read_seats(made->comm);
+        tensor_topology_read(made->comm);
     return status;
 }
 
@@ -218,8 +220,9 @@ static tensor_status allgather_for_port(void *context, const void *mine, void *a
     if (!handshake->settled || bytes > INT32_MAX)
         return handshake->settled ? TENSOR_ERR_ARGUMENT : TENSOR_ERR_COMM;
     const int count = (int)bytes;
-    return tensor_await(handshake, MPI_Iallgather(mine, count, MPI_BYTE, all, count, MPI_BYTE,
-                                                  made->letters, &handshake->request));
+    return tensor_handshake_wait(handshake,
+                                 MPI_Iallgather(mine, count, MPI_BYTE, all, count, MPI_BYTE,
+                                                made->headers, &handshake->request));
 }
 
 static tensor_status create_group(draft *made)
@@ -236,7 +239,7 @@ static tensor_status create_group(draft *made)
     if (!made->handshake->settled)
         return status ? status : tensor_fail(TENSOR_ERR_COMM, "the port's allgather failed");
     bool unused = true;
-    return tensor_concur(made->handshake, made->mpi, status, &unused);
+    return tensor_handshake_agree(made->handshake, made->mpi, status, &unused);
 }
 
 /* Builds on `made->mpi`, which it takes over. A rank that has failed, as `status` and the message
@@ -245,24 +248,24 @@ static tensor_status set_up(draft *made, tensor_status status)
 {
     MPI_Comm_rank(made->mpi, &made->rank);
     MPI_Comm_size(made->mpi, &made->size);
-    made->letters = MPI_COMM_NULL;
+    made->headers = MPI_COMM_NULL;
     if (!status)
         status = allocate(made);
-    status = greet(made, status);
+    status = exchange_settings(made, status);
     if (!status)
-        status = count_cores(made);
+        status = learn_topology(made);
     if (!status)
-        status = duplicate(made->mpi, &made->letters);
+        status = duplicate(made->mpi, &made->headers);
     if (!status && made->comm->offloaded && made->options.device->port.group_create)
         status = create_group(made);
 
     tensor_comm *comm = made->comm;
     if (!status) {
         comm->context->mpi = comm->mpi = made->mpi;
-        comm->context->letters = comm->letters = made->letters;
+        comm->context->headers = comm->headers = made->headers;
         comm->context->timeout = comm->options.timeout;
         tensor_context_open(comm->context);
-        comm->shortcut_bytes = tensor_plan_shortcut(comm);
+        comm->fast_path_bytes = tensor_plan_fast_path(comm);
         return TENSOR_OK;
     }
     if (comm) {
@@ -272,8 +275,8 @@ static tensor_status set_up(draft *made, tensor_status status)
     made->comm = NULL;
     if (made->handshake->settled) {
         MPI_Comm_free(&made->mpi);
-        if (made->letters != MPI_COMM_NULL)
-            MPI_Comm_free(&made->letters);
+        if (made->headers != MPI_COMM_NULL)
+            MPI_Comm_free(&made->headers);
     }
     return status;
 }
@@ -291,9 +294,9 @@ static tensor_status check_mpi(MPI_Comm mpi)
 }
 
 /* `own` is this rank's failure so far, which the others will hear of. */
-static tensor_status create(draft *made, MPI_Comm mpi, const tensor_blame *own)
+static tensor_status create(draft *made, MPI_Comm mpi, const tensor_peer_error *own)
 {
-    tensor_status status = tensor_meet(made->handshake, mpi);
+    tensor_status status = tensor_handshake_barrier(made->handshake, mpi);
     if (status)
         return status;
     tensor_contexts_sweep();
@@ -316,8 +319,8 @@ tensor_status tensor_comm_new(tensor_comm **comm, MPI_Comm mpi, const tensor_com
         if (!comm)
             status = tensor_fail(TENSOR_ERR_ARGUMENT, "the result pointer is null");
         const tensor_status begun = tensor_handshake_begin(&made.handshake, made.options.timeout);
-        tensor_blame own;
-        tensor_blame_write(&own, begun ? begun : status, tensor_last_error());
+        tensor_peer_error own;
+        tensor_peer_error_write(&own, begun ? begun : status, tensor_last_error());
         status = create(&made, mpi, &own);
         tensor_handshake_end(made.handshake);
     }
@@ -391,5 +394,5 @@ const char *tensor_comm_transport(const tensor_comm *comm)
 {
     if (comm->offloaded)
         return "port";
-    return comm->window ? "window" : "messages";
+    return comm->segment ? "window" : "messages";
 }

@@ -8,7 +8,7 @@
 #include <pthread.h>
 
 /* The most sends, each too long for a letter, that a communicator can have in flight. */
-#define TENSOR_TRANSFERS 8192
+#define TENSOR_LARGE_SENDS 8192
 
 TAILQ_HEAD(tensor_queue, tensor_request);
 
@@ -21,7 +21,7 @@ typedef struct tensor_attendance {
 struct tensor_comm {
     tensor_context *context; /* Owns the next two. */
     MPI_Comm mpi;
-    MPI_Comm letters; /* The headers of point-to-point calls, under the caller's tags. */
+    MPI_Comm headers; /* The headers of point-to-point calls, under the caller's tags. */
     int rank, size;
     int rounds; /* The ceiling of log2(size). */
     tensor_comm_options options;
@@ -31,7 +31,7 @@ struct tensor_comm {
 
     /* The unfinished requests, oldest first. progress.c gives the rules for the lock. */
     pthread_mutex_t lock;
-    struct tensor_queue collectives, transfers;
+    struct tensor_queue collectives, p2p_calls;
     int64_t queued;
     bool threaded; /* The progress thread serves it. */
     bool is_busy;  /* On the list of those that have non-blocking requests. */
@@ -41,14 +41,14 @@ struct tensor_comm {
     double left_at;              /* When a non-blocking call or a test last returned. */
 
     /* Collectives run one at a time, and share what follows. */
-    tensor_track tracks[TENSOR_TRACKS];
-    char *window;           /* Null without one. */
-    int64_t shortcut_bytes; /* The longest piece that takes the shortcut, or 0. */
+    tensor_channel channels[TENSOR_CHANNELS];
+    char *segment;           /* Null without one. */
+    int64_t fast_path_bytes; /* The longest piece that takes the shortcut, or 0. */
     tensor_relay relay;
-    int64_t lane;                /* The longest piece of any step. */
-    char *lanes;                 /* For each track and direction, one lane for each rank. */
+    int64_t max_piece;           /* The longest piece of any step. */
+    char *buffers;               /* For each track and direction, one lane for each rank. */
     char *partials;              /* For the prefixes of a scan. */
-    char *notes;                 /* One for each rank. */
+    char *control;               /* One for each rank. */
     tensor_port_buffer *sources; /* One for each rank. */
     int64_t *cuts[2];            /* For inputs and outputs: the first row of each rank's block. */
     int64_t *counts[2];          /* Likewise, the elements in each block, for a port. */
@@ -60,7 +60,8 @@ struct tensor_comm {
     uint64_t progress;        /* Rises whenever a request gets further. */
     int64_t
         backlog; /* The most bytes that a request has yet to move with peers that have joined. */
-    uint64_t numbers[TENSOR_TRANSFERS / 64]; /* Bits for the transfers' numbers that are in use. */
+    uint64_t
+        numbers[TENSOR_LARGE_SENDS / 64]; /* Bits for the transfers' numbers that are in use. */
     const void **receiving; /* By source: the latest transfer that was accepted for a port. */
 
     tensor_attendance *roll; /* One for each rank. */
@@ -98,7 +99,7 @@ struct tensor_request {
     char message[TENSOR_MESSAGE_SIZE];
 };
 
-extern const tensor_request_kind tensor_collective_kind, tensor_transfer_kind;
+extern const tensor_request_kind tensor_collective_kind, tensor_p2p_kind;
 
 /* request.c */
 
@@ -143,7 +144,7 @@ bool tensor_progress_unattended(bool *any);
 
 /* Follows the posting of a request. If no thread can be had, requests advance as they do without.
  */
-void tensor_progress_thread_summon(void);
+void tensor_progress_thread_start(void);
 /* Ends the thread for good. */
 void tensor_progress_thread_stop(void);
 
@@ -155,10 +156,10 @@ double tensor_now(void);
 double tensor_lap(double *last);
 void tensor_sleep(double seconds);
 /* May let others have the core, after `idle` seconds of waiting in vain. */
-void tensor_pause(double idle, bool may_sleep);
+void tensor_backoff(double idle, bool may_sleep);
 /* Each rank writes its host and cores as its note. With all the notes, it learns how to wait. */
-void tensor_write_seat(const tensor_comm *comm);
-void tensor_read_seats(const tensor_comm *comm);
+void tensor_topology_write(const tensor_comm *comm);
+void tensor_topology_read(const tensor_comm *comm);
 
 /* missing.c */
 
@@ -180,14 +181,14 @@ tensor_status tensor_damaged(int sender, const char *what);
 /* handshake.c */
 
 /* What the other ranks learn of a rank's failure. */
-typedef struct tensor_blame {
+typedef struct tensor_peer_error {
     int64_t status;
     char message[TENSOR_MESSAGE_SIZE];
-} tensor_blame;
+} tensor_peer_error;
 
-void tensor_blame_write(tensor_blame *blame, tensor_status status, const char *message);
+void tensor_peer_error_write(tensor_peer_error *error, tensor_status status, const char *message);
 /* Sets the message, and returns the status for a rank that was not at fault. */
-tensor_status tensor_blame_read(const tensor_blame *blame, int rank);
+tensor_status tensor_peer_error_read(const tensor_peer_error *error, int rank);
 
 /* options.c */
 
@@ -219,7 +220,7 @@ void tensor_offload_abort(const tensor_comm *comm, const tensor_offloaded *offlo
 /* plan.c */
 
 /* Up to this length, a piece is planned as one pairwise step in the window. 0 if none is. */
-int64_t tensor_plan_shortcut(const tensor_comm *comm);
+int64_t tensor_plan_fast_path(const tensor_comm *comm);
 
 /* collectives.c */
 

@@ -69,7 +69,7 @@ static void start_tally(tensor_context *context, bool keep)
     context->tally[IN_FLIGHT] = context->in_flight;
     context->tally[KEEPERS] = keep || ++context->tallies == MOST_TALLIES;
     const int code = MPI_Iallreduce(MPI_IN_PLACE, context->tally, 2, MPI_INT64_T, MPI_SUM,
-                                    context->letters, &context->request);
+                                    context->headers, &context->request);
     move(context, code ? TENSOR_CONTEXT_KEPT : TENSOR_CONTEXT_CLOSING);
 }
 
@@ -85,13 +85,13 @@ static bool advance(tensor_context *context)
     } else if (context->tally[IN_FLIGHT]) {
         /* Sends that nobody received, or the rest of a roll call. */
         while (tensor_drop_message(context, context->mpi, MPI_ANY_TAG) >= 0 ||
-               tensor_drop_message(context, context->letters, MPI_ANY_TAG) >= 0)
+               tensor_drop_message(context, context->headers, MPI_ANY_TAG) >= 0)
             continue;
         start_tally(context, false);
     } else {
         TAILQ_REMOVE(&lists[TENSOR_CONTEXT_CLOSING], context, link);
         MPI_Comm_free(&context->mpi);
-        MPI_Comm_free(&context->letters);
+        MPI_Comm_free(&context->headers);
         free(context);
         count--;
     }
@@ -129,7 +129,7 @@ static int finalize(MPI_Comm self, int key, void *value, void *extra)
         if (waited >= oldest->timeout)
             move(oldest, TENSOR_CONTEXT_KEPT);
         else if (!sweep(false))
-            tensor_pause(waited, true);
+            tensor_backoff(waited, true);
     }
     pthread_mutex_unlock(&lock);
     return MPI_SUCCESS;

@@ -11,7 +11,7 @@
 #include <sys/queue.h>
 
 typedef struct tensor_context {
-    MPI_Comm mpi, letters;
+    MPI_Comm mpi, headers;
     int64_t in_flight; /* The messages that this rank has sent, less those that it has received. */
     double timeout;    /* For MPI_Finalize(), which waits for all ranks to close. */
 

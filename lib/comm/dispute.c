@@ -13,16 +13,19 @@ static uint64_t bits_of(double value)
     return bits;
 }
 
-uint64_t tensor_hash_terms(const tensor_call *call)
+uint64_t tensor_hash_signature(const tensor_call *call)
 {
-    const tensor_terms *terms = &call->terms;
-    uint64_t hash = tensor_hash_choices(terms->op, terms->dtype, terms->reduction, terms->root);
-    if (!tensor_op_spreads_from_root(call->op))
-        hash = tensor_hash_shape(hash, call->op, terms->ndim, terms->shape);
-    if (terms->prescale != 1 || terms->postscale != 1)
-        hash = tensor_mix(tensor_mix(hash, bits_of(terms->prescale)), bits_of(terms->postscale));
-    if (terms->splits || terms->count)
-        hash = tensor_mix(tensor_mix(tensor_mix(hash, terms->splits), terms->types), terms->shapes);
+    const tensor_signature *signature = &call->signature;
+    uint64_t hash =
+        tensor_hash_choices(signature->op, signature->dtype, signature->reduction, signature->root);
+    if (!tensor_op_is_from_root(call->op))
+        hash = tensor_hash_shape(hash, call->op, signature->ndim, signature->shape);
+    if (signature->prescale != 1 || signature->postscale != 1)
+        hash = tensor_mix(tensor_mix(hash, bits_of(signature->prescale)),
+                          bits_of(signature->postscale));
+    if (signature->splits || signature->count)
+        hash = tensor_mix(tensor_mix(tensor_mix(hash, signature->splits), signature->types),
+                          signature->shapes);
     return hash;
 }
 
@@ -43,15 +46,15 @@ static tensor_status differ_in_list(int rank, const char *what)
     return tensor_fail(TENSOR_ERR_MISMATCH, "rank %d has other %s than rank 0", rank, what);
 }
 
-static bool same_shape(const tensor_terms *a, const tensor_terms *b)
+static bool same_shape(const tensor_signature *a, const tensor_signature *b)
 {
     bool same = a->ndim == b->ndim;
-    for (int dim = tensor_ops[a->op].joins; dim < a->ndim && same; dim++)
+    for (int dim = tensor_ops[a->op].gathers; dim < a->ndim && same; dim++)
         same = a->shape[dim] == b->shape[dim];
     return same;
 }
 
-static tensor_status compare(int rank, const tensor_terms *mine, const tensor_terms *first)
+static tensor_status compare(int rank, const tensor_signature *mine, const tensor_signature *first)
 {
     if (mine->op != first->op)
         return differ(rank, "operation", tensor_ops[mine->op].name, tensor_ops[first->op].name);
@@ -80,70 +83,71 @@ static tensor_status compare(int rank, const tensor_terms *mine, const tensor_te
 }
 
 /* A step in which one rank speaks to all. */
-static void announce(tensor_call *call, tensor_track *track, int speaker, void *data, size_t bytes,
-                     tensor_sequel *then)
+static void announce(tensor_call *call, tensor_channel *channel, int speaker, void *data,
+                     size_t bytes, tensor_continuation *then)
 {
-    const tensor_comm *comm = track->comm;
-    tensor_vote_begin(call, track, true);
-    track->in[speaker].range.bytes = (int64_t)bytes;
+    const tensor_comm *comm = channel->comm;
+    tensor_vote_begin(call, channel, true);
+    channel->in[speaker].range.bytes = (int64_t)bytes;
     for (int peer = 0; peer < comm->size && speaker == comm->rank; peer++)
-        track->out[peer] = (tensor_piece){data, {0, (int64_t)bytes}};
-    tensor_step_run(call, track, then);
+        channel->out[peer] = (tensor_piece){data, {0, (int64_t)bytes}};
+    tensor_step_run(call, channel, then);
 }
 
 /* A rank at fault keeps its own status and cause. */
-static void blamed(tensor_call *call, tensor_track *track)
+static void error_received(tensor_call *call, tensor_channel *channel)
 {
     tensor_request *request = &call->request;
     const tensor_status own = request->status;
-    const bool at_fault = own && (own != TENSOR_ERR_MISMATCH || call->culprit == track->comm->rank);
+    const bool at_fault =
+        own && (own != TENSOR_ERR_MISMATCH || call->failed_rank == channel->comm->rank);
     if (!at_fault)
-        memcpy(&call->blame, track->in[call->culprit].data, sizeof call->blame);
+        memcpy(&call->error, channel->in[call->failed_rank].data, sizeof call->error);
     const tensor_status heard =
-        tensor_blame_read(&call->blame, at_fault ? track->comm->rank : call->culprit);
+        tensor_peer_error_read(&call->error, at_fault ? channel->comm->rank : call->failed_rank);
     request->status = TENSOR_OK;
     tensor_request_keep(request, at_fault ? own : heard);
 }
 
-static void blame(tensor_call *call, tensor_track *track)
+static void share_error(tensor_call *call, tensor_channel *channel)
 {
     const tensor_request *request = &call->request;
-    call->culprit = track->vote.failed;
-    if (call->culprit < 0 || call->culprit >= track->comm->size ||
-        (call->culprit == track->comm->rank && !request->status)) {
+    call->failed_rank = channel->vote.failed;
+    if (call->failed_rank < 0 || call->failed_rank >= channel->comm->size ||
+        (call->failed_rank == channel->comm->rank && !request->status)) {
         call->damage = tensor_damaged(TENSOR_NOBODY, "a vote");
         return;
     }
-    tensor_blame_write(&call->blame, request->status, request->status ? request->message : "");
-    announce(call, track, call->culprit, &call->blame, sizeof call->blame, blamed);
+    tensor_peer_error_write(&call->error, request->status, request->status ? request->message : "");
+    announce(call, channel, call->failed_rank, &call->error, sizeof call->error, error_received);
 }
 
-static bool are_possible(const tensor_terms *terms)
+static bool is_possible(const tensor_signature *signature)
 {
-    return terms->op >= 0 && terms->op < TENSOR_OP_COUNT && tensor_dtype_name(terms->dtype) &&
-           tensor_reduction_name(terms->reduction) && terms->ndim >= 0 &&
-           terms->ndim <= TENSOR_MAX_DIMS;
+    return signature->op >= 0 && signature->op < TENSOR_OP_COUNT &&
+           tensor_dtype_name(signature->dtype) && tensor_reduction_name(signature->reduction) &&
+           signature->ndim >= 0 && signature->ndim <= TENSOR_MAX_DIMS;
 }
 
-static void terms_shown(tensor_call *call, tensor_track *track)
+static void signature_received(tensor_call *call, tensor_channel *channel)
 {
-    if (track->comm->rank != 0) {
-        tensor_terms first;
-        memcpy(&first, track->in[0].data, sizeof first);
-        if (!are_possible(&first)) {
+    if (channel->comm->rank != 0) {
+        tensor_signature first;
+        memcpy(&first, channel->in[0].data, sizeof first);
+        if (!is_possible(&first)) {
             call->damage = tensor_damaged(0, "the terms of a call");
             return;
         }
-        tensor_call_note(call, compare(track->comm->rank, &call->terms, &first));
+        tensor_call_note(call, compare(channel->comm->rank, &call->signature, &first));
     }
-    tensor_vote_begin(call, track, true);
-    tensor_step_run(call, track, blame);
+    tensor_vote_begin(call, channel, true);
+    tensor_step_run(call, channel, share_error);
 }
 
-void tensor_dispute(tensor_call *call, tensor_track *track)
+void tensor_diagnose(tensor_call *call, tensor_channel *channel)
 {
-    if (track->vote.failed != TENSOR_NOBODY)
-        blame(call, track);
+    if (channel->vote.failed != TENSOR_NOBODY)
+        share_error(call, channel);
     else
-        announce(call, track, 0, &call->terms, sizeof call->terms, terms_shown);
+        announce(call, channel, 0, &call->signature, sizeof call->signature, signature_received);
 }

@@ -127,7 +127,7 @@ static tensor_status check_clusters(tensor_footprint *list, int64_t count, int64
     return status;
 }
 
-tensor_status tensor_check_group_overlap(const tensor_call *call)
+tensor_status tensor_check_fused_overlap(const tensor_call *call)
 {
     tensor_footprint *list = (tensor_footprint *)(call->parts + call->part_count);
     int64_t count = 0;

@@ -7,20 +7,20 @@ static _Thread_local tensor_handshake spare;
 /* Keeps in reach the memory that MPI may use until the process exits. */
 static _Atomic(tensor_handshake *) lost;
 
-void tensor_blame_write(tensor_blame *blame, tensor_status status, const char *message)
+void tensor_peer_error_write(tensor_peer_error *error, tensor_status status, const char *message)
 {
-    blame->status = status;
-    snprintf(blame->message, sizeof blame->message, "%s", message);
+    error->status = status;
+    snprintf(error->message, sizeof error->message, "%s", message);
 }
 
-tensor_status tensor_blame_read(const tensor_blame *blame, int rank)
+tensor_status tensor_peer_error_read(const tensor_peer_error *error, int rank)
 {
-    const int most = sizeof blame->message - 1;
+    const int most = sizeof error->message - 1;
     /* A mismatch has named its ranks already. */
-    if (blame->status == TENSOR_ERR_MISMATCH)
-        return tensor_fail(TENSOR_ERR_MISMATCH, "%.*s", most, blame->message);
-    tensor_set_error("rank %d: %.*s", rank, most, blame->message);
-    return blame->status == TENSOR_ERR_UNSUPPORTED ? TENSOR_ERR_UNSUPPORTED : TENSOR_ERR_MISMATCH;
+    if (error->status == TENSOR_ERR_MISMATCH)
+        return tensor_fail(TENSOR_ERR_MISMATCH, "%.*s", most, error->message);
+    tensor_set_error("rank %d: %.*s", rank, most, error->message);
+    return error->status == TENSOR_ERR_UNSUPPORTED ? TENSOR_ERR_UNSUPPORTED : TENSOR_ERR_MISMATCH;
 }
 
 tensor_status tensor_handshake_begin(tensor_handshake **handshake, double timeout)
@@ -41,7 +41,7 @@ void tensor_handshake_end(tensor_handshake *handshake)
         handshake->next_lost = atomic_exchange(&lost, handshake);
 }
 
-tensor_status tensor_await(tensor_handshake *handshake, int code)
+tensor_status tensor_handshake_wait(tensor_handshake *handshake, int code)
 {
     double last = tensor_now(), idle = 0;
     handshake->settled = false;
@@ -53,7 +53,7 @@ tensor_status tensor_await(tensor_handshake *handshake, int code)
         if (idle >= handshake->timeout)
             return tensor_fail(TENSOR_ERR_TIMEOUT, "timed out after %g s waiting for other ranks",
                                handshake->timeout);
-        tensor_pause(idle, true);
+        tensor_backoff(idle, true);
     }
     handshake->settled = !code;
     return tensor_mpi_status(code);
@@ -63,13 +63,14 @@ static tensor_status find_least(tensor_handshake *handshake, MPI_Comm mpi, int f
 {
     handshake->least[0] = first;
     handshake->least[1] = second;
-    return tensor_await(handshake, MPI_Iallreduce(MPI_IN_PLACE, handshake->least, 2, MPI_INT,
-                                                  MPI_MIN, mpi, &handshake->request));
+    return tensor_handshake_wait(handshake,
+                                 MPI_Iallreduce(MPI_IN_PLACE, handshake->least, 2, MPI_INT, MPI_MIN,
+                                                mpi, &handshake->request));
 }
 
 /* A round completes with what a rank gave before it timed out and left. So ranks go on until each
  * has seen an earlier round complete in this very call, which also lets them try again later. */
-tensor_status tensor_meet(tensor_handshake *handshake, MPI_Comm mpi)
+tensor_status tensor_handshake_barrier(tensor_handshake *handshake, MPI_Comm mpi)
 {
     tensor_status status = find_least(handshake, mpi, false, 0);
     for (bool met = false; !status && !met; met = handshake->least[0])
@@ -77,15 +78,15 @@ tensor_status tensor_meet(tensor_handshake *handshake, MPI_Comm mpi)
     return status;
 }
 
-tensor_status tensor_concur(tensor_handshake *handshake, MPI_Comm mpi, tensor_status status,
-                            bool *all)
+tensor_status tensor_handshake_agree(tensor_handshake *handshake, MPI_Comm mpi,
+                                     tensor_status status, bool *all)
 {
-    tensor_blame own;
+    tensor_peer_error own;
     int rank, size;
     MPI_Comm_rank(mpi, &rank);
     MPI_Comm_size(mpi, &size);
-    tensor_blame_write(&own, status, tensor_last_error());
-    handshake->blame = own;
+    tensor_peer_error_write(&own, status, tensor_last_error());
+    handshake->error = own;
 
     tensor_status outcome = find_least(handshake, mpi, status ? rank : TENSOR_NOBODY, *all);
     const int failed = handshake->least[0];
@@ -96,11 +97,12 @@ tensor_status tensor_concur(tensor_handshake *handshake, MPI_Comm mpi, tensor_st
         handshake->settled = false;
         return tensor_damaged(TENSOR_NOBODY, "a handshake");
     }
-    outcome = tensor_await(handshake, MPI_Ibcast(&handshake->blame, sizeof handshake->blame,
-                                                 MPI_BYTE, failed, mpi, &handshake->request));
+    outcome =
+        tensor_handshake_wait(handshake, MPI_Ibcast(&handshake->error, sizeof handshake->error,
+                                                    MPI_BYTE, failed, mpi, &handshake->request));
     handshake->heard = !outcome && !status;
     if (outcome)
         return outcome;
     return status ? tensor_fail(status, "%s", own.message)
-                  : tensor_blame_read(&handshake->blame, failed);
+                  : tensor_peer_error_read(&handshake->error, failed);
 }

@@ -6,12 +6,12 @@
 #include "communicator.h"
 
 /* What rank 0 tells the others when a communicator is made. */
-typedef struct tensor_greeting {
+typedef struct tensor_settings {
     int64_t present; /* Rank 0 has not failed, and gives the rest. */
     int64_t offloaded;
     int64_t options[TENSOR_SHARED_OPTIONS];
-    tensor_window_key window;
-} tensor_greeting;
+    tensor_segment_key segment;
+} tensor_settings;
 
 /* MPI may write this long after a timeout, so it is then never freed or used again. */
 typedef struct tensor_handshake {
@@ -20,8 +20,8 @@ typedef struct tensor_handshake {
     bool heard;   /* The latest failure was another rank's. */
     MPI_Request request;
     int least[2];
-    tensor_blame blame;
-    tensor_greeting greeting;
+    tensor_peer_error error;
+    tensor_settings settings;
     struct tensor_handshake *next_lost;
 } tensor_handshake;
 
@@ -30,13 +30,13 @@ tensor_status tensor_handshake_begin(tensor_handshake **handshake, double timeou
 void tensor_handshake_end(tensor_handshake *handshake);
 
 /* Waits for the handshake's request, whose start returned `code`. */
-tensor_status tensor_await(tensor_handshake *handshake, int code);
+tensor_status tensor_handshake_wait(tensor_handshake *handshake, int code);
 /* Collective. Succeeds only when every rank is here and will succeed too, so that a blocking call
  * of MPI's may follow. */
-tensor_status tensor_meet(tensor_handshake *handshake, MPI_Comm mpi);
+tensor_status tensor_handshake_barrier(tensor_handshake *handshake, MPI_Comm mpi);
 /* Collective. Fails on every rank if `status` is a failure on any, and keeps the message of a rank
  * that was at fault. Clears `*all` on every rank if it is clear on any. */
-tensor_status tensor_concur(tensor_handshake *handshake, MPI_Comm mpi, tensor_status status,
-                            bool *all);
+tensor_status tensor_handshake_agree(tensor_handshake *handshake, MPI_Comm mpi,
+                                     tensor_status status, bool *all);
 
 #endif

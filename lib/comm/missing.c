@@ -58,11 +58,12 @@ static void call_roll(tensor_comm *comm, double idle)
     tell_all(comm, TENSOR_TAG_ROLL_CALL);
 }
 
-static const tensor_track *waiting_in_window(const tensor_comm *comm)
+static const tensor_channel *waiting_in_segment(const tensor_comm *comm)
 {
-    for (const tensor_track *track = comm->tracks; track < comm->tracks + TENSOR_TRACKS; track++)
-        if (track->state == TENSOR_TRACK_MOVING && track->wire == &tensor_wire_window)
-            return track;
+    for (const tensor_channel *channel = comm->channels; channel < comm->channels + TENSOR_CHANNELS;
+         channel++)
+        if (channel->state == TENSOR_CHANNEL_MOVING && channel->wire == &tensor_wire_shm)
+            return channel;
     return NULL;
 }
 
@@ -70,7 +71,7 @@ void tensor_foresee_timeout(tensor_comm *comm, double idle)
 {
     const double timeout = comm->options.timeout;
     if (idle >= timeout / 2 && idle >= timeout - TENSOR_ROLL_CALL_SECONDS &&
-        !TAILQ_EMPTY(&comm->collectives) && !waiting_in_window(comm))
+        !TAILQ_EMPTY(&comm->collectives) && !waiting_in_segment(comm))
         call_roll(comm, idle);
 }
 
@@ -80,7 +81,7 @@ static void await_answers(tensor_comm *comm)
     call_roll(comm, comm->options.timeout);
     while (tensor_now() - comm->called_at < TENSOR_ROLL_CALL_SECONDS) {
         tensor_listen(comm);
-        tensor_pause(TENSOR_SLEEP_SECONDS, true);
+        tensor_backoff(TENSOR_SLEEP_SECONDS, true);
     }
     tensor_listen(comm);
     take_answers(comm);
@@ -88,9 +89,9 @@ static void await_answers(tensor_comm *comm)
 
 static bool is_missing(const tensor_comm *comm, int rank)
 {
-    const tensor_track *track = waiting_in_window(comm);
-    if (track)
-        return !tensor_slot_shows(tensor_slot_of(track, rank, track->steps), track->steps);
+    const tensor_channel *channel = waiting_in_segment(comm);
+    if (channel)
+        return !tensor_slot_shows(tensor_slot_of(channel, rank, channel->steps), channel->steps);
     return comm->roll[rank].answers != comm->roll_calls && !comm->roll[rank].timed_out;
 }
 
@@ -115,7 +116,7 @@ static bool name(const tensor_comm *comm, bool (*holds)(const tensor_comm *comm,
 
 void tensor_name_missing(tensor_comm *comm, char *text, size_t size)
 {
-    if (!waiting_in_window(comm))
+    if (!waiting_in_segment(comm))
         await_answers(comm);
     if (!name(comm, is_missing, "", text, size) &&
         !name(comm, has_timed_out, ", which timed out earlier", text, size))

@@ -27,12 +27,12 @@ static MPI_Datatype mpi_type(tensor_dtype dtype, tensor_reduction reduction)
 
 bool tensor_native_applies(const tensor_call *call)
 {
-    const tensor_terms *terms = &call->terms;
-    bool applies = call->op->reduces && !call->op->deals && !tensor_op_is_scan(call->op) &&
-                   !tensor_call_comm(call)->offloaded && terms->prescale == 1 &&
-                   terms->postscale == 1;
+    const tensor_signature *signature = &call->signature;
+    bool applies = call->op->reduces && !call->op->scatters && !tensor_op_is_scan(call->op) &&
+                   !tensor_call_comm(call)->offloaded && signature->prescale == 1 &&
+                   signature->postscale == 1;
     for (int i = 0; i < call->part_count && applies; i++)
-        applies = mpi_type(call->parts[i].dtype, terms->reduction) != MPI_DATATYPE_NULL;
+        applies = mpi_type(call->parts[i].dtype, signature->reduction) != MPI_DATATYPE_NULL;
     return applies;
 }
 
@@ -50,50 +50,50 @@ bool tensor_native_can_reach(const tensor_call *call)
     return reached;
 }
 
-static tensor_range range_of(const tensor_track *track)
+static tensor_range range_of(const tensor_channel *channel)
 {
-    const tensor_part *part = &track->call->parts[track->chunk];
-    return tensor_cut((tensor_range){0, part->in.bytes}, track->phase, TENSOR_NATIVE_BYTES);
+    const tensor_part *part = &channel->call->parts[channel->chunk];
+    return tensor_cut((tensor_range){0, part->in.bytes}, channel->phase, TENSOR_NATIVE_BYTES);
 }
 
-static tensor_status start(tensor_track *track)
+static tensor_status start(tensor_channel *channel)
 {
     const MPI_Op ops[] = {[TENSOR_SUM] = MPI_SUM, [TENSOR_PROD] = MPI_PROD, [TENSOR_MIN] = MPI_MIN,
                           [TENSOR_MAX] = MPI_MAX, [TENSOR_AND] = MPI_BAND,  [TENSOR_OR] = MPI_BOR,
                           [TENSOR_XOR] = MPI_BXOR};
-    const tensor_terms *terms = &track->call->terms;
-    const tensor_part *part = &track->call->parts[track->chunk];
-    const tensor_range range = range_of(track);
-    track->cursor = 0;
-    track->posted = range.bytes != 0;
+    const tensor_signature *signature = &channel->call->signature;
+    const tensor_part *part = &channel->call->parts[channel->chunk];
+    const tensor_range range = range_of(channel);
+    channel->cursor = 0;
+    channel->posted = range.bytes != 0;
     if (!range.bytes)
         return TENSOR_OK;
 
-    MPI_Datatype type = mpi_type(part->dtype, terms->reduction);
-    MPI_Op op = ops[terms->reduction];
-    MPI_Comm mpi = track->comm->mpi;
+    MPI_Datatype type = mpi_type(part->dtype, signature->reduction);
+    MPI_Op op = ops[signature->reduction];
+    MPI_Comm mpi = channel->comm->mpi;
     const int count = (int)tensor_elements(type == MPI_BYTE ? TENSOR_U8 : part->dtype, range.bytes);
     const void *from = part->in_place ? MPI_IN_PLACE : part->in.host + range.start;
     void *to = part->out.host ? part->out.host + range.start : NULL;
     return tensor_mpi_status(
-        terms->op == TENSOR_PORT_REDUCE
-            ? MPI_Ireduce(from, to, count, type, op, terms->root, mpi, track->requests)
-            : MPI_Iallreduce(from, to, count, type, op, mpi, track->requests));
+        signature->op == TENSOR_PORT_REDUCE
+            ? MPI_Ireduce(from, to, count, type, op, signature->root, mpi, channel->requests)
+            : MPI_Iallreduce(from, to, count, type, op, mpi, channel->requests));
 }
 
-static const tensor_wire wire = {start, tensor_track_test};
+static const tensor_wire wire = {start, tensor_channel_test};
 
-static void begin(tensor_call *call, tensor_track *track)
+static void begin(tensor_call *call, tensor_channel *channel)
 {
     (void)call;
-    track->wire = &wire;
+    channel->wire = &wire;
 }
 
-static bool next(tensor_call *call, tensor_track *track)
+static bool next(tensor_call *call, tensor_channel *channel)
 {
     (void)call;
-    track->phase++;
-    return range_of(track).bytes != 0;
+    channel->phase++;
+    return range_of(channel).bytes != 0;
 }
 
-const tensor_algorithm_steps tensor_native = {begin, next};
+const tensor_coll_algorithm tensor_native = {begin, next};

@@ -54,17 +54,17 @@ static const int64_t *counts_of(const tensor_call *call, const tensor_blocks *bl
 
 static void describe(tensor_call *call, int64_t index)
 {
-    const tensor_terms *terms = &call->terms;
+    const tensor_signature *signature = &call->signature;
     tensor_port_collective *request = &call->offloaded.request;
-    *request = (tensor_port_collective){.size = sizeof *request,
-                                        .op = terms->op == TENSOR_OP_GROUP ? TENSOR_PORT_ALLREDUCE
-                                                                           : terms->op,
-                                        .reduction = terms->reduction,
-                                        .root = terms->root,
-                                        .prescale = terms->prescale,
-                                        .postscale = terms->postscale,
-                                        .destination = -1,
-                                        .source = -1};
+    *request = (tensor_port_collective){
+        .size = sizeof *request,
+        .op = signature->op == TENSOR_OP_FUSED ? TENSOR_PORT_ALLREDUCE : signature->op,
+        .reduction = signature->reduction,
+        .root = signature->root,
+        .prescale = signature->prescale,
+        .postscale = signature->postscale,
+        .destination = -1,
+        .source = -1};
     if (!call->part_count)
         return;
 
@@ -72,7 +72,7 @@ static void describe(tensor_call *call, int64_t index)
     const tensor_operand *in = &part->in, *out = &part->out;
     request->in_place =
         (part->in_place || part->same_handle) && !in->packed.storage && !out->packed.storage;
-    if (terms->op == TENSOR_PORT_BROADCAST) {
+    if (signature->op == TENSOR_PORT_BROADCAST) {
         in = out = tensor_operand_exists(in) ? in : out;
         request->in_place = 1;
     }
@@ -81,10 +81,10 @@ static void describe(tensor_call *call, int64_t index)
     request->output = tensor_operand_buffer(out);
     request->input_count = tensor_elements(part->dtype, in->bytes);
     request->output_count = tensor_elements(part->dtype, out->bytes);
-    if (call->op->deals && tensor_operand_exists(in))
-        request->input_counts = counts_of(call, &call->dealt, 0);
-    if (call->op->joins && tensor_operand_exists(out))
-        request->output_counts = counts_of(call, &call->joined, 1);
+    if (call->op->scatters && tensor_operand_exists(in))
+        request->input_counts = counts_of(call, &call->in_blocks, 0);
+    if (call->op->gathers && tensor_operand_exists(out))
+        request->output_counts = counts_of(call, &call->out_blocks, 1);
 }
 
 tensor_status tensor_offload_prepare(tensor_call *call)
@@ -105,31 +105,31 @@ tensor_status tensor_offload_prepare(tensor_call *call)
     return status;
 }
 
-static tensor_status start(tensor_track *track)
+static tensor_status start(tensor_channel *channel)
 {
-    return tensor_offload_start(track->comm, &track->call->offloaded);
+    return tensor_offload_start(channel->comm, &channel->call->offloaded);
 }
 
-static tensor_status poll(tensor_track *track, bool *done)
+static tensor_status poll(tensor_channel *channel, bool *done)
 {
-    const tensor_status status = tensor_offload_poll(track->comm, &track->call->offloaded);
-    *done = !status && !track->call->offloaded.running;
+    const tensor_status status = tensor_offload_poll(channel->comm, &channel->call->offloaded);
+    *done = !status && !channel->call->offloaded.running;
     return status;
 }
 
 static const tensor_wire wire = {start, poll};
 
-static void begin(tensor_call *call, tensor_track *track)
+static void begin(tensor_call *call, tensor_channel *channel)
 {
-    describe(call, track->chunk);
-    track->wire = &wire;
+    describe(call, channel->chunk);
+    channel->wire = &wire;
 }
 
-static bool next(tensor_call *call, tensor_track *track)
+static bool next(tensor_call *call, tensor_channel *channel)
 {
     if (call->part_count)
-        tensor_call_note(call, tensor_operand_unpack(&call->parts[track->chunk].out));
+        tensor_call_note(call, tensor_operand_unpack(&call->parts[channel->chunk].out));
     return false;
 }
 
-const tensor_algorithm_steps tensor_offload = {begin, next};
+const tensor_coll_algorithm tensor_offload = {begin, next};

@@ -5,7 +5,7 @@
 #include "communicator.h"
 
 /* The operations are those of tensor_port_collective_op, and these. */
-enum { TENSOR_OP_GROUP = TENSOR_PORT_BARRIER + 1, TENSOR_OP_SPLIT, TENSOR_OP_COUNT };
+enum { TENSOR_OP_FUSED = TENSOR_PORT_BARRIER + 1, TENSOR_OP_SPLIT, TENSOR_OP_COUNT };
 
 /* Which ranks' inputs reach which ranks' outputs. */
 typedef enum tensor_flow {
@@ -22,8 +22,8 @@ typedef struct tensor_op {
     const char *name;
     tensor_flow flow;
     bool reduces;
-    bool deals; /* The input is a block of rows for each rank. */
-    bool joins; /* The output is a block of rows from each rank. */
+    bool scatters; /* The input is a block of rows for each rank. */
+    bool gathers;  /* The output is a block of rows from each rank. */
 } tensor_op;
 
 extern const tensor_op tensor_ops[TENSOR_OP_COUNT];
@@ -45,7 +45,7 @@ static inline bool tensor_op_is_scan(const tensor_op *op)
     return op->flow == TENSOR_FLOW_UPWARDS || op->flow == TENSOR_FLOW_STRICTLY_UPWARDS;
 }
 
-static inline bool tensor_op_spreads_from_root(const tensor_op *op)
+static inline bool tensor_op_is_from_root(const tensor_op *op)
 {
     return op->flow == TENSOR_FLOW_FROM_ROOT || op->flow == TENSOR_FLOW_ROOT_TO_OTHERS;
 }
@@ -53,12 +53,12 @@ static inline bool tensor_op_spreads_from_root(const tensor_op *op)
 /* Whether a rank has an output, and whether it has an input. */
 static inline bool tensor_op_gets(const tensor_op *op, int root, int rank)
 {
-    return tensor_op_flows(op, root, tensor_op_spreads_from_root(op) ? root : 0, rank);
+    return tensor_op_flows(op, root, tensor_op_is_from_root(op) ? root : 0, rank);
 }
 
 static inline bool tensor_op_gives(const tensor_op *op, int root, int rank)
 {
-    return !tensor_op_spreads_from_root(op) || rank == root;
+    return !tensor_op_is_from_root(op) || rank == root;
 }
 
 /* ---- Reductions ---- */
@@ -89,7 +89,7 @@ static inline tensor_port_reduce tensor_reduce_request(const tensor_comm *comm, 
 }
 
 /* The lane for pieces of up to so many bytes. */
-static inline int64_t tensor_lane_for(int64_t bytes)
+static inline int64_t tensor_piece_bytes_for(int64_t bytes)
 {
     return tensor_round_up(bytes, bytes > TENSOR_LINE_BYTES ? TENSOR_LINE_BYTES : 8);
 }
@@ -123,14 +123,14 @@ static inline uint64_t tensor_hash_choices(int op, int dtype, int reduction, int
 static inline uint64_t tensor_hash_shape(uint64_t hash, const tensor_op *op, int ndim,
                                          const int64_t *shape)
 {
-    return tensor_hash(hash, ndim - op->joins, shape + op->joins);
+    return tensor_hash(hash, ndim - op->gathers, shape + op->gathers);
 }
 
 /* What a move's guess rests on: that every block is like `like` with so many rows. Joined blocks
  * have the rest of their shape among the terms. */
 static inline uint64_t tensor_guess_basis(const tensor_op *op, int64_t rows, const tensor_t *like)
 {
-    if (op->joins)
+    if (op->gathers)
         return (uint64_t)rows;
     return like->ndim ? tensor_hash(tensor_mix(1, (uint64_t)rows), like->ndim - 1, like->shape + 1)
                       : 0;

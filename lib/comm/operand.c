@@ -17,20 +17,20 @@ static void describe(tensor_operand *operand, const tensor_t *view)
     operand->view = *view;
     operand->bytes = view->numel * (int64_t)tensor_dtype_size(view->dtype);
     operand->dense = tensor_is_contiguous(view);
-    operand->host = operand->reach = NULL;
+    operand->host = operand->mpi_address = NULL;
     if (!operand->dense || !operand->bytes)
         return;
     if (tensor_device_is_plain(storage->device))
-        operand->reach = operand->host = tensor_port_pointer(tensor_buffer(view));
+        operand->mpi_address = operand->host = tensor_port_pointer(tensor_buffer(view));
     else if (mpi_can_address(storage->device))
-        operand->reach = tensor_storage_address(storage) + view->offset;
+        operand->mpi_address = tensor_storage_address(storage) + view->offset;
 }
 
 void tensor_operand_begin(tensor_operand *operand, const tensor_t *tensor)
 {
     operand->target = operand->fit.target = NULL;
     operand->view.storage = operand->held = operand->packed.storage = NULL;
-    operand->host = operand->reach = NULL;
+    operand->host = operand->mpi_address = NULL;
     operand->bytes = 0;
     if (tensor)
         describe(operand, tensor);

@@ -60,7 +60,7 @@ typedef struct tensor_operand {
     int64_t bytes;
     bool dense;
     char *host;           /* The first byte, if the view is dense and its device plain. */
-    char *reach;          /* The first byte, if the view is dense and MPI can address it. */
+    char *mpi_address;    /* The first byte, if the view is dense and MPI can address it. */
     tensor_t *target;     /* For an output: the caller's tensor. */
     tensor_fit fit;       /* Under way while fit.target is set. */
     tensor_storage *held; /* The caller's storage, once it is held. */

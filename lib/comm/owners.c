@@ -10,10 +10,10 @@
 
 static const tensor_range NOTHING = {0, 0};
 
-static tensor_range piece_of(const tensor_call *call, const tensor_track *track, int owner)
+static tensor_range piece_of(const tensor_call *call, const tensor_channel *channel, int owner)
 {
-    return tensor_cut((tensor_range){0, call->total}, track->chunk * track->comm->size + owner,
-                      call->lane);
+    return tensor_cut((tensor_range){0, call->total}, channel->chunk * channel->comm->size + owner,
+                      call->piece_bytes);
 }
 
 /* The part of the whole that a rank's input covers, and that its output covers. */
@@ -21,14 +21,16 @@ static tensor_range has(const tensor_call *call, int rank)
 {
     if (!tensor_gives(call, rank))
         return NOTHING;
-    return call->op->joins ? tensor_block(&call->joined, rank) : (tensor_range){0, call->total};
+    return call->op->gathers ? tensor_block(&call->out_blocks, rank)
+                             : (tensor_range){0, call->total};
 }
 
 static tensor_range wants(const tensor_call *call, int rank)
 {
     if (!tensor_gets(call, rank))
         return NOTHING;
-    return call->op->deals ? tensor_block(&call->dealt, rank) : (tensor_range){0, call->total};
+    return call->op->scatters ? tensor_block(&call->in_blocks, rank)
+                              : (tensor_range){0, call->total};
 }
 
 /* What a piece has of a tensor, counted from the tensor's own start. */
@@ -38,73 +40,76 @@ static tensor_range within(tensor_range tensor, tensor_range piece)
     return (tensor_range){piece.start - tensor.start, piece.bytes};
 }
 
-static void begin(tensor_call *call, tensor_track *track)
+static void begin(tensor_call *call, tensor_channel *channel)
 {
-    const int rank = track->comm->rank;
-    const tensor_range input = has(call, rank), own = piece_of(call, track, rank);
-    tensor_step_begin(track, call->wire, false, call->lane);
-    for (int peer = 0; peer < track->comm->size; peer++) {
-        tensor_step_give(call, track, peer, within(input, piece_of(call, track, peer)));
-        tensor_step_expect(call, track, peer, tensor_intersect(has(call, peer), own), false);
+    const int rank = channel->comm->rank;
+    const tensor_range input = has(call, rank), own = piece_of(call, channel, rank);
+    tensor_step_begin(channel, call->wire, false, call->piece_bytes);
+    for (int peer = 0; peer < channel->comm->size; peer++) {
+        tensor_step_give(call, channel, peer, within(input, piece_of(call, channel, peer)));
+        tensor_step_expect(call, channel, peer, tensor_intersect(has(call, peer), own), false);
     }
 }
 
-static void assemble(const tensor_call *call, const tensor_track *track, tensor_range own, char *to)
+static void assemble(const tensor_call *call, const tensor_channel *channel, tensor_range own,
+                     char *to)
 {
-    for (int peer = 0; peer < track->comm->size; peer++) {
+    for (int peer = 0; peer < channel->comm->size; peer++) {
         const tensor_range range = tensor_intersect(has(call, peer), own);
         if (range.bytes)
-            memcpy(to + (range.start - own.start), track->in[peer].data, (size_t)range.bytes);
+            memcpy(to + (range.start - own.start), channel->in[peer].data, (size_t)range.bytes);
     }
 }
 
 /* A result that the owner wants too is best made in its output, if MPI can send it from there. */
-static char *place_for(const tensor_call *call, const tensor_track *track, int peer,
+static char *place_for(const tensor_call *call, const tensor_channel *channel, int peer,
                        tensor_range range)
 {
-    const bool stays = call->op->reduces && track->shared && track->wire == &tensor_wire_direct;
+    const bool stays =
+        call->op->reduces && channel->multicast && channel->wire == &tensor_wire_direct;
     const tensor_part *part = tensor_first_part(call, range);
     char *home = stays ? tensor_part_address(part, part->out.host, range) : NULL;
-    return home ? home : tensor_step_space(call, track, peer);
+    return home ? home : tensor_step_send_buffer(call, channel, peer);
 }
 
-static void hand_out(tensor_call *call, tensor_track *track, tensor_range own)
+static void hand_out(tensor_call *call, tensor_channel *channel, tensor_range own)
 {
-    const int ranks = track->comm->size;
+    const int ranks = channel->comm->size;
     char *result = NULL;
     for (int peer = 0; peer < ranks; peer++) {
         const tensor_range range = tensor_intersect(wants(call, peer), own);
         if (!range.bytes)
             continue;
-        if (!result || !track->shared) {
-            result = place_for(call, track, peer, range);
+        if (!result || !channel->multicast) {
+            result = place_for(call, channel, peer, range);
             if (call->op->reduces)
-                tensor_combine(call, track, ranks, range.start - own.start, range, result);
+                tensor_combine(call, channel, ranks, range.start - own.start, range, result);
             else
-                assemble(call, track, own, result);
+                assemble(call, channel, own, result);
         }
-        track->out[peer] = (tensor_piece){result, range};
+        channel->out[peer] = (tensor_piece){result, range};
     }
 }
 
-static bool next(tensor_call *call, tensor_track *track)
+static bool next(tensor_call *call, tensor_channel *channel)
 {
-    tensor_step_collect(call, track);
-    if (track->phase++) {
-        tensor_step_store(call, track);
+    tensor_step_collect(call, channel);
+    if (channel->phase++) {
+        tensor_step_store(call, channel);
         return false;
     }
-    const int rank = track->comm->rank;
-    const tensor_range output = wants(call, rank), own = piece_of(call, track, rank);
+    const int rank = channel->comm->rank;
+    const tensor_range output = wants(call, rank), own = piece_of(call, channel, rank);
     const bool scans = tensor_op_is_scan(call->op);
-    tensor_step_begin(track, call->wire, !scans && !call->op->deals, call->lane);
+    tensor_step_begin(channel, call->wire, !scans && !call->op->scatters, call->piece_bytes);
     if (scans && own.bytes)
-        tensor_combine_prefixes(call, track, own);
+        tensor_combine_prefixes(call, channel, own);
     else
-        hand_out(call, track, own);
-    for (int peer = 0; peer < track->comm->size; peer++)
-        tensor_step_expect(call, track, peer, within(output, piece_of(call, track, peer)), true);
+        hand_out(call, channel, own);
+    for (int peer = 0; peer < channel->comm->size; peer++)
+        tensor_step_expect(call, channel, peer, within(output, piece_of(call, channel, peer)),
+                           true);
     return true;
 }
 
-const tensor_algorithm_steps tensor_owners = {begin, next};
+const tensor_coll_algorithm tensor_owners = {begin, next};

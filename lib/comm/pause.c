@@ -13,12 +13,12 @@
 /* Once true, it holds for all communicators, since a small one sees only some of the ranks. */
 static atomic_bool crowded;
 
-typedef struct seat {
+typedef struct placement {
     uint64_t host;
-    uint64_t cores[TENSOR_NOTE_BYTES / 8 - 1];
-} seat;
+    uint64_t cores[TENSOR_CONTROL_BYTES / 8 - 1];
+} placement;
 
-_Static_assert(sizeof(seat) == TENSOR_NOTE_BYTES && sizeof(cpu_set_t) >= sizeof(seat),
+_Static_assert(sizeof(placement) == TENSOR_CONTROL_BYTES && sizeof(cpu_set_t) >= sizeof(placement),
                "a seat is a note, and has the first cores of a set");
 
 double tensor_now(void)
@@ -40,7 +40,7 @@ void tensor_sleep(double seconds)
     nanosleep(&(struct timespec){.tv_nsec = (long)(seconds * 1e9)}, NULL);
 }
 
-void tensor_pause(double idle, bool may_sleep)
+void tensor_backoff(double idle, bool may_sleep)
 {
     if (may_sleep && idle >= TENSOR_SLEEP_SECONDS)
         tensor_sleep(0.0001);
@@ -48,12 +48,12 @@ void tensor_pause(double idle, bool may_sleep)
         sched_yield();
 }
 
-void tensor_write_seat(const tensor_comm *comm)
+void tensor_topology_write(const tensor_comm *comm)
 {
     char name[MPI_MAX_PROCESSOR_NAME];
     int length = 0;
     cpu_set_t allowed;
-    seat own = {0};
+    placement own = {0};
     MPI_Get_processor_name(name, &length);
     for (int i = 0; i < length; i++)
         own.host = own.host * 257 + (unsigned char)name[i];
@@ -61,20 +61,20 @@ void tensor_write_seat(const tensor_comm *comm)
     CPU_ZERO(&allowed);
     sched_getaffinity(0, sizeof allowed, &allowed);
     memcpy(own.cores, &allowed, sizeof own.cores);
-    ((seat *)comm->notes)[comm->rank] = own;
+    ((placement *)comm->control)[comm->rank] = own;
 }
 
-void tensor_read_seats(const tensor_comm *comm)
+void tensor_topology_read(const tensor_comm *comm)
 {
-    const seat *seats = (const seat *)comm->notes;
-    seat all = seats[comm->rank];
+    const placement *placements = (const placement *)comm->control;
+    placement all = placements[comm->rank];
     int spare_cores = 0;
     for (int rank = 0; rank < comm->size; rank++) {
-        if (seats[rank].host != all.host)
+        if (placements[rank].host != all.host)
             continue;
         spare_cores--;
         for (size_t i = 0; i < sizeof all.cores / sizeof *all.cores; i++)
-            all.cores[i] |= seats[rank].cores[i];
+            all.cores[i] |= placements[rank].cores[i];
     }
     for (size_t i = 0; i < sizeof all.cores / sizeof *all.cores; i++)
         spare_cores += __builtin_popcountll(all.cores[i]);

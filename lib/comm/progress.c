@@ -36,7 +36,7 @@ void tensor_comm_leave(tensor_comm *comm)
 static struct tensor_queue *queue_of(const tensor_request *request)
 {
     tensor_comm *comm = request->comm;
-    return request->kind == &tensor_collective_kind ? &comm->collectives : &comm->transfers;
+    return request->kind == &tensor_collective_kind ? &comm->collectives : &comm->p2p_calls;
 }
 
 static void set_busy(tensor_comm *comm, bool is_busy)
@@ -86,9 +86,9 @@ void tensor_comm_fail(tensor_comm *comm, tensor_status status)
 {
     snprintf(comm->cause, sizeof comm->cause, "%s", tensor_last_error());
     comm->failure = status;
-    comm->shortcut_bytes = 0;
+    comm->fast_path_bytes = 0;
     abandon_all(comm, &comm->collectives);
-    abandon_all(comm, &comm->transfers);
+    abandon_all(comm, &comm->p2p_calls);
     set_busy(comm, false);
     comm->next_failed = atomic_exchange(&failed_comms, comm);
 }
@@ -120,11 +120,11 @@ static bool progress(tensor_comm *comm, tensor_request *only)
 {
     const uint64_t before = comm->progress;
     const tensor_float_mode mode = tensor_float_mode_enter();
-    if (only && queue_of(only) == &comm->transfers)
+    if (only && queue_of(only) == &comm->p2p_calls)
         advance(only);
     else
         advance_collectives(comm);
-    tensor_request *next = only ? NULL : TAILQ_FIRST(&comm->transfers);
+    tensor_request *next = only ? NULL : TAILQ_FIRST(&comm->p2p_calls);
     for (tensor_request *request; (request = next) && !comm->failure;) {
         next = TAILQ_NEXT(request, link);
         advance(request);

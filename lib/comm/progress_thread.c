@@ -13,14 +13,14 @@ enum { EMPTY_LOOKS = 4 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t ended = PTHREAD_COND_INITIALIZER;
-static bool running, summoned, stopped;
+static bool running, requested, stopped;
 
 /* A summons since the last look may be for a request that the look missed. */
 static bool should_end(int *empty_looks)
 {
     pthread_mutex_lock(&lock);
-    *empty_looks = summoned ? 0 : *empty_looks;
-    summoned = false;
+    *empty_looks = requested ? 0 : *empty_looks;
+    requested = false;
     const bool ends = stopped || *empty_looks >= EMPTY_LOOKS;
     if (ends) {
         running = false;
@@ -44,7 +44,7 @@ static void *run(void *unused)
         if (moved)
             moved_at = now;
         else if (any && idle < TENSOR_SPIN_SECONDS)
-            tensor_pause(idle, false);
+            tensor_backoff(idle, false);
         else
             tensor_sleep(any && idle >= TENSOR_SLEEP_SECONDS ? TENSOR_LONG_NAP_SECONDS
                                                              : fmin(idle / 4, TENSOR_NAP_SECONDS));
@@ -69,10 +69,10 @@ static bool start(void)
     return started;
 }
 
-void tensor_progress_thread_summon(void)
+void tensor_progress_thread_start(void)
 {
     pthread_mutex_lock(&lock);
-    summoned = true;
+    requested = true;
     running = running || (!stopped && start());
     pthread_mutex_unlock(&lock);
 }

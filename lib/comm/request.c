@@ -63,12 +63,12 @@ static tensor_status finish(tensor_request *request)
     for (unsigned spins = 0, steps = 0; !request->done;) {
         if (progress(comm)) {
             spins = 0;
-            if (++steps % TENSOR_STEPS_UNHEARD == 0)
+            if (++steps % TENSOR_STEPS_PER_PROBE == 0)
                 tensor_listen(comm);
         } else if (spins < TENSOR_SPINS) {
             spins++;
         } else if (!request->done) {
-            tensor_pause(watch(request, tensor_lap(&request->seen_at)), true);
+            tensor_backoff(watch(request, tensor_lap(&request->seen_at)), true);
         }
     }
     tensor_float_mode_leave(mode);
@@ -100,7 +100,7 @@ static bool work(tensor_request *request)
             return true;
         } else {
             tensor_listen(comm);
-            tensor_pause(idle, false);
+            tensor_backoff(idle, false);
         }
     }
 }
@@ -159,7 +159,7 @@ tensor_status tensor_request_submit(tensor_request *request, tensor_request **ha
         if (!comm->threaded)
             comm->left_at = tensor_now();
         else if (!request->done)
-            tensor_progress_thread_summon();
+            tensor_progress_thread_start();
         *handle = request;
         tensor_float_mode_leave(mode);
     }
@@ -179,7 +179,7 @@ tensor_status tensor_request_test(tensor_request *request, bool *done)
     if (!work(request) && !request->done) {
         const double before = request->seen_at;
         request->seen_at = tensor_now();
-        tensor_pause(watch(request, request->seen_at - before), false);
+        tensor_backoff(watch(request, request->seen_at - before), false);
     }
     *done = request->done;
     comm->left_at = tensor_now();

@@ -21,11 +21,11 @@ _Static_assert(ATOMIC_LLONG_LOCK_FREE == 2, "atomics between processes must be l
 _Static_assert(offsetof(tensor_slot, body) == TENSOR_LINE_BYTES, "the body starts a cache line");
 
 /* One rank's part of the window. */
-#define TENSOR_WINDOW_SHARE sizeof(tensor_slot[TENSOR_TRACKS][2])
+#define TENSOR_SEGMENT_SHARE sizeof(tensor_slot[TENSOR_CHANNELS][2])
 
-static inline tensor_slot *tensor_slot_of(const tensor_track *track, int rank, uint64_t step)
+static inline tensor_slot *tensor_slot_of(const tensor_channel *channel, int rank, uint64_t step)
 {
-    return (tensor_slot *)track->comm->window + (rank * TENSOR_TRACKS + track->index) * 2 +
+    return (tensor_slot *)channel->comm->segment + (rank * TENSOR_CHANNELS + channel->index) * 2 +
            step % 2;
 }
 
@@ -46,18 +46,18 @@ static inline bool tensor_slot_shows(const tensor_slot *slot, uint64_t step)
  * the writer's slot and in the reader's by turns, so that in an exchange each rank writes to the
  * lines that it has just read, which its core holds already. Ranks that describe different steps
  * may then write over each other's pieces, but their vote fails and no piece is read. */
-static inline char *tensor_slot_piece(const tensor_track *track, uint64_t step, int source,
+static inline char *tensor_slot_piece(const tensor_channel *channel, uint64_t step, int source,
                                       int destination)
 {
-    const int ranks = track->comm->size;
-    const bool is_short = track->lane <= TENSOR_SLOT_HEAD_BYTES;
-    const bool turned = step & 2 && !is_short && (!track->shared || ranks == 2);
-    if (track->shared)
+    const int ranks = channel->comm->size;
+    const bool is_short = channel->piece_bytes <= TENSOR_SLOT_HEAD_BYTES;
+    const bool turned = step & 2 && !is_short && (!channel->multicast || ranks == 2);
+    if (channel->multicast)
         destination = source + 1 < ranks ? source + 1 : 0;
     const int above = turned ? source - destination - 1 : destination - source - 1;
-    char *slot = (char *)tensor_slot_of(track, turned ? destination : source, step);
+    char *slot = (char *)tensor_slot_of(channel, turned ? destination : source, step);
     return slot + (is_short ? offsetof(tensor_slot, head) : offsetof(tensor_slot, body)) +
-           track->lane * (above < 0 ? above + ranks : above);
+           channel->piece_bytes * (above < 0 ? above + ranks : above);
 }
 
 #endif

@@ -19,33 +19,35 @@ tensor_part *tensor_first_part(const tensor_call *call, tensor_range range)
     return &call->parts[low];
 }
 
-void tensor_step_begin(tensor_track *track, const tensor_wire *wire, bool shared, int64_t lane)
+void tensor_step_begin(tensor_channel *channel, const tensor_wire *wire, bool multicast,
+                       int64_t piece_bytes)
 {
-    track->wire = wire;
-    track->shared = shared;
-    track->one_way = track->steers = false;
-    track->lane = lane;
-    track->loaded = NULL;
-    for (int peer = 0; peer < track->comm->size; peer++)
-        track->out[peer].range.bytes = track->in[peer].range.bytes = 0;
+    channel->wire = wire;
+    channel->multicast = multicast;
+    channel->one_way = channel->is_control = false;
+    channel->piece_bytes = piece_bytes;
+    channel->loaded = NULL;
+    for (int peer = 0; peer < channel->comm->size; peer++)
+        channel->out[peer].range.bytes = channel->in[peer].range.bytes = 0;
 }
 
-static char *lane_of(const tensor_call *call, const tensor_track *track, int direction, int peer)
+static char *buffer_of(const tensor_call *call, const tensor_channel *channel, int direction,
+                       int peer)
 {
-    const int64_t first = (int64_t)(2 * track->index + direction) * track->comm->size;
-    return call->lanes + (first + peer) * call->lane;
+    const int64_t first = (int64_t)(2 * channel->index + direction) * channel->comm->size;
+    return call->buffers + (first + peer) * call->piece_bytes;
 }
 
-char *tensor_step_landing(const tensor_call *call, const tensor_track *track, int peer)
+char *tensor_step_receive_buffer(const tensor_call *call, const tensor_channel *channel, int peer)
 {
-    return lane_of(call, track, INCOMING, peer);
+    return buffer_of(call, channel, INCOMING, peer);
 }
 
-char *tensor_step_space(const tensor_call *call, const tensor_track *track, int peer)
+char *tensor_step_send_buffer(const tensor_call *call, const tensor_channel *channel, int peer)
 {
-    if (track->wire == &tensor_wire_window && !call->staged)
-        return tensor_window_space(track, peer);
-    return lane_of(call, track, OUTGOING, track->shared ? 0 : peer);
+    if (channel->wire == &tensor_wire_shm && !call->staged)
+        return tensor_segment_space(channel, peer);
+    return buffer_of(call, channel, OUTGOING, channel->multicast ? 0 : peer);
 }
 
 static char *load(tensor_call *call, tensor_range range, char *to)
@@ -61,50 +63,50 @@ static char *load(tensor_call *call, tensor_range range, char *to)
     return to;
 }
 
-void tensor_step_give(tensor_call *call, tensor_track *track, int peer, tensor_range range)
+void tensor_step_give(tensor_call *call, tensor_channel *channel, int peer, tensor_range range)
 {
     if (!range.bytes)
         return;
     const tensor_part *part = tensor_first_part(call, range);
-    const bool own = peer == track->comm->rank;
-    const bool by_mpi = !own && track->wire == &tensor_wire_direct;
-    char *data = tensor_part_address(part, by_mpi ? part->in.reach : part->in.host, range);
-    if (!data && track->shared) {
-        if (!track->loaded)
-            track->loaded = load(call, range, tensor_step_space(call, track, peer));
-        data = track->loaded;
+    const bool own = peer == channel->comm->rank;
+    const bool by_mpi = !own && channel->wire == &tensor_wire_direct;
+    char *data = tensor_part_address(part, by_mpi ? part->in.mpi_address : part->in.host, range);
+    if (!data && channel->multicast) {
+        if (!channel->loaded)
+            channel->loaded = load(call, range, tensor_step_send_buffer(call, channel, peer));
+        data = channel->loaded;
     } else if (!data) {
         /* A rank's own piece stays clear of the space in which the next step is built. */
         data = load(call, range,
-                    own ? tensor_step_landing(call, track, peer)
-                        : tensor_step_space(call, track, peer));
+                    own ? tensor_step_receive_buffer(call, channel, peer)
+                        : tensor_step_send_buffer(call, channel, peer));
     }
-    track->out[peer] = (tensor_piece){data, range};
+    channel->out[peer] = (tensor_piece){data, range};
 }
 
-void tensor_step_expect(const tensor_call *call, tensor_track *track, int peer, tensor_range range,
-                        bool final)
+void tensor_step_expect(const tensor_call *call, tensor_channel *channel, int peer,
+                        tensor_range range, bool final)
 {
-    tensor_piece *piece = &track->in[peer];
+    tensor_piece *piece = &channel->in[peer];
     piece->range = range;
-    if (!range.bytes || track->wire != &tensor_wire_direct)
+    if (!range.bytes || channel->wire != &tensor_wire_direct)
         return;
     const tensor_part *part = tensor_first_part(call, range);
-    char *data = final ? tensor_part_address(part, part->out.reach, range) : NULL;
-    piece->data = data ? data : tensor_step_landing(call, track, peer);
+    char *data = final ? tensor_part_address(part, part->out.mpi_address, range) : NULL;
+    piece->data = data ? data : tensor_step_receive_buffer(call, channel, peer);
 }
 
-void tensor_step_collect(const tensor_call *call, tensor_track *track)
+void tensor_step_collect(const tensor_call *call, tensor_channel *channel)
 {
-    const tensor_comm *comm = track->comm;
-    track->in[comm->rank].data = track->out[comm->rank].data;
-    if (!call->staged || track->wire == &tensor_wire_direct)
+    const tensor_comm *comm = channel->comm;
+    channel->in[comm->rank].data = channel->out[comm->rank].data;
+    if (!call->staged || channel->wire == &tensor_wire_direct)
         return;
     /* A device reads later, when the wire's memory may hold something else. */
     for (int peer = 0; peer < comm->size; peer++) {
-        tensor_piece *piece = &track->in[peer];
+        tensor_piece *piece = &channel->in[peer];
         if (peer != comm->rank && piece->range.bytes)
-            piece->data = memcpy(tensor_step_landing(call, track, peer), piece->data,
+            piece->data = memcpy(tensor_step_receive_buffer(call, channel, peer), piece->data,
                                  (size_t)piece->range.bytes);
     }
 }
@@ -117,7 +119,7 @@ static void store(tensor_call *call, const tensor_piece *piece)
          tensor_part_is_in(call, part, range); part++) {
         const tensor_range own = tensor_part_range(part, range);
         const char *from = piece->data + (part->extent.start + own.start - range.start);
-        if (!own.bytes || (part->out.reach && from == part->out.reach + own.start))
+        if (!own.bytes || (part->out.mpi_address && from == part->out.mpi_address + own.start))
             continue;
         if (part->out.host)
             memcpy(part->out.host + own.start, from, (size_t)own.bytes);
@@ -126,9 +128,9 @@ static void store(tensor_call *call, const tensor_piece *piece)
     }
 }
 
-void tensor_step_store(tensor_call *call, const tensor_track *track)
+void tensor_step_store(tensor_call *call, const tensor_channel *channel)
 {
-    for (int peer = 0; peer < track->comm->size; peer++)
-        if (track->in[peer].range.bytes)
-            store(call, &track->in[peer]);
+    for (int peer = 0; peer < channel->comm->size; peer++)
+        if (channel->in[peer].range.bytes)
+            store(call, &channel->in[peer]);
 }

@@ -4,22 +4,23 @@
 #include <stdio.h>
 #include <string.h>
 
-static const tensor_carriage *carriage(const tensor_comm *comm)
+static const tensor_p2p_transport *transport_of(const tensor_comm *comm)
 {
-    return comm->offloaded ? &tensor_by_port : &tensor_by_messages;
+    return comm->offloaded ? &tensor_p2p_by_port : &tensor_p2p_by_messages;
 }
 
-static uint64_t checksum_of(const tensor_letter *letter)
+static uint64_t checksum_of(const tensor_p2p_header *header)
 {
-    const size_t first = offsetof(tensor_letter, failed);
-    return tensor_checksum(0, (const char *)letter + first, offsetof(tensor_letter, data) - first);
+    const size_t first = offsetof(tensor_p2p_header, failed);
+    return tensor_checksum(0, (const char *)header + first,
+                           offsetof(tensor_p2p_header, data) - first);
 }
 
 /* ---- Sending ---- */
 
 static tensor_status take_number(tensor_comm *comm, int32_t *number)
 {
-    for (int word = 0; word < TENSOR_TRANSFERS / 64; word++) {
+    for (int word = 0; word < TENSOR_LARGE_SENDS / 64; word++) {
         if (~comm->numbers[word]) {
             const int bit = __builtin_ctzll(~comm->numbers[word]);
             comm->numbers[word] |= UINT64_C(1) << bit;
@@ -27,55 +28,55 @@ static tensor_status take_number(tensor_comm *comm, int32_t *number)
             return TENSOR_OK;
         }
     }
-    return tensor_fail(TENSOR_ERR_MEMORY, "%d large sends are in flight already", TENSOR_TRANSFERS);
+    return tensor_fail(TENSOR_ERR_MEMORY, "%d large sends are in flight already",
+                       TENSOR_LARGE_SENDS);
 }
 
 /* Returns how many bytes the letter encloses. */
-static int64_t write_letter(tensor_transfer_call *call)
+static int64_t write_header(tensor_p2p_call *call)
 {
     tensor_request *request = &call->request;
     tensor_comm *comm = request->comm;
-    tensor_letter *letter = &call->send.letter;
+    tensor_p2p_header *header = &call->send.header;
     const tensor_operand *input = &call->send.operand;
-    const bool enclosed =
-        !input->bytes || (input->bytes <= TENSOR_LETTER_BYTES && !comm->offloaded &&
-                          tensor_device_is_plain(tensor_operand_device(input)));
-    letter->dtype = input->view.dtype;
-    letter->ndim = input->view.ndim;
-    memcpy(letter->shape, input->view.shape, sizeof letter->shape);
+    const bool eager = !input->bytes || (input->bytes <= TENSOR_EAGER_BYTES && !comm->offloaded &&
+                                         tensor_device_is_plain(tensor_operand_device(input)));
+    header->dtype = input->view.dtype;
+    header->ndim = input->view.ndim;
+    memcpy(header->shape, input->view.shape, sizeof header->shape);
 
-    if (!request->status && (!enclosed || comm->offloaded))
-        tensor_request_note(request, carriage(comm)->prepare(call, &call->send));
+    if (!request->status && (!eager || comm->offloaded))
+        tensor_request_note(request, transport_of(comm)->prepare(call, &call->send));
     if (!request->status && input->bytes)
-        tensor_request_note(request,
-                            enclosed ? tensor_operand_load(input, (tensor_range){0, input->bytes},
-                                                           letter->data, NULL)
-                                     : take_number(comm, &letter->number));
-    letter->failed = request->status != TENSOR_OK;
-    letter->checksum = checksum_of(letter);
-    if (!letter->failed)
-        return enclosed ? input->bytes : 0;
-    tensor_blame_write(&letter->blame, request->status, request->message);
-    return sizeof letter->blame;
+        tensor_request_note(
+            request,
+            eager ? tensor_operand_load(input, (tensor_range){0, input->bytes}, header->data, NULL)
+                  : take_number(comm, &header->number));
+    header->failed = request->status != TENSOR_OK;
+    header->checksum = checksum_of(header);
+    if (!header->failed)
+        return eager ? input->bytes : 0;
+    tensor_peer_error_write(&header->error, request->status, request->message);
+    return sizeof header->error;
 }
 
-static int start_sending(tensor_transfer_call *call)
+static int start_sending(tensor_p2p_call *call)
 {
     const tensor_comm *comm = call->request.comm;
     tensor_half *half = &call->send;
-    const int64_t length = (int64_t)offsetof(tensor_letter, data) + write_letter(call);
-    const int code = tensor_send_bytes(comm->context, comm->letters, &half->letter, length,
-                                       half->peer, half->tag, false, &half->letter_request);
-    if (code || half->letter.number == TENSOR_ENCLOSED) {
+    const int64_t length = (int64_t)offsetof(tensor_p2p_header, data) + write_header(call);
+    const int code = tensor_send_bytes(comm->context, comm->headers, &half->header, length,
+                                       half->peer, half->tag, false, &half->header_request);
+    if (code || half->header.number == TENSOR_EAGER) {
         half->state = TENSOR_HALF_DONE;
         return code;
     }
     return tensor_receive_bytes(comm->context, comm->mpi, &half->reply, sizeof half->reply,
-                                half->peer, tensor_transfer_tag(half, 0), &half->reply_request);
+                                half->peer, tensor_p2p_tag(half, 0), &half->reply_request);
 }
 
 /* That the receiver dropped the tensor is no error here, unless its port refused the call. */
-static tensor_status await_reply(tensor_transfer_call *call)
+static tensor_status await_reply(tensor_p2p_call *call)
 {
     tensor_half *half = &call->send;
     int replied = 0;
@@ -94,66 +95,66 @@ static tensor_status await_reply(tensor_transfer_call *call)
 
 /* ---- Receiving ---- */
 
-static tensor_status fit_output(tensor_transfer_call *call)
+static tensor_status fit_output(tensor_p2p_call *call)
 {
     tensor_operand *output = &call->receive.operand, *input = &call->send.operand;
-    const tensor_letter *letter = &call->receive.letter;
-    if (letter->failed)
-        return tensor_blame_read(&letter->blame, call->receive.peer);
-    if (letter->dtype != (int32_t)output->view.dtype)
+    const tensor_p2p_header *header = &call->receive.header;
+    if (header->failed)
+        return tensor_peer_error_read(&header->error, call->receive.peer);
+    if (header->dtype != (int32_t)output->view.dtype)
         return tensor_fail(TENSOR_ERR_MISMATCH, "rank %d sent type %s, the output has %s",
-                           call->receive.peer, tensor_dtype_name(letter->dtype),
+                           call->receive.peer, tensor_dtype_name(header->dtype),
                            tensor_dtype_name(output->view.dtype));
     /* In place, each byte must leave before it is overwritten, so both must be in one order. */
     if (call->in_place && !input->dense &&
-        !tensor_has_shape(&output->view, letter->ndim, letter->shape))
+        !tensor_has_shape(&output->view, header->ndim, header->shape))
         return tensor_fail(TENSOR_ERR_ARGUMENT, "a strided tensor cannot take shape %s in place",
-                           tensor_format_shape(letter->ndim, letter->shape).text);
-    const tensor_status status = tensor_operand_fit(output, input, letter->ndim, letter->shape);
+                           tensor_format_shape(header->ndim, header->shape).text);
+    const tensor_status status = tensor_operand_fit(output, input, header->ndim, header->shape);
     if (!status && !call->in_place && input->bytes && tensor_overlap(&input->view, &output->view))
         return tensor_fail(TENSOR_ERR_ARGUMENT, "the resized output overlaps the input");
     return status;
 }
 
 /* A port may match operations by their order alone, so it has one at a time from each rank. */
-static bool must_queue(const tensor_transfer_call *call)
+static bool must_queue(const tensor_p2p_call *call)
 {
-    const tensor_transfer_call *other = call->request.comm->receiving[call->receive.peer];
+    const tensor_p2p_call *other = call->request.comm->receiving[call->receive.peer];
     return other && other->receive.state == TENSOR_HALF_ACCEPTED;
 }
 
 /* Whether a letter of this length is one that write_letter() could have made. */
-static bool is_possible(const tensor_comm *comm, const tensor_letter *letter, int64_t length)
+static bool is_possible(const tensor_comm *comm, const tensor_p2p_header *header, int64_t length)
 {
-    const int64_t enclosed = length - (int64_t)offsetof(tensor_letter, data);
-    if (enclosed < 0 || letter->checksum != checksum_of(letter) ||
-        letter->number < TENSOR_ENCLOSED || letter->number >= TENSOR_TRANSFERS)
+    const int64_t payload = length - (int64_t)offsetof(tensor_p2p_header, data);
+    if (payload < 0 || header->checksum != checksum_of(header) || header->number < TENSOR_EAGER ||
+        header->number >= TENSOR_LARGE_SENDS)
         return false;
-    if (letter->failed)
-        return enclosed == sizeof letter->blame;
+    if (header->failed)
+        return payload == sizeof header->error;
     tensor_t sent = {0};
-    if (tensor_set_geometry(&sent, letter->dtype, letter->ndim, letter->shape, NULL))
+    if (tensor_set_geometry(&sent, header->dtype, header->ndim, header->shape, NULL))
         return false;
-    if (letter->number != TENSOR_ENCLOSED)
-        return enclosed == 0 && sent.numel;
-    return enclosed == (int64_t)tensor_nbytes(&sent) && !(comm->offloaded && enclosed);
+    if (header->number != TENSOR_EAGER)
+        return payload == 0 && sent.numel;
+    return payload == (int64_t)tensor_nbytes(&sent) && !(comm->offloaded && payload);
 }
 
-static tensor_status await_letter(tensor_transfer_call *call)
+static tensor_status await_header(tensor_p2p_call *call)
 {
     tensor_request *request = &call->request;
     tensor_comm *comm = request->comm;
     tensor_half *half = &call->receive;
-    if (!call->has_letter) {
+    if (!call->has_header) {
         int arrived = 0, length = 0;
         MPI_Status envelope;
-        const int code = MPI_Test(&half->letter_request, &arrived, &envelope);
+        const int code = MPI_Test(&half->header_request, &arrived, &envelope);
         if (code || !arrived)
             return tensor_mpi_status(code);
         MPI_Get_count(&envelope, MPI_BYTE, &length);
-        if (!is_possible(comm, &half->letter, length))
+        if (!is_possible(comm, &half->header, length))
             return tensor_damaged(envelope.MPI_SOURCE, "a tensor's description");
-        call->has_letter = true;
+        call->has_header = true;
         half->peer = envelope.MPI_SOURCE;
         half->tag = envelope.MPI_TAG;
     }
@@ -164,21 +165,21 @@ static tensor_status await_letter(tensor_transfer_call *call)
     if (!request->status)
         tensor_request_note(request, fit_output(call));
     if (!request->status)
-        tensor_request_note(request, carriage(comm)->prepare(call, half));
+        tensor_request_note(request, transport_of(comm)->prepare(call, half));
     half->reply = request->status;
     half->state = request->status || !half->operand.bytes ? TENSOR_HALF_DONE : TENSOR_HALF_ACCEPTED;
-    if (half->letter.number == TENSOR_ENCLOSED)
+    if (half->header.number == TENSOR_EAGER)
         return TENSOR_OK;
     if (comm->offloaded)
         comm->receiving[half->peer] = call;
     return tensor_mpi_status(
         tensor_send_bytes(comm->context, comm->mpi, &half->reply, sizeof half->reply, half->peer,
-                          tensor_transfer_tag(half, 0), false, &half->reply_request));
+                          tensor_p2p_tag(half, 0), false, &half->reply_request));
 }
 
 /* ---- The request ---- */
 
-static int start(tensor_transfer_call *call)
+static int start(tensor_p2p_call *call)
 {
     const tensor_comm *comm = call->request.comm;
     tensor_half *half = &call->receive;
@@ -186,19 +187,19 @@ static int start(tensor_transfer_call *call)
     call->started = true;
     if (half->state)
         code = tensor_receive_bytes(
-            comm->context, comm->letters, &half->letter, sizeof half->letter,
+            comm->context, comm->headers, &half->header, sizeof half->header,
             half->peer == TENSOR_ANY_SOURCE ? MPI_ANY_SOURCE : half->peer,
-            half->tag == TENSOR_ANY_TAG ? MPI_ANY_TAG : half->tag, &half->letter_request);
+            half->tag == TENSOR_ANY_TAG ? MPI_ANY_TAG : half->tag, &half->header_request);
     return code || !call->send.state ? code : start_sending(call);
 }
 
-static void end(tensor_transfer_call *call)
+static void end(tensor_p2p_call *call)
 {
     tensor_comm *comm = call->request.comm;
-    const int32_t number = call->send.letter.number;
-    if (number != TENSOR_ENCLOSED)
+    const int32_t number = call->send.header.number;
+    if (number != TENSOR_EAGER)
         comm->numbers[number / 64] &= ~(UINT64_C(1) << number % 64);
-    if (call->has_letter && comm->receiving[call->receive.peer] == call)
+    if (call->has_header && comm->receiving[call->receive.peer] == call)
         comm->receiving[call->receive.peer] = NULL;
     if (call->envelope && !call->request.status)
         *call->envelope = (tensor_envelope){call->receive.peer, call->receive.tag};
@@ -212,25 +213,25 @@ static void end(tensor_transfer_call *call)
 
 static tensor_status advance(tensor_request *request)
 {
-    tensor_transfer_call *call = (tensor_transfer_call *)request;
+    tensor_p2p_call *call = (tensor_p2p_call *)request;
     tensor_half *send = &call->send, *receive = &call->receive;
     const bool starts = !call->started;
     tensor_status status = starts ? tensor_mpi_status(start(call)) : TENSOR_OK;
     if (starts && request->comm->queued > TENSOR_POLLED_POSTS)
         return status;
-    if (!status && receive->state == TENSOR_HALF_GREETING)
-        status = await_letter(call);
-    if (!status && send->state == TENSOR_HALF_GREETING)
+    if (!status && receive->state == TENSOR_HALF_PENDING)
+        status = await_header(call);
+    if (!status && send->state == TENSOR_HALF_PENDING)
         status = await_reply(call);
     if (!status)
-        status = carriage(request->comm)->advance(call);
+        status = transport_of(request->comm)->advance(call);
     if (status)
         return status;
     if (send->state || receive->state)
         return TENSOR_OK;
 
     int sent = 0, replied = 0;
-    int code = MPI_Test(&send->letter_request, &sent, MPI_STATUS_IGNORE);
+    int code = MPI_Test(&send->header_request, &sent, MPI_STATUS_IGNORE);
     if (!code)
         code = MPI_Test(&receive->reply_request, &replied, MPI_STATUS_IGNORE);
     if (!code && sent && replied)
@@ -240,7 +241,7 @@ static tensor_status advance(tensor_request *request)
 
 static void name_missing(tensor_request *request, char *text, size_t size)
 {
-    const tensor_transfer_call *call = (const tensor_transfer_call *)request;
+    const tensor_p2p_call *call = (const tensor_p2p_call *)request;
     const tensor_half *send = &call->send, *receive = &call->receive;
     const int peer = receive->state || send->peer < 0 ? receive->peer : send->peer;
     if (peer == TENSOR_ANY_SOURCE)
@@ -251,7 +252,7 @@ static void name_missing(tensor_request *request, char *text, size_t size)
         snprintf(text, size, "rank %d", peer);
 }
 
-static void hold(tensor_transfer_call *call)
+static void hold(tensor_p2p_call *call)
 {
     tensor_operand_hold(&call->send.operand);
     tensor_operand_hold(&call->receive.operand);
@@ -259,27 +260,27 @@ static void hold(tensor_transfer_call *call)
 
 static void abandon(tensor_request *request)
 {
-    tensor_transfer_call *call = (tensor_transfer_call *)request;
+    tensor_p2p_call *call = (tensor_p2p_call *)request;
     hold(call);
     tensor_offload_abort(request->comm, &call->send.offloaded);
     tensor_offload_abort(request->comm, &call->receive.offloaded);
 }
 
-const tensor_request_kind tensor_transfer_kind = {sizeof(tensor_transfer_call), advance,
-                                                  name_missing, abandon};
+const tensor_request_kind tensor_p2p_kind = {sizeof(tensor_p2p_call), advance, name_missing,
+                                             abandon};
 
 /* ---- The public calls ---- */
 
 /* One half's arguments. */
-typedef struct party {
+typedef struct half_arguments {
     bool present;
     const tensor_t *tensor;
     int peer, tag;
-} party;
+} half_arguments;
 
-static const party NOBODY = {false, NULL, -1, 0};
+static const half_arguments NOBODY = {false, NULL, -1, 0};
 
-static tensor_status check_party(const tensor_comm *comm, const party *half, bool receives)
+static tensor_status check_half(const tensor_comm *comm, const half_arguments *half, bool receives)
 {
     const int least = receives ? -1 : 0;
     if (!half->present)
@@ -295,12 +296,12 @@ static tensor_status check_party(const tensor_comm *comm, const party *half, boo
     return tensor_comm_check_device(comm, half->tensor);
 }
 
-static tensor_status check(const tensor_comm *comm, const party *to, const party *from,
-                           bool *in_place)
+static tensor_status check(const tensor_comm *comm, const half_arguments *to,
+                           const half_arguments *from, bool *in_place)
 {
-    tensor_status status = check_party(comm, to, false);
+    tensor_status status = check_half(comm, to, false);
     if (!status)
-        status = check_party(comm, from, true);
+        status = check_half(comm, from, true);
     if (status || !to->present || !from->present)
         return status;
     *in_place = to->tensor == from->tensor || tensor_overlap(to->tensor, from->tensor);
@@ -310,24 +311,24 @@ static tensor_status check(const tensor_comm *comm, const party *to, const party
     return TENSOR_OK;
 }
 
-static void begin_half(tensor_half *half, const party *given)
+static void begin_half(tensor_half *half, const half_arguments *given)
 {
     tensor_operand_begin(&half->operand, given->tensor);
-    half->state = given->present ? TENSOR_HALF_GREETING : TENSOR_HALF_DONE;
+    half->state = given->present ? TENSOR_HALF_PENDING : TENSOR_HALF_DONE;
     half->peer = given->peer;
     half->tag = given->tag;
-    half->letter.number = TENSOR_ENCLOSED;
-    half->letter_request = half->reply_request = MPI_REQUEST_NULL;
+    half->header.number = TENSOR_EAGER;
+    half->header_request = half->reply_request = MPI_REQUEST_NULL;
     half->stage = (tensor_stage){NULL, NULL};
-    half->spoilt = half->offloaded.running = false;
-    for (int i = 0; i < TENSOR_TRACKS; i++)
-        half->carriers[i] = (tensor_carrier){.chunk = i};
+    half->device_failed = half->offloaded.running = false;
+    for (int i = 0; i < TENSOR_CHANNELS; i++)
+        half->channels[i] = (tensor_p2p_channel){.chunk = i};
 }
 
 /* A call with bad arguments does nothing. One that runs out of memory still meets its peers, so
  * that they do not wait for it. */
-static tensor_status submit(const char *name, tensor_comm *comm, party to, party from,
-                            tensor_envelope *envelope, tensor_request **handle)
+static tensor_status submit(const char *name, tensor_comm *comm, half_arguments to,
+                            half_arguments from, tensor_envelope *envelope, tensor_request **handle)
 {
     bool in_place = false;
     tensor_request *request;
@@ -335,12 +336,12 @@ static tensor_status submit(const char *name, tensor_comm *comm, party to, party
         *handle = NULL;
     tensor_status status = comm ? tensor_explain(check(comm, &to, &from, &in_place), name) : 0;
     if (!status)
-        status = tensor_request_new(&request, &tensor_transfer_kind, name, comm, handle);
+        status = tensor_request_new(&request, &tensor_p2p_kind, name, comm, handle);
     if (status)
         return status;
 
-    tensor_transfer_call *call = (tensor_transfer_call *)request;
-    call->started = call->has_letter = false;
+    tensor_p2p_call *call = (tensor_p2p_call *)request;
+    call->started = call->has_header = false;
     call->in_place = in_place;
     call->unpaired = 0;
     call->envelope = envelope;
@@ -355,19 +356,21 @@ static tensor_status submit(const char *name, tensor_comm *comm, party to, party
 tensor_status tensor_send(tensor_comm *comm, const tensor_t *input, int destination, int tag,
                           tensor_request **request)
 {
-    return submit("send", comm, (party){true, input, destination, tag}, NOBODY, NULL, request);
+    return submit("send", comm, (half_arguments){true, input, destination, tag}, NOBODY, NULL,
+                  request);
 }
 
 tensor_status tensor_recv(tensor_comm *comm, tensor_t *output, int source, int tag,
                           tensor_envelope *envelope, tensor_request **request)
 {
-    return submit("recv", comm, NOBODY, (party){true, output, source, tag}, envelope, request);
+    return submit("recv", comm, NOBODY, (half_arguments){true, output, source, tag}, envelope,
+                  request);
 }
 
 tensor_status tensor_sendrecv(tensor_comm *comm, tensor_t *output, const tensor_t *input,
                               int destination, int send_tag, int source, int recv_tag,
                               tensor_envelope *envelope, tensor_request **request)
 {
-    return submit("sendrecv", comm, (party){true, input, destination, send_tag},
-                  (party){true, output, source, recv_tag}, envelope, request);
+    return submit("sendrecv", comm, (half_arguments){true, input, destination, send_tag},
+                  (half_arguments){true, output, source, recv_tag}, envelope, request);
 }

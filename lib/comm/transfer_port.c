@@ -6,7 +6,7 @@
 #include "transfer.h"
 
 /* The request for the halves that are given. */
-static tensor_port_collective describe(const tensor_transfer_call *call, const tensor_half *send,
+static tensor_port_collective describe(const tensor_p2p_call *call, const tensor_half *send,
                                        const tensor_half *receive)
 {
     tensor_port_collective request = {.size = sizeof request,
@@ -35,7 +35,7 @@ static tensor_port_collective describe(const tensor_transfer_call *call, const t
     return request;
 }
 
-static tensor_status prepare(tensor_transfer_call *call, tensor_half *half)
+static tensor_status prepare(tensor_p2p_call *call, tensor_half *half)
 {
     const tensor_half *send = tensor_operand_exists(&call->send.operand) ? &call->send : NULL;
     const bool receives = half == &call->receive;
@@ -56,7 +56,7 @@ static bool is_waiting(const tensor_half *half)
     return half->state == TENSOR_HALF_ACCEPTED && !half->offloaded.running;
 }
 
-static tensor_status enter(tensor_transfer_call *call, tensor_half *send, tensor_half *receive)
+static tensor_status enter(tensor_p2p_call *call, tensor_half *send, tensor_half *receive)
 {
     tensor_offloaded *offloaded = receive ? &receive->offloaded : &send->offloaded;
     offloaded->request = describe(call, send, receive);
@@ -67,7 +67,7 @@ static tensor_status enter(tensor_transfer_call *call, tensor_half *send, tensor
     return tensor_offload_start(call->request.comm, offloaded);
 }
 
-static bool has_waited_enough(tensor_transfer_call *call)
+static bool has_waited_enough(tensor_p2p_call *call)
 {
     const double now = tensor_now();
     if (call->unpaired == 0)
@@ -75,14 +75,14 @@ static bool has_waited_enough(tensor_transfer_call *call)
     return now - call->unpaired > TENSOR_PAIRING_SECONDS;
 }
 
-static tensor_status start(tensor_transfer_call *call)
+static tensor_status start(tensor_p2p_call *call)
 {
     tensor_half *send = &call->send, *receive = &call->receive;
     const bool sends = is_waiting(send), receives = is_waiting(receive);
     if (sends && receives && send->operand.view.dtype == receive->operand.view.dtype)
         return enter(call, send, receive);
-    const bool greeting = (sends ? receive : send)->state == TENSOR_HALF_GREETING;
-    if (!(sends || receives) || (greeting && !has_waited_enough(call)))
+    const bool pending = (sends ? receive : send)->state == TENSOR_HALF_PENDING;
+    if (!(sends || receives) || (pending && !has_waited_enough(call)))
         return TENSOR_OK;
     if (sends)
         return enter(call, send, NULL);
@@ -90,7 +90,7 @@ static tensor_status start(tensor_transfer_call *call)
     return call->in_place && send->state ? TENSOR_OK : enter(call, NULL, receive);
 }
 
-static tensor_status poll(tensor_transfer_call *call, tensor_half *half)
+static tensor_status poll(tensor_p2p_call *call, tensor_half *half)
 {
     if (!half->offloaded.running)
         return TENSOR_OK;
@@ -104,7 +104,7 @@ static tensor_status poll(tensor_transfer_call *call, tensor_half *half)
     return TENSOR_OK;
 }
 
-static tensor_status advance(tensor_transfer_call *call)
+static tensor_status advance(tensor_p2p_call *call)
 {
     tensor_status status = start(call);
     if (!status)
@@ -112,4 +112,4 @@ static tensor_status advance(tensor_transfer_call *call)
     return status ? status : poll(call, &call->receive);
 }
 
-const tensor_carriage tensor_by_port = {prepare, advance};
+const tensor_p2p_transport tensor_p2p_by_port = {prepare, advance};

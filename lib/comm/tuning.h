@@ -30,7 +30,7 @@
 /* The longest piece whose prefixes one rank computes at a time. */
 #define TENSOR_SCAN_BYTES (1 << 16)
 /* A point-to-point tensor up to this size travels with its shape. */
-#define TENSOR_LETTER_BYTES (1 << 10)
+#define TENSOR_EAGER_BYTES (1 << 10)
 /* The most that one of MPI's own reductions is given, which bounds MPI's scratch memory. */
 #define TENSOR_NATIVE_BYTES (1 << 23)
 
@@ -39,7 +39,7 @@
 /* Fruitless polls before a wait looks at the clock, and yields if ranks outnumber cores. */
 #define TENSOR_SPINS 128
 /* The shortcut's polls are far cheaper. After so many it leaves the wait to the full path. */
-#define TENSOR_SHORTCUT_SPINS 1024
+#define TENSOR_FAST_PATH_SPINS 1024
 /* Among more requests than this, posting a transfer only starts it. A poll may cost as much as MPI
  * has sends that it could not yet deliver. */
 #define TENSOR_POLLED_POSTS 64
@@ -48,7 +48,7 @@
 #define TENSOR_SPIN_SECONDS 0.0002
 #define TENSOR_SLEEP_SECONDS 0.05
 /* A wait that keeps getting further still calls MPI once in so many steps. */
-#define TENSOR_STEPS_UNHEARD 16
+#define TENSOR_STEPS_PER_PROBE 16
 /* The most that one gap between a wait's looks at the clock counts towards a timeout. */
 #define TENSOR_LONGEST_LAP_SECONDS 0.25
 /* The progress thread sleeps up to this long between polls, and longer once a wait would sleep. */

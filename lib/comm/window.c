@@ -17,7 +17,7 @@ static void name_host(char *name)
     MPI_Get_processor_name(name, &length);
 }
 
-void tensor_window_open(tensor_window_key *key)
+void tensor_segment_open(tensor_segment_key *key)
 {
     struct stat about = {0};
     key->process = getpid();
@@ -30,7 +30,7 @@ void tensor_window_open(tensor_window_key *key)
 }
 
 /* On another host or in another container, the path may lead to a stranger's file. */
-static int find(const tensor_window_key *key)
+static int find(const tensor_segment_key *key)
 {
     char host[MPI_MAX_PROCESSOR_NAME], path[64];
     struct stat about;
@@ -41,27 +41,27 @@ static int find(const tensor_window_key *key)
     return found ? open(path, O_RDWR | O_CLOEXEC) : -1;
 }
 
-char *tensor_window_map(const tensor_window_key *key, int rank, int ranks)
+char *tensor_segment_map(const tensor_segment_key *key, int rank, int ranks)
 {
-    const int file = ranks <= TENSOR_SLOT_BYTES / TENSOR_NOTE_BYTES ? find(key) : -1;
+    const int file = ranks <= TENSOR_SLOT_BYTES / TENSOR_CONTROL_BYTES ? find(key) : -1;
     if (file < 0)
         return NULL;
-    const off_t share = (off_t)TENSOR_WINDOW_SHARE;
-    void *window = MAP_FAILED;
+    const off_t share = (off_t)TENSOR_SEGMENT_SHARE;
+    void *segment = MAP_FAILED;
     if (posix_fallocate(file, rank * share, share) == 0)
-        window = mmap(NULL, (size_t)(ranks * share), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+        segment = mmap(NULL, (size_t)(ranks * share), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
     close(file);
-    return window == MAP_FAILED ? NULL : window;
+    return segment == MAP_FAILED ? NULL : segment;
 }
 
-void tensor_window_close(const tensor_window_key *key)
+void tensor_segment_close(const tensor_segment_key *key)
 {
     if (key->file >= 0)
         close(key->file);
 }
 
-void tensor_window_unmap(char *window, int ranks)
+void tensor_segment_unmap(char *segment, int ranks)
 {
-    if (window)
-        munmap(window, (size_t)ranks * TENSOR_WINDOW_SHARE);
+    if (segment)
+        munmap(segment, (size_t)ranks * TENSOR_SEGMENT_SHARE);
 }

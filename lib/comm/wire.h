@@ -12,9 +12,9 @@
 #include <tensor/comm.h>
 
 /* A call's chunks take turns on two tracks, so that one chunk is staged while another travels. */
-#define TENSOR_TRACKS 2
+#define TENSOR_CHANNELS 2
 /* Any rank may give each other this much in a step with a vote, whatever chunk_bytes is. */
-#define TENSOR_NOTE_BYTES 128
+#define TENSOR_CONTROL_BYTES 128
 #define TENSOR_NOBODY INT32_MAX
 
 enum {
@@ -23,8 +23,8 @@ enum {
     TENSOR_TAG_PRESENT,
     TENSOR_TAG_TIMED_OUT,
     TENSOR_TAG_RELAY,
-    TENSOR_TAG_DIRECT,                                       /* One for each track. */
-    TENSOR_TAG_TRANSFERS = TENSOR_TAG_DIRECT + TENSOR_TRACKS /* From here on: point to point. */
+    TENSOR_TAG_DIRECT,                                   /* One for each track. */
+    TENSOR_TAG_P2P = TENSOR_TAG_DIRECT + TENSOR_CHANNELS /* From here on: point to point. */
 };
 
 enum {
@@ -36,16 +36,16 @@ enum {
 };
 
 typedef struct tensor_vote {
-    uint64_t terms; /* A hash of all that ranks must agree on. */
-    uint64_t value; /* The largest wins. */
-    int32_t failed; /* The lowest rank that has failed, or TENSOR_NOBODY. */
+    uint64_t signature; /* A hash of all that ranks must agree on. */
+    uint64_t value;     /* The largest wins. */
+    int32_t failed;     /* The lowest rank that has failed, or TENSOR_NOBODY. */
     uint32_t flags;
 } tensor_vote;
 
 /* Votes may be merged in any order, and more than once. */
 static inline void tensor_vote_merge(tensor_vote *vote, const tensor_vote *other)
 {
-    vote->flags |= other->flags | (other->terms != vote->terms ? TENSOR_VOTE_MISMATCH : 0) |
+    vote->flags |= other->flags | (other->signature != vote->signature ? TENSOR_VOTE_MISMATCH : 0) |
                    (other->value != vote->value ? TENSOR_VOTE_UNSURE : 0);
     vote->value = other->value > vote->value ? other->value : vote->value;
     vote->failed = other->failed < vote->failed ? other->failed : vote->failed;
@@ -58,23 +58,23 @@ typedef struct tensor_piece {
 
 typedef struct tensor_wire tensor_wire;
 typedef struct tensor_call tensor_call;
-typedef struct tensor_track tensor_track;
-typedef void tensor_sequel(tensor_call *call, tensor_track *track);
+typedef struct tensor_channel tensor_channel;
+typedef void tensor_continuation(tensor_call *call, tensor_channel *channel);
 
-struct tensor_track {
+struct tensor_channel {
     tensor_comm *comm;
     int index;
 
     /* The step. Wires pass over a rank's piece for itself. */
     const tensor_wire *wire;
-    tensor_vote vote;  /* This rank's, and after the step everyone's. */
-    bool shared;       /* Each rank gives the same bytes to all the ranks that it gives to. */
-    bool one_way;      /* No two ranks give pieces to each other. */
-    bool steers;       /* The pieces are not a tensor's bytes, and decide what ranks do next. */
-    int64_t lane;      /* No piece is longer. A multiple of 8. */
-    tensor_piece *out; /* By destination. */
-    tensor_piece *in;  /* By source. Direct messages land at `data`; other wires point it at their
-                          own memory, which lasts until the track's next step starts. */
+    tensor_vote vote;    /* This rank's, and after the step everyone's. */
+    bool multicast;      /* Each rank gives the same bytes to all the ranks that it gives to. */
+    bool one_way;        /* No two ranks give pieces to each other. */
+    bool is_control;     /* The pieces are not a tensor's bytes, and decide what ranks do next. */
+    int64_t piece_bytes; /* No piece is longer. A multiple of 8. */
+    tensor_piece *out;   /* By destination. */
+    tensor_piece *in;    /* By source. Direct messages land at `data`; other wires point it at their
+                            own memory, which lasts until the track's next step starts. */
 
     /* The wire's state. */
     MPI_Request *requests;
@@ -85,32 +85,32 @@ struct tensor_track {
 
     /* The call's state. */
     tensor_call *call;
-    enum { TENSOR_TRACK_IDLE, TENSOR_TRACK_STAGING, TENSOR_TRACK_MOVING } state;
-    tensor_sequel *then; /* Runs when the step is complete. */
-    void *fence;         /* The step starts once the device has got this far. */
+    enum { TENSOR_CHANNEL_IDLE, TENSOR_CHANNEL_STAGING, TENSOR_CHANNEL_MOVING } state;
+    tensor_continuation *then; /* Runs when the step is complete. */
+    void *fence;               /* The step starts once the device has got this far. */
     int64_t chunk, phase;
     char *loaded; /* The piece of a shared step, once it is in host memory. */
 };
 
 /* An error from a wire is the end of the communicator. */
 struct tensor_wire {
-    tensor_status (*start)(tensor_track *track);
-    tensor_status (*poll)(tensor_track *track, bool *done);
+    tensor_status (*start)(tensor_channel *channel);
+    tensor_status (*poll)(tensor_channel *channel, bool *done);
 };
 
-extern const tensor_wire tensor_wire_window, tensor_wire_relay, tensor_wire_direct;
+extern const tensor_wire tensor_wire_shm, tensor_wire_relay, tensor_wire_direct;
 
 /* wire_direct.c */
 
 /* TENSOR_OK, or TENSOR_ERR_COMM with MPI's message. */
 tensor_status tensor_mpi_status(int code);
 /* Whether the MPI requests that a track has posted are all complete. */
-tensor_status tensor_track_test(tensor_track *track, bool *done);
+tensor_status tensor_channel_test(tensor_channel *channel, bool *done);
 
 /* wire_relay.c */
 
 typedef struct tensor_relay {
-    int64_t lane;          /* The longest piece that it takes. */
+    int64_t max_piece;     /* The longest piece that it takes. */
     int64_t message_bytes; /* The longest message. */
     char *memory;          /* The outgoing message, then every parcel that this rank has seen. */
     int64_t used;          /* By those parcels. */
@@ -125,21 +125,21 @@ int64_t tensor_relay_size(tensor_relay *relay, int ranks, int rounds);
 /* wire_window.c */
 
 /* Where the track's next step will have its piece for `peer`: one built there is not copied. */
-char *tensor_window_space(const tensor_track *track, int peer);
+char *tensor_segment_space(const tensor_channel *channel, int peer);
 
 /* window.c */
 
 /* How other processes on this host find a window that has no name. */
-typedef struct tensor_window_key {
+typedef struct tensor_segment_key {
     int32_t process, file; /* No window was made if `file` is negative. */
     uint64_t device, inode;
     char host[MPI_MAX_PROCESSOR_NAME];
-} tensor_window_key;
+} tensor_segment_key;
 
 /* One rank opens a window, every rank tries to map it, and then the first closes it. */
-void tensor_window_open(tensor_window_key *key);
-char *tensor_window_map(const tensor_window_key *key, int rank, int ranks);
-void tensor_window_close(const tensor_window_key *key);
-void tensor_window_unmap(char *window, int ranks);
+void tensor_segment_open(tensor_segment_key *key);
+char *tensor_segment_map(const tensor_segment_key *key, int rank, int ranks);
+void tensor_segment_close(const tensor_segment_key *key);
+void tensor_segment_unmap(char *segment, int ranks);
 
 #endif

@@ -17,47 +17,47 @@ tensor_status tensor_mpi_status(int code)
     return tensor_fail(TENSOR_ERR_COMM, "MPI failed: %s", text);
 }
 
-tensor_status tensor_track_test(tensor_track *track, bool *done)
+tensor_status tensor_channel_test(tensor_channel *channel, bool *done)
 {
-    for (; track->cursor < track->posted; track->cursor++, track->comm->progress++) {
+    for (; channel->cursor < channel->posted; channel->cursor++, channel->comm->progress++) {
         int complete = 0, length = 0;
         MPI_Status envelope;
-        const int code = MPI_Test(&track->requests[track->cursor], &complete, &envelope);
+        const int code = MPI_Test(&channel->requests[channel->cursor], &complete, &envelope);
         if (code || !complete)
             return tensor_mpi_status(code);
-        if (track->cursor >= track->receives)
+        if (channel->cursor >= channel->receives)
             continue;
         MPI_Get_count(&envelope, MPI_BYTE, &length);
-        if (length != track->in[envelope.MPI_SOURCE].range.bytes)
-            track->absent = envelope.MPI_SOURCE;
+        if (length != channel->in[envelope.MPI_SOURCE].range.bytes)
+            channel->absent = envelope.MPI_SOURCE;
     }
     *done = true;
     return TENSOR_OK;
 }
 
-static tensor_status start(tensor_track *track)
+static tensor_status start(tensor_channel *channel)
 {
-    const tensor_comm *comm = track->comm;
-    const int tag = TENSOR_TAG_DIRECT + track->index;
+    const tensor_comm *comm = channel->comm;
+    const int tag = TENSOR_TAG_DIRECT + channel->index;
     int code = MPI_SUCCESS;
-    track->posted = track->cursor = 0;
+    channel->posted = channel->cursor = 0;
     for (int distance = 1; distance < comm->size && !code; distance++) {
         const int peer = (comm->rank - distance + comm->size) % comm->size;
-        const tensor_piece *piece = &track->in[peer];
+        const tensor_piece *piece = &channel->in[peer];
         if (piece->range.bytes)
             code = tensor_receive_bytes(comm->context, comm->mpi, piece->data, piece->range.bytes,
-                                        peer, tag, &track->requests[track->posted++]);
+                                        peer, tag, &channel->requests[channel->posted++]);
     }
-    track->receives = track->posted;
+    channel->receives = channel->posted;
     for (int distance = 1; distance < comm->size && !code; distance++) {
         const int peer = (comm->rank + distance) % comm->size;
-        const tensor_piece *piece = &track->out[peer];
+        const tensor_piece *piece = &channel->out[peer];
         if (piece->range.bytes)
             code = tensor_send_bytes(comm->context, comm->mpi, piece->data, piece->range.bytes,
-                                     peer, tag, track->chunk >= EAGER_CHUNKS,
-                                     &track->requests[track->posted++]);
+                                     peer, tag, channel->chunk >= EAGER_CHUNKS,
+                                     &channel->requests[channel->posted++]);
     }
     return tensor_mpi_status(code);
 }
 
-const tensor_wire tensor_wire_direct = {start, tensor_track_test};
+const tensor_wire tensor_wire_direct = {start, tensor_channel_test};

@@ -27,50 +27,50 @@ static void stream(char *to, const char *from, int64_t bytes)
     memcpy(to + done, from + done, (size_t)(bytes - done));
 }
 
-char *tensor_window_space(const tensor_track *track, int peer)
+char *tensor_segment_space(const tensor_channel *channel, int peer)
 {
-    return tensor_slot_piece(track, track->steps + 1, track->comm->rank, peer);
+    return tensor_slot_piece(channel, channel->steps + 1, channel->comm->rank, peer);
 }
 
-static tensor_status start(tensor_track *track)
+static tensor_status start(tensor_channel *channel)
 {
-    const tensor_comm *comm = track->comm;
-    tensor_slot *mine = tensor_slot_of(track, comm->rank, ++track->steps);
-    track->cursor = 0;
+    const tensor_comm *comm = channel->comm;
+    tensor_slot *mine = tensor_slot_of(channel, comm->rank, ++channel->steps);
+    channel->cursor = 0;
     /* The shortcut may have published this very step before it gave up. */
-    if (tensor_slot_shows(mine, track->steps))
+    if (tensor_slot_shows(mine, channel->steps))
         return TENSOR_OK;
     for (int peer = 0; peer < comm->size; peer++) {
-        const tensor_piece *piece = &track->out[peer];
+        const tensor_piece *piece = &channel->out[peer];
         if (peer == comm->rank || !piece->range.bytes)
             continue;
-        char *place = tensor_slot_piece(track, track->steps, comm->rank, peer);
-        if (place != piece->data && track->one_way && piece->range.bytes >= TENSOR_STREAM_BYTES)
+        char *place = tensor_slot_piece(channel, channel->steps, comm->rank, peer);
+        if (place != piece->data && channel->one_way && piece->range.bytes >= TENSOR_STREAM_BYTES)
             stream(place, piece->data, piece->range.bytes);
         else if (place != piece->data)
             memcpy(place, piece->data, (size_t)piece->range.bytes);
-        if (track->shared)
+        if (channel->multicast)
             break;
     }
-    tensor_slot_publish(mine, &track->vote, track->steps);
+    tensor_slot_publish(mine, &channel->vote, channel->steps);
     return TENSOR_OK;
 }
 
-static tensor_status poll(tensor_track *track, bool *done)
+static tensor_status poll(tensor_channel *channel, bool *done)
 {
-    const tensor_comm *comm = track->comm;
-    for (; track->cursor < comm->size; track->cursor++) {
-        const int peer = track->cursor;
-        tensor_slot *theirs = tensor_slot_of(track, peer, track->steps);
+    const tensor_comm *comm = channel->comm;
+    for (; channel->cursor < comm->size; channel->cursor++) {
+        const int peer = channel->cursor;
+        tensor_slot *theirs = tensor_slot_of(channel, peer, channel->steps);
         if (peer == comm->rank)
             continue;
-        if (!tensor_slot_shows(theirs, track->steps))
+        if (!tensor_slot_shows(theirs, channel->steps))
             return TENSOR_OK;
-        tensor_vote_merge(&track->vote, &theirs->vote);
-        track->in[peer].data = tensor_slot_piece(track, track->steps, peer, comm->rank);
+        tensor_vote_merge(&channel->vote, &theirs->vote);
+        channel->in[peer].data = tensor_slot_piece(channel, channel->steps, peer, comm->rank);
     }
     *done = true;
     return TENSOR_OK;
 }
 
-const tensor_wire tensor_wire_window = {start, poll};
+const tensor_wire tensor_wire_shm = {start, poll};
