@@ -48,7 +48,7 @@ static void step_done(tensor_call *call, tensor_channel *channel);
 /* Whether the first chunk's first step is the opening vote's too. */
 static bool travels_with_vote(const tensor_call *call)
 {
-    return call->ready && !call->offers_native && call->wire == voting_wire(tensor_call_comm(call));
+    return call->ready && !call->offers_native && call->wire && call->wire->carries_vote;
 }
 
 static void run_chunk(tensor_call *call, tensor_channel *channel, int64_t chunk)

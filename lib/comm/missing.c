@@ -5,7 +5,7 @@
  * every rank, and each rank that is in a collective answers. The messages are empty: a rank is
  * present if it has answered every call so far. One that times out says so, since it was waiting as
  * well. */
-#include "slot.h"
+#include "communicator.h"
 
 #include <stdio.h>
 
@@ -58,11 +58,12 @@ static void call_roll(tensor_comm *comm, double idle)
     tell_all(comm, TENSOR_TAG_ROLL_CALL);
 }
 
-static const tensor_channel *waiting_in_segment(const tensor_comm *comm)
+/* A waiting channel whose wire can tell which ranks have arrived, or null. */
+static const tensor_channel *channel_with_arrivals(const tensor_comm *comm)
 {
     for (const tensor_channel *channel = comm->channels; channel < comm->channels + TENSOR_CHANNELS;
          channel++)
-        if (channel->state == TENSOR_CHANNEL_MOVING && channel->wire == &tensor_wire_shm)
+        if (channel->state == TENSOR_CHANNEL_MOVING && channel->wire->has_arrived)
             return channel;
     return NULL;
 }
@@ -71,7 +72,7 @@ void tensor_foresee_timeout(tensor_comm *comm, double idle)
 {
     const double timeout = comm->options.timeout;
     if (idle >= timeout / 2 && idle >= timeout - TENSOR_ROLL_CALL_SECONDS &&
-        !TAILQ_EMPTY(&comm->collectives) && !waiting_in_segment(comm))
+        !TAILQ_EMPTY(&comm->collectives) && !channel_with_arrivals(comm))
         call_roll(comm, idle);
 }
 
@@ -89,9 +90,9 @@ static void await_answers(tensor_comm *comm)
 
 static bool is_missing(const tensor_comm *comm, int rank)
 {
-    const tensor_channel *channel = waiting_in_segment(comm);
+    const tensor_channel *channel = channel_with_arrivals(comm);
     if (channel)
-        return !tensor_slot_shows(tensor_slot_of(channel, rank, channel->steps), channel->steps);
+        return !channel->wire->has_arrived(channel, rank);
     return comm->roll[rank].answers != comm->roll_calls && !comm->roll[rank].timed_out;
 }
 
@@ -116,7 +117,7 @@ static bool name(const tensor_comm *comm, bool (*holds)(const tensor_comm *comm,
 
 void tensor_name_missing(tensor_comm *comm, char *text, size_t size)
 {
-    if (!waiting_in_segment(comm))
+    if (!channel_with_arrivals(comm))
         await_answers(comm);
     if (!name(comm, is_missing, "", text, size) &&
         !name(comm, has_timed_out, ", which timed out earlier", text, size))

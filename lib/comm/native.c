@@ -81,7 +81,7 @@ static tensor_status start(tensor_channel *channel)
             : MPI_Iallreduce(from, to, count, type, op, mpi, channel->requests));
 }
 
-static const tensor_wire wire = {start, tensor_channel_test};
+static const tensor_wire wire = {.start = start, .poll = tensor_channel_test};
 
 static void begin(tensor_call *call, tensor_channel *channel)
 {

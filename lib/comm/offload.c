@@ -117,7 +117,7 @@ static tensor_status poll(tensor_channel *channel, bool *done)
     return status;
 }
 
-static const tensor_wire wire = {start, poll};
+static const tensor_wire wire = {.start = start, .poll = poll};
 
 static void begin(tensor_call *call, tensor_channel *channel)
 {

@@ -65,8 +65,7 @@ static void assemble(const tensor_call *call, const tensor_channel *channel, ten
 static char *place_for(const tensor_call *call, const tensor_channel *channel, int peer,
                        tensor_range range)
 {
-    const bool stays =
-        call->op->reduces && channel->multicast && channel->wire == &tensor_wire_direct;
+    const bool stays = call->op->reduces && channel->multicast && channel->wire->zero_copy;
     const tensor_part *part = tensor_first_part(call, range);
     char *home = stays ? tensor_part_address(part, part->out.host, range) : NULL;
     return home ? home : tensor_step_send_buffer(call, channel, peer);

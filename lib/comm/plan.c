@@ -40,13 +40,11 @@ static int64_t longest_piece(const tensor_call *call, bool owners)
 {
     const tensor_comm *comm = tensor_call_comm(call);
     int64_t bytes = comm->max_piece;
-    if (call->wire == &tensor_wire_relay)
-        bytes = tensor_min(bytes, comm->relay.max_piece);
     /* Where ranks both write and read, half a slot keeps a step within a core's own cache. */
     const int shares =
         owners || call->op->scatters ? comm->size : 1 + (call->op->flow == TENSOR_FLOW_ALL);
-    if (call->wire == &tensor_wire_shm)
-        bytes = tensor_min(bytes, TENSOR_SLOT_BYTES / shares);
+    if (call->wire->max_piece)
+        bytes = tensor_min(bytes, call->wire->max_piece(comm, shares));
     if (owners && tensor_op_is_scan(call->op))
         bytes = tensor_min(bytes, TENSOR_SCAN_BYTES);
     return bytes & -TENSOR_LINE_BYTES;
@@ -89,9 +87,10 @@ static tensor_status reserve(tensor_call *call)
  * keeps both cores busy as it is, and two ranks' messages would only queue on one connection. */
 int tensor_plan_channels(const tensor_call *call, bool staging)
 {
-    if (call->wire == &tensor_wire_direct)
-        return staging || tensor_call_comm(call)->size > 2 ? TENSOR_CHANNELS : 1;
-    return call->wire == &tensor_wire_shm && staging ? TENSOR_CHANNELS : 1;
+    const tensor_wire *wire = call->wire;
+    const bool overlaps = wire && ((staging && wire->overlaps_staging) ||
+                                   (tensor_call_comm(call)->size > 2 && wire->overlaps_peers));
+    return overlaps ? TENSOR_CHANNELS : 1;
 }
 
 int64_t tensor_plan_fast_path(const tensor_comm *comm)

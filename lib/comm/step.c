@@ -45,8 +45,8 @@ char *tensor_step_receive_buffer(const tensor_call *call, const tensor_channel *
 
 char *tensor_step_send_buffer(const tensor_call *call, const tensor_channel *channel, int peer)
 {
-    if (channel->wire == &tensor_wire_shm && !call->staged)
-        return tensor_segment_space(channel, peer);
+    if (channel->wire->send_buffer && !call->staged)
+        return channel->wire->send_buffer(channel, peer);
     return buffer_of(call, channel, OUTGOING, channel->multicast ? 0 : peer);
 }
 
@@ -69,7 +69,7 @@ void tensor_step_give(tensor_call *call, tensor_channel *channel, int peer, tens
         return;
     const tensor_part *part = tensor_first_part(call, range);
     const bool own = peer == channel->comm->rank;
-    const bool by_mpi = !own && channel->wire == &tensor_wire_direct;
+    const bool by_mpi = !own && channel->wire->zero_copy;
     char *data = tensor_part_address(part, by_mpi ? part->in.mpi_address : part->in.host, range);
     if (!data && channel->multicast) {
         if (!channel->loaded)
@@ -89,7 +89,7 @@ void tensor_step_expect(const tensor_call *call, tensor_channel *channel, int pe
 {
     tensor_piece *piece = &channel->in[peer];
     piece->range = range;
-    if (!range.bytes || channel->wire != &tensor_wire_direct)
+    if (!range.bytes || !channel->wire->zero_copy)
         return;
     const tensor_part *part = tensor_first_part(call, range);
     char *data = final ? tensor_part_address(part, part->out.mpi_address, range) : NULL;
@@ -100,7 +100,7 @@ void tensor_step_collect(const tensor_call *call, tensor_channel *channel)
 {
     const tensor_comm *comm = channel->comm;
     channel->in[comm->rank].data = channel->out[comm->rank].data;
-    if (!call->staged || channel->wire == &tensor_wire_direct)
+    if (!call->staged || channel->wire->zero_copy)
         return;
     /* A device reads later, when the wire's memory may hold something else. */
     for (int peer = 0; peer < comm->size; peer++) {

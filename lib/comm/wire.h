@@ -96,6 +96,23 @@ struct tensor_channel {
 struct tensor_wire {
     tensor_status (*start)(tensor_channel *channel);
     tensor_status (*poll)(tensor_channel *channel, bool *done);
+
+    /* The rest may be null or false. */
+
+    /* The longest piece that it can carry, if its memory for a step is cut into `shares`. */
+    int64_t (*max_piece)(const tensor_comm *comm, int shares);
+    /* Where the channel's next step will keep its piece for `peer`. A piece that is built there
+     * needs no copy. */
+    char *(*send_buffer)(const tensor_channel *channel, int peer);
+    /* Whether a rank has reached the current step. Without this, a timeout needs a roll call. */
+    bool (*has_arrived)(const tensor_channel *channel, int rank);
+    /* It merges every rank's vote, and is safe even if ranks describe different steps. */
+    bool carries_vote;
+    /* MPI reads and writes each piece at its `data`, which may be on a device. Other wires copy
+     * from host memory, and point `in[].data` at memory of their own. */
+    bool zero_copy;
+    /* Whether a second channel pays when a device is staged, and when there are several peers. */
+    bool overlaps_staging, overlaps_peers;
 };
 
 extern const tensor_wire tensor_wire_shm, tensor_wire_relay, tensor_wire_direct;
@@ -121,11 +138,6 @@ typedef struct tensor_relay {
 
 /* Sets the limits, and returns how much memory the relay needs. */
 int64_t tensor_relay_size(tensor_relay *relay, int ranks, int rounds);
-
-/* wire_window.c */
-
-/* Where the track's next step will have its piece for `peer`: one built there is not copied. */
-char *tensor_segment_space(const tensor_channel *channel, int peer);
 
 /* window.c */
 

@@ -60,4 +60,11 @@ static tensor_status start(tensor_channel *channel)
     return tensor_mpi_status(code);
 }
 
-const tensor_wire tensor_wire_direct = {start, tensor_channel_test};
+const tensor_wire tensor_wire_direct = {
+    .start = start,
+    .poll = tensor_channel_test,
+    .zero_copy = true,
+    .overlaps_staging = true,
+    /* With two ranks, a second channel would only queue on the same connection. */
+    .overlaps_peers = true,
+};

@@ -241,4 +241,16 @@ static tensor_status poll(tensor_channel *channel, bool *done)
     return status;
 }
 
-const tensor_wire tensor_wire_relay = {start, poll};
+static int64_t longest_piece(const tensor_comm *comm, int shares)
+{
+    (void)shares;
+    return comm->relay.max_piece;
+}
+
+/* The communicator has one relay, so only one channel can use it. */
+const tensor_wire tensor_wire_relay = {
+    .start = start,
+    .poll = poll,
+    .max_piece = longest_piece,
+    .carries_vote = true,
+};

@@ -27,7 +27,7 @@ static void stream(char *to, const char *from, int64_t bytes)
     memcpy(to + done, from + done, (size_t)(bytes - done));
 }
 
-char *tensor_segment_space(const tensor_channel *channel, int peer)
+static char *send_buffer(const tensor_channel *channel, int peer)
 {
     return tensor_slot_piece(channel, channel->steps + 1, channel->comm->rank, peer);
 }
@@ -73,4 +73,24 @@ static tensor_status poll(tensor_channel *channel, bool *done)
     return TENSOR_OK;
 }
 
-const tensor_wire tensor_wire_shm = {start, poll};
+static int64_t longest_piece(const tensor_comm *comm, int shares)
+{
+    (void)comm;
+    return TENSOR_SLOT_BYTES / shares;
+}
+
+static bool has_arrived(const tensor_channel *channel, int rank)
+{
+    return tensor_slot_shows(tensor_slot_of(channel, rank, channel->steps), channel->steps);
+}
+
+const tensor_wire tensor_wire_shm = {
+    .start = start,
+    .poll = poll,
+    .max_piece = longest_piece,
+    .send_buffer = send_buffer,
+    .has_arrived = has_arrived,
+    .carries_vote = true,
+    /* Without a device, one channel already keeps every core busy. */
+    .overlaps_staging = true,
+};
