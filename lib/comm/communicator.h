@@ -2,8 +2,9 @@
 #ifndef TENSOR_COMM_COMMUNICATOR_H
 #define TENSOR_COMM_COMMUNICATOR_H
 
+#include "channel.h"
+#include "comm/operand/stage.h"
 #include "context.h"
-#include "wire.h"
 
 #include <pthread.h>
 
@@ -44,7 +45,9 @@ struct tensor_comm {
     tensor_channel channels[TENSOR_CHANNELS];
     char *segment;           /* Null without one. */
     int64_t fast_path_bytes; /* The longest piece that takes the shortcut, or 0. */
-    tensor_relay relay;
+    struct tensor_relay *relay;
+    /* The algorithms to choose from, best first, and the one for the option `native` or null. */
+    const struct tensor_coll_algorithm *const *algorithms, *native;
     int64_t max_piece;           /* The longest piece of any step. */
     char *buffers;               /* For each track and direction, one lane for each rank. */
     char *partials;              /* For the prefixes of a scan. */
@@ -74,81 +77,12 @@ struct tensor_comm {
     tensor_comm *next_failed;
 };
 
-typedef struct tensor_request_kind {
-    size_t size;
-    /* Does what it can without waiting, and sets `done` at the end. An error that it returns is the
-     * end of the communicator; tensor_request_note() takes those of the request alone. */
-    tensor_status (*advance)(tensor_request *request);
-    /* Says who the request is waiting for, as in "rank 3, rank 5". */
-    void (*name_missing)(tensor_request *request, char *text, size_t size);
-    /* Holds all that MPI may still use, and stops what can be stopped. */
-    void (*abandon)(tensor_request *request);
-} tensor_request_kind;
+/* communicator.c */
 
-/* The first member of every kind of request. */
-struct tensor_request {
-    const tensor_request_kind *kind;
-    tensor_comm *comm;
-    const char *name;
-    TAILQ_ENTRY(tensor_request) link;
-    bool done, abandoned, borrowed;
-    uint64_t progress; /* The communicator's, when last seen. */
-    double seen_at;
-    double idle; /* For how long it has been seen unchanged. */
-    tensor_status status;
-    char message[TENSOR_MESSAGE_SIZE];
-};
+/* Whether the communicator can work on this tensor. */
+tensor_status tensor_comm_check_device(const tensor_comm *comm, const tensor_t *tensor);
 
-extern const tensor_request_kind tensor_collective_kind, tensor_p2p_kind;
-
-/* request.c */
-
-/* Begins a public call, and enters its communicator. `handle` is the caller's, and null for a
- * blocking call. If memory runs out, the request that this gives has failed already, and must be
- * submitted all the same. */
-tensor_status tensor_request_new(tensor_request **request, const tensor_request_kind *kind,
-                                 const char *name, tensor_comm *comm, tensor_request **handle);
-/* Ends a public call, and gives its status. */
-tensor_status tensor_request_submit(tensor_request *request, tensor_request **handle);
-/* Keeps a request's first failure, with this thread's message. */
-void tensor_request_keep(tensor_request *request, tensor_status status);
-
-static inline void tensor_request_note(tensor_request *request, tensor_status status)
-{
-    if (status)
-        tensor_request_keep(request, status);
-}
-
-static inline bool tensor_request_blocks(const tensor_request *request)
-{
-    return request == request->comm->blocking;
-}
-
-/* progress.c. Those that advance requests return whether any got further. */
-
-/* A public call holds its communicator's lock between these two. The next five need it. */
-void tensor_comm_enter(tensor_comm *comm);
-void tensor_comm_leave(tensor_comm *comm);
-void tensor_enqueue(tensor_request *request);
-/* Ends the communicator and its requests with this thread's message. It is never freed after. */
-void tensor_comm_fail(tensor_comm *comm, tensor_status status);
-/* Advances only what an unfinished request needs, in constant time. */
-bool tensor_progress_request(tensor_request *request);
-bool tensor_progress_comm(tensor_comm *comm);
-/* Advances this thread's requests on all communicators but `own`, which may be null. */
-bool tensor_progress_others(tensor_comm *own);
-/* For the progress thread. `*any` says whether it has any requests to serve. */
-bool tensor_progress_unattended(bool *any);
-
-/* progress_thread.c */
-
-/* Follows the posting of a request. If no thread can be had, requests advance as they do without.
- */
-void tensor_progress_thread_start(void);
-/* Ends the thread for good. */
-void tensor_progress_thread_stop(void);
-
-/* pause.c */
+/* backoff.c */
 
 double tensor_now(void);
 /* The seconds that a wait has taken since `*last`, which becomes now. A wait looks at the clock
@@ -157,11 +91,16 @@ double tensor_lap(double *last);
 void tensor_sleep(double seconds);
 /* May let others have the core, after `idle` seconds of waiting in vain. */
 void tensor_backoff(double idle, bool may_sleep);
+
+/* topology.c */
+
 /* Each rank writes its host and cores as its note. With all the notes, it learns how to wait. */
 void tensor_topology_write(const tensor_comm *comm);
 void tensor_topology_read(const tensor_comm *comm);
+/* Whether any communicator has found more ranks than cores on this host. */
+bool tensor_is_oversubscribed(void);
 
-/* missing.c */
+/* roll_call.c */
 
 /* Lets MPI move the program's messages, and during a collective answers other ranks' roll calls.
  */
@@ -178,7 +117,7 @@ uint64_t tensor_checksum(uint64_t sum, const void *data, int64_t bytes);
 /* Sets the message, and returns the communicator's failure. `sender` may be TENSOR_NOBODY. */
 tensor_status tensor_damaged(int sender, const char *what);
 
-/* handshake.c */
+/* peer_error.c */
 
 /* What the other ranks learn of a rank's failure. */
 typedef struct tensor_peer_error {
@@ -199,10 +138,7 @@ tensor_status tensor_comm_options_read(tensor_comm_options *options,
 #define TENSOR_SHARED_OPTIONS 5
 void tensor_comm_options_list(const tensor_comm_options *options, int64_t *list);
 tensor_status tensor_comm_options_compare(const tensor_comm *comm, const int64_t *first);
-/* Whether the communicator can work on this tensor. */
-tensor_status tensor_comm_check_device(const tensor_comm *comm, const tensor_t *tensor);
-
-/* offload.c */
+/* port_collective.c */
 
 /* One operation of a port's own collectives. */
 typedef struct tensor_offloaded {
@@ -216,15 +152,5 @@ tensor_status tensor_offload_start(const tensor_comm *comm, tensor_offloaded *of
 tensor_status tensor_offload_poll(const tensor_comm *comm, tensor_offloaded *offloaded);
 /* Does nothing unless it is running. */
 void tensor_offload_abort(const tensor_comm *comm, const tensor_offloaded *offloaded);
-
-/* plan.c */
-
-/* Up to this length, a piece is planned as one pairwise step in the window. 0 if none is. */
-int64_t tensor_plan_fast_path(const tensor_comm *comm);
-
-/* collectives.c */
-
-/* A blocking collective for tensor_comm_split(), which fails everywhere if `status` does here. */
-tensor_status tensor_split_handshake(tensor_comm *comm, tensor_status status);
 
 #endif

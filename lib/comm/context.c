@@ -1,4 +1,4 @@
-#include "communicator.h"
+#include "request.h"
 
 #include <stdlib.h>
 
@@ -18,6 +18,16 @@ bool tensor_mpi_is_running(void)
     MPI_Initialized(&started);
     MPI_Finalized(&ended);
     return started && !ended;
+}
+
+tensor_status tensor_mpi_status(int code)
+{
+    if (code == MPI_SUCCESS)
+        return TENSOR_OK;
+    char text[MPI_MAX_ERROR_STRING] = "";
+    int length;
+    MPI_Error_string(code, text, &length);
+    return tensor_fail(TENSOR_ERR_COMM, "MPI failed: %s", text);
 }
 
 /* ---- Messages ---- */

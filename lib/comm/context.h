@@ -24,6 +24,8 @@ typedef struct tensor_context {
 } tensor_context;
 
 bool tensor_mpi_is_running(void);
+/* TENSOR_OK, or TENSOR_ERR_COMM with MPI's message. */
+tensor_status tensor_mpi_status(int code);
 
 /* Takes over a context from malloc(), once every rank is sure to do the same. */
 void tensor_context_open(tensor_context *context);

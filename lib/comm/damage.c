@@ -4,7 +4,8 @@
  * also be plausible, and would then set ranks on different courses, so the messages that steer a
  * call carry a checksum. A rank that finds damage cannot know what the others believe, and so its
  * communicator ends. The tensors' own bytes are not checked. */
-#include "op.h"
+#include "communicator.h"
+#include "hash.h"
 
 #include <string.h>
 

@@ -157,18 +157,3 @@ tensor_status tensor_comm_set_timeout(tensor_comm *comm, double seconds)
         comm->options.timeout = comm->context->timeout = seconds;
     return tensor_explain(status, "comm_set_timeout");
 }
-
-tensor_status tensor_comm_check_device(const tensor_comm *comm, const tensor_t *tensor)
-{
-    const tensor_device *device = tensor->storage->device;
-    if (comm->offloaded && device != comm->options.device)
-        return tensor_fail(TENSOR_ERR_ARGUMENT,
-                           "a tensor is not on the communicator's device, of port %s",
-                           comm->options.device->port.name);
-    if (!comm->offloaded && !tensor_device_has(device, TENSOR_PORT_LIBRARY_COLLECTIVES))
-        return tensor_fail(TENSOR_ERR_UNSUPPORTED,
-                           "port %s does not use the library's collectives, and the communicator "
-                           "was not made with its device",
-                           device->port.name);
-    return TENSOR_OK;
-}

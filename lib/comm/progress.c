@@ -3,8 +3,8 @@
  * A communicator's lock covers its queues and all that its requests share. The list's lock is taken
  * second. Whoever goes through the list only tries each communicator's, so nobody waits there for
  * another thread's work. */
-#include "communicator.h"
 #include "core/float_mode.h"
+#include "request.h"
 
 #include <stdio.h>
 
@@ -36,7 +36,7 @@ void tensor_comm_leave(tensor_comm *comm)
 static struct tensor_queue *queue_of(const tensor_request *request)
 {
     tensor_comm *comm = request->comm;
-    return request->kind == &tensor_collective_kind ? &comm->collectives : &comm->p2p_calls;
+    return request->kind->is_collective ? &comm->collectives : &comm->p2p_calls;
 }
 
 static void set_busy(tensor_comm *comm, bool is_busy)

@@ -2,8 +2,8 @@
  *
  * It starts with the first request and ends shortly after the last, so that a burst of short
  * requests shares one start. Nobody wakes it, which keeps system calls out of posting. */
-#include "communicator.h"
 #include "core/float_mode.h"
+#include "request.h"
 
 #include <math.h>
 #include <signal.h>

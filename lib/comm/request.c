@@ -1,5 +1,5 @@
 /* Requests: their memory, testing and waiting for them, and giving up on them. */
-#include "communicator.h"
+#include "request.h"
 #include "core/float_mode.h"
 
 #include <math.h>

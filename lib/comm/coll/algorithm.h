@@ -1,0 +1,80 @@
+/* The table that an algorithm fills in, and the functions that it builds its steps with. */
+#ifndef TENSOR_COMM_COLL_ALGORITHM_H
+#define TENSOR_COMM_COLL_ALGORITHM_H
+
+#include "call.h"
+
+struct tensor_coll_algorithm {
+    /* Whether to use it for this call. All ranks must give the same answer. Null means always. */
+    bool (*suits)(const tensor_call *call);
+    /* Describes the first step of the channel's chunk. */
+    void (*begin)(tensor_call *call, tensor_channel *channel);
+    /* Uses what a step received. Returns true if it has described another step for the chunk. */
+    bool (*next)(tensor_call *call, tensor_channel *channel);
+    /* A chunk is cut into one piece for each rank, instead of being one piece. */
+    bool partitions;
+
+    /* For an algorithm that brings its own wire: takes the place of the usual plan. A chunk is then
+     * one part, unless this changes `chunks`. Otherwise null. */
+    tensor_status (*prepare)(tensor_call *call);
+    /* Only for the communicator's `native`: whether this rank's tensors allow it. Ranks may differ
+     * in this, so they vote on it. */
+    bool (*can_run)(const tensor_call *call);
+};
+
+/* step.c */
+
+/* Begins to describe a step. What the last step brought stays in `in[].data` until it is expected
+ * again. */
+void tensor_step_begin(tensor_channel *channel, const tensor_wire *wire, bool multicast,
+                       int64_t piece_bytes);
+/* Host memory in which to build the piece for `peer`. */
+char *tensor_step_send_buffer(const tensor_call *call, const tensor_channel *channel, int peer);
+/* The lane for what comes from `peer`. */
+char *tensor_step_receive_buffer(const tensor_call *call, const tensor_channel *channel, int peer);
+/* Gives `peer` a range of the input. */
+void tensor_step_give(tensor_call *call, tensor_channel *channel, int peer, tensor_range range);
+/* Expects a range from `peer`. If it is `final`, it may land in the output. */
+void tensor_step_expect(const tensor_call *call, tensor_channel *channel, int peer,
+                        tensor_range range, bool final);
+/* Makes what a step brought ready for use. */
+void tensor_step_collect(const tensor_call *call, tensor_channel *channel);
+/* Stores in the output every piece that a step brought. */
+void tensor_step_store(tensor_call *call, const tensor_channel *channel);
+
+/* The parts that a range touches are those from this one on, for as long as this holds. */
+tensor_part *tensor_first_part(const tensor_call *call, tensor_range range);
+static inline bool tensor_part_is_in(const tensor_call *call, const tensor_part *part,
+                                     tensor_range range)
+{
+    return part < call->parts + call->part_count && part->extent.start < range.start + range.bytes;
+}
+
+/* What a part has of a range, counted from the part's own start. */
+static inline tensor_range tensor_part_range(const tensor_part *part, tensor_range range)
+{
+    range = tensor_intersect(range, part->extent);
+    return (tensor_range){range.start - part->extent.start, range.bytes};
+}
+
+/* The address of a range within one part, given where that part's tensor starts, if anywhere. */
+static inline char *tensor_part_address(const tensor_part *part, char *first, tensor_range range)
+{
+    const int64_t start = range.start - part->extent.start;
+    return first && start + range.bytes <= part->extent.bytes ? first + start : NULL;
+}
+
+/* combine.c */
+
+/* Decides whether the part's port or the host will reduce it. */
+tensor_status tensor_choose_reducer(const tensor_call *call, tensor_part *part);
+/* How much memory a staged device needs for the call's pieces. */
+int64_t tensor_work_bytes(const tensor_call *call);
+/* Reduces a range of the pieces that came from the first `count` ranks, starting `skip` bytes into
+ * each, into host memory or, if `to` is null, into the output. */
+void tensor_combine(tensor_call *call, const tensor_channel *channel, int count, int64_t skip,
+                    tensor_range range, char *to);
+/* Makes each rank's prefix of the pieces that came, as its piece in the next step. */
+void tensor_combine_prefixes(tensor_call *call, tensor_channel *channel, tensor_range range);
+
+#endif

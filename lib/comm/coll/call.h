@@ -1,0 +1,197 @@
+/* A collective call, from its arguments to its last step.
+ *
+ * check.c     the arguments of one rank, and the terms that all ranks must share
+ * shapes.c    the output's shape: guessed, or learnt from the others
+ * plan.c      the algorithm, the wire and the size of the pieces
+ * call.c      the order of events: the opening vote, the chunks, the closing vote
+ * dispute.c   what went wrong, when a vote fails
+ * step.c      pieces, between tensors and wires
+ * combine.c   the arithmetic */
+#ifndef TENSOR_COMM_COLL_CALL_H
+#define TENSOR_COMM_COLL_CALL_H
+
+#include "comm/request.h"
+#include "op.h"
+
+typedef struct tensor_arguments {
+    int op;
+    int count;
+    tensor_t *const *outputs;
+    const tensor_t *const *inputs;
+    tensor_reduction reduction;
+    int root;
+    const tensor_coll_options *options;
+} tensor_arguments;
+
+/* What ranks must agree on. What does not apply is 0. */
+typedef struct tensor_signature {
+    int32_t op, dtype, reduction, root, count, ndim;
+    double prescale, postscale;
+    uint64_t splits, types, shapes; /* Hashes; the last two are a group's. */
+    int64_t shape[TENSOR_MAX_DIMS];
+} tensor_signature;
+
+/* One input and its output. The parts of a group lie end to end, as if they were one tensor. */
+typedef struct tensor_part {
+    tensor_operand in, out;
+    tensor_dtype dtype;
+    tensor_range extent;
+    bool same_handle; /* Meant to be in place, which an empty tensor shows in no other way. */
+    bool in_place;
+    tensor_device *reducer;
+} tensor_part;
+
+/* How rows are divided among ranks. */
+typedef struct tensor_blocks {
+    const int64_t *cuts; /* The first row of each block and the row count, or null for... */
+    int64_t each, extra; /* ...so many rows each, and one more for the first `extra` ranks. */
+    int64_t row_bytes;
+} tensor_blocks;
+
+typedef struct tensor_coll_algorithm tensor_coll_algorithm;
+
+struct tensor_call {
+    tensor_request request;
+    const tensor_op *op;
+    tensor_signature signature;
+    bool started;
+    bool running; /* Between the opening vote and the last chunk. */
+
+    tensor_part *parts;
+    int part_count;
+    const int64_t *splits; /* Null for the default. */
+    int64_t *received;
+    void *allocated;       /* The parts of a group, or a copy of the splits. */
+    tensor_device *staged; /* The tensors' device, unless they are all on plain ones. */
+    bool fallible;         /* On this rank until the opening vote, and then on any. */
+
+    bool ready; /* The outputs fit and there is a plan. */
+    bool told;  /* Ranks have told their shapes. */
+    tensor_blocks in_blocks, out_blocks;
+    int64_t own_largest; /* What this rank told of the next. */
+    int64_t largest;     /* The most bytes that any rank has for any other. */
+    int64_t total;       /* The bytes of the reduction, or of the output that all ranks get. */
+
+    const tensor_coll_algorithm *algorithm;
+    const tensor_wire *wire; /* Null if the algorithm brings its own. */
+    bool offers_native;
+    bool odd_float_mode; /* Of the caller, when it made a call that does not block. */
+    int64_t piece_bytes, chunks;
+    int channels;
+    char *buffers;
+
+    tensor_offloaded offloaded;
+    tensor_status damage; /* What a step brought cannot be right, which ends the communicator. */
+    int failed_rank;
+    tensor_peer_error error;
+    tensor_part only;
+};
+
+static inline tensor_comm *tensor_call_comm(const tensor_call *call)
+{
+    return call->request.comm;
+}
+
+static inline void tensor_call_note(tensor_call *call, tensor_status status)
+{
+    tensor_request_note(&call->request, status);
+}
+
+static inline bool tensor_flows(const tensor_call *call, int from, int to)
+{
+    return tensor_op_flows(call->op, call->signature.root, from, to);
+}
+
+static inline bool tensor_gets(const tensor_call *call, int rank)
+{
+    return tensor_op_gets(call->op, call->signature.root, rank);
+}
+
+static inline bool tensor_gives(const tensor_call *call, int rank)
+{
+    return tensor_op_gives(call->op, call->signature.root, rank);
+}
+
+static inline int64_t tensor_first_row(const tensor_blocks *blocks, int rank)
+{
+    return blocks->cuts ? blocks->cuts[rank]
+                        : rank * blocks->each + tensor_min(rank, blocks->extra);
+}
+
+static inline int64_t tensor_rows(const tensor_blocks *blocks, int rank)
+{
+    return tensor_first_row(blocks, rank + 1) - tensor_first_row(blocks, rank);
+}
+
+static inline tensor_range tensor_block(const tensor_blocks *blocks, int rank)
+{
+    return (tensor_range){tensor_first_row(blocks, rank) * blocks->row_bytes,
+                          tensor_rows(blocks, rank) * blocks->row_bytes};
+}
+
+/* check.c */
+
+/* Fills in the terms and the parts. Whatever it returns, `part_count` parts have been begun. */
+tensor_status tensor_check_call(tensor_call *call, const tensor_arguments *arguments);
+
+/* fused_overlap.c */
+
+/* Where a tensor lies. A group has room for two after its parts, for each of them. */
+typedef struct tensor_footprint {
+    uintptr_t space, start; /* The lowest byte. */
+    uintptr_t low, high;    /* The span, or what is left of it modulo some stride. */
+    const tensor_t *view;
+    int part;
+    bool written;
+} tensor_footprint;
+
+/* Refuses an output that overlaps another part's tensors. */
+tensor_status tensor_check_fused_overlap(const tensor_call *call);
+
+/* shapes.c */
+
+/* Readies the output if its shape is known, or if it fits already when all ranks are like this
+ * one. Returns what the guess rests on, which all ranks must share. */
+uint64_t tensor_guess_shapes(tensor_call *call);
+/* Describes the step in which ranks tell their shapes, and readies the output after it. */
+void tensor_tell_shapes(tensor_call *call, tensor_channel *channel);
+/* An error is damage. One of the call's own is noted. */
+tensor_status tensor_learn_shapes(tensor_call *call, const tensor_channel *channel);
+
+/* plan.c */
+
+/* Chooses the algorithm, and reserves all that it needs. */
+tensor_status tensor_plan(tensor_call *call);
+/* Changes the plan to the native algorithm, once all ranks have voted for it. */
+void tensor_plan_native(tensor_call *call);
+/* `staging` says whether any rank may have a device to stage. */
+int tensor_plan_channels(const tensor_call *call, bool staging);
+
+/* The longest piece that may take the fast path, or 0. The plan for any such piece is one pairwise
+ * step in shared memory. */
+int64_t tensor_plan_fast_path(const tensor_comm *comm);
+
+/* call.c */
+
+extern const tensor_request_kind tensor_collective_kind;
+
+/* Readies a call whose arguments have been checked. */
+void tensor_call_ready(tensor_call *call);
+/* Begins to describe a step that has a vote, and pieces of up to TENSOR_NOTE_BYTES or one shared.
+ */
+void tensor_vote_begin(tensor_call *call, tensor_channel *channel, bool multicast);
+/* Starts a step that has been described. */
+void tensor_step_run(tensor_call *call, tensor_channel *channel, tensor_continuation *then);
+
+/* agree.c */
+
+uint64_t tensor_hash_signature(const tensor_call *call);
+/* Follows a vote that found a mismatch or a failure, and leaves every rank with an error. */
+void tensor_diagnose(tensor_call *call, tensor_channel *channel);
+
+/* collectives.c */
+
+/* A barrier for tensor_comm_split(), which fails on every rank if `status` is a failure on any. */
+tensor_status tensor_split_barrier(tensor_comm *comm, tensor_status status);
+
+#endif

@@ -1,0 +1,123 @@
+/* The operations, and the rules that the full path and the shortcut both follow. */
+#ifndef TENSOR_COMM_COLL_OP_H
+#define TENSOR_COMM_COLL_OP_H
+
+#include "comm/communicator.h"
+#include "comm/hash.h"
+
+/* The operations are those of tensor_port_collective_op, and these. */
+enum { TENSOR_OP_FUSED = TENSOR_PORT_BARRIER + 1, TENSOR_OP_SPLIT, TENSOR_OP_COUNT };
+
+/* Which ranks' inputs reach which ranks' outputs. */
+typedef enum tensor_flow {
+    TENSOR_FLOW_NONE,
+    TENSOR_FLOW_ALL,
+    TENSOR_FLOW_TO_ROOT,
+    TENSOR_FLOW_FROM_ROOT,
+    TENSOR_FLOW_ROOT_TO_OTHERS,
+    TENSOR_FLOW_UPWARDS,
+    TENSOR_FLOW_STRICTLY_UPWARDS
+} tensor_flow;
+
+typedef struct tensor_op {
+    const char *name;
+    tensor_flow flow;
+    bool reduces;
+    bool scatters; /* The input is a block of rows for each rank. */
+    bool gathers;  /* The output is a block of rows from each rank. */
+} tensor_op;
+
+extern const tensor_op tensor_ops[TENSOR_OP_COUNT];
+
+static inline bool tensor_op_flows(const tensor_op *op, int root, int from, int to)
+{
+    switch (op->flow) {
+    case TENSOR_FLOW_TO_ROOT: return to == root;
+    case TENSOR_FLOW_FROM_ROOT: return from == root;
+    case TENSOR_FLOW_ROOT_TO_OTHERS: return from == root && to != from;
+    case TENSOR_FLOW_UPWARDS: return from <= to;
+    case TENSOR_FLOW_STRICTLY_UPWARDS: return from < to;
+    default: return op->flow == TENSOR_FLOW_ALL;
+    }
+}
+
+static inline bool tensor_op_is_scan(const tensor_op *op)
+{
+    return op->flow == TENSOR_FLOW_UPWARDS || op->flow == TENSOR_FLOW_STRICTLY_UPWARDS;
+}
+
+static inline bool tensor_op_is_from_root(const tensor_op *op)
+{
+    return op->flow == TENSOR_FLOW_FROM_ROOT || op->flow == TENSOR_FLOW_ROOT_TO_OTHERS;
+}
+
+/* Whether a rank has an output, and whether it has an input. */
+static inline bool tensor_op_gets(const tensor_op *op, int root, int rank)
+{
+    return tensor_op_flows(op, root, tensor_op_is_from_root(op) ? root : 0, rank);
+}
+
+static inline bool tensor_op_gives(const tensor_op *op, int root, int rank)
+{
+    return !tensor_op_is_from_root(op) || rank == root;
+}
+
+/* ---- Reductions ---- */
+
+static inline bool tensor_reduction_applies(const tensor_op *op, tensor_reduction reduction,
+                                            tensor_dtype dtype)
+{
+    if ((unsigned)reduction >= TENSOR_AND)
+        return (unsigned)reduction <= TENSOR_XOR && !tensor_dtype_is_float(dtype);
+    return dtype != TENSOR_BOOL && !(reduction == TENSOR_AVG && tensor_op_is_scan(op));
+}
+
+/* For so many bytes from every rank, with no scales and as yet no output. */
+static inline tensor_port_reduce tensor_reduce_request(const tensor_comm *comm, tensor_dtype dtype,
+                                                       tensor_reduction reduction, int64_t bytes)
+{
+    return (tensor_port_reduce){.size = sizeof(tensor_port_reduce),
+                                .dtype = dtype,
+                                .reduction = reduction,
+                                .count = tensor_elements(dtype, bytes),
+                                .source_count = comm->size,
+                                .sources = comm->sources,
+                                .widen = 1,
+                                .finish = 1,
+                                .ranks = comm->size,
+                                .prescale = 1,
+                                .postscale = 1};
+}
+
+/* The lane for pieces of up to so many bytes. */
+static inline int64_t tensor_piece_bytes_for(int64_t bytes)
+{
+    return tensor_round_up(bytes, bytes > TENSOR_LINE_BYTES ? TENSOR_LINE_BYTES : 8);
+}
+
+/* ---- What a vote carries ---- */
+
+static inline uint64_t tensor_hash_choices(int op, int dtype, int reduction, int root)
+{
+    return tensor_mix((uint64_t)root << 32,
+                      (uint32_t)op | (uint32_t)dtype << 8 | (uint32_t)reduction << 16);
+}
+
+/* Blocks that are joined may differ in their rows. */
+static inline uint64_t tensor_hash_shape(uint64_t hash, const tensor_op *op, int ndim,
+                                         const int64_t *shape)
+{
+    return tensor_hash(hash, ndim - op->gathers, shape + op->gathers);
+}
+
+/* What a move's guess rests on: that every block is like `like` with so many rows. Joined blocks
+ * have the rest of their shape among the terms. */
+static inline uint64_t tensor_guess_basis(const tensor_op *op, int64_t rows, const tensor_t *like)
+{
+    if (op->gathers)
+        return (uint64_t)rows;
+    return like->ndim ? tensor_hash(tensor_mix(1, (uint64_t)rows), like->ndim - 1, like->shape + 1)
+                      : 0;
+}
+
+#endif

@@ -1,0 +1,97 @@
+/* The window: pieces pass through slots of shared memory.
+ *
+ * A step costs one cache-line transfer of latency, and one copy of each piece, however many ranks
+ * read it. */
+#include "slot.h"
+#include "wire.h"
+
+#include <string.h>
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
+/* Copies to the start of a cache line, around the cache where that pays. A rank that only writes
+ * would otherwise take each line back from its readers, which is slow if they share no cache. The
+ * cores of an Intel socket do share one, and are faster through it than through memory. */
+static void stream(char *to, const char *from, int64_t bytes)
+{
+    int64_t done = 0;
+#ifdef __SSE2__
+    const int64_t around = __builtin_cpu_is("intel") ? 0 : bytes;
+    for (; done + TENSOR_LINE_BYTES <= around; done += TENSOR_LINE_BYTES)
+#pragma GCC unroll 4
+        for (int64_t at = done; at < done + TENSOR_LINE_BYTES; at += sizeof(__m128i))
+            _mm_stream_si128((__m128i *)(to + at), _mm_loadu_si128((const __m128i *)(from + at)));
+    /* A release does not order these stores. */
+    _mm_sfence();
+#endif
+    memcpy(to + done, from + done, (size_t)(bytes - done));
+}
+
+static char *send_buffer(const tensor_channel *channel, int peer)
+{
+    return tensor_slot_piece(channel, channel->steps + 1, channel->comm->rank, peer);
+}
+
+static tensor_status start(tensor_channel *channel)
+{
+    const tensor_comm *comm = channel->comm;
+    tensor_slot *mine = tensor_slot_of(channel, comm->rank, ++channel->steps);
+    channel->cursor = 0;
+    /* The shortcut may have published this very step before it gave up. */
+    if (tensor_slot_shows(mine, channel->steps))
+        return TENSOR_OK;
+    for (int peer = 0; peer < comm->size; peer++) {
+        const tensor_piece *piece = &channel->out[peer];
+        if (peer == comm->rank || !piece->range.bytes)
+            continue;
+        char *place = tensor_slot_piece(channel, channel->steps, comm->rank, peer);
+        if (place != piece->data && channel->one_way && piece->range.bytes >= TENSOR_STREAM_BYTES)
+            stream(place, piece->data, piece->range.bytes);
+        else if (place != piece->data)
+            memcpy(place, piece->data, (size_t)piece->range.bytes);
+        if (channel->multicast)
+            break;
+    }
+    tensor_slot_publish(mine, &channel->vote, channel->steps);
+    return TENSOR_OK;
+}
+
+static tensor_status poll(tensor_channel *channel, bool *done)
+{
+    const tensor_comm *comm = channel->comm;
+    for (; channel->cursor < comm->size; channel->cursor++) {
+        const int peer = channel->cursor;
+        tensor_slot *theirs = tensor_slot_of(channel, peer, channel->steps);
+        if (peer == comm->rank)
+            continue;
+        if (!tensor_slot_shows(theirs, channel->steps))
+            return TENSOR_OK;
+        tensor_vote_merge(&channel->vote, &theirs->vote);
+        channel->in[peer].data = tensor_slot_piece(channel, channel->steps, peer, comm->rank);
+    }
+    *done = true;
+    return TENSOR_OK;
+}
+
+static int64_t longest_piece(const tensor_comm *comm, int shares)
+{
+    (void)comm;
+    return TENSOR_SLOT_BYTES / shares;
+}
+
+static bool has_arrived(const tensor_channel *channel, int rank)
+{
+    return tensor_slot_shows(tensor_slot_of(channel, rank, channel->steps), channel->steps);
+}
+
+const tensor_wire tensor_wire_shm = {
+    .start = start,
+    .poll = poll,
+    .max_piece = longest_piece,
+    .send_buffer = send_buffer,
+    .has_arrived = has_arrived,
+    .carries_vote = true,
+    /* Without a device, one channel already keeps every core busy. */
+    .overlaps_staging = true,
+};
