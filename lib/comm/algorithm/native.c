@@ -7,23 +7,49 @@
 #include "algorithms.h"
 #include "comm/wire/wire.h"
 
-/* MPI_DATATYPE_NULL if MPI cannot be trusted with it. */
-static MPI_Datatype mpi_type(tensor_dtype dtype, tensor_reduction reduction)
+/* How to ask MPI for a reduction. The type is MPI_DATATYPE_NULL if MPI cannot be trusted with it.
+ */
+typedef struct mpi_reduction {
+    MPI_Datatype type;
+    MPI_Op op;
+} mpi_reduction;
+
+static mpi_reduction translate(tensor_dtype dtype, tensor_reduction reduction)
 {
-    const size_t size = tensor_dtype_size(dtype);
-    const bool integer = !tensor_dtype_is_float(dtype) && dtype != TENSOR_BOOL;
-    if (reduction == TENSOR_MIN || reduction == TENSOR_MAX) {
-        if (dtype == TENSOR_I32 || dtype == TENSOR_I64)
-            return size == 4 ? MPI_INT32_T : MPI_INT64_T;
-    } else if (reduction >= TENSOR_AND) {
-        if (integer)
-            return MPI_BYTE;
-    } else if (reduction != TENSOR_AVG && size >= 4) {
-        if (integer)
-            return size == 4 ? MPI_UINT32_T : MPI_UINT64_T;
-        return size == 4 ? MPI_FLOAT : MPI_DOUBLE;
+    MPI_Datatype arithmetic = MPI_DATATYPE_NULL, ordered = MPI_DATATYPE_NULL;
+    MPI_Datatype bits = tensor_dtype_is_integer(dtype) ? MPI_BYTE : MPI_DATATYPE_NULL;
+    switch (dtype) {
+    case TENSOR_F32: arithmetic = MPI_FLOAT; break;
+    case TENSOR_F64: arithmetic = MPI_DOUBLE; break;
+    case TENSOR_I32:
+        arithmetic = MPI_UINT32_T;
+        ordered = MPI_INT32_T;
+        break;
+    case TENSOR_I64:
+        arithmetic = MPI_UINT64_T;
+        ordered = MPI_INT64_T;
+        break;
+    case TENSOR_U32: arithmetic = MPI_UINT32_T; break;
+    case TENSOR_U64: arithmetic = MPI_UINT64_T; break;
+    case TENSOR_F16:
+    case TENSOR_BF16:
+    case TENSOR_I8:
+    case TENSOR_U8:
+    case TENSOR_I16:
+    case TENSOR_U16:
+    case TENSOR_BOOL: break;
     }
-    return MPI_DATATYPE_NULL;
+    switch (reduction) {
+    case TENSOR_SUM: return (mpi_reduction){arithmetic, MPI_SUM};
+    case TENSOR_PROD: return (mpi_reduction){arithmetic, MPI_PROD};
+    case TENSOR_MIN: return (mpi_reduction){ordered, MPI_MIN};
+    case TENSOR_MAX: return (mpi_reduction){ordered, MPI_MAX};
+    case TENSOR_AND: return (mpi_reduction){bits, MPI_BAND};
+    case TENSOR_OR: return (mpi_reduction){bits, MPI_BOR};
+    case TENSOR_XOR: return (mpi_reduction){bits, MPI_BXOR};
+    case TENSOR_AVG: break;
+    }
+    return (mpi_reduction){MPI_DATATYPE_NULL, MPI_OP_NULL};
 }
 
 static bool suits(const tensor_call *call)
@@ -32,7 +58,7 @@ static bool suits(const tensor_call *call)
     bool applies = call->op->reduces && !call->op->scatters && !tensor_op_is_scan(call->op) &&
                    signature->prescale == 1 && signature->postscale == 1;
     for (int i = 0; i < call->part_count && applies; i++)
-        applies = mpi_type(call->parts[i].dtype, signature->reduction) != MPI_DATATYPE_NULL;
+        applies = translate(call->parts[i].dtype, signature->reduction).type != MPI_DATATYPE_NULL;
     return applies;
 }
 
@@ -58,9 +84,6 @@ static tensor_range range_of(const tensor_channel *channel)
 
 static tensor_status start(tensor_channel *channel)
 {
-    const MPI_Op ops[] = {[TENSOR_SUM] = MPI_SUM, [TENSOR_PROD] = MPI_PROD, [TENSOR_MIN] = MPI_MIN,
-                          [TENSOR_MAX] = MPI_MAX, [TENSOR_AND] = MPI_BAND,  [TENSOR_OR] = MPI_BOR,
-                          [TENSOR_XOR] = MPI_BXOR};
     const tensor_signature *signature = &channel->call->signature;
     const tensor_part *part = &channel->call->parts[channel->chunk];
     const tensor_range range = range_of(channel);
@@ -69,16 +92,16 @@ static tensor_status start(tensor_channel *channel)
     if (!range.bytes)
         return TENSOR_OK;
 
-    MPI_Datatype type = mpi_type(part->dtype, signature->reduction);
-    MPI_Op op = ops[signature->reduction];
+    const mpi_reduction as = translate(part->dtype, signature->reduction);
     MPI_Comm mpi = channel->comm->mpi;
-    const int count = (int)tensor_elements(type == MPI_BYTE ? TENSOR_U8 : part->dtype, range.bytes);
+    const int count =
+        (int)tensor_elements(as.type == MPI_BYTE ? TENSOR_U8 : part->dtype, range.bytes);
     const void *from = part->in_place ? MPI_IN_PLACE : part->in.host + range.start;
     void *to = part->out.host ? part->out.host + range.start : NULL;
     return tensor_mpi_status(
         signature->op == TENSOR_PORT_REDUCE
-            ? MPI_Ireduce(from, to, count, type, op, signature->root, mpi, channel->requests)
-            : MPI_Iallreduce(from, to, count, type, op, mpi, channel->requests));
+            ? MPI_Ireduce(from, to, count, as.type, as.op, signature->root, mpi, channel->requests)
+            : MPI_Iallreduce(from, to, count, as.type, as.op, mpi, channel->requests));
 }
 
 static const tensor_wire wire = {.start = start, .poll = tensor_channel_test};

@@ -163,9 +163,9 @@ static tensor_status check_choices(const tensor_call *call)
     const int ranks = tensor_call_comm(call)->size, root = call->signature.root;
     if (root < 0 || root >= ranks)
         return tensor_fail(TENSOR_ERR_ARGUMENT, "root %d is outside 0 to %d", root, ranks - 1);
-    if ((unsigned)call->signature.reduction > TENSOR_XOR)
+    if (!tensor_reduction_is_valid(call->signature.reduction))
         return tensor_fail(TENSOR_ERR_ARGUMENT, "unknown reduction %d", call->signature.reduction);
-    if (call->signature.reduction == TENSOR_AVG && tensor_op_is_scan(call->op))
+    if (!tensor_op_takes(call->op, call->signature.reduction))
         return tensor_fail(TENSOR_ERR_ARGUMENT, "reduction avg does not apply to a scan");
     return TENSOR_OK;
 }

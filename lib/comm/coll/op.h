@@ -37,8 +37,10 @@ static inline bool tensor_op_flows(const tensor_op *op, int root, int from, int 
     case TENSOR_FLOW_ROOT_TO_OTHERS: return from == root && to != from;
     case TENSOR_FLOW_UPWARDS: return from <= to;
     case TENSOR_FLOW_STRICTLY_UPWARDS: return from < to;
-    default: return op->flow == TENSOR_FLOW_ALL;
+    case TENSOR_FLOW_ALL: return true;
+    case TENSOR_FLOW_NONE: break;
     }
+    return false;
 }
 
 static inline bool tensor_op_is_scan(const tensor_op *op)
@@ -64,12 +66,16 @@ static inline bool tensor_op_gives(const tensor_op *op, int root, int rank)
 
 /* ---- Reductions ---- */
 
+/* A scan has no average. */
+static inline bool tensor_op_takes(const tensor_op *op, tensor_reduction reduction)
+{
+    return reduction != TENSOR_AVG || !tensor_op_is_scan(op);
+}
+
 static inline bool tensor_reduction_applies(const tensor_op *op, tensor_reduction reduction,
                                             tensor_dtype dtype)
 {
-    if ((unsigned)reduction >= TENSOR_AND)
-        return (unsigned)reduction <= TENSOR_XOR && !tensor_dtype_is_float(dtype);
-    return dtype != TENSOR_BOOL && !(reduction == TENSOR_AVG && tensor_op_is_scan(op));
+    return tensor_reduction_is_legal(reduction, dtype) && tensor_op_takes(op, reduction);
 }
 
 /* For so many bytes from every rank, with no scales and as yet no output. */

@@ -82,10 +82,8 @@ void tensor_operand_end(tensor_operand *operand, bool commit)
 /* The same elements as unsigned integers, which a copy leaves bit for bit as they are. */
 static tensor_t as_bits(const tensor_t *view)
 {
-    static const tensor_dtype of_size[] = {
-        [1] = TENSOR_U8, [2] = TENSOR_U16, [4] = TENSOR_U32, [8] = TENSOR_U64};
     tensor_t bits = *view;
-    bits.dtype = of_size[tensor_dtype_size(view->dtype)];
+    bits.dtype = tensor_dtype_unsigned(view->dtype);
     return bits;
 }
 
