@@ -1,8 +1,8 @@
-/* How a rank passes the time while it waits.
+/* The clock, and how a waiting rank backs off.
  *
- * Where ranks outnumber cores, the rank that is awaited may need this very core, so a wait yields
- * at once. Elsewhere a yield could only lose the core to some other program for a whole time slice,
- * so a wait first spins for longer than a step should take. */
+ * If ranks outnumber cores, the awaited rank may need this core, so a wait yields at once.
+ * Otherwise a yield could only lose the core to another program for a whole time slice, so a wait
+ * first spins for longer than a step should take. */
 #include "communicator.h"
 
 #include <math.h>

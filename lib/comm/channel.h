@@ -1,8 +1,11 @@
-/* Steps, and the wires that carry them.
+/* Steps, the channels that run them, and the table that a wire fills in.
  *
- * In one step every rank gives at most one piece to each rank. The algorithms describe steps, and
- * any wire can carry them: the window, messages relayed in log P rounds, or direct messages. The
- * first two also merge a vote from every rank, and are safe when ranks describe different steps. */
+ * A collective is cut into chunks, and each chunk takes one or more steps. In one step, every rank
+ * sends at most one piece to each rank. An algorithm describes the step on a channel, and a wire
+ * carries it.
+ *
+ *    call -> chunks 0, 2, ... -> channel 0 -> step: out[peer], in[peer], vote -> wire
+ *            chunks 1, 3, ... -> channel 1 -> likewise, where a second channel pays */
 #ifndef TENSOR_COMM_CHANNEL_H
 #define TENSOR_COMM_CHANNEL_H
 
@@ -11,9 +14,9 @@
 
 #include <tensor/comm.h>
 
-/* A call's chunks take turns on two tracks, so that one chunk is staged while another travels. */
+/* Chunks alternate between two channels, so that one is staged while the other travels. */
 #define TENSOR_CHANNELS 2
-/* Any rank may give each other this much in a step with a vote, whatever chunk_bytes is. */
+/* The longest control message. Every wire that carries votes takes one, whatever chunk_bytes is. */
 #define TENSOR_CONTROL_BYTES 128
 #define TENSOR_NOBODY INT32_MAX
 
@@ -23,16 +26,16 @@ enum {
     TENSOR_TAG_PRESENT,
     TENSOR_TAG_TIMED_OUT,
     TENSOR_TAG_RELAY,
-    TENSOR_TAG_DIRECT,                                   /* One for each track. */
+    TENSOR_TAG_DIRECT,                                   /* One for each channel. */
     TENSOR_TAG_P2P = TENSOR_TAG_DIRECT + TENSOR_CHANNELS /* From here on: point to point. */
 };
 
 enum {
-    TENSOR_VOTE_MISMATCH = 1, /* The terms differ. */
-    TENSOR_VOTE_UNSURE = 2,   /* The values differ, or a rank's output awaits the true shapes. */
-    TENSOR_VOTE_FALLIBLE = 4, /* A rank's device may yet fail, so the call ends with a vote too. */
-    TENSOR_VOTE_NOT_NATIVE = 8,
-    TENSOR_VOTE_LARGEST = 16 /* A rank has a block as large as all were told that the largest is. */
+    TENSOR_VOTE_MISMATCH = 1,   /* The signatures differ. */
+    TENSOR_VOTE_UNSURE = 2,     /* The values differ, or a rank needs the others' shapes. */
+    TENSOR_VOTE_FALLIBLE = 4,   /* A device may fail later, so the call also ends with a vote. */
+    TENSOR_VOTE_NOT_NATIVE = 8, /* A rank's tensors cannot be given to MPI's reduction. */
+    TENSOR_VOTE_LARGEST = 16    /* Some rank confirms the size of the largest block. */
 };
 
 typedef struct tensor_vote {
@@ -65,23 +68,23 @@ struct tensor_channel {
     tensor_comm *comm;
     int index;
 
-    /* The step. Wires pass over a rank's piece for itself. */
+    /* The step. Wires ignore a rank's piece for itself. */
     const tensor_wire *wire;
     tensor_vote vote;    /* This rank's, and after the step everyone's. */
-    bool multicast;      /* Each rank gives the same bytes to all the ranks that it gives to. */
-    bool one_way;        /* No two ranks give pieces to each other. */
-    bool is_control;     /* The pieces are not a tensor's bytes, and decide what ranks do next. */
+    bool multicast;      /* Each rank sends the same bytes to all its destinations. */
+    bool one_way;        /* No two ranks send pieces to each other. */
+    bool is_control;     /* The pieces are control messages, not a tensor's bytes. */
     int64_t piece_bytes; /* No piece is longer. A multiple of 8. */
     tensor_piece *out;   /* By destination. */
-    tensor_piece *in;    /* By source. Direct messages land at `data`; other wires point it at their
-                            own memory, which lasts until the track's next step starts. */
+    tensor_piece *in;    /* By source. A zero-copy wire receives at `data`. Others point it at
+ their own memory, which lasts until the channel's next step. */
 
     /* The wire's state. */
     MPI_Request *requests;
     int posted, cursor;
-    int receives;   /* How many of the requests, from the first, bring a piece of `in` each. */
+    int receives;   /* How many of the first requests each receive a piece of `in`. */
     int absent;     /* A rank whose piece did not come as expected, or TENSOR_NOBODY. */
-    uint64_t steps; /* Made in the window. */
+    uint64_t steps; /* How many it has made in shared memory. */
 
     /* The call's state. */
     tensor_call *call;
@@ -89,10 +92,11 @@ struct tensor_channel {
     tensor_continuation *then; /* Runs when the step is complete. */
     void *fence;               /* The step starts once the device has got this far. */
     int64_t chunk, phase;
-    char *loaded; /* The piece of a shared step, once it is in host memory. */
+    char *loaded; /* The piece of a multicast step, once it is in host memory. */
 };
 
-/* An error from a wire is the end of the communicator. */
+/* A way to carry steps. `start` begins the channel's step, and `poll` is called until it sets
+ * `*done`. Neither waits. An error from either ends the communicator. */
 struct tensor_wire {
     tensor_status (*start)(tensor_channel *channel);
     tensor_status (*poll)(tensor_channel *channel, bool *done);

@@ -1,4 +1,4 @@
-/* The communicator, and the requests that run on it. */
+/* The communicator, and the services that all its calls share. */
 #ifndef TENSOR_COMM_COMMUNICATOR_H
 #define TENSOR_COMM_COMMUNICATOR_H
 
@@ -8,7 +8,7 @@
 
 #include <pthread.h>
 
-/* The most sends, each too long for a letter, that a communicator can have in flight. */
+/* The most sends, each too long to go with its header, that a communicator can have in flight. */
 #define TENSOR_LARGE_SENDS 8192
 
 TAILQ_HEAD(tensor_queue, tensor_request);
@@ -43,29 +43,28 @@ struct tensor_comm {
 
     /* Collectives run one at a time, and share what follows. */
     tensor_channel channels[TENSOR_CHANNELS];
-    char *segment;           /* Null without one. */
-    int64_t fast_path_bytes; /* The longest piece that takes the shortcut, or 0. */
+    char *segment;           /* The shared memory, or null. */
+    int64_t fast_path_bytes; /* The longest piece that takes the fast path, or 0. */
     struct tensor_relay *relay;
     /* The algorithms to choose from, best first, and the one for the option `native` or null. */
     const struct tensor_coll_algorithm *const *algorithms, *native;
     int64_t max_piece;           /* The longest piece of any step. */
-    char *buffers;               /* For each track and direction, one lane for each rank. */
+    char *buffers;               /* A piece buffer for each channel, direction and rank. */
     char *partials;              /* For the prefixes of a scan. */
-    char *control;               /* One for each rank. */
+    char *control;               /* A control message for each rank. */
     tensor_port_buffer *sources; /* One for each rank. */
     int64_t *cuts[2];            /* For inputs and outputs: the first row of each rank's block. */
     int64_t *counts[2];          /* Likewise, the elements in each block, for a port. */
-    tensor_stage stage;          /* In place of `lanes`, for a staged device. */
+    tensor_stage stage;          /* In place of `buffers`, for a staged device. */
 
     tensor_request *blocking; /* Memory for the blocking call. */
     tensor_request *spare;    /* For a call that cannot allocate its request. */
     int64_t outstanding;      /* Non-blocking calls not yet waited for. */
     uint64_t progress;        /* Rises whenever a request gets further. */
-    int64_t
-        backlog; /* The most bytes that a request has yet to move with peers that have joined. */
-    uint64_t
-        numbers[TENSOR_LARGE_SENDS / 64]; /* Bits for the transfers' numbers that are in use. */
-    const void **receiving; /* By source: the latest transfer that was accepted for a port. */
+    /* The most bytes that a request has left to move, once its peers have arrived. */
+    int64_t backlog;
+    uint64_t numbers[TENSOR_LARGE_SENDS / 64]; /* A bit for each large send's number in use. */
+    const void **receiving; /* By source: the latest receive that was accepted for a port. */
 
     tensor_attendance *roll; /* One for each rank. */
     uint32_t roll_calls;
@@ -85,16 +84,17 @@ tensor_status tensor_comm_check_device(const tensor_comm *comm, const tensor_t *
 /* backoff.c */
 
 double tensor_now(void);
-/* The seconds that a wait has taken since `*last`, which becomes now. A wait looks at the clock
- * often, so a long gap means that the process was suspended, and little of it counts. */
+/* Returns the seconds since `*last`, and sets it to now. A wait reads the clock often, so a long
+ * gap means that the process was suspended. The result is therefore capped. */
 double tensor_lap(double *last);
 void tensor_sleep(double seconds);
-/* May let others have the core, after `idle` seconds of waiting in vain. */
+/* Spins, yields or sleeps, according to how many seconds the wait has been `idle`. */
 void tensor_backoff(double idle, bool may_sleep);
 
 /* topology.c */
 
-/* Each rank writes its host and cores as its note. With all the notes, it learns how to wait. */
+/* `write` puts this rank's host and cores in its entry of `comm->control`. Once all entries have
+ * been gathered, `read` counts the ranks and cores on this host. */
 void tensor_topology_write(const tensor_comm *comm);
 void tensor_topology_read(const tensor_comm *comm);
 /* Whether any communicator has found more ranks than cores on this host. */
@@ -105,7 +105,7 @@ bool tensor_is_oversubscribed(void);
 /* Lets MPI move the program's messages, and during a collective answers other ranks' roll calls.
  */
 void tensor_listen(tensor_comm *comm);
-/* After so many seconds of waiting, calls the roll if it is time. */
+/* Starts a roll call if a wait that has been `idle` for so many seconds is about to time out. */
 void tensor_foresee_timeout(tensor_comm *comm, double idle);
 /* Names the ranks that hold up the communicator's current collective. */
 void tensor_name_missing(tensor_comm *comm, char *text, size_t size);

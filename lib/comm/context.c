@@ -73,7 +73,7 @@ static void move(tensor_context *context, int state)
     TAILQ_INSERT_TAIL(&lists[state], context, link);
 }
 
-/* On `letters`, since after a failure the ranks may be at different collectives on the other. */
+/* Uses `headers`, since after a failure the ranks may be at different collectives on `mpi`. */
 static void start_tally(tensor_context *context, bool keep)
 {
     context->tally[IN_FLIGHT] = context->in_flight;
@@ -83,7 +83,7 @@ static void start_tally(tensor_context *context, bool keep)
     move(context, code ? TENSOR_CONTEXT_KEPT : TENSOR_CONTEXT_CLOSING);
 }
 
-/* Returns whether the context's tally had come. */
+/* Returns whether the context's tally has completed. */
 static bool advance(tensor_context *context)
 {
     int done = 0;

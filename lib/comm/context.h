@@ -31,7 +31,7 @@ tensor_status tensor_mpi_status(int code);
 void tensor_context_open(tensor_context *context);
 /* Never waits. With `keep`, MPI may still be using the context, and no rank ever frees it. */
 void tensor_context_close(tensor_context *context, bool keep);
-/* Frees the contexts whose time has come. Returns how many still hold MPI's communicators. */
+/* Frees the contexts that no message can reach any more. Returns how many are left. */
 int64_t tensor_contexts_sweep(void);
 
 /* Every message goes through these, to be counted. They return MPI's code. */

@@ -1,9 +1,9 @@
 /* Messages that were damaged on their way.
  *
- * Whatever arrives from another rank is checked before it becomes a size or an index. Damage can
- * also be plausible, and would then set ranks on different courses, so the messages that steer a
- * call carry a checksum. A rank that finds damage cannot know what the others believe, and so its
- * communicator ends. The tensors' own bytes are not checked. */
+ * Whatever arrives from another rank is checked before it becomes a size or an index. Damage that
+ * looks plausible would still make ranks take different steps, so control messages also carry a
+ * checksum. A rank that finds damage cannot know what state the others are in, so its communicator
+ * ends. The tensors' own bytes are not checked. */
 #include "communicator.h"
 #include "hash.h"
 

@@ -15,7 +15,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t ended = PTHREAD_COND_INITIALIZER;
 static bool running, requested, stopped;
 
-/* A summons since the last look may be for a request that the look missed. */
+/* A start that was requested since the last look may be for a request that the look missed. */
 static bool should_end(int *empty_looks)
 {
     pthread_mutex_lock(&lock);
@@ -40,7 +40,7 @@ static void *run(void *unused)
         const bool moved = tensor_progress_unattended(&any);
         const double now = tensor_now(), idle = now - moved_at;
         empty_looks = any ? 0 : empty_looks + 1;
-        /* It spins only in the wake of its own work, when a peer's next step is near. */
+        /* It spins only just after making progress, when a peer's next step is near. */
         if (moved)
             moved_at = now;
         else if (any && idle < TENSOR_SPIN_SECONDS)

@@ -36,8 +36,8 @@ static void time_out(tensor_request *request)
     tensor_comm_fail(comm, TENSOR_ERR_TIMEOUT);
 }
 
-/* Watches a request that has got nowhere for `lap` more seconds. Returns for how long its
- * communicator has not. */
+/* Counts `lap` more seconds towards a request's timeout. Returns for how long its communicator has
+ * made no progress. */
 static double watch(tensor_request *request, double lap)
 {
     tensor_comm *comm = request->comm;
@@ -57,7 +57,8 @@ static tensor_status finish(tensor_request *request)
 {
     tensor_comm *comm = request->comm;
     const tensor_float_mode mode = tensor_float_mode_enter();
-    /* Among many requests, a short one is over before all could be polled. */
+    /* With many requests queued, poll this one alone first: a short one finishes in less time than
+     * one poll of them all. */
     for (int64_t polls = tensor_min(comm->queued - 1, TENSOR_SPINS); polls > 0 && !request->done;)
         polls -= !tensor_progress_request(request);
     for (unsigned spins = 0, steps = 0; !request->done;) {
@@ -78,9 +79,9 @@ static tensor_status finish(tensor_request *request)
 
 /* Does all that can be done, and returns whether there was anything.
  *
- * A long transfer needs both ends at work at once, and two callers that only look in now and then
- * would each make one step a visit. So once it has got further, a test waits for the peer's next
- * step: in all, no longer than its caller has been away, or than the rest should take. */
+ * A long call needs both ranks at work at once. If each only tested now and then, every test would
+ * make a single step. So after some progress, a test waits for the peer's next step. It waits no
+ * longer in all than its caller was away, nor than the remaining bytes should take. */
 static bool work(tensor_request *request)
 {
     tensor_comm *comm = request->comm;

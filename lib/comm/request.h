@@ -7,8 +7,8 @@
 typedef struct tensor_request_kind {
     size_t size;
     bool is_collective; /* Collectives run one at a time, in order. Others run side by side. */
-    /* Does what it can without waiting, and sets `done` at the end. An error that it returns is the
-     * end of the communicator; tensor_request_note() takes those of the request alone. */
+    /* Does what it can without waiting, and sets `done` at the end. An error that it returns ends
+     * the communicator. For an error of this request alone, use tensor_request_note(). */
     tensor_status (*advance)(tensor_request *request);
     /* Says who the request is waiting for, as in "rank 3, rank 5". */
     void (*name_missing)(tensor_request *request, char *text, size_t size);
@@ -59,7 +59,8 @@ static inline bool tensor_request_blocks(const tensor_request *request)
 void tensor_comm_enter(tensor_comm *comm);
 void tensor_comm_leave(tensor_comm *comm);
 void tensor_enqueue(tensor_request *request);
-/* Ends the communicator and its requests with this thread's message. It is never freed after. */
+/* Fails the communicator and all its requests, with this thread's message. Its memory is then never
+ * freed. */
 void tensor_comm_fail(tensor_comm *comm, tensor_status status);
 /* Advances only what an unfinished request needs, in constant time. */
 bool tensor_progress_request(tensor_request *request);
@@ -71,8 +72,8 @@ bool tensor_progress_unattended(bool *any);
 
 /* progress_thread.c */
 
-/* Follows the posting of a request. If no thread can be had, requests advance as they do without.
- */
+/* Call it after posting a request. If the thread cannot start, requests advance only inside the
+ * caller's calls. */
 void tensor_progress_thread_start(void);
 /* Ends the thread for good. */
 void tensor_progress_thread_stop(void);

@@ -1,10 +1,10 @@
 /* Finding the ranks that a collective has timed out on.
  *
- * The window shows who has not arrived. With messages a rank knows only whom it awaits, and that
- * rank may be waiting too. So a rank that is about to time out calls the roll, by a message to
- * every rank, and each rank that is in a collective answers. The messages are empty: a rank is
- * present if it has answered every call so far. One that times out says so, since it was waiting as
- * well. */
+ * Shared memory shows who has not arrived. With messages, a rank knows only whom it awaits, and
+ * that rank may be waiting too. So a rank that is about to time out makes a roll call: it sends an
+ * empty message to every rank, and each rank that is inside a collective answers. A rank is present
+ * if it has answered every roll call so far. A rank that times out tells the others, so that they
+ * do not take it for the cause. */
 #include "communicator.h"
 
 #include <stdio.h>
@@ -30,7 +30,7 @@ static int hear(tensor_comm *comm, int tag)
     return tensor_drop_message(comm->context, comm->mpi, tag);
 }
 
-/* It ends with a probe that finds nothing, which is sure to keep all of MPI's messages moving. */
+/* The last probe finds nothing, and such a probe makes MPI advance all its messages. */
 void tensor_listen(tensor_comm *comm)
 {
     const int tag = TAILQ_EMPTY(&comm->collectives) ? TENSOR_TAG_UNUSED : TENSOR_TAG_ROLL_CALL;
@@ -46,7 +46,7 @@ static void take_answers(tensor_comm *comm)
         comm->roll[peer].timed_out = true;
 }
 
-/* One call serves a wait, for as long as its answers are fresh. */
+/* Does nothing if this wait has made a roll call recently. */
 static void call_roll(tensor_comm *comm, double idle)
 {
     const double now = tensor_now(), age = now - comm->called_at;
@@ -76,7 +76,7 @@ void tensor_foresee_timeout(tensor_comm *comm, double idle)
         call_roll(comm, idle);
 }
 
-/* A timeout that is too short for the answers to come is overrun. */
+/* This overruns a timeout that is too short for the answers to arrive. */
 static void await_answers(tensor_comm *comm)
 {
     call_roll(comm, comm->options.timeout);

@@ -1,9 +1,9 @@
-/* Owners: each chunk is cut into one piece for every rank. In one step a piece's owner collects it
- * from all that have some of it, and reduces or assembles it. In a second step the owner hands the
- * result to all that want it.
+/* Owners: a reduce-scatter and then an allgather. Each chunk is cut into one piece for every rank,
+ * its owner. In the first step, the owner collects its piece from all ranks that have some of it,
+ * and reduces or assembles it. In the second, it sends the result to all that want it.
  *
- * Two steps for each chunk. Every rank sends and receives at most 2n bytes, and reduces n, whatever
- * P is and however unevenly the rows are divided. */
+ * Cost: two steps for each chunk. Every rank sends and receives at most 2n bytes, and reduces n,
+ * whatever P is and however unevenly the rows are divided. */
 #include "algorithms.h"
 #include "comm/wire/relay.h"
 
@@ -16,7 +16,7 @@ static bool suits(const tensor_call *call)
     const tensor_comm *comm = tensor_call_comm(call);
     const tensor_op *op = call->op;
     const tensor_algorithm asked = comm->options.algorithm;
-    /* Other moves give each byte to one rank only, and cannot do with fewer. */
+    /* Other moves send each byte to one rank only, so owners would save nothing. */
     const bool replicates = !op->scatters && op->flow != TENSOR_FLOW_TO_ROOT;
     if (asked == TENSOR_ALGORITHM_LATENCY || !(op->reduces || replicates))
         return false;
@@ -31,7 +31,7 @@ static bool suits(const tensor_call *call)
                call->largest > TENSOR_PAIR_WHOLE_BYTES;
     if (op->reduces)
         return call->largest > TENSOR_WHOLE_BYTES / comm->size;
-    /* In the window, one copy serves every reader. */
+    /* In shared memory, one copy serves every reader. */
     return !comm->segment && call->largest > comm->relay->max_piece;
 }
 
@@ -58,7 +58,7 @@ static tensor_range wants(const tensor_call *call, int rank)
                               : (tensor_range){0, call->total};
 }
 
-/* What a piece has of a tensor, counted from the tensor's own start. */
+/* The overlap of a piece with a tensor, counted from the tensor's own start. */
 static tensor_range within(tensor_range tensor, tensor_range piece)
 {
     piece = tensor_intersect(tensor, piece);

@@ -1,9 +1,9 @@
-/* Pairwise: every rank gives each rank what that rank needs of its input, and the receiver stores
+/* Pairwise: every rank sends each rank what that rank needs of its input, and the receiver stores
  * or reduces it.
  *
- * One step for each chunk. A rank receives its whole output once for every rank that contributes
- * to it: O(n) bytes for a move or an even reduce_scatter, and O(nP) for another reduction, which is
- * why those come here only when they are small or have two ranks. */
+ * Cost: one step for each chunk. A rank receives O(n) bytes for a move or an even reduce_scatter,
+ * and O(nP) for any other reduction. So those reductions come here only when they are small or have
+ * two ranks. */
 #include "algorithms.h"
 
 static tensor_range given(const tensor_call *call, int peer)

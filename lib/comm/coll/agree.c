@@ -1,7 +1,8 @@
-/* What ranks must agree on, and how they find the cause when a vote fails.
+/* Checking that ranks agree, and finding the cause when a vote fails.
  *
- * A vote carries only a hash of the terms. If the hashes differ, rank 0 shows its terms, and each
- * rank that differs from them fails. The lowest rank that has failed then tells its message. */
+ * A vote carries only a hash of the signature. If the hashes differ, rank 0 sends its signature to
+ * all, and each rank that differs from it fails. The lowest rank that has failed then sends its
+ * error to all. */
 #include "call.h"
 
 #include <string.h>
@@ -82,7 +83,7 @@ static tensor_status compare(int rank, const tensor_signature *mine, const tenso
     return mine->shapes != first->shapes ? differ_in_list(rank, "shapes in its group") : TENSOR_OK;
 }
 
-/* A step in which one rank speaks to all. */
+/* A step in which one rank sends a control message to all. */
 static void announce(tensor_call *call, tensor_channel *channel, int speaker, void *data,
                      size_t bytes, tensor_continuation *then)
 {

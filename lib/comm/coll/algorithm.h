@@ -24,13 +24,13 @@ struct tensor_coll_algorithm {
 
 /* step.c */
 
-/* Begins to describe a step. What the last step brought stays in `in[].data` until it is expected
- * again. */
+/* Begins to describe a step. What the last step received stays in `in[].data` until the next
+ * tensor_step_expect() for that peer. */
 void tensor_step_begin(tensor_channel *channel, const tensor_wire *wire, bool multicast,
                        int64_t piece_bytes);
 /* Host memory in which to build the piece for `peer`. */
 char *tensor_step_send_buffer(const tensor_call *call, const tensor_channel *channel, int peer);
-/* The lane for what comes from `peer`. */
+/* The buffer for the piece that comes from `peer`. */
 char *tensor_step_receive_buffer(const tensor_call *call, const tensor_channel *channel, int peer);
 /* Gives `peer` a range of the input. */
 void tensor_step_give(tensor_call *call, tensor_channel *channel, int peer, tensor_range range);
@@ -42,7 +42,7 @@ void tensor_step_collect(const tensor_call *call, tensor_channel *channel);
 /* Stores in the output every piece that a step brought. */
 void tensor_step_store(tensor_call *call, const tensor_channel *channel);
 
-/* The parts that a range touches are those from this one on, for as long as this holds. */
+/* To visit the parts that a range touches, start at the first and go on while the part is in it. */
 tensor_part *tensor_first_part(const tensor_call *call, tensor_range range);
 static inline bool tensor_part_is_in(const tensor_call *call, const tensor_part *part,
                                      tensor_range range)
@@ -50,14 +50,15 @@ static inline bool tensor_part_is_in(const tensor_call *call, const tensor_part 
     return part < call->parts + call->part_count && part->extent.start < range.start + range.bytes;
 }
 
-/* What a part has of a range, counted from the part's own start. */
+/* The overlap of a range with a part, counted from the part's own start. */
 static inline tensor_range tensor_part_range(const tensor_part *part, tensor_range range)
 {
     range = tensor_intersect(range, part->extent);
     return (tensor_range){range.start - part->extent.start, range.bytes};
 }
 
-/* The address of a range within one part, given where that part's tensor starts, if anywhere. */
+/* The address of a range, given the address `first` of the part's tensor. Null if `first` is null
+ * or the range goes beyond the part. */
 static inline char *tensor_part_address(const tensor_part *part, char *first, tensor_range range)
 {
     const int64_t start = range.start - part->extent.start;
@@ -74,7 +75,7 @@ int64_t tensor_work_bytes(const tensor_call *call);
  * each, into host memory or, if `to` is null, into the output. */
 void tensor_combine(tensor_call *call, const tensor_channel *channel, int count, int64_t skip,
                     tensor_range range, char *to);
-/* Makes each rank's prefix of the pieces that came, as its piece in the next step. */
+/* For a scan: computes each rank's prefix of the received pieces, to send in the next step. */
 void tensor_combine_prefixes(tensor_call *call, tensor_channel *channel, tensor_range range);
 
 #endif

@@ -1,10 +1,11 @@
-/* The course of a collective call.
+/* The order of events in a collective call.
  *
- * It opens with a vote, in the same pattern whatever the call, so that ranks that differ still
- * meet. The first chunk travels with the vote where the wire allows, and is used only if the vote
- * passes: a small call is then a single step. Everything that can be refused or run out is done
- * before the vote. Only a device can fail after it; its rank then keeps its place in the remaining
- * steps, and a closing vote tells the others. */
+ * A call opens with a vote. Its messages follow the same pattern for every operation, so ranks that
+ * disagree still meet. The first chunk travels with the vote if the wire allows, and is used only
+ * if the vote passes. A small call is then a single step.
+ *
+ * All checks and allocations come before the vote, so only a device can fail after it. Its rank
+ * still takes part in the remaining steps, and a closing vote tells the others. */
 #include "algorithm.h"
 #include "comm/wire/wire.h"
 #include "core/float_mode.h"
@@ -93,8 +94,7 @@ static void shapes_told(tensor_call *call, tensor_channel *channel)
         open_call(call, channel, (uint64_t)call->largest);
 }
 
-/* Whether ranks that follow the protocol could have cast the vote, given that it is not disputed.
- */
+/* Whether a vote that has not failed could have come from ranks that follow the protocol. */
 static bool is_possible(const tensor_call *call, uint32_t flags)
 {
     if (call->told)
@@ -127,7 +127,8 @@ static void opened(tensor_call *call, tensor_channel *channel)
     }
 }
 
-/* Without the agreement, a vote still tests a move's guess, and is itself the library's barrier. */
+/* Even with `agree` off, a move needs the vote to test its guess, and the library's barrier is
+ * nothing but a vote. */
 static bool needs_vote(const tensor_call *call)
 {
     const tensor_comm *comm = tensor_call_comm(call);

@@ -1,12 +1,16 @@
 /* A collective call, from its arguments to its last step.
  *
- * check.c     the arguments of one rank, and the terms that all ranks must share
- * shapes.c    the output's shape: guessed, or learnt from the others
- * plan.c      the algorithm, the wire and the size of the pieces
- * call.c      the order of events: the opening vote, the chunks, the closing vote
- * dispute.c   what went wrong, when a vote fails
- * step.c      pieces, between tensors and wires
- * combine.c   the arithmetic */
+ *  collectives.c  the public calls, and the table of operations
+ *  fast_path.h    small blocking calls in shared memory, which skip all the rest
+ *  check.c        one rank's arguments, and the signature that all ranks must share
+ *  shapes.c       the output's shape: guessed, or learnt from the other ranks
+ *  plan.c         the algorithm, the wire and the size of the pieces
+ *  call.c         the order of events: the opening vote, the chunks, the closing vote
+ *  agree.c        the signature's hash, and what went wrong when a vote fails
+ *  step.c         pieces, between tensors and wires
+ *  combine.c      the arithmetic
+ *
+ * A move is a collective that does not reduce, such as a broadcast or a gather. */
 #ifndef TENSOR_COMM_COLL_CALL_H
 #define TENSOR_COMM_COLL_CALL_H
 
@@ -27,24 +31,25 @@ typedef struct tensor_arguments {
 typedef struct tensor_signature {
     int32_t op, dtype, reduction, root, count, ndim;
     double prescale, postscale;
-    uint64_t splits, types, shapes; /* Hashes; the last two are a group's. */
+    uint64_t splits, types, shapes; /* Hashes. The last two are for a fused call. */
     int64_t shape[TENSOR_MAX_DIMS];
 } tensor_signature;
 
-/* One input and its output. The parts of a group lie end to end, as if they were one tensor. */
+/* One input and its output. A fused call, which is tensor_allreduce_group(), has several parts.
+ * They lie end to end, as if they were one tensor. */
 typedef struct tensor_part {
     tensor_operand in, out;
     tensor_dtype dtype;
     tensor_range extent;
-    bool same_handle; /* Meant to be in place, which an empty tensor shows in no other way. */
+    bool same_handle; /* Input and output are one handle: in place, even if it is empty. */
     bool in_place;
     tensor_device *reducer;
 } tensor_part;
 
 /* How rows are divided among ranks. */
 typedef struct tensor_blocks {
-    const int64_t *cuts; /* The first row of each block and the row count, or null for... */
-    int64_t each, extra; /* ...so many rows each, and one more for the first `extra` ranks. */
+    const int64_t *cuts; /* The first row of each block, and the row count. May be null. */
+    int64_t each, extra; /* Then blocks have `each` rows, and the first `extra` one more. */
     int64_t row_bytes;
 } tensor_blocks;
 
@@ -61,27 +66,27 @@ struct tensor_call {
     int part_count;
     const int64_t *splits; /* Null for the default. */
     int64_t *received;
-    void *allocated;       /* The parts of a group, or a copy of the splits. */
+    void *allocated;       /* The parts of a fused call, or a copy of the splits. */
     tensor_device *staged; /* The tensors' device, unless they are all on plain ones. */
-    bool fallible;         /* On this rank until the opening vote, and then on any. */
+    bool fallible;         /* A device may fail: this rank's, or after the opening vote any. */
 
     bool ready; /* The outputs fit and there is a plan. */
-    bool told;  /* Ranks have told their shapes. */
+    bool told;  /* Ranks have exchanged their shapes. */
     tensor_blocks in_blocks, out_blocks;
-    int64_t own_largest; /* What this rank told of the next. */
+    int64_t own_largest; /* This rank's contribution to `largest`. */
     int64_t largest;     /* The most bytes that any rank has for any other. */
     int64_t total;       /* The bytes of the reduction, or of the output that all ranks get. */
 
     const tensor_coll_algorithm *algorithm;
     const tensor_wire *wire; /* Null if the algorithm brings its own. */
     bool offers_native;
-    bool odd_float_mode; /* Of the caller, when it made a call that does not block. */
+    bool odd_float_mode; /* A non-blocking call was made outside the default float mode. */
     int64_t piece_bytes, chunks;
     int channels;
     char *buffers;
 
     tensor_offloaded offloaded;
-    tensor_status damage; /* What a step brought cannot be right, which ends the communicator. */
+    tensor_status damage; /* A step received damaged data, which ends the communicator. */
     int failed_rank;
     tensor_peer_error error;
     tensor_part only;
@@ -131,12 +136,12 @@ static inline tensor_range tensor_block(const tensor_blocks *blocks, int rank)
 
 /* check.c */
 
-/* Fills in the terms and the parts. Whatever it returns, `part_count` parts have been begun. */
+/* Fills in the signature and the parts. Whatever it returns, `part_count` parts have been begun. */
 tensor_status tensor_check_call(tensor_call *call, const tensor_arguments *arguments);
 
 /* fused_overlap.c */
 
-/* Where a tensor lies. A group has room for two after its parts, for each of them. */
+/* Where a tensor lies. A fused call allocates two of these for each part, after the parts. */
 typedef struct tensor_footprint {
     uintptr_t space, start; /* The lowest byte. */
     uintptr_t low, high;    /* The span, or what is left of it modulo some stride. */
@@ -150,12 +155,13 @@ tensor_status tensor_check_fused_overlap(const tensor_call *call);
 
 /* shapes.c */
 
-/* Readies the output if its shape is known, or if it fits already when all ranks are like this
- * one. Returns what the guess rests on, which all ranks must share. */
+/* Readies the output if its shape is known, or if it already has the shape that it would need were
+ * all ranks' tensors like this rank's. Returns a value on which all ranks must agree for that guess
+ * to be right. */
 uint64_t tensor_guess_shapes(tensor_call *call);
 /* Describes the step in which ranks tell their shapes, and readies the output after it. */
 void tensor_tell_shapes(tensor_call *call, tensor_channel *channel);
-/* An error is damage. One of the call's own is noted. */
+/* Returns an error only for a damaged message. Other errors are noted in the call. */
 tensor_status tensor_learn_shapes(tensor_call *call, const tensor_channel *channel);
 
 /* plan.c */
@@ -177,8 +183,8 @@ extern const tensor_request_kind tensor_collective_kind;
 
 /* Readies a call whose arguments have been checked. */
 void tensor_call_ready(tensor_call *call);
-/* Begins to describe a step that has a vote, and pieces of up to TENSOR_NOTE_BYTES or one shared.
- */
+/* Begins to describe a step that carries a vote and control messages. A message may be up to
+ * TENSOR_CONTROL_BYTES long, or longer if it is the only one in the step and is multicast. */
 void tensor_vote_begin(tensor_call *call, tensor_channel *channel, bool multicast);
 /* Starts a step that has been described. */
 void tensor_step_run(tensor_call *call, tensor_channel *channel, tensor_continuation *then);

@@ -1,11 +1,11 @@
-/* The checks that a rank can make alone, and the terms that it brings to the vote. */
+/* The checks that a rank can make alone, and the signature that it brings to the vote. */
 #include "call.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* Parts of a group start at multiples of this, which suits every type. */
+/* The parts of a fused call start at multiples of this, which suits every type. */
 enum { PART_ALIGNMENT = 8 };
 
 static tensor_status check_arithmetic(const tensor_call *call, tensor_dtype dtype)

@@ -51,8 +51,8 @@ static void run(tensor_call *call, const tensor_part *part, const tensor_port_re
         tensor_device_count_work(device, part->reducer != device);
 }
 
-/* ---- A staged device's work memory: a vector for each source, the result, and partial results
- * ---- */
+/* A staged device's work memory holds a vector for each source, then the result, then a scan's
+ * partial results. */
 
 static int64_t work_stride(const tensor_call *call)
 {

@@ -1,9 +1,9 @@
-/* The shortcut: a small blocking call on dense host tensors, made as one step in the window with no
- * request, plan or queue.
+/* The fast path: a small blocking call on dense host tensors, made as one step in shared memory
+ * with no request, plan or queue.
  *
- * It is the very step that the full path would make, so ranks may differ in which they take. It
- * never reports an error and never waits for long: at anything unusual it leaves the call to the
- * full path, having changed no tensor. It is inlined into each public call, where the operation is
+ * It makes the same step that the full path would, so ranks may differ in which path they take. It
+ * never reports an error and never waits for long: if anything is unusual, it leaves the call to
+ * the full path with no tensor changed. It is inlined into each public call, where the operation is
  * a constant. */
 #ifndef TENSOR_COMM_COLL_FAST_PATH_H
 #define TENSOR_COMM_COLL_FAST_PATH_H

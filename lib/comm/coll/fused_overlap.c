@@ -1,14 +1,14 @@
-/* Overlaps between the tensors of a group, without comparing every pair.
+/* Finding overlaps among the tensors of a fused call, without comparing every pair.
  *
- * Sorting by address parts the tensors into clusters whose spans meet. The columns of a matrix are
- * one such cluster, but taken modulo the length of a row their addresses lie apart again. So a
- * large cluster is folded by a common stride and sorted anew. Any modulus is safe, since tensors
- * that share a byte share its remainder too. */
+ * Sorting by address divides the tensors into clusters whose spans meet. The columns of a matrix
+ * form one such cluster, but their addresses are apart modulo the length of a row. So a large
+ * cluster is folded by a common stride, and sorted again. Any modulus is safe, since tensors that
+ * share a byte share its remainder too. */
 #include "call.h"
 
 #include <stdlib.h>
 
-/* So few tensors are compared as they are. */
+/* A cluster this small is compared pair by pair. */
 enum { FEW = 8 };
 
 static tensor_footprint footprint(const tensor_t *view, int part, bool written)

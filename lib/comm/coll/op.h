@@ -1,4 +1,4 @@
-/* The operations, and the rules that the full path and the shortcut both follow. */
+/* The operations, and the rules that the full path and the fast path both follow. */
 #ifndef TENSOR_COMM_COLL_OP_H
 #define TENSOR_COMM_COLL_OP_H
 
@@ -95,7 +95,7 @@ static inline tensor_port_reduce tensor_reduce_request(const tensor_comm *comm, 
                                 .postscale = 1};
 }
 
-/* The lane for pieces of up to so many bytes. */
+/* The size of the buffer for a piece of so many bytes. */
 static inline int64_t tensor_piece_bytes_for(int64_t bytes)
 {
     return tensor_round_up(bytes, bytes > TENSOR_LINE_BYTES ? TENSOR_LINE_BYTES : 8);
@@ -109,15 +109,15 @@ static inline uint64_t tensor_hash_choices(int op, int dtype, int reduction, int
                       (uint32_t)op | (uint32_t)dtype << 8 | (uint32_t)reduction << 16);
 }
 
-/* Blocks that are joined may differ in their rows. */
+/* Blocks that are gathered may differ in their rows. */
 static inline uint64_t tensor_hash_shape(uint64_t hash, const tensor_op *op, int ndim,
                                          const int64_t *shape)
 {
     return tensor_hash(hash, ndim - op->gathers, shape + op->gathers);
 }
 
-/* What a move's guess rests on: that every block is like `like` with so many rows. Joined blocks
- * have the rest of their shape among the terms. */
+/* What a move guesses: that every block has the shape of `like`, with so many rows. For gathered
+ * blocks, the rest of the shape is in the signature already. */
 static inline uint64_t tensor_guess_basis(const tensor_op *op, int64_t rows, const tensor_t *like)
 {
     if (op->gathers)

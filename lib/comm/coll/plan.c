@@ -1,4 +1,4 @@
-/* The choice of algorithm, wire and piece size. It rests only on what all ranks agree on, so they
+/* The choice of algorithm, wire and piece size. It depends only on what all ranks agree on, so they
  * all choose alike, whatever their strides and devices. */
 #include "algorithm.h"
 #include "comm/wire/wire.h"
@@ -50,8 +50,7 @@ static tensor_status reserve(tensor_call *call)
     return status;
 }
 
-/* A second track pays where something can go on while a chunk travels. Without a device, the window
- * keeps both cores busy as it is, and two ranks' messages would only queue on one connection. */
+/* A second channel pays only if other work can go on while a chunk travels. */
 int tensor_plan_channels(const tensor_call *call, bool staging)
 {
     const tensor_wire *wire = call->wire;

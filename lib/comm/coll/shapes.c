@@ -1,9 +1,9 @@
 /* The shape of the output, and whether the call is in place.
  *
- * A reduction knows its shapes. A move depends on other ranks' shapes, but these are mostly like
- * this rank's own and the output mostly fits already. So a move guesses that, and the opening vote
- * tests the guess while the data travels. Only a wrong guess costs a step to tell the shapes, and a
- * second vote on whether the outputs could be fitted. */
+ * A reduction knows its shapes. A move's output depends on other ranks' shapes, but usually these
+ * are like this rank's and the output fits already. So a move guesses that, and the opening vote
+ * tests the guess while the data travels. A wrong guess costs one step to exchange the shapes, and
+ * a second vote on whether the outputs could be resized. */
 #include "call.h"
 
 #include <inttypes.h>
@@ -17,7 +17,8 @@ typedef struct shape_message {
     int64_t ndim, shape[TENSOR_MAX_DIMS];
 } shape_message;
 
-_Static_assert(sizeof(shape_message) <= TENSOR_CONTROL_BYTES, "a note must fit every wire");
+_Static_assert(sizeof(shape_message) <= TENSOR_CONTROL_BYTES,
+               "a shape message must fit every wire");
 
 /* ---- Blocks ---- */
 
@@ -181,7 +182,7 @@ uint64_t tensor_guess_shapes(tensor_call *call)
         divide_input(call);
         even = even && !call->in_blocks.extra;
     }
-    /* A port would be asked about, and given room for, a request that may never be. */
+    /* Never guess for a port, which would have to check and reserve for a wrong request. */
     if (even && !tensor_call_comm(call)->offloaded) {
         call->ready = op->gathers ? guess_gathered(call, &basis) : guess_from_root(call, &basis);
         count_output(call);
@@ -286,7 +287,7 @@ static tensor_status learn_from_root(tensor_call *call, const tensor_channel *ch
     return fit(call, &call->only, (int)told.ndim, told.shape);
 }
 
-/* Whether the note that came from a rank describes a block that it could have. */
+/* Whether a rank's message describes a block that it could have. */
 static bool is_possible(const tensor_call *call, const tensor_channel *channel, int peer)
 {
     const tensor_t *like = call->op->gathers ? &call->only.in.view : &call->only.out.view;

@@ -1,5 +1,5 @@
 /* Pieces on their way between a call's tensors and a wire. Dense host tensors are used where they
- * lie; all else passes through the track's lanes, which are pinned for a staged device. */
+ * lie. All others pass through the channel's buffers, which are pinned for a staged device. */
 #include "algorithm.h"
 
 #include <string.h>

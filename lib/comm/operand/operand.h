@@ -4,8 +4,8 @@
 
 #include "range.h"
 
-/* Whether the host and the port can both work on any of the device's addresses at any time. Other
- * devices are staged. */
+/* A device is plain if the host and the port can both use any of its addresses at any time. Any
+ * other device is staged: its bytes are copied through pinned host memory. */
 static inline bool tensor_device_is_plain(const tensor_device *device)
 {
     return tensor_device_has(device, TENSOR_PORT_HOST_MEMORY) && !device->port.synchronize &&
@@ -43,9 +43,8 @@ tensor_status tensor_operand_fit(tensor_operand *output, tensor_operand *input, 
                                  const int64_t *shape);
 void tensor_operand_end(tensor_operand *operand, bool commit);
 
-/* Copy a range, in row-major order, to or from dense memory. Work on a staged device is only
- * queued, and passes through `work`, device memory as long as the range, unless the view is dense.
- */
+/* Copy a range, in row-major order, to or from dense host memory. On a staged device the copy is
+ * only queued, and a strided view passes through `work`: device memory as long as the range. */
 tensor_status tensor_operand_load(const tensor_operand *operand, tensor_range range, char *to,
                                   tensor_storage *work);
 tensor_status tensor_operand_store(const tensor_operand *operand, tensor_range range,

@@ -10,7 +10,7 @@ typedef struct tensor_stage {
     tensor_storage *work; /* On a staged device. */
 } tensor_stage;
 
-/* Keeps what is there if it will do. Nothing may be in flight. */
+/* Reuses the buffers if they are large enough. No copy may be in flight. */
 tensor_status tensor_stage_reserve(tensor_stage *stage, tensor_device *device, int64_t host_bytes,
                                    int64_t work_bytes);
 void tensor_stage_release(tensor_stage *stage);

@@ -1,5 +1,6 @@
-/* A transfer's data as messages: chunks on two carriers in turn, so that one is staged while the
- * other travels. Each byte is sent once, and a half needs at most two chunks of scratch memory. */
+/* Point-to-point data as MPI messages. Chunks alternate between two channels, so that one is staged
+ * while the other travels. Each byte is sent once, and a half needs at most two chunks of scratch
+ * memory. */
 #include "p2p.h"
 
 static int64_t chunk_bytes(const tensor_p2p_call *call, const tensor_half *half)
@@ -54,8 +55,8 @@ static char *place_of(const tensor_p2p_call *call, const tensor_half *half, int 
                             : half->operand.mpi_address + range.start;
 }
 
-/* Sends are synchronous, so that a transfer's number is free again when they are complete. After a
- * failure of the device the chunks are empty, which tells the receiver. */
+/* Sends are synchronous, so that their number and its tags can be reused once they complete. After
+ * the device has failed, the chunks are empty, which tells the receiver. */
 static int send_chunk(tensor_p2p_call *call, tensor_half *half, int index)
 {
     tensor_comm *comm = call->request.comm;

@@ -1,7 +1,7 @@
-/* A transfer's data through a port's own sendrecv.
+/* Point-to-point data through a port's own sendrecv.
  *
  * The two halves of a call enter the port together, since a port may run operations one after the
- * other. A half goes alone only when the other is slow to be accepted, as it is when the peer sends
+ * other. A half goes alone only if the other is slow to be accepted, as happens when the peer sends
  * before it receives. */
 #include "p2p.h"
 

@@ -1,15 +1,16 @@
 /* A point-to-point call: a half that sends, a half that receives, or both.
  *
- * The sender posts a letter with the type and shape, and with the data if that is short. Otherwise
- * the receiver fits its output and replies, and only if it accepts does the data follow. */
+ * The sender first sends a header with the type and shape. Short data goes inside the header
+ * (eager). For longer data the receiver resizes its output and replies, and the data follows only
+ * if the receiver accepts (rendezvous). */
 #ifndef TENSOR_COMM_P2P_H
 #define TENSOR_COMM_P2P_H
 
 #include "comm/request.h"
 
-/* A transfer has a tag for its reply, and one for each track. */
+/* A large send has a tag for its reply, and one for each channel. */
 #define TENSOR_P2P_TAGS (1 + TENSOR_CHANNELS)
-/* The number of a letter that nothing follows. */
+/* The number of a header that no data follows. */
 #define TENSOR_EAGER (-1)
 
 _Static_assert(TENSOR_TAG_P2P + TENSOR_LARGE_SENDS * TENSOR_P2P_TAGS <= 32767,
@@ -17,8 +18,8 @@ _Static_assert(TENSOR_TAG_P2P + TENSOR_LARGE_SENDS * TENSOR_P2P_TAGS <= 32767,
 
 typedef struct tensor_p2p_header {
     uint64_t checksum; /* Of the members up to the data. */
-    int32_t failed;    /* The sender could not send, and encloses the blame. */
-    int32_t number;    /* Of the transfer, which gives its tags. */
+    int32_t failed;    /* The sender could not send, and gives its error instead. */
+    int32_t number;    /* Of the large send, which gives its tags. */
     int32_t dtype, ndim;
     int64_t shape[TENSOR_MAX_DIMS];
     union {
@@ -27,7 +28,7 @@ typedef struct tensor_p2p_header {
     };
 } tensor_p2p_header;
 
-/* Carries every other chunk of a half. */
+/* Carries every second chunk of a half, so that one is staged while the other travels. */
 typedef struct tensor_p2p_channel {
     enum { TENSOR_P2P_FREE, TENSOR_P2P_MOVING, TENSOR_P2P_LOADED } state;
     int64_t chunk;
@@ -52,7 +53,7 @@ typedef struct tensor_half {
 typedef struct tensor_p2p_call {
     tensor_request request;
     bool started, in_place;
-    bool has_header; /* The receiving half's letter has come. */
+    bool has_header; /* The receiving half's header has come. */
     double unpaired; /* Since when one half has waited for the other to enter a port, or 0. */
     tensor_envelope *envelope;
     tensor_half send, receive;

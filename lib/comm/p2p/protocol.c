@@ -1,4 +1,4 @@
-/* Point-to-point calls: their arguments, letters and replies. */
+/* The headers and replies by which a send and a receive meet, before any long data moves. */
 #include "p2p.h"
 
 #include <stdio.h>
@@ -32,7 +32,7 @@ static tensor_status take_number(tensor_comm *comm, int32_t *number)
                        TENSOR_LARGE_SENDS);
 }
 
-/* Returns how many bytes the letter encloses. */
+/* Returns how many bytes of data, or of an error, the header holds. */
 static int64_t write_header(tensor_p2p_call *call)
 {
     tensor_request *request = &call->request;
@@ -75,7 +75,7 @@ static int start_sending(tensor_p2p_call *call)
                                 half->peer, tensor_p2p_tag(half, 0), &half->reply_request);
 }
 
-/* That the receiver dropped the tensor is no error here, unless its port refused the call. */
+/* A receiver that drops the tensor does not fail the send, unless its port refused the call. */
 static tensor_status await_reply(tensor_p2p_call *call)
 {
     tensor_half *half = &call->send;
@@ -123,7 +123,7 @@ static bool must_queue(const tensor_p2p_call *call)
     return other && other->receive.state == TENSOR_HALF_ACCEPTED;
 }
 
-/* Whether a letter of this length is one that write_letter() could have made. */
+/* Whether write_header() could have made this header, with this length. */
 static bool is_possible(const tensor_comm *comm, const tensor_p2p_header *header, int64_t length)
 {
     const int64_t payload = length - (int64_t)offsetof(tensor_p2p_header, data);

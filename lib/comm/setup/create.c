@@ -15,8 +15,8 @@ typedef struct draft {
     tensor_comm *comm; /* Null if this rank has failed. */
 } draft;
 
-/* For the code of a call that makes an MPI communicator. None names the usual cause in its class.
- */
+/* The status of a call that makes an MPI communicator. No MPI error class names the usual cause, so
+ * the message does. */
 static tensor_status creation_status(int code)
 {
     if (!tensor_mpi_status(code))
@@ -52,7 +52,7 @@ static tensor_status compare(const tensor_comm *comm, const tensor_settings *fir
     return tensor_comm_options_compare(comm, first->options);
 }
 
-/* Compares options, and keeps the window if every rank can map it. */
+/* Compares the ranks' options, and keeps the shared memory if every rank can map it. */
 static tensor_status exchange_settings(draft *made, tensor_status status)
 {
     tensor_handshake *handshake = made->handshake;
@@ -94,7 +94,7 @@ static tensor_status learn_topology(draft *made)
         MPI_Iallgather(MPI_IN_PLACE, 0, MPI_BYTE, made->comm->control, TENSOR_CONTROL_BYTES,
                        MPI_BYTE, made->mpi, &made->handshake->request);
     const tensor_status status = tensor_handshake_wait(made->handshake, code);
-    /* After a failure MPI may still write the notes, so the communicator's memory must stay. */
+    /* After a failure MPI may still write to `control`, so the communicator's memory must stay. */
     if (status)
         tensor_comm_fail(made->comm, status);
     else
@@ -230,8 +230,9 @@ static tensor_status check_split(tensor_comm **group, int color)
 
 tensor_status tensor_comm_split(tensor_comm **group, tensor_comm *comm, int color, int key)
 {
-    /* MPI's split cannot time out, so every rank is known to have arrived before any enters it. It
-     * takes two rounds, since the first completes with the vote of a rank that has timed out. */
+    /* MPI's split cannot time out, so every rank must have arrived before any enters it. That takes
+     * two barriers, since the first can complete with the vote of a rank that has timed out
+     * since. */
     tensor_status status = tensor_split_barrier(comm, check_split(group, color));
     if (status || (status = tensor_split_barrier(comm, TENSOR_OK)))
         return status;
@@ -247,7 +248,7 @@ tensor_status tensor_comm_split(tensor_comm **group, tensor_comm *comm, int colo
         tensor_handshake_end(made.handshake);
     }
 
-    /* A failure in one group is every group's. A rank that only heard of it has none to report. */
+    /* A failure in one group fails all groups. Only the ranks at fault report it. */
     const tensor_status heard = tensor_split_barrier(comm, at_fault ? status : TENSOR_OK);
     status = heard ? heard : status;
     if (status)

@@ -51,8 +51,9 @@ static tensor_status find_least(tensor_handshake *handshake, MPI_Comm mpi, int f
                                                 mpi, &handshake->request));
 }
 
-/* A round completes with what a rank gave before it timed out and left. So ranks go on until each
- * has seen an earlier round complete in this very call, which also lets them try again later. */
+/* A round can complete with the contribution of a rank that has since timed out and left. So ranks
+ * repeat it until each has seen an earlier round complete within this call. That also lets them try
+ * again after a timeout. */
 tensor_status tensor_handshake_barrier(tensor_handshake *handshake, MPI_Comm mpi)
 {
     tensor_status status = find_least(handshake, mpi, false, 0);

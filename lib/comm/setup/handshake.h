@@ -8,7 +8,7 @@
 
 /* What rank 0 tells the others when a communicator is made. */
 typedef struct tensor_settings {
-    int64_t present; /* Rank 0 has not failed, and gives the rest. */
+    int64_t present; /* Rank 0 has not failed, so the rest is valid. */
     int64_t offloaded;
     int64_t options[TENSOR_SHARED_OPTIONS];
     tensor_segment_key segment;

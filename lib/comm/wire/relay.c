@@ -1,5 +1,6 @@
 /* Relayed messages, in Bruck's pattern: in round k each rank sends one message, to the rank 2^k
- * above it, with its vote so far and the parcels that must pass that way.
+ * above it. The message has the rank's vote so far, and the packets whose route passes that way. A
+ * packet is a piece with its source and destination.
  *
  * A step costs ceil(log2 P) messages each way. A piece for one rank travels up to that many times,
  * and a piece for all reaches each rank once. The pattern does not depend on the pieces. */
@@ -8,13 +9,13 @@
 #include <string.h>
 
 enum { EVERYONE = -1 };
-enum { RECEIVE, FIRST_SEND, SECOND_SEND }; /* The track's requests. */
+enum { RECEIVE, FIRST_SEND, SECOND_SEND }; /* The channel's requests. */
 
-/* A message is a heading and then parcels. */
+/* A message is a header and then packets. */
 typedef struct relay_header {
     tensor_vote vote;
-    uint32_t is_control; /* As in the sender's track. */
-    uint32_t checksum; /* Of the rest of the message, less the parcels' bytes unless they steer. */
+    uint32_t is_control; /* As in the sender's channel. */
+    uint32_t checksum;   /* Of the rest of the message, except for a tensor's bytes. */
 } relay_header;
 
 /* Followed by its bytes, padded to a multiple of 8. */
@@ -23,8 +24,8 @@ typedef struct packet {
     int64_t bytes;
 } packet;
 
-/* A message that reaches this length continues in a second one. Two that MPI sends at once arrive
- * sooner than one for which it first asks the receiver. */
+/* A message that reaches this length continues in a second one. Two messages that MPI sends eagerly
+ * arrive sooner than one that needs its rendezvous protocol. */
 #define FIRST_SEND_BYTES (TENSOR_RELAY_CUT_BYTES + TENSOR_LINE_BYTES)
 
 static int64_t packet_size(const packet *item)
@@ -49,7 +50,7 @@ static char *inbox(const tensor_relay *relay)
     return relay->memory + relay->message_bytes;
 }
 
-/* A parcel for one rank covers the lowest bit of the way that it has left. */
+/* Each hop of a packet for one rank covers the lowest set bit of its remaining distance. */
 static bool leaves_now(const tensor_comm *comm, const packet *item)
 {
     const int64_t size = comm->size, distance = comm->relay->distance;
@@ -59,7 +60,8 @@ static bool leaves_now(const tensor_comm *comm, const packet *item)
     return (left & -left) == distance;
 }
 
-/* Adds a parcel to the outgoing message. Only damaged ones can be too many for it. */
+/* Adds a packet to the outgoing message. Returns false if it does not fit, which only damage can
+ * cause. */
 static bool append(const tensor_relay *relay, int64_t *used, const packet *item, const void *data)
 {
     if (packet_size(item) > relay->message_bytes - *used)
@@ -70,9 +72,7 @@ static bool append(const tensor_relay *relay, int64_t *used, const packet *item,
     return true;
 }
 
-/* Returns false if the message is not a heading and whole parcels between this communicator's
- * ranks.
- */
+/* Returns false unless the message is a header and whole packets, between ranks that exist. */
 static bool find_checksum(const tensor_comm *comm, const relay_header *head, int64_t length,
                           uint32_t *checksum)
 {
@@ -135,7 +135,7 @@ static int sender(const tensor_comm *comm)
     return (int)((comm->rank - comm->relay->distance + comm->size) % comm->size);
 }
 
-/* The incoming message lands at the end of the bag. */
+/* The incoming message lands at the end of the inbox. */
 static int receive(tensor_channel *channel)
 {
     const tensor_comm *comm = channel->comm;
@@ -196,7 +196,8 @@ static tensor_status open_message(tensor_channel *channel)
         checksum != head.checksum)
         return tensor_damaged(sender(comm), "a message");
     tensor_vote_merge(&channel->vote, &head.vote);
-    /* The heading's place becomes a parcel that has arrived, and that nobody reads. */
+    /* Overwrite the header with a dummy packet for this rank, so that the inbox holds only
+     * packets. */
     memcpy(start, &(packet){comm->rank, comm->rank, sizeof head - sizeof(packet)}, sizeof(packet));
 
     for (relay->used += sizeof head; relay->used < end;) {

@@ -8,8 +8,8 @@
 typedef struct tensor_relay {
     int64_t max_piece;     /* The longest piece that it takes. */
     int64_t message_bytes; /* The longest message. */
-    char *memory;          /* The outgoing message, then every parcel that this rank has seen. */
-    int64_t used;          /* By those parcels. */
+    char *memory;          /* The outgoing message, then the inbox: every packet received. */
+    int64_t used;          /* Of the inbox. */
     int64_t distance;      /* To this round's partners. */
     int64_t arrived;       /* Of this round's message. */
     bool complete;

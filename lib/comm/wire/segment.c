@@ -1,6 +1,6 @@
-/* The window's memory: a file in /dev/shm that never has a name, so that no crash can leave it
- * behind. Other ranks open it through /proc. Each reserves its own pages before any is touched,
- * since a full file system would otherwise answer a write with SIGBUS. */
+/* The segment is a file in /dev/shm that never has a name, so no crash can leave it behind. Other
+ * ranks open it through /proc. Each rank reserves its own pages before any is touched, since a
+ * write to a full file system would raise SIGBUS. */
 #include "segment.h"
 #include "slot.h"
 

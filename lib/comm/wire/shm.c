@@ -1,7 +1,7 @@
-/* The window: pieces pass through slots of shared memory.
+/* Shared memory: pieces pass through the slots of a segment that all ranks have mapped.
  *
- * A step costs one cache-line transfer of latency, and one copy of each piece, however many ranks
- * read it. */
+ * A step costs the latency of one cache miss, and one copy of each piece, however many ranks read
+ * it. */
 #include "slot.h"
 #include "wire.h"
 
@@ -10,9 +10,10 @@
 #include <emmintrin.h>
 #endif
 
-/* Copies to the start of a cache line, around the cache where that pays. A rank that only writes
- * would otherwise take each line back from its readers, which is slow if they share no cache. The
- * cores of an Intel socket do share one, and are faster through it than through memory. */
+/* Copies to the start of a cache line, with non-temporal stores where they pay. With ordinary
+ * stores, a rank that only writes must take each line back from its readers, which is slow if they
+ * share no cache. The cores of an Intel socket do share one, so there ordinary stores are
+ * faster. */
 static void stream(char *to, const char *from, int64_t bytes)
 {
     int64_t done = 0;
@@ -38,7 +39,7 @@ static tensor_status start(tensor_channel *channel)
     const tensor_comm *comm = channel->comm;
     tensor_slot *mine = tensor_slot_of(channel, comm->rank, ++channel->steps);
     channel->cursor = 0;
-    /* The shortcut may have published this very step before it gave up. */
+    /* The fast path may have published this step already, before it gave up. */
     if (tensor_slot_shows(mine, channel->steps))
         return TENSOR_OK;
     for (int peer = 0; peer < comm->size; peer++) {

@@ -1,4 +1,4 @@
-/* The window's slots, and the protocol on them.
+/* The slots of the shared-memory segment, and the protocol on them.
  *
  * A rank writes its vote and pieces into a slot of its own, publishes the step's number, and reads
  * the others' slots once they show that number too. Two slots in turn are enough: a rank publishes
@@ -20,7 +20,7 @@ typedef struct tensor_slot {
 _Static_assert(ATOMIC_LLONG_LOCK_FREE == 2, "atomics between processes must be lock-free");
 _Static_assert(offsetof(tensor_slot, body) == TENSOR_LINE_BYTES, "the body starts a cache line");
 
-/* One rank's part of the window. */
+/* One rank's part of the segment. */
 #define TENSOR_SEGMENT_SHARE sizeof(tensor_slot[TENSOR_CHANNELS][2])
 
 static inline tensor_slot *tensor_slot_of(const tensor_channel *channel, int rank, uint64_t step)
@@ -40,12 +40,12 @@ static inline bool tensor_slot_shows(const tensor_slot *slot, uint64_t step)
     return atomic_load_explicit(&slot->step, memory_order_acquire) == step;
 }
 
-/* Where the step that a track describes has the piece from one rank to another.
+/* The address of the piece from one rank to another, in the step that the channel describes.
  *
- * A short piece shares a cache line with its vote. A longer one that has a single reader lies in
- * the writer's slot and in the reader's by turns, so that in an exchange each rank writes to the
- * lines that it has just read, which its core holds already. Ranks that describe different steps
- * may then write over each other's pieces, but their vote fails and no piece is read. */
+ * A short piece shares a cache line with its vote. A longer piece with a single reader alternates
+ * between the writer's slot and the reader's. In an exchange, each rank then writes to the lines
+ * that it has just read, which its core already holds. Ranks that describe different steps may
+ * overwrite each other's pieces, but then their vote fails and no piece is read. */
 static inline char *tensor_slot_piece(const tensor_channel *channel, uint64_t step, int source,
                                       int destination)
 {
