@@ -7,7 +7,7 @@
 #include <string.h>
 #include <tensor/tensor.h>
 
-#define ALIGNMENT 32
+#define DEFAULT_ALIGNMENT 32
 /* A handle is an address with bits set that make it fault. */
 #define HIDDEN ((uintptr_t)0x5a << 48)
 
@@ -33,6 +33,7 @@ typedef struct queue {
     pthread_mutex_t lock;
     job *first, **last;
     uintptr_t queued, finished;
+    size_t alignment;
     void *cpu;
     bool has_elementwise, has_reduce;
 } queue;
@@ -40,6 +41,11 @@ typedef struct queue {
 static void *toggle(void *handle)
 {
     return (void *)((uintptr_t)handle ^ HIDDEN); /* NOLINT(performance-no-int-to-ptr) */
+}
+
+void *queued_reveal(const void *address)
+{
+    return ((uintptr_t)address & HIDDEN) == HIDDEN ? toggle((void *)address) : (void *)address;
 }
 
 static tensor_status complain(const tensor_port_call *call, tensor_status status, const char *text)
@@ -55,7 +61,7 @@ long queued_fail_after(long calls)
     return atomic_exchange(&calls_until_failure, calls);
 }
 
-static tensor_status maybe_fail(const tensor_port_call *call)
+tensor_status queued_maybe_fail(const tensor_port_call *call)
 {
     return --calls_until_failure ? TENSOR_OK
                                  : complain(call, TENSOR_ERR_DEVICE, "failing as asked");
@@ -67,7 +73,7 @@ static tensor_status enqueue(const tensor_port_call *call, const job *request,
                              const tensor_port_buffer *sources, int source_count)
 {
     queue *q = call->device;
-    if (maybe_fail(call))
+    if (queued_maybe_fail(call))
         return TENSOR_ERR_DEVICE;
     job *j = malloc(sizeof *j + source_count * sizeof *sources);
     if (!j)
@@ -91,8 +97,9 @@ static tensor_status run_job(const tensor_port_call *call, job *j)
     case JOB_ELEMENTWISE: return cpu->elementwise(&inner, &j->elementwise);
     case JOB_POOL: return cpu->pool(&inner, &j->pool);
     case JOB_REDUCE: j->reduce.sources = j->sources; return cpu->reduce(&inner, &j->reduce);
-    default: memcpy(j->move.to, j->move.from, j->move.bytes); return TENSOR_OK;
+    case JOB_MOVE: memcpy(j->move.to, j->move.from, j->move.bytes); break;
     }
+    return TENSOR_OK;
 }
 
 /* Runs up to `count` jobs, and sets how many have run in all. */
@@ -116,13 +123,13 @@ static tensor_status synchronize(const tensor_port_call *call)
 {
     uintptr_t finished;
     const tensor_status status = advance(call, SIZE_MAX, &finished);
-    return status ? status : maybe_fail(call);
+    return status ? status : queued_maybe_fail(call);
 }
 
 static tensor_status event_record(const tensor_port_call *call, void **event)
 {
     queue *q = call->device;
-    if (maybe_fail(call))
+    if (queued_maybe_fail(call))
         return TENSOR_ERR_DEVICE;
     pthread_mutex_lock(&q->lock);
     *event = (void *)(q->queued + 1); /* NOLINT(performance-no-int-to-ptr) */
@@ -136,10 +143,24 @@ static tensor_status event_poll(const tensor_port_call *call, void *event, int32
     uintptr_t finished;
     const tensor_status status = advance(call, 1, &finished);
     *done = finished + 1 >= (uintptr_t)event;
-    return status ? status : maybe_fail(call);
+    return status ? status : queued_maybe_fail(call);
+}
+
+bool queued_is_done(void *device, const void *event)
+{
+    queue *q = device;
+    pthread_mutex_lock(&q->lock);
+    const bool done = event ? q->finished + 1 >= (uintptr_t)event : !q->first;
+    pthread_mutex_unlock(&q->lock);
+    return done;
 }
 
 /* ---- The device and its memory ---- */
+
+void queued_set_alignment(void *device, tensor_port_info *info, size_t alignment)
+{
+    ((queue *)device)->alignment = info->alignment = alignment;
+}
 
 static tensor_status open_device(const tensor_port_call *call, int32_t index,
                                  const tensor_option *options, int32_t option_count,
@@ -165,7 +186,7 @@ static tensor_status open_device(const tensor_port_call *call, int32_t index,
     q->has_elementwise = !strstr(without, "elementwise");
     q->has_reduce = !strstr(without, "reduce");
     info->flags = TENSOR_PORT_LIBRARY_COLLECTIVES;
-    info->alignment = ALIGNMENT;
+    queued_set_alignment(q, info, DEFAULT_ALIGNMENT);
     snprintf(info->description, sizeof info->description, "a test double on the CPU, device %d",
              index);
     *device = q;
@@ -191,9 +212,9 @@ static tensor_status device_count(const tensor_port_call *call, int32_t *count)
 
 static tensor_status pinned_allocate(const tensor_port_call *call, size_t bytes, void **address)
 {
-    if (maybe_fail(call))
+    if (queued_maybe_fail(call))
         return TENSOR_ERR_DEVICE;
-    return posix_memalign(address, ALIGNMENT, bytes)
+    return posix_memalign(address, ((queue *)call->device)->alignment, bytes)
                ? complain(call, TENSOR_ERR_MEMORY, "out of memory")
                : TENSOR_OK;
 }
@@ -221,7 +242,7 @@ static tensor_status wrap(const tensor_port_call *call, void *address, size_t by
 {
     (void)bytes;
     *memory = address;
-    return maybe_fail(call);
+    return queued_maybe_fail(call);
 }
 
 static void *address_of(const tensor_port_call *call, void *memory)
@@ -261,9 +282,9 @@ static tensor_status copy(const tensor_port_call *call, tensor_port_buffer to, v
 
 /* ---- Computing. Each request is held to what the port declared. ---- */
 
-static bool is_aligned(tensor_port_buffer buffer)
+static bool is_aligned(const tensor_port_call *call, tensor_port_buffer buffer)
 {
-    return (uintptr_t)reveal(buffer) % ALIGNMENT == 0;
+    return (uintptr_t)reveal(buffer) % ((queue *)call->device)->alignment == 0;
 }
 
 /* Dense in some order of its dimensions: the strides then multiply up to the span. */
@@ -283,7 +304,7 @@ static tensor_status admit(const tensor_port_call *call, tensor_port_array *cons
     for (int i = 0; i < count; i++) {
         if (!arrays[i]->data.memory)
             continue;
-        if (!is_aligned(arrays[i]->data) || !(any_strides || is_dense(arrays[i])))
+        if (!is_aligned(call, arrays[i]->data) || !(any_strides || is_dense(arrays[i])))
             return complain(call, TENSOR_ERR_DEVICE, "given an array that was not packed for it");
         arrays[i]->data.memory = toggle(arrays[i]->data.memory);
     }
@@ -329,7 +350,7 @@ static tensor_status reduce_check(const tensor_port_call *call, const tensor_por
 static tensor_status reduce(const tensor_port_call *call, const tensor_port_reduce *request)
 {
     for (int i = -1; i < request->source_count; i++)
-        if (!is_aligned(i < 0 ? request->output : request->sources[i]))
+        if (!is_aligned(call, i < 0 ? request->output : request->sources[i]))
             return complain(call, TENSOR_ERR_DEVICE, "given a vector that was not aligned for it");
     job j = {.kind = JOB_REDUCE, .reduce = *request};
     j.reduce.output.memory = toggle(request->output.memory);

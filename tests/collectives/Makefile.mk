@@ -1,26 +1,28 @@
 check_PROGRAMS += tests/collectives/comm-test
 tests_collectives_comm_test_SOURCES = \
+	conformance/ports/queued.c \
 	tests/collectives/damage.c \
 	tests/collectives/devices.c \
 	tests/collectives/failures.c \
-	tests/collectives/groups.c \
-	tests/collectives/harness.c \
-	tests/collectives/harness.h \
+	tests/collectives/fused.c \
 	tests/collectives/lifetimes.c \
 	tests/collectives/main.c \
 	tests/collectives/memory.c \
-	tests/collectives/mock.c \
-	tests/collectives/mock.h \
 	tests/collectives/offloading.c \
+	tests/collectives/p2p.c \
 	tests/collectives/progress.c \
 	tests/collectives/refusals.c \
 	tests/collectives/results.c \
-	tests/collectives/spy.c \
-	tests/collectives/spy.h \
+	tests/collectives/scenarios.h \
 	tests/collectives/traffic.c \
-	tests/collectives/transfers.c \
-	tests/collectives/trial.c \
-	tests/collectives/trial.h
+	tests/collectives/support/harness.c \
+	tests/collectives/support/harness.h \
+	tests/collectives/support/mock.c \
+	tests/collectives/support/mock.h \
+	tests/collectives/support/spy.c \
+	tests/collectives/support/spy.h \
+	tests/collectives/support/trial.c \
+	tests/collectives/support/trial.h
 tests_collectives_comm_test_LDFLAGS = \
 	-Wl,--wrap=malloc,--wrap=calloc,--wrap=aligned_alloc,--wrap=free,--wrap=tensor_checksum
 tests_collectives_comm_test_LDADD = $(TENSOR_LIBS) $(MPI_LIBS)

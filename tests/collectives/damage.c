@@ -5,8 +5,9 @@
  *
  * Ranks may then differ on a length. Open MPI 4.1's single copy writes past a receive that is too
  * short, where it should truncate, so run this with that turned off. */
-#include "spy.h"
-#include "trial.h"
+#include "scenarios.h"
+#include "support/spy.h"
+#include "support/trial.h"
 
 #include <sched.h>
 #include <stdio.h>

@@ -1,7 +1,8 @@
 /* The library's collectives on a device that the host cannot read. */
-#include "mock.h"
-#include "spy.h"
-#include "trial.h"
+#include "scenarios.h"
+#include "support/mock.h"
+#include "support/spy.h"
+#include "support/trial.h"
 
 static int64_t device_addresses;
 
@@ -49,8 +50,8 @@ static void count_work(bool by_port)
 
 static void *count_address(const void *buffer)
 {
-    device_addresses += mock_is_device_address(buffer);
-    return mock_reveal(buffer);
+    device_addresses += queued_reveal(buffer) != buffer;
+    return queued_reveal(buffer);
 }
 
 static void give_addresses_to_mpi(int32_t dlpack_type, bool aware)
@@ -69,16 +70,16 @@ static bool fail_nth(tensor_comm *comm, const plan *p, int64_t nth)
 {
     trial t;
     trial_prepare(&t, comm, p);
-    mock.calls_to_failure = rank == 1 ? nth : 0;
+    queued_fail_after(rank == 1 ? nth : 0);
     const tensor_status status = trial_call(&t, NULL);
-    int failed = rank == 1 && mock.calls_to_failure == 0;
-    mock.calls_to_failure = 0;
+    int failed = queued_fail_after(0) <= 0 && rank == 1;
     PMPI_Bcast(&failed, 1, MPI_INT, 1, MPI_COMM_WORLD);
 
     /* Around a ring, the others either hear of it or get the right data. */
     if (failed && (p->op != TENSOR_PORT_SENDRECV || rank == 1 || status)) {
         FAILS(status, rank == 1 ? TENSOR_ERR_DEVICE : TENSOR_ERR_MISMATCH,
-              rank == 1 || p->op != TENSOR_PORT_SENDRECV ? "port mock: as planned" : "rank 1: ");
+              rank == 1 || p->op != TENSOR_PORT_SENDRECV ? "port mock: failing as asked"
+                                                         : "rank 1: ");
         trial_discard(&t);
     } else {
         OK(status);
@@ -89,7 +90,7 @@ static bool fail_nth(tensor_comm *comm, const plan *p, int64_t nth)
 
 static void fail_everywhere(tensor_transport kind, tensor_algorithm algorithm)
 {
-    static const int ops[] = {TENSOR_PORT_SCAN, TENSOR_PORT_ALLTOALL, TENSOR_PORT_SENDRECV, GROUP};
+    static const int ops[] = {TENSOR_PORT_SCAN, TENSOR_PORT_ALLTOALL, TENSOR_PORT_SENDRECV, FUSED};
     tensor_device *device = mock_open();
     tensor_comm *comm = open_chunked(kind, algorithm);
     for (int i = 0; i < COUNT(ops); i++) {
@@ -112,7 +113,8 @@ static void refuse_devices(void)
     REFUSED(tensor_allreduce(comm, data, host, TENSOR_SUM, NULL, NULL), "different devices");
     REFUSED(tensor_allreduce(comm, host, data, TENSOR_SUM, NULL, NULL), "different devices");
     mock.reduce_answer = TENSOR_ERR_DEVICE;
-    FAILS(tensor_allreduce(comm, data, data, TENSOR_SUM, NULL, NULL), TENSOR_ERR_DEVICE, "asked");
+    FAILS(tensor_allreduce(comm, data, data, TENSOR_SUM, NULL, NULL), TENSOR_ERR_DEVICE,
+          "mock: as asked");
     tensor_device_close(device);
 
     /* Another handle on the CPU port mixes with the host. */
@@ -132,11 +134,11 @@ static void refuse_devices(void)
     tensor_comm_free(comm);
 }
 
-static void transfer_on_device(void)
+static void send_on_device(void)
 {
     tensor_device *device = mock_open();
     tensor_comm *comm = open_comm(NULL);
-    transfer_between_two(comm, device);
+    send_between_two(comm, device);
     tensor_comm_free(comm);
     tensor_device_close(device);
 }
@@ -147,7 +149,7 @@ void devices(void)
     sweep_device(TENSOR_TRANSPORT_AUTO, TENSOR_ALGORITHM_BANDWIDTH);
     sweep_device(TENSOR_TRANSPORT_MESSAGES, TENSOR_ALGORITHM_LATENCY);
     count_work(true);
-    transfer_on_device();
+    send_on_device();
     fail_everywhere(TENSOR_TRANSPORT_AUTO, TENSOR_ALGORITHM_LATENCY);
     fail_everywhere(TENSOR_TRANSPORT_MESSAGES, TENSOR_ALGORITHM_BANDWIDTH);
 

@@ -1,6 +1,7 @@
 /* Failures that end a communicator, or a process. */
-#include "spy.h"
-#include "trial.h"
+#include "scenarios.h"
+#include "support/spy.h"
+#include "support/trial.h"
 
 #include <signal.h>
 #include <stdio.h>
@@ -198,7 +199,7 @@ void cut_link(void)
     }
 }
 
-/* Dies with a window in use. */
+/* Dies with shared memory in use. */
 void crash(void)
 {
     const tensor_comm_options options = options_for(TENSOR_TRANSPORT_AUTO);

@@ -1,5 +1,5 @@
 /* Communicators that follow one another, run out, or cannot be made in time. */
-#include "harness.h"
+#include "scenarios.h"
 
 #include "comm/context.h"
 

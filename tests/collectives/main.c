@@ -1,6 +1,6 @@
 /* comm-test SCENARIO[=ARGUMENT]...: tests of the collectives that need more than a case of the
  * suite can give, such as a view of MPI's traffic or of the allocator. Run it under mpirun. */
-#include "harness.h"
+#include "scenarios.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -18,8 +18,8 @@ static const struct {
     {"mismatches", mismatches},
     {"bad-arguments", bad_arguments},
     {"bad-options", bad_options},
-    {"transfers", transfers},
-    {"many-transfers", many_transfers},
+    {"p2p", p2p},
+    {"many-sends", many_sends},
     {"timeouts", timeouts},
     {"absentees", absentees},
     {"mpi-errors", mpi_errors},
@@ -38,7 +38,7 @@ static const struct {
     {"damage", damage},
     {"progress", progress},
     {"progress-thread", progress_thread},
-    {"groups", groups},
+    {"fused", fused},
     {"float-modes", float_modes},
     {"read-only", read_only},
 };

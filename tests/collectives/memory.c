@@ -1,6 +1,7 @@
 /* The library's allocations: how large they are, and what happens when each one fails. The linker
  * sends this program's and the library's calls here, but not MPI's. */
-#include "trial.h"
+#include "scenarios.h"
+#include "support/trial.h"
 
 #include <inttypes.h>
 #include <malloc.h>

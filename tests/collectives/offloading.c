@@ -1,6 +1,7 @@
 /* A port with collectives of its own: the mock device, with a few operations on MPI's. */
-#include "mock.h"
-#include "trial.h"
+#include "scenarios.h"
+#include "support/mock.h"
+#include "support/trial.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -25,7 +26,7 @@ static tensor_status group_create(const tensor_port_call *call, const tensor_por
     OK(setup->allgather(setup->context, &setup->rank, all, sizeof *all));
     ASSERT(all[setup->ranks - 1] == setup->ranks - 1);
     ASSERT(setup->allgather(setup->context, all, all, SIZE_MAX) == TENSOR_ERR_ARGUMENT);
-    const tensor_status status = mock_attempt(call);
+    const tensor_status status = queued_maybe_fail(call);
     port.groups += !status;
     *group = &port;
     return status;
@@ -48,8 +49,8 @@ static tensor_status check(const tensor_port_call *call, void *group,
 
 static char *address_of(tensor_port_buffer buffer)
 {
-    ASSERT(buffer.offset % 256 == 0);
-    return buffer.memory ? mock_reveal(tensor_port_pointer(buffer)) : NULL;
+    ASSERT(buffer.offset % MOCK_ALIGNMENT == 0);
+    return buffer.memory ? queued_reveal(tensor_port_pointer(buffer)) : NULL;
 }
 
 static void list_blocks(int *counts, int *starts, const int64_t *given)
@@ -91,14 +92,14 @@ static tensor_status start(const tensor_port_call *call, void *group,
 {
     (void)group;
     *started = NULL;
-    const tensor_status status = mock_attempt(call);
+    const tensor_status status = queued_maybe_fail(call);
     if (status || port.stalls)
         return status;
     const size_t bytes = (size_t)request->input_count * tensor_dtype_size(request->dtype);
     char *input = address_of(request->input), *output = address_of(request->output);
     operation *op = *started = malloc(sizeof *op + bytes);
     ASSERT(op && (!input || (input == output) == request->in_place));
-    mock_drain();
+    ASSERT(!mock.port.synchronize(call));
     op->requests[0] = op->requests[1] = MPI_REQUEST_NULL;
     op->copy = (char *)(op + 1);
     if (input)
@@ -115,7 +116,7 @@ static tensor_status poll(const tensor_port_call *call, void *group, void *start
     operation *op = started;
     MPI_Status unused[2];
     if (!op)
-        return mock_attempt(call);
+        return queued_maybe_fail(call);
     MPI_Testall(2, op->requests, done, unused);
     if (*done)
         free(op);
@@ -138,7 +139,7 @@ static tensor_status create(tensor_comm **comm, tensor_device *device)
 static void succeed(tensor_comm *comm, tensor_device *device)
 {
     static const int ops[] = {TENSOR_PORT_BROADCAST, TENSOR_PORT_ALLREDUCE, TENSOR_PORT_ALLTOALL,
-                              TENSOR_PORT_SENDRECV,  TENSOR_PORT_BARRIER,   GROUP};
+                              TENSOR_PORT_SENDRECV,  TENSOR_PORT_BARRIER,   FUSED};
     ASSERT(strcmp(tensor_comm_transport(comm), "port") == 0);
     for (int i = 0; i < COUNT(ops) * LAYOUTS * 2; i++) {
         const plan p = {.op = ops[i / LAYOUTS / 2],
@@ -151,10 +152,10 @@ static void succeed(tensor_comm *comm, tensor_device *device)
                         .device = device};
         port.starts = 0;
         trial_run(comm, &p);
-        ASSERT(port.starts >= 1 && (p.op != GROUP || port.starts == GROUP_SIZE));
+        ASSERT(port.starts >= 1 && (p.op != FUSED || port.starts == FUSED_COUNT));
     }
     ASSERT(port.in_place > 0);
-    transfer_between_two(comm, device);
+    send_between_two(comm, device);
 }
 
 static void refuse(tensor_comm *comm, tensor_device *device)
@@ -187,9 +188,9 @@ static void break_down(tensor_device *device, int op, int64_t failing_call)
     OK(tensor_comm_set_timeout(comm, failing_call ? 60 : 0.3));
     port.stalls = true;
     port.aborts = 0;
-    mock.calls_to_failure = failing_call;
+    queued_fail_after(failing_call);
     FAILS(trial_call(&t, NULL), failing_call ? TENSOR_ERR_DEVICE : TENSOR_ERR_TIMEOUT,
-          failing_call ? "as planned" : "timed out");
+          failing_call ? "failing as asked" : "timed out");
     ASSERT(port.aborts == !failing_call);
     FAILS(tensor_barrier(comm, NULL), TENSOR_ERR_COMM, "failed earlier");
     port.stalls = false;
@@ -213,9 +214,9 @@ void offloading(void)
     tensor_comm *comm, *group;
 
     FAILS(create(&comm, rank == 1 ? NULL : device), TENSOR_ERR_MISMATCH, "its own collectives");
-    mock.calls_to_failure = rank == 1;
+    queued_fail_after(rank == 1);
     FAILS(create(&comm, device), rank == 1 ? TENSOR_ERR_DEVICE : TENSOR_ERR_MISMATCH,
-          "rank 1: port mock: as planned");
+          "rank 1: port mock: failing as asked");
     OK(create(&comm, device));
     OK(tensor_comm_split(&group, comm, 0, 0));
     ASSERT(port.groups == 2);

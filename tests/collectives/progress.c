@@ -1,6 +1,7 @@
 /* Who advances requests, and what a wait does for the program's own messages. */
-#include "spy.h"
-#include "trial.h"
+#include "scenarios.h"
+#include "support/spy.h"
+#include "support/trial.h"
 
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -91,7 +92,8 @@ void progress_thread(void)
     OK(tensor_recv(comm, vector(1, 0), TENSOR_ANY_SOURCE, 0, NULL, &left));
 }
 
-/* The allreduce has 400 steps in the window, and a test that made one each would need as many. */
+/* The allreduce has 400 steps in shared memory, and a test that made one each would need as many.
+ */
 static void test_now_and_then(void)
 {
     const tensor_comm_options options = options_for(TENSOR_TRANSPORT_AUTO);
@@ -115,7 +117,8 @@ static double cpu_seconds(void)
     return (double)clock() / CLOCKS_PER_SEC;
 }
 
-/* A wait in the window calls MPI from its first microseconds, and not only after a millisecond. */
+/* A wait in shared memory calls MPI from its first microseconds, and not only after a millisecond.
+ */
 static void call_mpi_while_waiting(void)
 {
     const tensor_comm_options options = options_for(TENSOR_TRANSPORT_AUTO);
@@ -159,7 +162,7 @@ static void post_while_a_peer_is_late(void)
 
 /* In Open MPI, each test goes through all the sends that still wait for a late peer. So posting
  * must make none once there are many requests. */
-static void post_among_many_transfers(void)
+static void post_among_many_sends(void)
 {
     enum { MANY = 2000 };
     static tensor_request *posted[2 * MANY];
@@ -201,7 +204,7 @@ void progress(void)
     test_now_and_then();
     call_mpi_while_waiting();
     post_while_a_peer_is_late();
-    post_among_many_transfers();
+    post_among_many_sends();
     send_among_many_receives();
     expect_the_hazard(NULL);
 }

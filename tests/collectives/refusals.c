@@ -1,6 +1,7 @@
 /* Calls that must be refused on every rank. Rank 1 is the odd one out. */
 #include "core/core.h"
-#include "trial.h"
+#include "scenarios.h"
+#include "support/trial.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -26,7 +27,7 @@ static tensor_status sum(tensor_comm *comm, tensor_t *output, const tensor_t *in
     return tensor_allreduce(comm, output, input, TENSOR_SUM, NULL, NULL);
 }
 
-static tensor_status sum_group(tensor_comm *comm, int count, tensor_t *a, tensor_t *b)
+static tensor_status sum_fused(tensor_comm *comm, int count, tensor_t *a, tensor_t *b)
 {
     return tensor_allreduce_group(comm, count, (tensor_t *[]){a, b}, NULL, TENSOR_SUM, NULL, NULL);
 }
@@ -69,9 +70,9 @@ static void differ_in_terms(tensor_comm *comm)
              "rank 1 has other splits than rank 0");
     MISMATCH(tensor_scatter(comm, out, rows, 0, ODD ? split(2, 0) : NULL, NULL),
              "rank 1 has other splits than rank 0, the root");
-    MISMATCH(sum_group(comm, 1 + ODD, out, in), "rank 1 has tensor count 2, rank 0 has 1");
-    MISMATCH(sum_group(comm, 2, out, mixed), "rank 1 has other types");
-    MISMATCH(sum_group(comm, 2, out, vector(3 + ODD, 1)), "rank 1 has other shapes");
+    MISMATCH(sum_fused(comm, 1 + ODD, out, in), "rank 1 has tensor count 2, rank 0 has 1");
+    MISMATCH(sum_fused(comm, 2, out, mixed), "rank 1 has other types");
+    MISMATCH(sum_fused(comm, 2, out, vector(3 + ODD, 1)), "rank 1 has other shapes");
     ASSERT(is_vector(in, 4, 1) && is_vector(out, 4, 9));
 
     /* A list that spells out the default is no difference. */
@@ -144,7 +145,7 @@ static void bad_overlaps(tensor_comm *comm, tensor_t *out, tensor_t *in)
     BLAMED(tensor_allgather(comm, ODD ? whole : out, low, NULL, NULL), "not in place");
     BLAMED(tensor_allgather(comm, ODD ? in : out, in, NULL, NULL), "overlaps the input");
     BLAMED(tensor_reduce_scatter(comm, ODD ? low : out, whole, TENSOR_SUM, NULL, NULL), "overlaps");
-    BLAMED(sum_group(comm, 2, low, ODD ? high : out), "tensors 0 and 1 of the group overlap");
+    BLAMED(sum_fused(comm, 2, low, ODD ? high : out), "tensors 0 and 1 of the group overlap");
     ASSERT(is_vector(base, 4 * ranks + 1, 1) && is_vector(shrunk, 1, 1));
 
     /* Interleaved views do not overlap, and inputs may. */
@@ -153,16 +154,16 @@ static void bad_overlaps(tensor_comm *comm, tensor_t *out, tensor_t *in)
     ASSERT(is_vector(slice(base, 0, 8, 1), 8, ranks));
 }
 
-static void bad_groups(tensor_comm *comm, tensor_t *out, tensor_t *in)
+static void bad_fused_calls(tensor_comm *comm, tensor_t *out, tensor_t *in)
 {
     tensor_t *fixed = slice(vector(3, 0), 0, 3, 1), *vast;
     OK(tensor_view(&vast, in, 0, TENSOR_F32, 1, SHAPE(INT64_C(1) << 59), SHAPE(0)));
     keep(vast);
-    BLAMED(sum_group(comm, ODD ? -1 : 1, out, NULL), "count -1 is negative");
-    BLAMED(sum_group(comm, 2, out, ODD ? NULL : in), "rank 1: tensor 1: the input is null");
+    BLAMED(sum_fused(comm, ODD ? -1 : 1, out, NULL), "count -1 is negative");
+    BLAMED(sum_fused(comm, 2, out, ODD ? NULL : in), "rank 1: tensor 1: the input is null");
     REFUSED(tensor_allreduce_group(comm, 1, NULL, NULL, TENSOR_SUM, NULL, NULL), "list of outputs");
     REFUSED(tensor_allreduce_group(comm, 1, &fixed, &in, TENSOR_SUM, NULL, NULL), "tensor 0: ");
-    REFUSED(sum_group(comm, 2, vast, vast), "byte size overflows");
+    REFUSED(sum_fused(comm, 2, vast, vast), "byte size overflows");
     tensor_t *twice = vector(0, 0);
     REFUSED(tensor_allreduce_group(comm, 2, (tensor_t *[]){twice, twice}, (tensor_t *[]){in, in},
                                    TENSOR_SUM, NULL, NULL),
@@ -176,7 +177,7 @@ static void give_bad_arguments(tensor_comm *comm)
     bad_choices(comm, out, in);
     bad_rows(comm, out, in);
     bad_overlaps(comm, out, in);
-    bad_groups(comm, out, in);
+    bad_fused_calls(comm, out, in);
     ASSERT(is_vector(in, 4, 1) && is_vector(out, 4, 9));
 }
 
@@ -277,7 +278,7 @@ void bad_options(void)
     tensor_comm_free(comm);
 }
 
-/* Small and dense, so that the shortcut is offered them first. */
+/* Small and dense, so that the fast path is offered them first. */
 static void refuse_to_write(tensor_comm *comm)
 {
     tensor_t *fixed = vector(ranks, 1), *loose = vector(ranks, 2);

@@ -1,5 +1,6 @@
 /* Scenarios in which every call succeeds. */
-#include "trial.h"
+#include "scenarios.h"
+#include "support/trial.h"
 #include "unit/float_modes.h"
 
 #include <pthread.h>
@@ -124,7 +125,7 @@ static void cross_communicators(tensor_comm *comm)
     tensor_request *flying[4];
     for (int i = 0; i < 4; i++) {
         const int at = i ^ rank % 2;
-        const plan p = {.op = at < 2 ? TENSOR_PORT_SCAN : GROUP, .rows = 30000, .width = 1};
+        const plan p = {.op = at < 2 ? TENSOR_PORT_SCAN : FUSED, .rows = 30000, .width = 1};
         trial_prepare(&trials[at], at % 2 ? other : comm, &p);
         OK(trial_call(&trials[at], &flying[at]));
     }

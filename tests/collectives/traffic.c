@@ -1,6 +1,7 @@
 /* What reaches MPI: how many messages and bytes, and which reductions. */
-#include "spy.h"
-#include "trial.h"
+#include "scenarios.h"
+#include "support/spy.h"
+#include "support/trial.h"
 
 #include <inttypes.h>
 #include <stdio.h>

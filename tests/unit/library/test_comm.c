@@ -28,8 +28,8 @@ static void run(int ranks, const char *scenarios)
 
 Test(comm, results_match_the_model)
 {
-    run(1, "sweep many-transfers");
-    run(3, "sweep native requests splits transfers");
+    run(1, "sweep many-sends");
+    run(3, "sweep native requests splits p2p");
 }
 
 Test(comm, refusals_reach_every_rank)
@@ -37,7 +37,7 @@ Test(comm, refusals_reach_every_rank)
     run(5, "mismatches bad-arguments bad-options");
 }
 
-Test(comm, window_survives_random_calls_and_delays)
+Test(comm, shared_memory_survives_random_calls_and_delays)
 {
     run(2, "stress=20000");
 }
@@ -87,9 +87,9 @@ Test(comm, without_a_thread_each_call_does_all_that_it_can)
     run(2, "progress");
 }
 
-Test(comm, groups_of_interleaved_views_are_checked_exactly_and_quickly)
+Test(comm, fused_calls_on_interleaved_views_are_checked_exactly_and_quickly)
 {
-    run(1, "groups");
+    run(1, "fused");
 }
 
 Test(comm, floating_point_modes_and_read_only_tensors_are_respected)
@@ -194,7 +194,7 @@ Test(comm, benchmark_verifies_and_reports_each_kind_of_row)
         assert_contains(result.output, names[i]);
 }
 
-Test(comm, large_group_is_benchmarked)
+Test(comm, large_fused_call_is_benchmarked)
 {
     assert_contains(bench("*.f32.resnet50").output, "more.allreduce_group.f32.resnet50");
 }

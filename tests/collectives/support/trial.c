@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-static const tensor_dtype TYPES[GROUP_SIZE] = {TENSOR_F32, TENSOR_I8, TENSOR_F64};
+static const tensor_dtype TYPES[FUSED_COUNT] = {TENSOR_F32, TENSOR_I8, TENSOR_F64};
 static const double POISON = -77;
 
 uint64_t scramble(uint64_t value)
@@ -186,7 +186,7 @@ void trial_prepare(trial *t, tensor_comm *comm, const plan *given)
     t->comm = comm;
     t->rank = tensor_comm_rank(comm);
     t->ranks = tensor_comm_size(comm);
-    t->count = is(t, GROUP) ? GROUP_SIZE : !is(t, TENSOR_PORT_BARRIER);
+    t->count = is(t, FUSED) ? FUSED_COUNT : !is(t, TENSOR_PORT_BARRIER);
     ASSERT(t->ranks <= MOST_RANKS);
     for (int part = 0; part < t->count; part++)
         make_tensors(t, part);
@@ -194,7 +194,7 @@ void trial_prepare(trial *t, tensor_comm *comm, const plan *given)
         t->splits[r] = block_rows(t, r, is_scatter(t) ? 0 : t->rank);
 }
 
-/* Ranks differ in this, and so in whether they can take the library's shortcut. */
+/* Ranks differ in this, and so in whether they can take the library's fast path. */
 static bool has_options(const trial *t)
 {
     return t->plan.spread != EVEN || scramble(t->plan.seed + (uint64_t)t->rank) % 4 == 0;
@@ -226,7 +226,7 @@ tensor_status trial_call(trial *t, tensor_request **request)
                                TENSOR_ANY_TAG, &t->envelope, request);
     case TENSOR_PORT_BARRIER: return tensor_barrier(comm, request);
     default:
-        return tensor_allreduce_group(comm, GROUP_SIZE, t->outputs,
+        return tensor_allreduce_group(comm, FUSED_COUNT, t->outputs,
                                       t->plan.in_place ? NULL : t->inputs, TENSOR_SUM, o, request);
     }
 }

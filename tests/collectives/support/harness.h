@@ -44,20 +44,4 @@ bool is_vector(const tensor_t *tensor, int64_t length, double value);
 tensor_t *keep(tensor_t *tensor);
 void free_kept(void);
 
-/* Sends and receives between ranks 0 and 1, with tensors on this device. */
-void transfer_between_two(tensor_comm *comm, tensor_device *device);
-
-/* Collective. Waits until only so many communicators hold MPI's, and returns how many do. */
-int64_t settle_contexts(int64_t expected);
-
-/* The scenarios. */
-void sweep(void), stress(void), native(void), threads(void), requests(void), splits(void);
-void mismatches(void), bad_arguments(void), bad_options(void), transfers(void),
-    many_transfers(void);
-void timeouts(void), absentees(void), mpi_errors(void), cut_link(void), transport(void),
-    crash(void);
-void late_messages(void), exhaustion(void), create_late(void), roll_calls(void), damage(void);
-void progress(void), progress_thread(void), groups(void), float_modes(void), read_only(void);
-void traffic(void), scratch(void), allocations(void), devices(void), offloading(void);
-
 #endif

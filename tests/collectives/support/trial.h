@@ -6,8 +6,8 @@
 
 /* The operations are those of tensor_port_collective_op, where sendrecv is a shift around a ring,
  * and this. */
-enum { GROUP = TENSOR_PORT_BARRIER + 1, OPERATIONS };
-enum { GROUP_SIZE = 3, MOST_RANKS = 128 };
+enum { FUSED = TENSOR_PORT_BARRIER + 1, OPERATIONS };
+enum { FUSED_COUNT = 3, MOST_RANKS = 128 };
 
 typedef enum layout {
     DENSE,
@@ -36,7 +36,7 @@ typedef struct trial {
     plan plan;
     tensor_comm *comm;
     int rank, ranks, count;
-    tensor_t *inputs[GROUP_SIZE], *outputs[GROUP_SIZE];
+    tensor_t *inputs[FUSED_COUNT], *outputs[FUSED_COUNT];
     int64_t splits[MOST_RANKS], received[MOST_RANKS];
     tensor_envelope envelope;
 } trial;

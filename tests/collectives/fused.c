@@ -1,5 +1,6 @@
-/* Groups whose tensors interleave in one storage. */
-#include "trial.h"
+/* Fused calls whose tensors interleave in one storage. */
+#include "scenarios.h"
+#include "support/trial.h"
 
 #include <string.h>
 #include <time.h>
@@ -75,7 +76,7 @@ static bool reduce_boxes(tensor_comm *comm, const tensor_t *base, uint64_t seed)
     return clash;
 }
 
-void groups(void)
+void fused(void)
 {
     tensor_comm *comm = open_comm(NULL);
     reduce_many(comm, 1, SHAPE(60000));

@@ -1,5 +1,5 @@
 /* Point to point, between ranks 0 and 1. */
-#include "harness.h"
+#include "scenarios.h"
 
 static const int64_t LENGTHS[] = {0, 3, 256, 257, 300000};
 
@@ -83,7 +83,7 @@ static void halves_are_independent(tensor_comm *comm, tensor_device *device)
     ASSERT(is_vector(theirs, 5000, !rank));
 }
 
-void transfer_between_two(tensor_comm *comm, tensor_device *device)
+void send_between_two(tensor_comm *comm, tensor_device *device)
 {
     if (rank > 1)
         return;
@@ -146,17 +146,17 @@ static void exceed_the_limit(tensor_comm *comm)
         ASSERT(is_vector(outputs[i], 257, 3));
 }
 
-void many_transfers(void)
+void many_sends(void)
 {
     tensor_comm *comm = open_comm(NULL);
     exceed_the_limit(comm);
     tensor_comm_free(comm);
 }
 
-void transfers(void)
+void p2p(void)
 {
     tensor_comm *comm = open_comm(NULL);
     refuse_bad_arguments(comm);
-    transfer_between_two(comm, NULL);
+    send_between_two(comm, NULL);
     tensor_comm_free(comm);
 }
