@@ -76,8 +76,7 @@ struct tensor_channel {
     bool is_control;     /* The pieces are control messages, not a tensor's bytes. */
     int64_t piece_bytes; /* No piece is longer. A multiple of 8. */
     tensor_piece *out;   /* By destination. */
-    tensor_piece *in;    /* By source. A zero-copy wire receives at `data`. Others point it at
- their own memory, which lasts until the channel's next step. */
+    tensor_piece *in;    /* By source. The data lasts until the channel's next step starts. */
 
     /* The wire's state. */
     MPI_Request *requests;

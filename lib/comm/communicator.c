@@ -15,7 +15,7 @@ const char *tensor_comm_transport(const tensor_comm *comm)
 {
     if (comm->offloaded)
         return "port";
-    /* The public name of shared memory is MPI's. */
+    /* "window" is the released name for shared memory. */
     return comm->segment ? "window" : "messages";
 }
 

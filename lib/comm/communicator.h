@@ -102,8 +102,7 @@ bool tensor_is_oversubscribed(void);
 
 /* roll_call.c */
 
-/* Lets MPI move the program's messages, and during a collective answers other ranks' roll calls.
- */
+/* Lets MPI move the program's messages. During a collective, it also answers roll calls. */
 void tensor_listen(tensor_comm *comm);
 /* Starts a roll call if a wait that has been `idle` for so many seconds is about to time out. */
 void tensor_foresee_timeout(tensor_comm *comm, double idle);
@@ -138,6 +137,7 @@ tensor_status tensor_comm_options_read(tensor_comm_options *options,
 #define TENSOR_SHARED_OPTIONS 5
 void tensor_comm_options_list(const tensor_comm_options *options, int64_t *list);
 tensor_status tensor_comm_options_compare(const tensor_comm *comm, const int64_t *first);
+
 /* port_collective.c */
 
 /* One operation of a port's own collectives. */

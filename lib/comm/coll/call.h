@@ -48,8 +48,8 @@ typedef struct tensor_part {
 
 /* How rows are divided among ranks. */
 typedef struct tensor_blocks {
-    const int64_t *cuts; /* The first row of each block, and the row count. May be null. */
-    int64_t each, extra; /* Then blocks have `each` rows, and the first `extra` one more. */
+    const int64_t *cuts; /* The first row of each block, and then the row count; or null. */
+    int64_t each, extra; /* Without cuts: `each` rows, and one more for the first `extra` ranks. */
     int64_t row_bytes;
 } tensor_blocks;
 

@@ -22,7 +22,6 @@ static void choose_steps(tensor_call *call)
     const tensor_comm *comm = tensor_call_comm(call);
     const bool partitions = call->algorithm->partitions;
     int64_t bytes = partitions ? tensor_ceil_div(call->total, comm->size) : call->largest;
-
     call->wire = tensor_wire_for_pieces(comm, bytes);
     call->chunks = 1;
     const int64_t longest = longest_piece(call, partitions);

@@ -11,7 +11,6 @@ static tensor_port_collective describe(const tensor_p2p_call *call, const tensor
 {
     tensor_port_collective request = {.size = sizeof request,
                                       .op = TENSOR_PORT_SENDRECV,
-
                                       .prescale = 1,
                                       .postscale = 1,
                                       .destination = -1,

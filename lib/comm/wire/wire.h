@@ -12,8 +12,8 @@ static inline const tensor_wire *tensor_wire_for_votes(const tensor_comm *comm)
     return comm->segment ? &tensor_wire_shm : &tensor_wire_relay;
 }
 
-/* For pieces of up to `bytes`. If this wire carries a vote, it must be the one above, since the
- * opening vote goes on either and all ranks must meet. */
+/* For pieces of up to `bytes`. The opening vote may travel with them, and all ranks must vote on
+ * one wire. So the only wire with `carries_vote` that this may give is tensor_wire_for_votes(). */
 static inline const tensor_wire *tensor_wire_for_pieces(const tensor_comm *comm, int64_t bytes)
 {
     if (comm->segment)
