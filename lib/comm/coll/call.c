@@ -46,7 +46,7 @@ static void step_done(tensor_call *call, tensor_channel *channel);
 /* Whether the first chunk's first step is the opening vote's too. */
 static bool travels_with_vote(const tensor_call *call)
 {
-    return call->ready && !call->offers_native && call->wire && call->wire->carries_vote;
+    return call->ready && !call->native && call->wire && call->wire->carries_vote;
 }
 
 static void run_chunk(tensor_call *call, tensor_channel *channel, int64_t chunk)
@@ -121,7 +121,7 @@ static void opened(tensor_call *call, tensor_channel *channel)
         tensor_step_run(call, channel, shapes_told);
     } else if (is_whole(call, channel)) {
         call->fallible = flags & TENSOR_VOTE_FALLIBLE;
-        if (call->offers_native && !(flags & TENSOR_VOTE_NOT_NATIVE))
+        if (call->native && !(flags & TENSOR_VOTE_NOT_NATIVE))
             tensor_plan_native(call);
         run_chunks(call, true);
     }
@@ -133,7 +133,7 @@ static bool needs_vote(const tensor_call *call)
 {
     const tensor_comm *comm = tensor_call_comm(call);
     const bool ports_barrier = comm->offloaded && call->signature.op == TENSOR_PORT_BARRIER;
-    return comm->options.agree || call->offers_native || !(call->op->reduces || ports_barrier);
+    return comm->options.agree || call->native || !(call->op->reduces || ports_barrier);
 }
 
 static void open_call(tensor_call *call, tensor_channel *channel, uint64_t basis)
@@ -142,7 +142,7 @@ static void open_call(tensor_call *call, tensor_channel *channel, uint64_t basis
     if (call->ready && !call->request.status)
         tensor_call_note(call, tensor_plan(call));
     call->ready = call->ready && !call->request.status;
-    call->offers_native = comm->native && comm->native->suits(call);
+    call->native = comm->native && comm->native->suits(call) ? comm->native : NULL;
 
     if (!needs_vote(call)) {
         call->fallible = false;
@@ -164,7 +164,7 @@ static void open_call(tensor_call *call, tensor_channel *channel, uint64_t basis
         (call->ready ? 0 : TENSOR_VOTE_UNSURE) | (call->fallible ? TENSOR_VOTE_FALLIBLE : 0);
     if (call->told && call->own_largest == call->largest)
         channel->vote.flags |= TENSOR_VOTE_LARGEST;
-    if (call->offers_native && !comm->native->can_run(call))
+    if (call->native && !call->native->can_run(call))
         channel->vote.flags |= TENSOR_VOTE_NOT_NATIVE;
     tensor_step_run(call, channel, opened);
 }

@@ -79,7 +79,8 @@ struct tensor_call {
 
     const tensor_coll_algorithm *algorithm;
     const tensor_wire *wire; /* Null if the algorithm brings its own. */
-    bool offers_native;
+    const tensor_coll_algorithm
+        *native;         /* Replaces `algorithm` if all ranks vote for it; or null. */
     bool odd_float_mode; /* A non-blocking call was made outside the default float mode. */
     int64_t piece_bytes, chunks;
     int channels;

@@ -87,7 +87,7 @@ tensor_status tensor_plan(tensor_call *call)
 
 void tensor_plan_native(tensor_call *call)
 {
-    call->algorithm = tensor_call_comm(call)->native;
+    call->algorithm = call->native;
     call->wire = NULL;
     call->chunks = call->part_count;
 }
