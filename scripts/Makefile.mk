@@ -2,6 +2,7 @@
 EXTRA_DIST += \
 	scripts/check \
 	scripts/check-install \
+	scripts/check_structure.py \
 	scripts/coverage \
 	scripts/install-packages \
 	scripts/lint \
