@@ -1,8 +1,10 @@
 /* A case file is refused, or its cases can be run. */
 #include "fuzz.h"
 
-#include "runner/case_file.h"
-#include "runner/port_under_test.h"
+#include "kernels/pool/pool.h"
+#include "runner/cases/case_file.h"
+#include "runner/rank/port_under_test.h"
+#include "runner/report/record.h"
 
 #include <stdlib.h>
 
@@ -21,13 +23,15 @@ static void parse(char *text, size_t size)
     json_t *cases = case_file_parse("input", text, size), *entry;
     size_t i;
     json_array_foreach (cases, i, entry) {
-        const problem p = case_file_problem("input", entry);
-        outcome o = {.rules = problem_rules(&p)};
-        const bool small = is_small(p.inputs) && is_small(p.expect) && is_small(&p.grad_output) &&
-                           is_small(&p.indices);
-        if (small && !p.expect_error && !is_collective(p.op))
-            (p.op == OP_POOL ? run_pool_problem : run_tensor_problem)(&p, &o);
-        json_decref(outcome_record(&o));
+        const problem *p = case_file_problem("input", entry);
+        outcome o = {.rules = problem_rules(p)};
+        bool small = is_small(p->inputs) && is_small(p->expect);
+        if (p->family == &pool_family)
+            small &= is_small(&as_pool(p)->grad_output) && is_small(&as_pool(p)->indices);
+        if (small && !p->expect_error && !p->family->uses_ranks)
+            p->family->run(p, &o);
+        const record r = record_of(&o);
+        json_decref(record_to_json(&r));
     }
     json_decref(cases);
 }
@@ -35,7 +39,8 @@ static void parse(char *text, size_t size)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     if (!port.device)
-        port_open(0);
+        port_open(
+            &(run_options){.port = {"cpu", .device = -1}, .selection.edition = NEWEST_EDITION}, 0);
     parse_or_refuse(parse, data, size);
     return 0;
 }

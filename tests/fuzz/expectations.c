@@ -1,7 +1,7 @@
 /* An expectation file is refused, or every line that it matches by has a reason. */
 #include "fuzz.h"
 
-#include "runner/expectations.h"
+#include "runner/cases/expectations.h"
 
 static void parse(char *text, size_t size)
 {

@@ -1,6 +1,7 @@
 #include "fuzz.h"
 
-#include "runner/util.h"
+#include "base/json.h"
+#include "base/util.h"
 
 #include <setjmp.h>
 #include <stdlib.h>
@@ -31,7 +32,7 @@ typedef struct link {
 static link blocks = {&blocks, &blocks};
 static jmp_buf refusal;
 
-static void *track(size_t bytes)
+static void *allocate_listed(size_t bytes)
 {
     link *block = allocate(sizeof *block + bytes);
     *block = (link){blocks.next, &blocks};
@@ -39,7 +40,7 @@ static void *track(size_t bytes)
     return block + 1;
 }
 
-static void untrack(void *memory)
+static void free_listed(void *memory)
 {
     link *block = (link *)memory - 1;
     block->previous->next = block->next;
@@ -55,7 +56,7 @@ static void refuse(void)
 void parse_or_refuse(void (*parse)(char *text, size_t size), const uint8_t *data, size_t size)
 {
     char *text = memcpy(allocate(size + 1), data, size);
-    json_set_alloc_funcs(track, untrack);
+    json_set_alloc_funcs(allocate_listed, free_listed);
     before_dying = refuse;
     if (!setjmp(refusal))
         parse(text, size);

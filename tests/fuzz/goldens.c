@@ -1,7 +1,7 @@
 /* In a golden file that is accepted, every tensor can be read from end to end. */
 #include "fuzz.h"
 
-#include "runner/goldens.h"
+#include "runner/cases/goldens.h"
 
 static void parse(char *bytes, size_t size)
 {

@@ -6,16 +6,15 @@ tests_unit_bin_unit_CPPFLAGS = $(AM_CPPFLAGS) $(CRITERION_CFLAGS) $(JANSSON_CFLA
 	-DBUILD_DIR='"$(abs_top_builddir)"' -DSOURCE_DIR='"$(abs_top_srcdir)"'
 tests_unit_bin_unit_CFLAGS = $(BASE_CFLAGS)
 tests_unit_bin_unit_LDFLAGS = $(COVERAGE_CFLAGS)
-tests_unit_bin_unit_LDADD = $(unit_cuda_libs) $(TENSOR_LIBS) $(CRITERION_LIBS) $(JANSSON_LIBS)
+# Criterion comes before the suite, so that its main is the one that is linked.
+tests_unit_bin_unit_LDADD = $(unit_cuda_libs) $(CRITERION_LIBS) $(SUITE_LIBS)
 tests_unit_bin_unit_SOURCES = \
-	conformance/runner/launch/mpi_environment.c \
 	tests/unit/float_modes.h \
 	tests/unit/support.c \
 	tests/unit/support.h
 
 # The library's front end
 tests_unit_bin_unit_SOURCES += \
-	conformance/ports/queued.c \
 	tests/unit/library/test_device.c \
 	tests/unit/library/test_dlpack.c \
 	tests/unit/library/test_pool_requests.c \
@@ -38,7 +37,6 @@ tests_unit_bin_unit_SOURCES += \
 	tests/unit/library/pool_problem.h \
 	tests/unit/library/test_accuracy.c \
 	tests/unit/library/test_cpu.c \
-	tests/unit/suite/test_cpu_bench.c \
 	tests/unit/library/test_cpu_kernels.c \
 	tests/unit/library/test_cpu_pool.c \
 	tests/unit/library/test_pool_properties.c
@@ -61,16 +59,26 @@ tests_unit_bin_unit_SOURCES += \
 	tests/unit/library/test_cuda_kernels.c
 endif
 
-# The runner
+# The suite's own functions
 tests_unit_bin_unit_SOURCES += \
-	conformance/runner/rank/memory_limit.c \
+	tests/unit/judging/problems.h \
+	tests/unit/judging/test_bounds.c \
+	tests/unit/judging/test_comparison.c \
+	tests/unit/judging/test_findings.c \
+	tests/unit/judging/test_shrinking.c
+
+# The runner, as a program
+tests_unit_bin_unit_SOURCES += \
 	tests/unit/suite/test_case_files.c \
 	tests/unit/suite/test_catalogue.c \
 	tests/unit/suite/test_command_line.c \
 	tests/unit/suite/test_compat.c \
+	tests/unit/suite/test_cpu_bench.c \
+	tests/unit/suite/test_editions.c \
 	tests/unit/suite/test_isolation.c \
 	tests/unit/suite/test_process.c \
 	tests/unit/suite/test_reports.c \
+	tests/unit/suite/test_structure.c \
 	tests/unit/suite/test_survival.c
 EXTRA_DIST += tests/unit/suite/every_key.json tests/unit/leaks.supp \
 	tests/unit/suite/pairs.awk tests/unit/programs/keep_loaded.c tests/unit/suite/survival.json

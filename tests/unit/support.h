@@ -30,7 +30,10 @@ void write_file(const char *name, const char *text);
 #define assert_contains(text, part)                                                                \
     cr_assert(strstr(text, part), "\"%s\" is not in:\n%s", part, text)
 #define assert_exit(result, expected)                                                              \
-    cr_assert_eq((result).status, expected, "exit %d:\n%s", (result).status, (result).output)
+    do {                                                                                           \
+        const command ended = (result);                                                            \
+        cr_assert_eq(ended.status, expected, "exit %d:\n%s", ended.status, ended.output);          \
+    } while (0)
 #define assert_ok(call) cr_assert_eq(call, TENSOR_OK, "%s: %s", #call, tensor_last_error())
 #define assert_fails(call, status, part)                                                           \
     do {                                                                                           \

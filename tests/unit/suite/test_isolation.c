@@ -29,7 +29,7 @@ Test(isolation, a_port_that_flushes_does_not_make_the_reference_flush)
                           "__attribute__((constructor)) static void flush(void)\n"
                           "{ tensor_float_mode_set(odd_float_modes[0]); }\n");
     assert_exit(shell("cc -O2 -shared -fPIC -include flush.h -I'" SOURCE_DIR "/lib' -I'" SOURCE_DIR
-                      "/lib/include' -I'" SOURCE_DIR "/conformance' '" SOURCE_DIR
+                      "/lib/include' -I'" SOURCE_DIR "/tests' '" SOURCE_DIR
                       "/conformance/ports/template.c' -o flush.so"),
                 0);
     for (size_t way = 0; way < sizeof ways / sizeof *ways; way++) {

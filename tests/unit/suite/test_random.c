@@ -98,4 +98,14 @@ Test(random, a_collective_shrinks_to_fewer_ranks)
     cr_assert_eq(count_of(file, "inputs", NULL), 2);
     json_decref(file);
 }
+
+/* A rank's supervisor must draw the same cases as the world does, to name the one that crashed. */
+Test(random, a_crash_under_a_launcher_is_charged_to_its_own_case)
+{
+    const command result = shell(
+        MPIEXEC " -n 2 " FAULTY "reads-past-end --random 5 'coll.allreduce.*page_end*' --json "
+                "run.jsonl; grep -m 1 '\"crash\"' run.jsonl | grep -c '[.]r2[.]'");
+    assert_contains(result.output, "CRASH coll.allreduce.");
+    assert_exit(result, 0);
+}
 #endif
