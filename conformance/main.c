@@ -7,6 +7,7 @@
 #include "runner/launch/worker.h"
 #include "runner/rank/isolation.h"
 #include "runner/rank/world.h"
+#include "runner/report/journal.h"
 
 #include <signal.h>
 
@@ -51,6 +52,7 @@ int main(int argc, char **argv)
     isolate_judge();
     static run_options options; /* What it points to lasts until the program ends. */
     options = parse_options(argc, argv);
+    options.selection.edition = edition_to_run(&options);
     if (options.faults) {
         list_faults();
         finish_output();

@@ -40,13 +40,15 @@ static void print_row(json_t *row)
 
 /* ---- Timing ---- */
 
-static double time_calls(void (*call)(void *), void *context, int count)
+static double time_calls(const bench_row *row, void (*call)(void *), int count)
 {
-    world_max(0);
+    if (row->on_all_ranks)
+        world_barrier();
     const double start = seconds_now();
     for (int i = 0; i < count; i++)
-        call(context);
-    return world_max(seconds_now() - start) / count;
+        call(row->context);
+    const double seconds = seconds_now() - start;
+    return (row->on_all_ranks ? world_max(seconds) : seconds) / count;
 }
 
 static int ascending(const void *a, const void *b)
@@ -65,8 +67,7 @@ void bench_measure(const run_options *o, const bench_row *row)
             /* The fastest of three, since one stall would make every sample too short. */
             double best = INFINITY;
             for (int i = 0; i < 3; i++)
-                best = fmin(best,
-                            time_calls(calls[side], row->context, best < SAMPLE_SECONDS ? 8 : 1));
+                best = fmin(best, time_calls(row, calls[side], best < SAMPLE_SECONDS ? 8 : 1));
             repeats[side] = 1 + (int)(SAMPLE_SECONDS / fmax(best, 1e-7));
         }
     /* The order changes, so that no side always inherits another's cache. */
@@ -74,7 +75,7 @@ void bench_measure(const run_options *o, const bench_row *row)
         for (int turn = 0; turn < SIDES; turn++) {
             const int side = (round + (round % 2 ? SIDES - turn : turn)) % SIDES;
             if (calls[side])
-                times[side][round] = 1e6 * time_calls(calls[side], row->context, repeats[side]);
+                times[side][round] = 1e6 * time_calls(row, calls[side], repeats[side]);
         }
     if (world_rank() != 0)
         return;

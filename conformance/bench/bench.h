@@ -4,14 +4,14 @@
 
 #include "runner/options.h"
 
-/* Each function makes one complete call. In a world of several ranks, every rank measures the same
- * rows, and a time is the slowest rank's. */
+/* Each function makes one complete call. */
 typedef struct bench_row {
     const char *name;
     void (*ours)(void *context);
     void (*peer)(void *context); /* Null where the peer has no tuned implementation. */
     void (*floor)(void *context);
     void *context;
+    bool on_all_ranks; /* Every rank measures it, and a time is the slowest rank's. */
 } bench_row;
 
 int bench_main(const run_options *o);

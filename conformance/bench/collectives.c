@@ -225,7 +225,7 @@ static void measure(const run_options *o, row *r, int64_t bytes)
     void (*peer)(void *) = o->vs && strcmp(o->vs, "mpi") == 0 ? run_mpi : NULL;
     if (r->task == BF16)
         peer = port.info->flags & TENSOR_PORT_LIBRARY_COLLECTIVES ? run_f32 : NULL;
-    bench_measure(o, &(bench_row){r->name, run_ours, peer, run_floor, r});
+    bench_measure(o, &(bench_row){r->name, run_ours, peer, run_floor, r, true});
 
     for (int i = 0; i < r->count; i++) {
         tensor_t *const all[] = {r->inputs[i], r->outputs[i], r->peer_inputs[i],

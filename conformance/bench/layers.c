@@ -89,7 +89,7 @@ static const double *unrounded(pool_task task, const extents *input, const exten
     return result.runs->values;
 }
 
-pool_problem layer_problem(const layer *l, tensor_dtype dtype, tensor_layout layout, int batch)
+pool_problem layer_problem(const layer *l, tensor_dtype dtype, tensor_layout layout, int64_t batch)
 {
     extents input;
     pool_problem p = outline(l, dtype, &input);
@@ -115,7 +115,7 @@ pool_problem layer_problem(const layer *l, tensor_dtype dtype, tensor_layout lay
     if (!is_float(dtype) && l->mode == MODE_AVG)
         result.runs->exact = unrounded(task, &input, &pooled);
 
-    const replication to = {layout, batch ? batch : l->batch, l->channels, PLANES};
+    const replication to = {layout, batch, l->channels, PLANES};
     p.pool.layout = layout;
     *p.base.inputs = replicate(&to, p.base.inputs, &input);
     p.grad_output = replicate(&to, &task.grad_output, &pooled);

@@ -16,8 +16,8 @@ typedef struct layer {
 /* Ended by a null name. */
 extern const layer layers[];
 
-/* With random data and the reference's answer. `batch` replaces the layer's own, unless it is 0.
+/* With random data and the reference's answer. `batch` takes the place of the layer's own.
  * The answer to an integer average keeps its unrounded values. */
-pool_problem layer_problem(const layer *l, tensor_dtype dtype, tensor_layout layout, int batch);
+pool_problem layer_problem(const layer *l, tensor_dtype dtype, tensor_layout layout, int64_t batch);
 
 #endif

@@ -14,12 +14,15 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* A larger batch repeats these images, so that checking it takes little memory. */
+#define DISTINCT_IMAGES 9
+
 enum { INPUT, OUTPUT, INDICES, GRAD_OUTPUT, GRAD_INPUT, ROLES };
 
 typedef struct row {
     char name[96];
     pool_problem p;
-    tensor_port_pool request; /* The same call, for the peer. */
+    tensor_port_pool request; /* The same call on the whole batch. */
     tensor_t *tensors[ROLES];
     floor_job floor;
     void *peer_job;
@@ -73,24 +76,35 @@ static void make_tensor(row *r, int role)
     array->data.memory = tensor_data(r->tensors[role]);
 }
 
-/* Copies between a tensor and its elements on the host, in row-major order. */
-static void exchange(const row *r, int role, void *elements, bool to_tensor)
+/* The problem's images, or as many of them as the batch has from `first` on. */
+static sample images_from(const row *r, const sample *s, int64_t first)
 {
-    tensor_t *tensor = r->tensors[role], *host;
-    must(tensor_wrap(&host, NULL, elements, tensor_get_dtype(tensor), tensor_ndim(tensor),
-                     tensor_shape(tensor), NULL),
-         r);
-    must(to_tensor ? tensor_copy(tensor, host) : tensor_copy(host, tensor), r);
+    const int64_t left = r->request.batch - first;
+    return sample_rows(s, 0, left < s->shape[0] ? left : s->shape[0]);
+}
+
+/* Copies between a tensor's images, from `first` on, and their elements on the host. */
+static void exchange(const row *r, int role, int64_t first, const sample *images, void *elements,
+                     bool to_tensor)
+{
+    tensor_t *part, *host;
+    must(tensor_slice(&part, r->tensors[role], 0, first, first + images->shape[0], 1), r);
+    must(tensor_wrap(&host, NULL, elements, images->dtype, images->ndim, images->shape, NULL), r);
+    must(to_tensor ? tensor_copy(part, host) : tensor_copy(host, part), r);
     tensor_free(host);
+    tensor_free(part);
 }
 
 static void fill(const row *r, int role, const sample *s)
 {
     if (!s->present)
         return;
-    void *elements = allocate(tensor_nbytes(r->tensors[role]));
+    void *elements = allocate(sample_numel(s) * tensor_dtype_size(s->dtype));
     sample_expand(s, elements);
-    exchange(r, role, elements, true);
+    for (int64_t first = 0; first < r->request.batch; first += s->shape[0]) {
+        const sample images = images_from(r, s, first);
+        exchange(r, role, first, &images, elements, true);
+    }
     free(elements);
 }
 
@@ -133,16 +147,21 @@ static bool allows_either_neighbour(const comparison *c, difference *d)
 }
 
 /* Then spoils the tensor, so that the next side must write it. */
-static void check(const row *r, const char *who, int role, const comparison *c)
+static void check(const row *r, const char *who, int role, comparison c)
 {
-    void *actual = allocate(tensor_nbytes(r->tensors[role]));
-    exchange(r, role, actual, false);
-    outcome o = {0};
-    if (!compare(c, actual, &o)) {
+    const sample *all = c.expected;
+    void *actual = allocate(sample_numel(all) * tensor_dtype_size(all->dtype));
+    for (int64_t first = 0; first < r->request.batch; first += all->shape[0]) {
+        const sample images = images_from(r, all, first);
+        exchange(r, role, first, &images, actual, false);
+        c.expected = images.shape[0] < all->shape[0] ? &images : all;
+        outcome o = {0};
+        if (compare(&c, actual, &o))
+            continue;
         const wrong_element *e = &o.element;
-        int64_t index = 0;
-        for (int i = 0; i < e->ndim; i++)
-            index = index * c->expected->shape[i] + e->coordinate[i];
+        int64_t index = first + e->coordinate[0];
+        for (int i = 1; i < e->ndim; i++)
+            index = index * all->shape[i] + e->coordinate[i];
         die("%s: %s gives %.9Lg for element %" PRId64 ", which should be %.9Lg", r->name, who,
             value_of(e->dtype, e->actual), index, value_of(e->dtype, e->expected));
     }
@@ -156,7 +175,7 @@ static void check_result(const row *r, const char *who, const criteria *by)
     comparison c = comparison_of(by, &r->p.base, 0);
     if (c.expected->runs->exact && !by->is_ours)
         c.allows = allows_either_neighbour;
-    check(r, who, r->p.pass == TENSOR_PORT_BACKWARD ? GRAD_INPUT : OUTPUT, &c);
+    check(r, who, r->p.pass == TENSOR_PORT_BACKWARD ? GRAD_INPUT : OUTPUT, c);
 }
 
 static void check_peer(row *r)
@@ -186,18 +205,19 @@ static bool verify(row *r)
     must(status, r);
     check_result(r, port.choice.name, &port.criteria);
     if (r->p.expect_indices.present)
-        check(r, port.choice.name, INDICES, &(comparison){.expected = &r->p.expect_indices});
+        check(r, port.choice.name, INDICES, (comparison){.expected = &r->p.expect_indices});
     if (peer.table)
         check_peer(r);
     return true;
 }
 
-static void measure(const run_options *o, row *r)
+static void measure(const run_options *o, row *r, int64_t batch)
 {
     const bool backward = r->p.pass == TENSOR_PORT_BACKWARD;
     pool_task task;
     pool_task_of(&r->p, &task);
     r->request = task.r;
+    r->request.batch = batch;
     r->request.size = sizeof r->request;
     r->request.has_indices = r->p.indices.present || r->p.expect_indices.present;
     for (int role = 0; role < ROLES; role++)
@@ -210,8 +230,8 @@ static void measure(const run_options *o, row *r)
     const bool supported = verify(r);
     scratch_reset();
     if (supported)
-        bench_measure(o,
-                      &(bench_row){r->name, run_ours, r->peer_job ? run_peer : NULL, run_floor, r});
+        bench_measure(
+            o, &(bench_row){r->name, run_ours, r->peer_job ? run_peer : NULL, run_floor, r, false});
     if (r->peer_job)
         peer.table->release(&peer.call, r->peer_job);
     for (int role = 0; role < ROLES; role++)
@@ -255,8 +275,10 @@ void bench_pool(const run_options *o)
                 continue;
             if (!peer.table && o->vs && strcmp(o->vs, "mpi") != 0)
                 open_peer(o);
-            r.p = layer_problem(l, dtype, layout, o->batch);
-            measure(o, &r);
+            const int64_t batch = o->batch ? o->batch : l->batch;
+            r.p =
+                layer_problem(l, dtype, layout, batch < DISTINCT_IMAGES ? batch : DISTINCT_IMAGES);
+            measure(o, &r, batch);
         }
     if (peer.table && peer.port->close)
         peer.port->close(&peer.call);

@@ -238,7 +238,7 @@ static const void *judge(coll_call *c, outcome *o)
 static void check_identical(const coll_call *c, const void *values, outcome *o)
 {
     const coll_problem *p = &c->p;
-    const int64_t size = tensor_dtype_size(p->base.dtype), numel = sample_numel(p->base.inputs);
+    const int64_t size = dtype_table[p->base.dtype].size, numel = sample_numel(p->base.inputs);
     const int64_t count = numel < IDENTICAL_BYTES / size ? numel : IDENTICAL_BYTES / size;
     char *first = scratch(count * size + 1), *valid = first + count * size;
     const bool usable = values && sample_numel(&p->base.expect[c->rank]) == numel;
@@ -296,6 +296,6 @@ void coll_run(const problem *base, outcome *o)
     outcome after = {0};
     run_call(&next, comm, &after);
     o->stranded = after.stranded;
-    if (after.status > STATUS_UNSUPPORTED)
+    if (after.status != STATUS_PASS && after.status != STATUS_UNSUPPORTED)
         fail(o, RULE_COLL_AGREE, "in the call after the refused one: %s", after.message);
 }

@@ -8,6 +8,7 @@
 #include "runner/random/recipe.h"
 
 extern const family collective_family;
+extern struct golden_file collective_goldens;
 
 /* Cases are chosen by hashes of these values, so a new one goes at the end. */
 typedef enum coll_op {

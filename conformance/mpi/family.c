@@ -1,10 +1,14 @@
 #include "collective.h"
 
+#include "runner/cases/goldens.h"
 #include "runner/judge/compare.h"
+
+golden_file collective_goldens = {.name = "collectives.safetensors"};
 
 const family collective_family = {
     .title = "collectives",
     .uses_ranks = true,
+    .goldens = &collective_goldens,
 #ifdef HAVE_MPI
     .offer = coll_offer,
     .run = coll_run,

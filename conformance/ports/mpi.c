@@ -90,8 +90,8 @@ static void group_destroy(const tensor_port_call *call, void *group)
 
 static bool reduces(tensor_port_collective_op op)
 {
-    return (op >= TENSOR_PORT_REDUCE && op <= TENSOR_PORT_EXSCAN) ||
-           op == TENSOR_PORT_REDUCE_SCATTER;
+    return op == TENSOR_PORT_REDUCE || op == TENSOR_PORT_ALLREDUCE || op == TENSOR_PORT_SCAN ||
+           op == TENSOR_PORT_EXSCAN || op == TENSOR_PORT_REDUCE_SCATTER;
 }
 
 /* C's own types, as frameworks use them. MPI has no 16-bit floats, so they can only be moved.

@@ -217,8 +217,8 @@ static uint64_t moved(const collective_task *t, fault_id fault, int64_t index)
 
 static bool is_reduction(tensor_port_collective_op op)
 {
-    return (op >= TENSOR_PORT_REDUCE && op <= TENSOR_PORT_EXSCAN) ||
-           op == TENSOR_PORT_REDUCE_SCATTER;
+    return op == TENSOR_PORT_REDUCE || op == TENSOR_PORT_ALLREDUCE || op == TENSOR_PORT_SCAN ||
+           op == TENSOR_PORT_EXSCAN || op == TENSOR_PORT_REDUCE_SCATTER;
 }
 
 static bool never_arrives(const collective_task *t, fault_id fault, int64_t index)

@@ -9,10 +9,11 @@
 #include "problem.h"
 
 /* The runner's parts define these. */
-struct bound;      /* judge/bound.h */
-struct case_list;  /* cases/case_list.h */
-struct comparison; /* judge/compare.h */
-struct difference; /* judge/compare.h */
+struct bound;       /* judge/bound.h */
+struct case_list;   /* cases/case_list.h */
+struct comparison;  /* judge/compare.h */
+struct difference;  /* judge/compare.h */
+struct golden_file; /* cases/goldens.h */
 struct json_t;
 struct predictor; /* judge/diagnosis.h */
 struct reader;    /* cases/reader.h */
@@ -26,10 +27,11 @@ typedef enum result_kind {
 
 typedef struct family {
     const char *title; /* For a heading, in lower case. */
-    bool uses_ranks;   /* Its cases run under MPI, at each rank count. */
+    bool uses_ranks;   /* Its cases run at each rank count, on a port that has collectives. */
 
     /* ---- Cases ---- */
 
+    struct golden_file *goldens; /* May be null. */
     /* Offers the built-in cases that list->edition added. Null if this build has none. */
     void (*offer)(struct case_list *list);
     /* How a built-in case's name starts: the family, the operation, and then or later the type. */

@@ -84,6 +84,7 @@ static void set_edition(run_options *o, const flag *f, char *value)
     if (found < 0)
         die("--%s: \"%s\" is not one of this suite's editions:%s", f->name, value, known);
     o->selection.edition = found;
+    o->selection.pinned = true;
 }
 
 static void add_ranks(run_options *o, const flag *f, char *value)

@@ -21,6 +21,7 @@ extern const char *const tier_names[TIER_COUNT];
 typedef struct selection {
     pattern_list patterns;
     edition edition;
+    bool pinned; /* --edition was given. */
     tier tier;
     int *ranks, rank_count;
     const char *cases; /* A case file, in place of the built-in cases. */

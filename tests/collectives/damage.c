@@ -83,7 +83,7 @@ static bool run_round(tensor_comm *comm, uint64_t seed, int *sound)
     /* Tensors with no columns have shapes to tell, and no bytes of their own to be hit. */
     plan p = {.op = (int)draw(OPERATIONS), .width = checksums ? 0 : (int64_t)draw(3)};
     p.rows = 1 << draw(13);
-    p.spread = p.op >= TENSOR_PORT_GATHER && p.op <= TENSOR_PORT_ALLTOALL ? draw(SPREADS) : EVEN;
+    p.spread = has_blocks(p.op) ? draw(SPREADS) : EVEN;
     p.layout = draw(LAYOUTS);
     p.root = (int)draw(ranks);
     const bool differs = draw(4) == 0 && p.op != TENSOR_PORT_SENDRECV;

@@ -1,4 +1,5 @@
 /* What reaches MPI: how many messages and bytes, and which reductions. */
+#include "core/dtype.h"
 #include "scenarios.h"
 #include "support/spy.h"
 #include "support/trial.h"
@@ -32,7 +33,6 @@ static void measure(tensor_comm *comm, const plan *p, int64_t *messages, int64_t
 static void count_operation(tensor_comm *comm, int op)
 {
     const int size = tensor_comm_size(comm);
-    const bool has_blocks = op >= TENSOR_PORT_GATHER;
     const int64_t n = 1 << 19; /* The bytes of the whole tensor. */
     int64_t rounds = 0, small, uneven, large, skewed, unused;
     while (1 << rounds < size)
@@ -40,11 +40,11 @@ static void count_operation(tensor_comm *comm, int op)
 
     plan p = {.op = op, .rows = 2, .width = 1, .root = size - 1, .seed = 1};
     measure(comm, &p, &small, &unused);
-    p.rows = has_blocks ? 8 : 1024;
+    p.rows = has_blocks(op) ? 8 : 1024;
     p.spread = UNEVEN;
     p.layout = GROWING;
     measure(comm, &p, &uneven, &unused);
-    p = (plan){.op = op, .rows = n / 4 / (has_blocks ? size : 1), .width = 1, .seed = 1};
+    p = (plan){.op = op, .rows = n / 4 / (has_blocks(op) ? size : 1), .width = 1, .seed = 1};
     measure(comm, &p, &unused, &large);
     p.spread = ALL_ON_ONE;
     measure(comm, &p, &unused, &skewed);
@@ -79,7 +79,7 @@ void traffic(void)
 static void compare_native(tensor_comm *comm, tensor_comm *plain, tensor_dtype dtype,
                            tensor_reduction reduction, const char *handed_over)
 {
-    const bool is_float = dtype <= TENSOR_F64;
+    const bool is_float = tensor_dtype_is_float(dtype);
     tensor_t *input = vector_on(NULL, dtype, 100, 0), *results[2];
     OK(tensor_fill_int(input, rank % 2 ? 2 : is_float ? -3 : -100));
     spy.reductions = 0;
@@ -104,6 +104,7 @@ static int64_t handed_over(tensor_comm *comm, plan p)
 void native(void)
 {
     /* By reduction and type: handed over, kept, or not a legal call. */
+    _Static_assert(TENSOR_DTYPE_COUNT == 13, "the table needs a column for each type");
     static const char *const table[] = {"nnyynnnnyyyy-", "nnyynnnnyyyy-", "nnnnnnnnynyn-",
                                         "nnnnnnnnynyn-", "nnnnnnnnnnnn-", "----yyyyyyyyn",
                                         "----yyyyyyyyn", "----yyyyyyyyn"};
@@ -112,7 +113,7 @@ void native(void)
     options.native = true;
     tensor_comm *comm = open_comm(&options);
     for (int reduction = 0; reduction < COUNT(table); reduction++)
-        for (int dtype = 0; dtype <= TENSOR_BOOL; dtype++)
+        for (int dtype = 0; dtype < TENSOR_DTYPE_COUNT; dtype++)
             if (table[reduction][dtype] != '-')
                 compare_native(comm, plain, dtype, reduction, table[reduction]);
 

@@ -42,7 +42,7 @@ static replication replication_of(const pool_row *row)
 /* Everything but the data. */
 static pool_problem outline(const pool_row *row, extents *input, extents *result)
 {
-    reader r = golden_reader(GOLDEN_POOL, row->entry);
+    reader r = golden_reader(&pool_goldens, row->entry);
     pool_problem p = pool_problem_new(MODE_MAX, take_dtype(&r, "dtype", -1));
     read_pool_options(&r, &p);
     p.pool.layout = row->layout;
@@ -57,14 +57,14 @@ static pool_problem outline(const pool_row *row, extents *input, extents *result
 static sample from_golden(const pool_row *row, const char *key, tensor_dtype dtype,
                           const extents *plane)
 {
-    const sample stored = golden_sample(GOLDEN_POOL, row->entry, key, dtype);
+    const sample stored = golden_sample(&pool_goldens, row->entry, key, dtype);
     const replication to = replication_of(row);
     return replicate(&to, &stored, plane);
 }
 
 static sample result_from_golden(const pool_row *row, tensor_dtype dtype, const extents *plane)
 {
-    const sample exact = golden_sample(GOLDEN_POOL, row->entry, "exact", TENSOR_F64);
+    const sample exact = golden_sample(&pool_goldens, row->entry, "exact", TENSOR_F64);
     const replication to = replication_of(row);
     return exact.present ? replicate_exact(&to, &exact, dtype, plane)
                          : from_golden(row, "expect", dtype, plane);
@@ -179,8 +179,8 @@ static void offer_huge_batch(case_list *list, pool_row row)
 static void offer_entry(case_list *list, const json_t *entry)
 {
     enum { STANDARD_ROUNDS = 2, FULL_ROUNDS = 8 };
-    reader r = golden_reader(GOLDEN_POOL, entry);
-    if (take_edition(&r) != list->edition)
+    reader r = golden_reader(&pool_goldens, entry);
+    if (take_edition(&r, "edition") != list->edition)
         return;
     const tier least = take_word(&r, "tier", tier_names, TIER_COUNT, TIER_STANDARD);
     pool_row row = {.entry = entry,
@@ -205,7 +205,7 @@ EMBED_CASES(pool_error_cases, "kernels/pool/errors.json");
 
 void pool_offer(case_list *list)
 {
-    const json_t *problems = golden_problems(GOLDEN_POOL);
+    const json_t *problems = golden_problems(&pool_goldens);
     for (size_t i = 0; i < json_array_size(problems); i++) {
         offer_entry(list, json_array_get(problems, i));
         scratch_reset();

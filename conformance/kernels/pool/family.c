@@ -1,11 +1,15 @@
 #include "pool.h"
 
+#include "runner/cases/goldens.h"
 #include "runner/judge/compare.h"
 
 static const char *const operations[] = {"pool"};
 
+golden_file pool_goldens = {.name = "pool.safetensors"};
+
 const family pool_family = {
     .title = "pooling",
+    .goldens = &pool_goldens,
     .offer = pool_offer,
     .name = pool_name,
     .rule = pool_rule,

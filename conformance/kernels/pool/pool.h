@@ -9,6 +9,7 @@
 #include <tensor/pool.h>
 
 extern const family pool_family;
+extern struct golden_file pool_goldens;
 
 /* What a case's name and the key "mode" call the operation. */
 typedef enum pool_mode {

@@ -36,7 +36,7 @@ static sample shaped(const tensor_row *row, const sample *stored)
 
 static tensor_problem problem_of(const tensor_row *row)
 {
-    reader r = golden_reader(GOLDEN_TENSOR, row->entry);
+    reader r = golden_reader(&tensor_goldens, row->entry);
     const int op = take_word(&r, "op", tensor_op_names, COUNT(tensor_op_names), -1);
     tensor_problem p = tensor_problem_new(op, take_dtype(&r, "dtype", -1));
     p.to = take_dtype(&r, "to", (int)p.base.dtype);
@@ -45,8 +45,8 @@ static tensor_problem problem_of(const tensor_row *row)
     p.base.memory = row->memory;
     p.path = row->path;
     p.nonblocking = row->nonblocking;
-    sample input = golden_sample(GOLDEN_TENSOR, row->entry, "input", p.base.dtype);
-    sample expect = golden_sample(GOLDEN_TENSOR, row->entry, "expect", p.to);
+    sample input = golden_sample(&tensor_goldens, row->entry, "input", p.base.dtype);
+    sample expect = golden_sample(&tensor_goldens, row->entry, "expect", p.to);
     if (!input.present || !expect.present || input.runs->period != expect.runs->period)
         reject(&r, "expect", "it does not go with the input");
 
@@ -113,8 +113,8 @@ static void offer_varied(case_list *list, tensor_row row, int rarity)
 
 static void offer_entry(case_list *list, const json_t *entry)
 {
-    reader r = golden_reader(GOLDEN_TENSOR, entry);
-    if (take_edition(&r) != list->edition)
+    reader r = golden_reader(&tensor_goldens, entry);
+    if (take_edition(&r, "edition") != list->edition)
         return;
     const tensor_row plain = {.entry = entry};
     const tensor_problem p = problem_of(&plain);
@@ -143,7 +143,7 @@ static void offer_entry(case_list *list, const json_t *entry)
 
 void tensor_op_offer(case_list *list)
 {
-    const json_t *problems = golden_problems(GOLDEN_TENSOR);
+    const json_t *problems = golden_problems(&tensor_goldens);
     for (size_t i = 0; i < json_array_size(problems); i++) {
         offer_entry(list, json_array_get(problems, i));
         scratch_reset();

@@ -1,7 +1,12 @@
 #include "tensor_ops.h"
 
+#include "runner/cases/goldens.h"
+
+golden_file tensor_goldens = {.name = "tensor.safetensors"};
+
 const family tensor_family = {
     .title = "tensors",
+    .goldens = &tensor_goldens,
     .offer = tensor_op_offer,
     .name = tensor_op_name,
     .rule = tensor_op_rule,

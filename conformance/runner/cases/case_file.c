@@ -131,52 +131,62 @@ static const problem *build(const test_case *c, int rank)
     return p;
 }
 
-static void offer_cases(case_list *list, const json_t *cases, bool built_in)
+static void offer_entry(case_list *list, file_row row, bool without_port)
 {
-    for (size_t i = 0; i < json_array_size(cases); i++) {
-        const file_row row = {json_array_get(cases, i), built_in};
-        if (case_file_ranks(row.entry) != list->ranks)
-            continue;
-        const problem *p = case_file_problem("", row.entry);
-        char name[NAME_SIZE];
-        p->family->name(p, name, sizeof name);
-        test_case c = {
-            .name = member_text(row.entry, "name"), .kind = name, .build = build, .row = &row};
-        if (built_in) {
-            append(name, sizeof name, ".");
-            append_extents(name, sizeof name, p->inputs->ndim, p->inputs->shape);
-            append(name, sizeof name, ".%s", c.name);
-            c.name = name;
-            c.kind = NULL;
-        }
-        offer_case(list, c, sizeof row);
-        scratch_reset();
+    if (case_file_ranks(row.entry) != list->ranks)
+        return;
+    const problem *p = case_file_problem("", row.entry);
+    char name[NAME_SIZE];
+    p->family->name(p, name, sizeof name);
+    test_case c = {.name = member_text(row.entry, "name"),
+                   .kind = name,
+                   .without_port = without_port,
+                   .build = build,
+                   .row = &row};
+    if (row.built_in) {
+        append(name, sizeof name, ".");
+        append_extents(name, sizeof name, p->inputs->ndim, p->inputs->shape);
+        append(name, sizeof name, ".%s", c.name);
+        c.name = name;
+        c.kind = NULL;
     }
+    offer_case(list, c, sizeof row);
+    scratch_reset();
 }
 
 void offer_file_cases(case_list *list, const json_t *cases)
 {
-    offer_cases(list, cases, false);
+    for (size_t i = 0; i < json_array_size(cases); i++)
+        offer_entry(list, (file_row){json_array_get(cases, i), false}, false);
 }
+
+typedef struct case_editions {
+    edition added, legal_since;
+} case_editions;
 
 static void parse_embedded(embedded_cases *file)
 {
     static const char path[] = "built-in cases";
-    json_t *root = parse_json(path, file->text, strlen(file->text)), *entry;
-    for (int e = 0; e < EDITION_COUNT; e++)
-        file->by_edition[e] = json_array();
+    json_t *root = parse_json(path, file->text, strlen(file->text));
+    json_t *cases = json_object_get(root, "cases"), *entry;
+    file->editions = allocate(json_array_size(cases) * sizeof *file->editions);
     size_t i;
-    json_array_foreach (json_object_get(root, "cases"), i, entry) {
+    json_array_foreach (cases, i, entry) {
         reader r = {.file = path, .name = member_text(entry, "name"), .object = entry};
-        json_array_append(file->by_edition[take_edition(&r)], entry);
+        file->editions[i].added = take_edition(&r, "edition");
+        file->editions[i].legal_since = take_edition(&r, "legal_since");
         json_object_del(entry, "edition");
+        json_object_del(entry, "legal_since");
     }
-    json_decref(checked_cases(path, root));
+    file->cases = checked_cases(path, root);
 }
 
 void offer_embedded_cases(case_list *list, embedded_cases *file)
 {
-    if (!*file->by_edition)
+    if (!file->cases)
         parse_embedded(file);
-    offer_cases(list, file->by_edition[list->edition], true);
+    for (size_t i = 0; i < json_array_size(file->cases); i++)
+        if (file->editions[i].added == list->edition)
+            offer_entry(list, (file_row){json_array_get(file->cases, i), true},
+                        list->selection->edition < file->editions[i].legal_since);
 }

@@ -19,10 +19,12 @@ void read_common_keys(reader *r, problem *p);
 void offer_file_cases(case_list *list, const json_t *cases);
 
 /* A case file that is part of the suite. Its cases get names like the other built-in ones, and may
- * have one more key, "edition". */
+ * have two more keys: the "edition" that added the case, and for a call that the library once had
+ * to refuse, the edition that it is "legal_since". */
 typedef struct embedded_cases {
     const char *text;
-    json_t *by_edition[EDITION_COUNT]; /* Parsed when first needed. */
+    json_t *cases;                  /* Parsed when first needed. */
+    struct case_editions *editions; /* For each case. */
 } embedded_cases;
 
 void offer_embedded_cases(case_list *list, embedded_cases *file);

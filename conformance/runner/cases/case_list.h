@@ -13,6 +13,8 @@ typedef struct test_case {
     int ranks;        /* Of its list. */
     tier tier;        /* The smallest that holds it. */
     int64_t huge;     /* For a case above 2^31 elements: the bytes of memory that it needs. */
+    /* In the selected edition the library refused this call, so it must not reach the port. */
+    bool without_port;
     /* Either the case is one problem, or it runs itself. */
     const problem *(*build)(const struct test_case *c, int rank);
     void (*run)(const struct test_case *c, outcome *o);

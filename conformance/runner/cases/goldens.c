@@ -1,6 +1,7 @@
 #include "goldens.h"
 
 #include "base/files.h"
+#include "runner/family.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -9,15 +10,6 @@
 #define FORMAT_VERSION 1
 #define MAX_FILE_BYTES ((size_t)64 << 20)
 #define LENGTH_BYTES 8
-
-static struct {
-    const char *name;
-    char *path, *bytes;
-    size_t size;
-    json_t *header, *problems;
-} files[GOLDEN_COUNT] = {{.name = "pool.safetensors"},
-                         {.name = "collectives.safetensors"},
-                         {.name = "tensor.safetensors"}};
 
 static json_t *manifest;
 static checksum manifest_sum;
@@ -57,35 +49,35 @@ static void load_manifest(void)
     free(path);
 }
 
-const char *golden_path(golden_file file)
+const char *golden_path(golden_file *file)
 {
-    if (!files[file].path)
-        files[file].path = format_text("%s/%s", directory(), files[file].name);
-    return files[file].path;
+    if (!file->path)
+        file->path = format_text("%s/%s", directory(), file->name);
+    return file->path;
 }
 
-static void load_bytes(golden_file file)
+static void load_bytes(golden_file *file)
 {
-    if (files[file].bytes)
+    if (file->bytes)
         return;
     if (!manifest)
         load_manifest();
     const char *path = golden_path(file), *sum;
     json_int_t size;
-    if (json_unpack(manifest, "{s{s{sI ss}}}", "files", files[file].name, "bytes", &size, "sha256",
-                    &sum))
+    if (json_unpack(manifest, "{s{s{sI ss}}}", "files", file->name, "bytes", &size, "sha256", &sum))
         die("%s: manifest.json gives no size and checksum for it", path);
-    files[file].bytes = read_file(path, MAX_FILE_BYTES, &files[file].size);
-    if ((json_int_t)files[file].size != size)
-        die("%s: has %zu bytes, and manifest.json says %lld", path, files[file].size, size);
-    if (strcmp(checksum_of(files[file].bytes, size).hex, sum) != 0)
+    file->bytes = read_file(path, MAX_FILE_BYTES, &file->size);
+    if ((json_int_t)file->size != size)
+        die("%s: has %zu bytes, and manifest.json says %lld", path, file->size, size);
+    if (strcmp(checksum_of(file->bytes, size).hex, sum) != 0)
         die("%s: altered: its checksum is not the one in manifest.json", path);
 }
 
 const char *goldens_verify(void)
 {
-    for (int file = 0; file < GOLDEN_COUNT; file++)
-        load_bytes(file);
+    for (const family *const *f = families; *f; f++)
+        if ((*f)->goldens)
+            load_bytes((*f)->goldens);
     return manifest_sum.hex;
 }
 
@@ -138,22 +130,22 @@ const char *safetensors_parse(const char *bytes, size_t size, json_t **header)
     return flaw;
 }
 
-const json_t *golden_problems(golden_file file)
+const json_t *golden_problems(golden_file *file)
 {
-    if (files[file].problems)
-        return files[file].problems;
+    if (file->problems)
+        return file->problems;
     load_bytes(file);
-    const char *flaw = safetensors_parse(files[file].bytes, files[file].size, &files[file].header);
+    const char *flaw = safetensors_parse(file->bytes, file->size, &file->header);
     if (flaw)
         die("%s: %s", golden_path(file), flaw);
-    const json_t *metadata = json_object_get(files[file].header, "__metadata__");
-    files[file].problems = json_loads(member_text(metadata, "problems"), 0, NULL);
-    if (!json_array_size(files[file].problems))
+    const json_t *metadata = json_object_get(file->header, "__metadata__");
+    file->problems = json_loads(member_text(metadata, "problems"), 0, NULL);
+    if (!json_array_size(file->problems))
         die("%s: it has no list of problems", golden_path(file));
-    return files[file].problems;
+    return file->problems;
 }
 
-reader golden_reader(golden_file file, const json_t *entry)
+reader golden_reader(golden_file *file, const json_t *entry)
 {
     return (reader){.file = golden_path(file), .name = "a problem", .object = entry};
 }
@@ -175,12 +167,12 @@ sample safetensors_sample(const char *bytes, const json_t *header, const char *n
     return sample_new(dtype, ndim, shape, data + json_integer_value(begin), numel);
 }
 
-sample golden_sample(golden_file file, const json_t *entry, const char *key, tensor_dtype dtype)
+sample golden_sample(golden_file *file, const json_t *entry, const char *key, tensor_dtype dtype)
 {
     if (!json_object_get(entry, key))
         return (sample){0};
     const char *name = member_text(entry, key);
-    const sample s = safetensors_sample(files[file].bytes, files[file].header, name, dtype);
+    const sample s = safetensors_sample(file->bytes, file->header, name, dtype);
     if (!s.present)
         die("%s: it has no tensor \"%s\" of the type that a problem needs", golden_path(file),
             name);

@@ -4,22 +4,23 @@
 
 #include "reader.h"
 
-typedef enum golden_file {
-    GOLDEN_POOL,
-    GOLDEN_COLLECTIVES,
-    GOLDEN_TENSOR,
-    GOLDEN_COUNT
+/* A family defines one, with only its name. The rest is filled in when it is first needed. */
+typedef struct golden_file {
+    const char *name;
+    char *path, *bytes;
+    size_t size;
+    json_t *header, *problems;
 } golden_file;
 
-/* Checks every file against the manifest, and returns the manifest's own SHA-256. */
+/* Checks every family's file against the manifest, and returns the manifest's own SHA-256. */
 const char *goldens_verify(void);
-const char *golden_path(golden_file file);
+const char *golden_path(golden_file *file);
 /* The file's list of problems. */
-const json_t *golden_problems(golden_file file);
+const json_t *golden_problems(golden_file *file);
 /* For the members of one of them. */
-reader golden_reader(golden_file file, const json_t *entry);
+reader golden_reader(golden_file *file, const json_t *entry);
 /* The tensor that member `key` of a problem names; absent if there is no such member. */
-sample golden_sample(golden_file file, const json_t *entry, const char *key, tensor_dtype dtype);
+sample golden_sample(golden_file *file, const json_t *entry, const char *key, tensor_dtype dtype);
 
 /* Reads a safetensors image. Returns null and sets `*header`, or returns what is wrong. */
 const char *safetensors_parse(const char *bytes, size_t size, json_t **header);

@@ -239,7 +239,7 @@ sample take_tensor(reader *r, const char *key, tensor_dtype dtype, bool required
     return read_tensor(r, key, required ? take_required(r, key) : take(r, key), dtype, false);
 }
 
-edition take_edition(reader *r)
+edition take_edition(reader *r, const char *key)
 {
-    return take_word(r, "edition", edition_names, EDITION_COUNT, EDITION_1_0);
+    return take_word(r, key, edition_names, EDITION_COUNT, EDITION_1_0);
 }

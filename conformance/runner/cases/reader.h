@@ -34,8 +34,8 @@ double take_real(reader *r, const char *key, double otherwise);
 
 /* A tensor with its data; absent if the member is. */
 sample take_tensor(reader *r, const char *key, tensor_dtype dtype, bool required);
-/* In the suite's own files: the edition that added the entry, which is 1.0 unless it says. */
-edition take_edition(reader *r);
+/* For the suite's own files. The default is 1.0. */
+edition take_edition(reader *r, const char *key);
 
 /* These read a value that was found under `key`. */
 uint64_t read_element(const reader *r, const char *key, const json_t *value, tensor_dtype dtype);

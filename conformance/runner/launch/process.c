@@ -52,7 +52,7 @@ static void prepare_once(void)
  */
 static pid_t start_launcher(const run_options *o, const launch_request *request, int out, int err)
 {
-    const char **words = allocate((o->argc + 12) * sizeof *words), **next = words;
+    const char **words = allocate((o->argc + 14) * sizeof *words), **next = words;
     char *script = format_text("%s \"$@\"", o->launcher ? o->launcher : "exec " MPIEXEC);
     char ranks[16];
     snprintf(ranks, sizeof ranks, "%d", request->ranks ? request->ranks : 1);
@@ -65,6 +65,10 @@ static pid_t start_launcher(const run_options *o, const launch_request *request,
     *next++ = o->argv[1];
     *next++ = "--worker";
     *next++ = request->share;
+    if (o->command == COMMAND_RUN) { /* It may have come from a report that only this host has. */
+        *next++ = "--edition";
+        *next++ = edition_names[o->selection.edition];
+    }
     memcpy(next, o->argv + 2, (o->argc - 2) * sizeof *next);
     const pid_t started = start_reaper(words, out, err);
     free(script);

@@ -23,6 +23,17 @@ static void run_problem(const problem *p, outcome *o)
     o->reached_port &= !p->expect_error;
 }
 
+/* On the library's default device, which stands in for the port meanwhile. */
+static void run_without_port(const problem *p, outcome *o)
+{
+    const port_under_test given = port;
+    port.device = NULL;
+    port.info = port.criteria.info = tensor_device_info(NULL);
+    run_problem(p, o);
+    o->reached_port = o->used_host = false;
+    port = given;
+}
+
 static const char *obstacle(const test_case *c)
 {
     if (c->ranks && (!mpi_version() || !port_has_collectives()))
@@ -50,7 +61,7 @@ static outcome run_once(const test_case *c)
     if (reason)
         o = unsupported(reason);
     else if (p)
-        run_problem(p, &o);
+        (c->without_port ? run_without_port : run_problem)(p, &o);
     else if (takes_part && c->run)
         c->run(c, &o);
     scratch_reset();

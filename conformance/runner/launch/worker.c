@@ -207,6 +207,8 @@ int work_in_world(run_options *o)
     isolate_output(&o->reports);
     if (started_by_launcher())
         world_join(!o->in_process);
+    /* The edition may have come from a report that only rank 0 can read. */
+    world_broadcast(&o->selection.edition, sizeof o->selection.edition, 0);
     catalogue cases = open_catalogue(o, world_size());
     if (!started_by_launcher() && needs_mpi(&cases))
         world_join(false);

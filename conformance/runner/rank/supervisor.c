@@ -148,7 +148,8 @@ static void supervise(pid_t child, const sigset_t *signals, casualty *f)
     }
 }
 
-void watch_start(double seconds, void (*report)(const casualty *c, void *context), void *context)
+void watch_start(double seconds, void (*on_casualty)(const casualty *c, void *context),
+                 void *context)
 {
     sigset_t signals, before;
     sigemptyset(&signals);
@@ -182,6 +183,6 @@ void watch_start(double seconds, void (*report)(const casualty *c, void *context
     f.world_size = shared->world_size;
     f.ranks = shared->ranks;
     f.index = shared->index;
-    report(shared->died ? NULL : &f, context);
+    on_casualty(shared->died ? NULL : &f, context);
     exit_now(shared->died || f.index == NO_CASE ? EXIT_TROUBLE : EXIT_FAILURES);
 }

@@ -17,9 +17,10 @@ typedef struct casualty {
 } casualty;
 
 /* Forks, and returns in the child. If the child crashes, exits early or hangs, the parent calls
- * `report` and exits. If the child ends by die(), the parent calls `report` with null. The child
- * has `seconds` to reach its first watch_case(). */
-void watch_start(double seconds, void (*report)(const casualty *c, void *context), void *context);
+ * `on_casualty` and exits. If the child ends by die(), the parent calls `on_casualty` with null.
+ * The child has `seconds` to reach its first watch_case(). */
+void watch_start(double seconds, void (*on_casualty)(const casualty *c, void *context),
+                 void *context);
 /* From now on the rank is in this case, and has about this long. */
 void watch_case(int ranks, int index, double seconds);
 /* What the current case was given. */

@@ -131,7 +131,7 @@ static void charge_to_faults(entry *entries, int count)
     const char *usual = prevailing_match(entries, count);
     bool shows_on_plain_data = false;
     for (const entry *e = entries; e < entries + count; e++)
-        shows_on_plain_data |= e->record->matches == usual && !has_special_data(e->record);
+        shows_on_plain_data |= usual && e->record->matches == usual && !has_special_data(e->record);
     for (entry *e = entries; e < entries + count; e++)
         if (*e->record->matches)
             e->cause = (cause){.matches = e->record->matches};

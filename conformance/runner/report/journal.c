@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define FORMAT_VERSION 1
@@ -137,10 +138,11 @@ static void check_same_run(const run_options *o, json_t *old, json_t *now)
         check_same_file(o, old_port, port, "sha256", "the file of port", o->port.name);
         check_same_file(o, old_port, port, "libraries_sha256", "a library of port", o->port.name);
     }
-    static const char *const not_in_1_0[] = {"repeat", "edition"};
-    for (int i = 0; i < COUNT(not_in_1_0); i++)
-        if (!json_object_get(old, not_in_1_0[i]))
-            json_object_set(old, not_in_1_0[i], json_object_get(now, not_in_1_0[i]));
+    /* Release 1.0 recorded neither of these. */
+    if (!json_object_get(old, "repeat"))
+        json_object_set(old, "repeat", json_object_get(now, "repeat"));
+    if (!json_object_get(old, "edition"))
+        json_object_set_new(old, "edition", json_string(edition_names[EDITION_1_0]));
     const char *key;
     json_t *value;
     json_object_foreach (now, key, value)
@@ -188,6 +190,25 @@ static size_t read_back(json_t *header, results *r)
 bool journal_is_resumed(const run_options *o)
 {
     return o->reports.json && o->resume && access(o->reports.json, F_OK) == 0;
+}
+
+/* What is wrong with the file is left for read_back() to say. */
+edition edition_to_run(const run_options *o)
+{
+    struct stat info;
+    if (o->selection.pinned || !journal_is_resumed(o) || stat(o->reports.json, &info) ||
+        !S_ISREG(info.st_mode))
+        return o->selection.edition;
+    FILE *file = fopen(o->reports.json, "re");
+    json_t *header = file ? json_loadf(file, JSON_DISABLE_EOF_CHECK, NULL) : NULL;
+    const int found = !header ? -1
+                      : !json_object_get(header, "edition")
+                          ? EDITION_1_0
+                          : find_word(member_text(header, "edition"), edition_names, EDITION_COUNT);
+    json_decref(header);
+    if (file)
+        fclose(file);
+    return found < 0 ? o->selection.edition : (edition)found;
 }
 
 void journal_open(journal *j, json_t *header, results *r)

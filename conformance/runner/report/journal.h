@@ -19,6 +19,8 @@ void journal_write(journal *j, json_t *line);
 json_t *journal_header(const results *r, const int *rank_counts, int count);
 /* Whether there is an earlier run to go on with. */
 bool journal_is_resumed(const run_options *o);
+/* The edition of that earlier run, unless --edition names one. Otherwise the selection's own. */
+edition edition_to_run(const run_options *o);
 /* Takes the header and starts the file. With --resume, adds the file's records to `r` instead. */
 void journal_open(journal *j, json_t *header, results *r);
 void journal_close(journal *j, const results *r, const summary *s);

@@ -312,8 +312,7 @@ void trial_sweep(tensor_comm *comm, tensor_device *device, const int64_t *rows, 
 {
     plan p = {.width = 3, .device = device};
     for (p.op = 0; p.op < OPERATIONS; p.op++) {
-        const bool has_blocks = p.op >= TENSOR_PORT_GATHER && p.op <= TENSOR_PORT_ALLTOALL;
-        for (int i = 0; i < count * 2 * (has_blocks ? SPREADS : 1) * LAYOUTS; i++) {
+        for (int i = 0; i < count * 2 * (has_blocks(p.op) ? SPREADS : 1) * LAYOUTS; i++) {
             /* Ranks differ in their layouts on every other plan. */
             p.seed = scramble(p.seed);
             p.layout = (i + (p.seed >> 8) % 2 * tensor_comm_rank(comm)) % LAYOUTS;

@@ -41,6 +41,13 @@ typedef struct trial {
     tensor_envelope envelope;
 } trial;
 
+/* Whether the operation's data is a block of rows for each rank, or from each. */
+static inline bool has_blocks(int op)
+{
+    return op == TENSOR_PORT_GATHER || op == TENSOR_PORT_ALLGATHER || op == TENSOR_PORT_SCATTER ||
+           op == TENSOR_PORT_REDUCE_SCATTER || op == TENSOR_PORT_ALLTOALL;
+}
+
 uint64_t scramble(uint64_t value);
 
 void trial_prepare(trial *t, tensor_comm *comm, const plan *given);

@@ -49,7 +49,8 @@ Test(compat, old_files_open)
     assert_contains(shell(RUN "--json new.jsonl").output, "\n2 passed, 0 failed, 1 skipped");
     /* The header must describe this machine, but has only the members that 1.0 wrote. */
     command c =
-        shell("{ sed -E '1!d; s/,\"(cases_|expect_|)sha256\":\"[0-9a-f]*\"//g' new.jsonl; "
+        shell("{ sed -E '1!d; s/,\"(cases_|expect_|)sha256\":\"[0-9a-f]*\"//g; "
+              "s/\"edition\":\"[0-9.]*\",//' new.jsonl; "
               "tail -n +2 " OLD "/report.jsonl; } >run.jsonl && " RUN "--json run.jsonl --resume");
     assert_exit(c, 2);
     assert_contains(c.output, "a finished run, whose verdict was pass");

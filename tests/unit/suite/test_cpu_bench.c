@@ -41,6 +41,24 @@ Test(cpu_bench, a_device_has_a_floor_of_its_own)
     cr_assert_eq(count_rows("'*.f32.*.lenet' --port queued", false), 2);
 }
 
+Test(cpu_bench, a_batch_beyond_the_distinct_images_verifies)
+{
+    assert_exit(
+        shell(CONFORM
+              " bench --quick --batch 20 'more.max.i8.*.lenet' 'more.avg_backward.f16.*head'"),
+        0);
+}
+
+#ifdef HAVE_MPI
+Test(cpu_bench, one_rank_of_a_launch_times_pooling)
+{
+    const command c =
+        shell("timeout 120 " MPIEXEC " -n 2 " CONFORM " bench --quick '*.f32.*last.lenet'");
+    assert_exit(c, 0);
+    assert_contains(c.output, "more.max.f32.channels_last.lenet");
+}
+#endif
+
 Test(cpu_bench, a_peer_is_verified_and_timed)
 {
     cr_assert_eq(count_rows("'*.f32.*.lenet' --vs '" BUILD_DIR "/tests/unit/bin/peer.so'", true),

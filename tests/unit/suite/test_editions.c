@@ -64,8 +64,29 @@ Test(editions, every_report_names_the_edition_and_a_repeat_keeps_it)
     assert_contains(c.output, "<property name=\"edition\" value=\"1.0\"/>");
     assert_contains(c.output, "<th>edition<td>1.0");
     assert_contains(c.output, " --edition 1.0 --port reference");
+}
 
-    const command resumed = shell("sed -i '$d' run.jsonl && " RUN "--resume");
-    assert_exit(resumed, 2);
-    assert_contains(resumed.output, "its \"edition\" differs");
+Test(editions, a_run_resumes_in_its_own_edition)
+{
+#define LP CONFORM " run 'pool.lp.f32.*' --tier smoke --json run.jsonl "
+    /* First as this suite writes the header, and then as release 1.0 did. */
+    static const char *const edits[] = {"", "s/\"edition\":\"1.0\",//"};
+    for (int i = 0; i < 2; i++) {
+        assert_exit(shell(LP "--edition 1.0 && sed -i '4,$d; %s' run.jsonl", edits[i]), 0);
+        command c = shell(LP "--resume --edition 1.1");
+        assert_exit(c, 2);
+        assert_contains(c.output, "its \"edition\" differs");
+        c = shell(LP "--resume && ! grep whole-range run.jsonl");
+        assert_exit(c, 0);
+        assert_contains(c.output, "\n  edition    1.0\n");
+        assert_contains(c.output, "2 cases have already run");
+    }
+}
+
+Test(editions, a_call_that_1_0_refused_is_kept_from_the_port)
+{
+#define ONCE_REFUSED REFERENCE "fault=output-zeroed '*.p-is-infinite' --json run.jsonl"
+    assert_exit(shell(ONCE_REFUSED), 1);
+    const command c = shell(ONCE_REFUSED " --edition 1.0; cat run.jsonl");
+    assert_contains(c.output, "\"passed\":1,\"failed\":0,\"skipped\":0,\"reached_port\":0");
 }
