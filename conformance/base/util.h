@@ -9,6 +9,9 @@
 #include <stdio.h>
 
 #define COUNT(array) ((int)(sizeof(array) / sizeof((array)[0])))
+/* For a table that is indexed by an enum, and whose length its initialiser sets. */
+#define ASSERT_COMPLETE(table, count)                                                              \
+    _Static_assert(COUNT(table) == (count), #table " lacks an entry")
 #define PRINTF_LIKE(at) __attribute__((format(printf, at, (at) + 1)))
 
 enum { EXIT_FAILURES = 1, EXIT_TROUBLE = 2 };

@@ -65,11 +65,13 @@ long double value_of(tensor_dtype dtype, uint64_t bits)
 }
 
 /* Counts units in the last place from zero, which is how IEEE formats order their bits. */
-static uint64_t bits_of_half(const float_format *format, long double value)
+static uint64_t bits_of_narrow(tensor_dtype dtype, long double value)
 {
+    const float_format *format = format_of(dtype);
+    const uint64_t top = all_bits(dtype) / 2 + 1;
     const int fraction_bits = format->precision - 1;
-    const uint64_t sign = signbit(value) ? 0x8000 : 0;
-    const uint64_t infinity = 0x7fff >> fraction_bits << fraction_bits;
+    const uint64_t sign = signbit(value) ? top : 0;
+    const uint64_t infinity = (top - 1) >> fraction_bits << fraction_bits;
     if (isnan(value))
         return infinity | 1 << (fraction_bits - 1);
     const long double size = fminl(fabsl(value), 2 * format->largest);
@@ -84,7 +86,7 @@ uint64_t bits_of(tensor_dtype dtype, long double value)
 {
     switch (dtype) {
     case TENSOR_F16:
-    case TENSOR_BF16: return bits_of_half(format_of(dtype), value);
+    case TENSOR_BF16: return bits_of_narrow(dtype, value);
     case TENSOR_F32: return (uint32_t)(word){.f32 = (float)value}.bits;
     case TENSOR_F64: return (word){.f64 = (double)value}.bits;
     case TENSOR_I8:

@@ -28,7 +28,7 @@ typedef enum coll_op {
     OP_COUNT
 } coll_op;
 
-extern const char *const op_names[OP_COUNT];
+extern const char *const op_names[];
 
 typedef enum op_trait {
     REDUCES = 1 << 0,
@@ -43,7 +43,7 @@ typedef struct op_row {
     unsigned traits;
 } op_row;
 
-extern const op_row op_table[OP_COUNT];
+extern const op_row op_table[];
 
 static inline bool reduces(coll_op op)
 {
@@ -85,7 +85,7 @@ typedef enum route {
     ROUTE_COUNT
 } route;
 
-extern const char *const route_names[ROUTE_COUNT];
+extern const char *const route_names[];
 
 /* For tables and for parsing. is_legal() fails to compile if port.h has more. */
 #define REDUCTION_COUNT (TENSOR_XOR + 1)

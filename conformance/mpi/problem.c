@@ -4,8 +4,9 @@
 const char *const op_names[] = {"reduce",    "allreduce", "scan",      "exscan",  "reduce_scatter",
                                 "broadcast", "gather",    "allgather", "scatter", "alltoall",
                                 "sendrecv",  "send",      "barrier"};
+ASSERT_COMPLETE(op_names, OP_COUNT);
 
-const op_row op_table[OP_COUNT] = {
+const op_row op_table[] = {
     [OP_REDUCE] = {TENSOR_PORT_REDUCE, REDUCES | HAS_ROOT},
     [OP_ALLREDUCE] = {TENSOR_PORT_ALLREDUCE, REDUCES},
     [OP_SCAN] = {TENSOR_PORT_SCAN, REDUCES},
@@ -20,11 +21,13 @@ const op_row op_table[OP_COUNT] = {
     [OP_SEND] = {TENSOR_PORT_SENDRECV, POINT_TO_POINT},
     [OP_BARRIER] = {TENSOR_PORT_BARRIER, 0},
 };
+ASSERT_COMPLETE(op_table, OP_COUNT);
 
-const char *const route_names[ROUTE_COUNT] = {
+const char *const route_names[] = {
     "auto",      "messages",           "latency",  "messages_latency",
     "bandwidth", "messages_bandwidth", "chunk256", "messages_chunk256",
     "unchecked", "messages_unchecked"};
+ASSERT_COMPLETE(route_names, ROUTE_COUNT);
 
 bool is_legal(coll_op op, tensor_reduction reduction, tensor_dtype dtype)
 {

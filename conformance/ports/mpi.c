@@ -1,7 +1,7 @@
 /* The MPI library's own collectives as a port. It calls them directly and corrects nothing; what
  * MPI has no call for is unsupported. docs/findings.md has what the suite makes of them.
  *
- * Option: calls=nonblocking (the default) or calls=blocking. Barriers and transfers never block,
+ * Option: calls=nonblocking (the default) or calls=blocking. Barriers and sendrecv never block,
  * since cases hold a rank back from those. */
 #include "mpi_group.h"
 
@@ -88,10 +88,51 @@ static void group_destroy(const tensor_port_call *call, void *group)
 
 /* ---- MPI's names for things ---- */
 
+typedef enum op_kind { UNKNOWN, MOVE, REDUCTION } op_kind;
+
+static op_kind kind_of(tensor_port_collective_op op)
+{
+    switch (op) {
+    case TENSOR_PORT_REDUCE:
+    case TENSOR_PORT_ALLREDUCE:
+    case TENSOR_PORT_SCAN:
+    case TENSOR_PORT_EXSCAN:
+    case TENSOR_PORT_REDUCE_SCATTER: return REDUCTION;
+    case TENSOR_PORT_BROADCAST:
+    case TENSOR_PORT_GATHER:
+    case TENSOR_PORT_ALLGATHER:
+    case TENSOR_PORT_SCATTER:
+    case TENSOR_PORT_ALLTOALL:
+    case TENSOR_PORT_SENDRECV:
+    case TENSOR_PORT_BARRIER: return MOVE;
+    }
+    return UNKNOWN;
+}
+
 static bool reduces(tensor_port_collective_op op)
 {
-    return op == TENSOR_PORT_REDUCE || op == TENSOR_PORT_ALLREDUCE || op == TENSOR_PORT_SCAN ||
-           op == TENSOR_PORT_EXSCAN || op == TENSOR_PORT_REDUCE_SCATTER;
+    return kind_of(op) == REDUCTION;
+}
+
+/* Whether MPI can compute on the type, and not just move it. */
+static bool is_computable(tensor_dtype dtype)
+{
+    switch (dtype) {
+    case TENSOR_F16:
+    case TENSOR_BF16: break;
+    case TENSOR_F32:
+    case TENSOR_F64:
+    case TENSOR_I8:
+    case TENSOR_U8:
+    case TENSOR_I16:
+    case TENSOR_U16:
+    case TENSOR_I32:
+    case TENSOR_U32:
+    case TENSOR_I64:
+    case TENSOR_U64:
+    case TENSOR_BOOL: return true;
+    }
+    return false;
 }
 
 /* C's own types, as frameworks use them. MPI has no 16-bit floats, so they can only be moved.
@@ -137,10 +178,11 @@ static tensor_status check(const tensor_port_call *call, void *group,
     (void)group;
     if (type_of(r->dtype) == MPI_DATATYPE_NULL)
         return refuse(call, TENSOR_ERR_UNSUPPORTED, "this port does not know the type");
-    const bool is_half = r->dtype == TENSOR_F16 || r->dtype == TENSOR_BF16;
+    if (kind_of(r->op) == UNKNOWN)
+        return refuse(call, TENSOR_ERR_UNSUPPORTED, "this port does not know the operation");
     const char *lack = r->input_count > INT_MAX || r->output_count > INT_MAX ? "MPI-3 counts in int"
                        : !reduces(r->op)                                     ? NULL
-                       : is_half                               ? "MPI has no 16-bit floats"
+                       : !is_computable(r->dtype)              ? "MPI has no 16-bit floats"
                        : r->reduction == TENSOR_AVG            ? "MPI has no average"
                        : r->prescale != 1 || r->postscale != 1 ? "MPI has no scales"
                                                                : NULL;
@@ -190,7 +232,7 @@ static int start_reduction(operation *x, int rank, bool even)
     }
 }
 
-static int start_transfer(operation *x)
+static int start_sendrecv(operation *x)
 {
     const tensor_port_collective *r = x->r;
     const int error = r->source < 0
@@ -230,7 +272,7 @@ static int start_move(operation *x, int rank, bool even)
         return CALL(x, MPI_Alltoallv, MPI_Ialltoallv, from, x->input_counts, x->input_offsets,
                     x->type, x->output, x->output_counts, x->output_offsets, x->type, x->comm);
     case TENSOR_PORT_BARRIER: return MPI_Ibarrier(x->comm, x->requests);
-    default: return start_transfer(x);
+    default: return start_sendrecv(x);
     }
 }
 

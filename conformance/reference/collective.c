@@ -217,8 +217,21 @@ static uint64_t moved(const collective_task *t, fault_id fault, int64_t index)
 
 static bool is_reduction(tensor_port_collective_op op)
 {
-    return op == TENSOR_PORT_REDUCE || op == TENSOR_PORT_ALLREDUCE || op == TENSOR_PORT_SCAN ||
-           op == TENSOR_PORT_EXSCAN || op == TENSOR_PORT_REDUCE_SCATTER;
+    switch (op) {
+    case TENSOR_PORT_REDUCE:
+    case TENSOR_PORT_ALLREDUCE:
+    case TENSOR_PORT_SCAN:
+    case TENSOR_PORT_EXSCAN:
+    case TENSOR_PORT_REDUCE_SCATTER: return true;
+    case TENSOR_PORT_BROADCAST:
+    case TENSOR_PORT_GATHER:
+    case TENSOR_PORT_ALLGATHER:
+    case TENSOR_PORT_SCATTER:
+    case TENSOR_PORT_ALLTOALL:
+    case TENSOR_PORT_SENDRECV:
+    case TENSOR_PORT_BARRIER: break;
+    }
+    return false;
 }
 
 static bool never_arrives(const collective_task *t, fault_id fault, int64_t index)

@@ -203,12 +203,14 @@ static answer forward(job *j, int64_t output)
     const window w = window_of(&j->r, j->fault, output);
     if (j->fault == FAULT_OVERHANG_SKIPPED && w.with_padding < w.with_overhang)
         return (answer){.skipped = true};
-    if (j->r.mode == TENSOR_POOL_MAX)
-        return max_of(j, &w);
-    if (!is_float(j->r.dtype))
-        return (answer){.bits = integer_total(j, &w)};
-    const double y = (j->r.mode == TENSOR_POOL_LP ? norm_of : float_total)(j, &w, output);
-    return (answer){.bits = write_real(&j->n, y)};
+    switch (j->r.mode) {
+    case TENSOR_POOL_MAX: return max_of(j, &w);
+    case TENSOR_POOL_LP: return (answer){.bits = write_real(&j->n, norm_of(j, &w, output))};
+    case TENSOR_POOL_AVG:
+    case TENSOR_POOL_SUM: break;
+    }
+    return (answer){.bits = is_float(j->r.dtype) ? write_real(&j->n, float_total(j, &w, output))
+                                                 : integer_total(j, &w)};
 }
 
 /* ---- Gradients and unpool, which scatter over a stretch of cells ---- */

@@ -70,7 +70,7 @@ typedef struct family {
     /* How the reference computes `expected`, which is one of the problem's outputs on `rank`. */
     struct predictor (*predictor)(const problem *p, int rank, const sample *expected);
 
-    /* ---- Random cases ---- */
+    /* ---- Random cases. All may be null if draw_family() never chooses the family. ---- */
 
     size_t recipe_size; /* Of its own recipe, whose first member is the runner's. */
     /* Fills in the shape and the family's own members, so that the call is legal. */

@@ -3,10 +3,11 @@
 #include <stdarg.h>
 #include <string.h>
 
-const char *const status_names[STATUS_COUNT] = {"pass",  "unsupported",   "timeout",        "fail",
-                                                "crash", "expected_fail", "unexpected_pass"};
+const char *const status_names[] = {"pass",  "unsupported",   "timeout",        "fail",
+                                    "crash", "expected_fail", "unexpected_pass"};
+ASSERT_COMPLETE(status_names, STATUS_COUNT);
 
-const char *const symptom_words[SYMPTOM_COUNT] = {
+const char *const symptom_words[] = {
     [SYMPTOM_OTHER] = "",
     [SYMPTOM_WRONG_VALUE] = "a value is wrong",
     [SYMPTOM_OUTSIDE_BOUND] = "a value is outside its bound",
@@ -18,6 +19,7 @@ const char *const symptom_words[SYMPTOM_COUNT] = {
     [SYMPTOM_REQUIRED] = "required, but unsupported: ",
     [SYMPTOM_UNEXPECTED_PASS] = "it passed, and is listed as failing",
 };
+ASSERT_COMPLETE(symptom_words, SYMPTOM_COUNT);
 
 outcome unsupported(const char *reason)
 {

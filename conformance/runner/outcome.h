@@ -18,7 +18,7 @@ typedef enum case_status {
     STATUS_COUNT
 } case_status;
 
-extern const char *const status_names[STATUS_COUNT];
+extern const char *const status_names[];
 
 /* The kind of a failure. Findings are grouped by it. */
 typedef enum symptom {
@@ -37,7 +37,7 @@ typedef enum symptom {
 
 /* A message is its symptom's words, and then any detail. Stored reports give the symptom in no
  * other way, so these words never change. */
-extern const char *const symptom_words[SYMPTOM_COUNT];
+extern const char *const symptom_words[];
 
 /* The first wrong element of a tensor. */
 typedef struct wrong_element {

@@ -3,8 +3,9 @@
 #include "base/util.h"
 #include "family.h"
 
-const char *const memory_names[MEMORY_COUNT] = {"aligned", "unaligned", "page_end", "page_start",
-                                                "strided", "reversed",  "owned"};
+const char *const memory_names[] = {"aligned", "unaligned", "page_end", "page_start",
+                                    "strided", "reversed",  "owned"};
+ASSERT_COMPLETE(memory_names, MEMORY_COUNT);
 
 problem problem_new(const family *f, tensor_dtype dtype, int ranks)
 {

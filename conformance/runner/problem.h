@@ -18,7 +18,7 @@ typedef enum memory_kind {
     MEMORY_COUNT
 } memory_kind;
 
-extern const char *const memory_names[MEMORY_COUNT];
+extern const char *const memory_names[];
 
 static const memory_kind memories_1_0[] = {MEMORY_ALIGNED,    MEMORY_UNALIGNED, MEMORY_PAGE_END,
                                            MEMORY_PAGE_START, MEMORY_STRIDED,   MEMORY_REVERSED,

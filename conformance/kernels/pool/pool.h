@@ -25,7 +25,7 @@ typedef enum pool_mode {
     MODE_COUNT
 } pool_mode;
 
-extern const char *const mode_names[MODE_COUNT];
+extern const char *const mode_names[];
 extern const char *const layout_names[2];
 extern const char *const padding_names[3];
 

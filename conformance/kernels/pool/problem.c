@@ -6,27 +6,30 @@
 
 const char *const layout_names[2] = {"channels_first", "channels_last"};
 const char *const padding_names[3] = {"valid", "same_upper", "same_lower"};
-const char *const mode_names[MODE_COUNT] = {"max",          "avg",          "sum",
-                                            "lp",           "max_backward", "avg_backward",
-                                            "sum_backward", "lp_backward",  "unpool"};
+const char *const mode_names[] = {"max",          "avg",          "sum",
+                                  "lp",           "max_backward", "avg_backward",
+                                  "sum_backward", "lp_backward",  "unpool"};
+ASSERT_COMPLETE(mode_names, MODE_COUNT);
+
+static const struct {
+    tensor_port_pool_pass pass;
+    tensor_pool_mode mode;
+    bool adds; /* Its result is a sum of terms. */
+} meanings[] = {
+    [MODE_MAX] = {TENSOR_PORT_FORWARD, TENSOR_POOL_MAX, false},
+    [MODE_AVG] = {TENSOR_PORT_FORWARD, TENSOR_POOL_AVG, true},
+    [MODE_SUM] = {TENSOR_PORT_FORWARD, TENSOR_POOL_SUM, true},
+    [MODE_LP] = {TENSOR_PORT_FORWARD, TENSOR_POOL_LP, true},
+    [MODE_MAX_BACKWARD] = {TENSOR_PORT_BACKWARD, TENSOR_POOL_MAX, true},
+    [MODE_AVG_BACKWARD] = {TENSOR_PORT_BACKWARD, TENSOR_POOL_AVG, true},
+    [MODE_SUM_BACKWARD] = {TENSOR_PORT_BACKWARD, TENSOR_POOL_SUM, true},
+    [MODE_LP_BACKWARD] = {TENSOR_PORT_BACKWARD, TENSOR_POOL_LP, true},
+    [MODE_UNPOOL] = {TENSOR_PORT_UNPOOL, TENSOR_POOL_MAX, false},
+};
+ASSERT_COMPLETE(meanings, MODE_COUNT);
 
 void set_pool_mode(pool_problem *p, pool_mode mode)
 {
-    static const struct {
-        tensor_port_pool_pass pass;
-        tensor_pool_mode mode;
-    } meanings[] = {
-        [MODE_MAX] = {TENSOR_PORT_FORWARD, TENSOR_POOL_MAX},
-        [MODE_AVG] = {TENSOR_PORT_FORWARD, TENSOR_POOL_AVG},
-        [MODE_SUM] = {TENSOR_PORT_FORWARD, TENSOR_POOL_SUM},
-        [MODE_LP] = {TENSOR_PORT_FORWARD, TENSOR_POOL_LP},
-        [MODE_MAX_BACKWARD] = {TENSOR_PORT_BACKWARD, TENSOR_POOL_MAX},
-        [MODE_AVG_BACKWARD] = {TENSOR_PORT_BACKWARD, TENSOR_POOL_AVG},
-        [MODE_SUM_BACKWARD] = {TENSOR_PORT_BACKWARD, TENSOR_POOL_SUM},
-        [MODE_LP_BACKWARD] = {TENSOR_PORT_BACKWARD, TENSOR_POOL_LP},
-        [MODE_UNPOOL] = {TENSOR_PORT_UNPOOL, TENSOR_POOL_MAX},
-    };
-    _Static_assert(COUNT(meanings) == MODE_COUNT, "every mode has a meaning");
     p->mode = mode;
     p->pass = meanings[mode].pass;
     p->pool.mode = meanings[mode].mode;
@@ -87,16 +90,21 @@ void name_pool_problem(const pool_problem *p, char *name, size_t size)
 
 rule pool_rule(const problem *base)
 {
-    const pool_problem *p = as_pool(base);
-    if (p->base.expect_error)
+    if (base->expect_error)
         return RULE_POOL_REQUEST;
-    if (p->pass != TENSOR_PORT_FORWARD)
-        return p->pass == TENSOR_PORT_UNPOOL ? RULE_POOL_UNPOOL : RULE_POOL_BACKWARD;
-    if (p->pool.mode == TENSOR_POOL_MAX || p->pool.mode == TENSOR_POOL_LP)
-        return p->pool.mode == TENSOR_POOL_MAX ? RULE_POOL_MAX : RULE_POOL_LP;
-    if (!is_float(p->base.dtype))
-        return RULE_POOL_INTEGER;
-    return p->pool.mode == TENSOR_POOL_AVG ? RULE_POOL_DIVISOR : RULE_POOL_ORDER;
+    switch (as_pool(base)->mode) {
+    case MODE_MAX: return RULE_POOL_MAX;
+    case MODE_AVG: return is_float(base->dtype) ? RULE_POOL_DIVISOR : RULE_POOL_INTEGER;
+    case MODE_SUM: return is_float(base->dtype) ? RULE_POOL_ORDER : RULE_POOL_INTEGER;
+    case MODE_LP: return RULE_POOL_LP;
+    case MODE_MAX_BACKWARD:
+    case MODE_AVG_BACKWARD:
+    case MODE_SUM_BACKWARD:
+    case MODE_LP_BACKWARD: return RULE_POOL_BACKWARD;
+    case MODE_UNPOOL: return RULE_POOL_UNPOOL;
+    case MODE_COUNT: break;
+    }
+    return NO_RULE;
 }
 
 rule_set pool_rules(const problem *base)
@@ -105,7 +113,7 @@ rule_set pool_rules(const problem *base)
     const tensor_pool_options *o = &p->pool;
     if (p->pass == TENSOR_PORT_UNPOOL)
         return 0;
-    const bool adds = o->mode != TENSOR_POOL_MAX || p->pass == TENSOR_PORT_BACKWARD;
+    const bool adds = meanings[p->mode].adds;
     const bool same = o->padding == TENSOR_PAD_SAME_UPPER || o->padding == TENSOR_PAD_SAME_LOWER;
     return cite_if(o->window == TENSOR_WINDOW_FIXED, same ? CITE(POOL_SAME) : CITE(POOL_SIZE)) |
            cite_if(o->window == TENSOR_WINDOW_GLOBAL, CITE(POOL_GLOBAL)) |
@@ -124,6 +132,6 @@ result_kind pool_result_kind(const problem *base)
     const pool_problem *p = as_pool(base);
     if (p->pass == TENSOR_PORT_UNPOOL)
         return RESULT_MOVED;
-    const bool only_compares = p->mode == MODE_MAX || (p->mode == MODE_LP && isinf(p->pool.p));
+    const bool only_compares = !meanings[p->mode].adds || (p->mode == MODE_LP && isinf(p->pool.p));
     return is_float(base->dtype) && !only_compares ? RESULT_BOUNDED : RESULT_EXACT;
 }

@@ -9,7 +9,8 @@ const char *const tensor_op_names[4] = {[TENSOR_PORT_COPY] = "copy",
                                         [TENSOR_PORT_FILL] = "fill",
                                         [TENSOR_PORT_DIVIDE] = "divide",
                                         [TENSOR_PORT_SCALE] = "scale"};
-const char *const copy_path_names[COPY_PATH_COUNT] = {"within", "upload", "download", "peer"};
+const char *const copy_path_names[] = {"within", "upload", "download", "peer"};
+ASSERT_COMPLETE(copy_path_names, COPY_PATH_COUNT);
 
 tensor_problem tensor_problem_new(tensor_port_elementwise_op op, tensor_dtype dtype)
 {

@@ -20,7 +20,7 @@ typedef enum copy_path {
     COPY_PATH_COUNT
 } copy_path;
 
-extern const char *const copy_path_names[COPY_PATH_COUNT];
+extern const char *const copy_path_names[];
 
 static const copy_path copy_paths_1_0[] = {COPY_WITHIN, COPY_UPLOAD, COPY_DOWNLOAD, COPY_PEER};
 

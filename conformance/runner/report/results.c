@@ -2,8 +2,9 @@
 
 #include <string.h>
 
-const char *const verdict_names[VERDICT_COUNT] = {"pass", "pass_with_deviations", "fail",
-                                                  "incomplete", "nothing_ran"};
+const char *const verdict_names[] = {"pass", "pass_with_deviations", "fail", "incomplete",
+                                     "nothing_ran"};
+ASSERT_COMPLETE(verdict_names, VERDICT_COUNT);
 
 const record *results_find(const results *r, const char *name)
 {

@@ -61,7 +61,7 @@ typedef enum verdict {
     VERDICT_COUNT
 } verdict;
 
-extern const char *const verdict_names[VERDICT_COUNT];
+extern const char *const verdict_names[];
 
 typedef struct summary {
     verdict verdict;

@@ -55,7 +55,8 @@ static mpi_reduction translate(tensor_dtype dtype, tensor_reduction reduction)
 static bool suits(const tensor_call *call)
 {
     const tensor_signature *signature = &call->signature;
-    bool applies = call->op->reduces && !call->op->scatters && !tensor_op_is_scan(call->op) &&
+    bool applies = (signature->op == TENSOR_PORT_REDUCE || signature->op == TENSOR_PORT_ALLREDUCE ||
+                    signature->op == TENSOR_OP_FUSED) &&
                    signature->prescale == 1 && signature->postscale == 1;
     for (int i = 0; i < call->part_count && applies; i++)
         applies = translate(call->parts[i].dtype, signature->reduction).type != MPI_DATATYPE_NULL;

@@ -1,6 +1,9 @@
 /* The public collectives. Each is a row of the table, and a call that names it. */
 #include "fast_path.h"
 
+/* Two rows collide if port.h gains an operation and TENSOR_OP_FUSED does not move up. */
+#pragma GCC diagnostic error "-Woverride-init"
+
 const tensor_op tensor_ops[TENSOR_OP_COUNT] = {
     [TENSOR_PORT_BROADCAST] = {.name = "broadcast", .flow = TENSOR_FLOW_ROOT_TO_OTHERS},
     [TENSOR_PORT_REDUCE] = {"reduce", TENSOR_FLOW_TO_ROOT, .reduces = true},

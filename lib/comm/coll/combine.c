@@ -54,10 +54,16 @@ static void run(tensor_call *call, const tensor_part *part, const tensor_port_re
 /* A staged device's work memory holds a vector for each source, then the result, then a scan's
  * partial results. */
 
+#define SIZE_OF(type, name, size, ...) SIZE_OF_##type = (size),
+enum { TENSOR_DTYPES(SIZE_OF) };
+#define CHECK_RATIO(type, name, size, kind, accumulator, ...)                                      \
+    _Static_assert(SIZE_OF_##accumulator <= TENSOR_PARTIAL_RATIO * (size),                         \
+                   "raise TENSOR_PARTIAL_RATIO for " name);
+TENSOR_DTYPES(CHECK_RATIO)
+
 static int64_t work_stride(const tensor_call *call)
 {
-    /* The partial results of a scan are at most twice as wide as its data. */
-    return tensor_round_up(call->piece_bytes * (needs_partials(call) ? 2 : 1),
+    return tensor_round_up(call->piece_bytes * (needs_partials(call) ? TENSOR_PARTIAL_RATIO : 1),
                            (int64_t)call->staged->info.alignment);
 }
 
@@ -153,7 +159,7 @@ static tensor_port_buffer partial(const tensor_call *call, int level)
     const tensor_comm *comm = tensor_call_comm(call);
     if (call->only.reducer == call->staged)
         return work_vector(call, comm->size + 1 + level);
-    return (tensor_port_buffer){comm->partials, 2 * call->piece_bytes * level};
+    return (tensor_port_buffer){comm->partials, TENSOR_PARTIAL_RATIO * call->piece_bytes * level};
 }
 
 static void add_partials(tensor_call *call, tensor_port_reduce *request, int to, int left,

@@ -50,8 +50,8 @@ static void lay_out(tensor_comm *comm, arena *from)
     comm->relay = take(from, 1, sizeof relay);
     if (comm->relay)
         *comm->relay = relay;
-    comm->partials =
-        take(from, comm->rounds + 2, 2 * tensor_min(comm->max_piece, TENSOR_SCAN_BYTES));
+    comm->partials = take(from, comm->rounds + 2,
+                          TENSOR_PARTIAL_RATIO * tensor_min(comm->max_piece, TENSOR_SCAN_BYTES));
     comm->buffers = take(from, 2 * TENSOR_CHANNELS * ranks, comm->max_piece);
 }
 

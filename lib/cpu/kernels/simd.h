@@ -72,10 +72,11 @@ INLINE vec greater(vec a, vec b, int size)
     }
 }
 
-/* All ones in each negative lane of 2, 4 or 8 bytes. */
+/* All ones in each negative lane. */
 INLINE vec negative(vec v, int size)
 {
-    return size == 2   ? (vec)((vi16)v >> 15)
+    return size == 1   ? (vec)((vi8)v < 0)
+           : size == 2 ? (vec)((vi16)v >> 15)
            : size == 4 ? (vec)((vi32)v >> 31)
                        : (vec)((vi64)v >> 63);
 }

@@ -177,7 +177,7 @@ void tensor_cpu_convert(const tensor_cpu *cpu, void *to, tensor_dtype to_dtype, 
         convert_narrow(cpu, to, from, from_dtype, true, count);
     else if (from_dtype == TENSOR_F32 && is_narrow(to_dtype))
         convert_narrow(cpu, to, from, to_dtype, false, count);
-    else if (to_dtype == TENSOR_BOOL && from_size == 1)
+    else if (to_dtype == TENSOR_BOOL && from_size == 1 && !tensor_dtype_is_float(from_dtype))
         cpu->combine->by[TENSOR_BOOL][TENSOR_OR](
             &(tensor_cpu_combine){.to = to, .left = from, .count = count});
     else

@@ -209,7 +209,7 @@ tensor_status trial_call(trial *t, tensor_request **request)
     all.splits = t->plan.spread == EVEN && t->plan.seed % 4 ? NULL : t->splits;
     all.received = t->received;
     const tensor_coll_options *o = has_options(t) ? &all : NULL;
-    switch (t->plan.op) {
+    switch ((tensor_port_collective_op)t->plan.op) {
     case TENSOR_PORT_BROADCAST: return tensor_broadcast(comm, out, root, o, request);
     case TENSOR_PORT_REDUCE: return tensor_reduce(comm, out, in, TENSOR_SUM, root, o, request);
     case TENSOR_PORT_ALLREDUCE: return tensor_allreduce(comm, out, in, TENSOR_SUM, o, request);
@@ -225,10 +225,9 @@ tensor_status trial_call(trial *t, tensor_request **request)
         return tensor_sendrecv(comm, out, in, next, 7, (t->rank + t->ranks - 1) % t->ranks,
                                TENSOR_ANY_TAG, &t->envelope, request);
     case TENSOR_PORT_BARRIER: return tensor_barrier(comm, request);
-    default:
-        return tensor_allreduce_group(comm, FUSED_COUNT, t->outputs,
-                                      t->plan.in_place ? NULL : t->inputs, TENSOR_SUM, o, request);
     }
+    return tensor_allreduce_group(comm, FUSED_COUNT, t->outputs,
+                                  t->plan.in_place ? NULL : t->inputs, TENSOR_SUM, o, request);
 }
 
 /* ---- Verdicts ---- */
