@@ -41,6 +41,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (!port.device)
         port_open(
             &(run_options){.port = {"cpu", .device = -1}, .selection.edition = NEWEST_EDITION}, 0);
-    parse_or_refuse(parse, data, size);
+    parse_or_refuse(parse, NULL, data, size);
     return 0;
 }

@@ -11,8 +11,14 @@ static void parse(char *text, size_t size)
     require(!reason || *reason);
 }
 
+/* The list of expectations keeps JSON from one call to the next. */
+static void forget(void)
+{
+    expectations_parse("nothing", (char[]){""}, 0);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    parse_or_refuse(parse, data, size);
+    parse_or_refuse(parse, forget, data, size);
     return 0;
 }

@@ -53,13 +53,16 @@ static void refuse(void)
     longjmp(refusal, 1);
 }
 
-void parse_or_refuse(void (*parse)(char *text, size_t size), const uint8_t *data, size_t size)
+void parse_or_refuse(void (*parse)(char *text, size_t size), void (*forget)(void),
+                     const uint8_t *data, size_t size)
 {
     char *text = memcpy(allocate(size + 1), data, size);
     json_set_alloc_funcs(allocate_listed, free_listed);
     before_dying = refuse;
     if (!setjmp(refusal))
         parse(text, size);
+    if (forget)
+        forget();
     for (link *block = blocks.next, *next; block != &blocks; block = next) {
         next = block->next;
         free(block);

@@ -19,8 +19,9 @@ int64_t choose_extent(choices *c, int usual);
 
 #define require(condition) ((condition) ? (void)0 : __builtin_trap())
 
-/* Calls `parse` on a copy of the input with a NUL after it. If it ends in die(), returns instead,
- * and frees the JSON that it left. */
-void parse_or_refuse(void (*parse)(char *text, size_t size), const uint8_t *data, size_t size);
+/* Calls `parse` on a copy of the input with a NUL after it. If it ends in die(), returns instead.
+ * Then calls `forget`, unless that is null, and frees all JSON that is left. */
+void parse_or_refuse(void (*parse)(char *text, size_t size), void (*forget)(void),
+                     const uint8_t *data, size_t size);
 
 #endif

@@ -20,6 +20,6 @@ static void parse(char *bytes, size_t size)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    parse_or_refuse(parse, data, size);
+    parse_or_refuse(parse, NULL, data, size);
     return 0;
 }
