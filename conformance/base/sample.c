@@ -16,6 +16,14 @@ sample sample_new(tensor_dtype dtype, int ndim, const int64_t *shape, const void
     return s;
 }
 
+void *sample_allocate(sample *s)
+{
+    s->runs->period = sample_numel(s);
+    void *values = scratch(s->runs->period * tensor_dtype_size(s->dtype) + 1);
+    s->runs->values = values;
+    return values;
+}
+
 int64_t sample_row_size(const sample *s)
 {
     int64_t size = 1;

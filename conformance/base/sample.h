@@ -29,6 +29,8 @@ typedef struct sample {
 /* A sample that repeats `values`. */
 sample sample_new(tensor_dtype dtype, int ndim, const int64_t *shape, const void *values,
                   int64_t period);
+/* Gives a sample of one run zeroed room for all of its elements, and returns that. */
+void *sample_allocate(sample *s);
 int64_t sample_numel(const sample *s);
 int64_t sample_row_size(const sample *s);
 /* Rows of a sample that has one run. */

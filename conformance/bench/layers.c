@@ -1,7 +1,6 @@
 #include "layers.h"
 
 #include "kernels/pool/planes.h"
-#include "runner/random/data.h"
 
 /* A tensor repeats this many planes, so that the slow reference need compute only those. It is
  * prime, so that no block of channels repeats the one before it. */
@@ -37,11 +36,6 @@ const layer layers[] = {
     {0},
 };
 
-static sample planes_of(tensor_dtype dtype, const extents *plane)
-{
-    return shape_only(&(replication){TENSOR_CHANNELS_FIRST, 1, PLANES, 0}, dtype, plane);
-}
-
 /* The layer's options, and the shape of one image of PLANES channels. */
 static pool_problem outline(const layer *l, tensor_dtype dtype, extents *input)
 {
@@ -62,14 +56,14 @@ static pool_problem outline(const layer *l, tensor_dtype dtype, extents *input)
             o->pad_begin[i] = o->pad_end[i] = l->pad;
         }
     }
-    *p.base.inputs = planes_of(dtype, input);
+    *p.base.inputs = bare_planes(PLANES, dtype, input);
     return p;
 }
 
 static sample randomised(sample s, uint64_t stream)
 {
     const double scale = is_float(s.dtype) ? 4 : 128;
-    void *values = give_room(&s);
+    void *values = sample_allocate(&s);
     for (int64_t i = 0; i < s.runs->count; i++)
         store_bits(s.dtype, values, i,
                    bits_of(s.dtype, (int64_t)hash_mix(2 * i + stream) * 0x1p-63 * scale));
@@ -80,11 +74,11 @@ static const double *unrounded(pool_task task, const extents *input, const exten
 {
     const sample integers = task.input;
     task.r.dtype = TENSOR_F64;
-    task.input = planes_of(TENSOR_F64, input);
-    double *values = give_room(&task.input);
+    task.input = bare_planes(PLANES, TENSOR_F64, input);
+    double *values = sample_allocate(&task.input);
     for (int64_t i = 0; i < integers.runs->count; i++)
         values[i] = (double)sample_value(&integers, i);
-    sample result = planes_of(TENSOR_F64, pooled);
+    sample result = bare_planes(PLANES, TENSOR_F64, pooled);
     answer_pool(&task, &result, false);
     return result.runs->values;
 }
@@ -101,16 +95,16 @@ pool_problem layer_problem(const layer *l, tensor_dtype dtype, tensor_layout lay
 
     sample indices = {0};
     if (l->has_indices) {
-        indices = planes_of(TENSOR_I64, &pooled);
+        indices = bare_planes(PLANES, TENSOR_I64, &pooled);
         task.r.pass = TENSOR_PORT_FORWARD;
         answer_pool(&task, &indices, true);
         task.r.pass = p.pass;
     }
     if (backward) {
-        task.grad_output = randomised(planes_of(dtype, &pooled), 1);
+        task.grad_output = randomised(bare_planes(PLANES, dtype, &pooled), 1);
         task.indices = indices;
     }
-    sample result = planes_of(dtype, backward ? &input : &pooled);
+    sample result = bare_planes(PLANES, dtype, backward ? &input : &pooled);
     answer_pool(&task, &result, false);
     if (!is_float(dtype) && l->mode == MODE_AVG)
         result.runs->exact = unrounded(task, &input, &pooled);

@@ -173,7 +173,7 @@ problem *coll_outline(const recipe *base);
 void coll_complete(const recipe *base, problem *outline, int rank);
 void coll_name_drawn(const recipe *r, const problem *base, char *name, size_t size);
 bool coll_simplify(recipe *base, int step);
-int64_t coll_elements(const problem *base);
+int coll_expansion(const problem *base);
 void coll_release(void);
 
 #endif

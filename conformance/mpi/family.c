@@ -33,5 +33,5 @@ const family collective_family = {
     .name_drawn = coll_name_drawn,
     .simplify = coll_simplify,
     .step_count = COLL_STEPS,
-    .elements = coll_elements,
+    .expansion = coll_expansion,
 };

@@ -1,8 +1,6 @@
 /* Calls in which one rank differs from the others, or is wrong on its own. */
 #include "rows.h"
 
-#include <string.h>
-
 typedef struct mismatch {
     const char *label;
     const char *word; /* Every rank's message has this, and the rank's number. */
@@ -78,8 +76,7 @@ static void postscale(coll_problem *p, int rank)
 
 static void shift_splits(coll_problem *p, int rank)
 {
-    int64_t *counts = memcpy(scratch(p->base.ranks * sizeof *counts), p->splits[rank],
-                             p->base.ranks * sizeof *counts);
+    int64_t *counts = scratch_copy(p->splits[rank], p->base.ranks * sizeof *counts);
     counts[0]--;
     counts[1]++;
     p->splits[rank] = counts;

@@ -2,7 +2,6 @@
 #include "collective.h"
 
 #include "runner/judge/diagnosis.h"
-#include "runner/random/data.h"
 
 static const int64_t *const *blocks_of(const coll_problem *p)
 {
@@ -38,7 +37,7 @@ static collective_task task_of(const coll_problem *p, int rank, int64_t length)
 
 void answer_collective(const coll_problem *p, int rank, sample *result)
 {
-    void *values = give_room(result);
+    void *values = sample_allocate(result);
     const int64_t length = sample_numel(result);
     const collective_task task = task_of(p, rank, length);
     for (int64_t i = 0; i < length; i++)

@@ -141,12 +141,9 @@ void coll_name_drawn(const recipe *r, const problem *base, char *name, size_t si
 
 /* ---- Simplifying ---- */
 
-int64_t coll_elements(const problem *base)
+int coll_expansion(const problem *base)
 {
-    int64_t elements = 0;
-    for (int rank = 0; rank < base->ranks; rank++)
-        elements += sample_numel(&base->inputs[rank]);
-    return joins_rows(as_collective(base)->op) ? elements * base->ranks : elements;
+    return joins_rows(as_collective(base)->op) ? base->ranks : 1;
 }
 
 static bool drop_rank(coll_recipe *r, int drawn)

@@ -85,8 +85,8 @@ typedef struct family {
     /* Takes one of `step_count` steps towards a simpler case. Returns whether the step applied. */
     bool (*simplify)(struct recipe *r, int step);
     int step_count;
-    /* About how many elements an outline comes to. Null: as many as its inputs have. */
-    int64_t (*elements)(const problem *p);
+    /* About how many elements an outline comes to for each of its inputs' elements. Null: 1. */
+    int (*expansion)(const problem *p);
 } family;
 
 /* The program that links the runner defines these two. */

@@ -73,15 +73,12 @@ static long double element_of(const accuracy_row *row, bool is_gradient, int pla
 
 static sample planes_of(const accuracy_row *row, bool is_gradient, const extents *plane)
 {
-    sample s =
-        shape_only(&(replication){TENSOR_CHANNELS_FIRST, 1, row->to.planes, 0}, row->dtype, plane);
-    void *values = scratch(s.runs->count * tensor_dtype_size(s.dtype));
+    sample s = bare_planes(row->to.planes, row->dtype, plane);
+    void *values = sample_allocate(&s);
     for (int64_t i = 0; i < s.runs->count; i++)
         store_bits(s.dtype, values, i,
                    bits_of(s.dtype, element_of(row, is_gradient, (int)(i / plane->cells),
                                                i % plane->cells, plane->cells)));
-    s.runs->values = values;
-    s.runs->period = s.runs->count;
     return s;
 }
 
@@ -136,15 +133,12 @@ static const problem *build(const test_case *c, int rank)
     *p.base.inputs = planes_of(row, false, &input);
     if (backward)
         p.grad_output = planes_of(row, true, &pooled);
-    *p.base.expect =
-        shape_only(&(replication){p.pool.layout, 1, row->to.planes, 0}, p.base.dtype, result);
+    *p.base.expect = bare_planes(row->to.planes, p.base.dtype, result);
     const int64_t count = sample_numel(p.base.expect);
     double *values = scratch(count * sizeof *values);
+    const criteria by = {.info = &numerics_of_the_rules, .edition = EDITION_1_1};
     for (int64_t i = 0; i < count; i++)
-        values[i] = (double)pool_bound(
-                        &p.base, 0, i,
-                        &(criteria){.info = &numerics_of_the_rules, .edition = EDITION_1_1}, false)
-                        .value;
+        values[i] = (double)pool_bound(&p.base, 0, i, &by, false).value;
     const sample exact = sample_new(TENSOR_F64, 1, &count, values, count);
 
     p.pool.layout = row->to.layout;

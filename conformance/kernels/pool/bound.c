@@ -3,11 +3,6 @@
 
 #include <math.h>
 
-static int64_t or_default(int64_t value, int64_t otherwise)
-{
-    return value == TENSOR_AUTO ? otherwise : value;
-}
-
 static tensor_port_axis axis_of(const tensor_pool_options *o, int i, int64_t input, int64_t output)
 {
     if (o->window != TENSOR_WINDOW_FIXED)
@@ -15,10 +10,10 @@ static tensor_port_axis axis_of(const tensor_pool_options *o, int i, int64_t inp
     tensor_port_axis axis = {input,
                              output,
                              o->kernel[i],
-                             or_default(o->stride[i], o->kernel[i]),
-                             or_default(o->dilation[i], 1),
-                             or_default(o->pad_begin[i], 0),
-                             or_default(o->pad_end[i], 0)};
+                             given_or(o->stride[i], o->kernel[i]),
+                             given_or(o->dilation[i], 1),
+                             given_or(o->pad_begin[i], 0),
+                             given_or(o->pad_end[i], 0)};
     const int64_t total =
         (output - 1) * axis.stride + (axis.kernel - 1) * axis.dilation + 1 - input;
     if (total > 0 && (o->padding == TENSOR_PAD_SAME_UPPER || o->padding == TENSOR_PAD_SAME_LOWER)) {

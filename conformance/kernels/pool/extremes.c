@@ -19,7 +19,7 @@ static sample line(const extreme_row *row, tensor_dtype dtype, int64_t width, ui
     const bool first = row->layout == TENSOR_CHANNELS_FIRST;
     const int64_t shape[] = {row->batch, first ? row->channels : width,
                              first ? width : row->channels};
-    return sample_new(dtype, 3, shape, memcpy(scratch(sizeof bits), &bits, sizeof bits), 1);
+    return sample_new(dtype, 3, shape, scratch_copy(&bits, sizeof bits), 1);
 }
 
 static pool_problem start(const extreme_row *row, tensor_dtype dtype)

@@ -2,12 +2,6 @@
 #include "pool.h"
 
 #include "runner/judge/diagnosis.h"
-#include "runner/random/data.h"
-
-static int64_t given_or(int64_t value, int64_t otherwise)
-{
-    return value == TENSOR_AUTO ? otherwise : value;
-}
 
 static tensor_port_axis axis_asked(const pool_problem *p, int i, int64_t input)
 {
@@ -56,7 +50,7 @@ void answer_pool(const pool_task *task, sample *result, bool of_indices)
 {
     const int64_t cells = result_cells(&task->r);
     answer *answers = scratch(cells * sizeof *answers);
-    void *values = give_room(result);
+    void *values = sample_allocate(result);
     for (int64_t plane = 0; plane < task->r.batch * task->r.channels; plane++) {
         reference_pool(task, &(behaviour){0}, plane, 0, cells, answers);
         for (int64_t i = 0; i < cells; i++)

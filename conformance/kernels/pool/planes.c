@@ -21,6 +21,11 @@ sample shape_only(const replication *to, tensor_dtype dtype, const extents *plan
     return sample_new(dtype, plane->rank + 2, shape, NULL, 0);
 }
 
+sample bare_planes(int64_t count, tensor_dtype dtype, const extents *plane)
+{
+    return shape_only(&(replication){TENSOR_CHANNELS_FIRST, 1, count, 0}, dtype, plane);
+}
+
 /* Batch n, channel c gets plane (c + 2n) mod K, so the images repeat after K of them. */
 sample replicate(const replication *to, const sample *stored, const extents *plane)
 {

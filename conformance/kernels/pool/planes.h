@@ -19,6 +19,8 @@ typedef struct replication {
 extents pooled_extents(const tensor_port_pool *r);
 
 sample shape_only(const replication *to, tensor_dtype dtype, const extents *plane);
+/* The shape of `count` planes one after another: one image, channels first. */
+sample bare_planes(int64_t count, tensor_dtype dtype, const extents *plane);
 /* `stored` has the planes one after another. If it is absent, so is the result. */
 sample replicate(const replication *to, const sample *stored, const extents *plane);
 /* The same from unrounded results in f64, which the sample keeps. */

@@ -57,6 +57,12 @@ static inline const pool_problem *as_pool(const problem *base)
     return (const pool_problem *)base;
 }
 
+/* An option's value, or `otherwise` if it was left to the library. */
+static inline int64_t given_or(int64_t value, int64_t otherwise)
+{
+    return value == TENSOR_AUTO ? otherwise : value;
+}
+
 /* ---- problem.c ---- */
 
 pool_problem pool_problem_new(pool_mode mode, tensor_dtype dtype);

@@ -2,7 +2,6 @@
 #include "tensor_ops.h"
 
 #include "runner/judge/diagnosis.h"
-#include "runner/random/data.h"
 
 #include <string.h>
 
@@ -25,7 +24,7 @@ static tensor_port_elementwise request_of(const tensor_problem *p)
 void answer_tensor_op(const tensor_problem *p, sample *result)
 {
     const tensor_port_elementwise request = request_of(p);
-    void *values = give_room(result);
+    void *values = sample_allocate(result);
     for (int64_t i = 0; i < sample_numel(result); i++)
         store_bits(
             p->to, values, i,

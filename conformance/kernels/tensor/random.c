@@ -42,7 +42,7 @@ void tensor_op_complete(const recipe *base, problem *outline, int rank)
     give_values(base, outline->inputs, base->pitches, STREAM_INPUT, 0);
     if (p->op == TENSOR_PORT_FILL) {
         p->fill = sample_new(base->variant ? TENSOR_I64 : TENSOR_F64, 0, NULL, NULL, 0);
-        store_bits(p->fill.dtype, give_room(&p->fill), 0,
+        store_bits(p->fill.dtype, sample_allocate(&p->fill), 0,
                    value_for(base, p->fill.dtype, hash_at(base, STREAM_FILL, 0)));
     }
     *outline->expect = sample_new(p->to, base->ndim, base->shape, NULL, 0);

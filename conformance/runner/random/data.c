@@ -35,17 +35,9 @@ uint64_t value_for(const recipe *r, tensor_dtype dtype, uint64_t hash)
     return bits_of(dtype, ldexpl((int64_t)hash_mix(hash), exponent));
 }
 
-void *give_room(sample *s)
-{
-    s->runs->period = sample_numel(s);
-    void *values = scratch(s->runs->period * tensor_dtype_size(s->dtype) + 1);
-    s->runs->values = values;
-    return values;
-}
-
 void give_values(const recipe *r, sample *s, const int64_t *pitches, int stream, int64_t limit)
 {
-    void *values = give_room(s);
+    void *values = sample_allocate(s);
     for (int64_t i = 0; i < s->runs->period; i++) {
         int64_t place = r->origin;
         for (int64_t dim = s->ndim - 1, rest = i; dim >= 0; rest /= s->shape[dim--])

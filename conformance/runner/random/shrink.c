@@ -44,12 +44,10 @@ static void walk(candidate *c, uint64_t *hash)
 static int64_t elements_of(const recipe *r)
 {
     const problem *p = r->family->outline(r);
-    if (r->family->elements)
-        return r->family->elements(p);
     int64_t elements = 0;
     for (int rank = 0; rank < p->ranks; rank++)
         elements += sample_numel(&p->inputs[rank]);
-    return elements;
+    return r->family->expansion ? elements * r->family->expansion(p) : elements;
 }
 
 static int gather_candidates(const recipe *r, candidate *list, uint64_t *hash)
@@ -61,11 +59,12 @@ static int gather_candidates(const recipe *r, candidate *list, uint64_t *hash)
             c.steps = simplify(c.recipe, i);
         else
             walk(&c, hash);
-        c.elements = elements_of(c.recipe);
-        if (c.steps)
+        if (c.steps) {
+            c.elements = elements_of(c.recipe);
             list[count++] = c;
-        else
+        } else {
             free(c.recipe);
+        }
         scratch_reset();
     }
     qsort(list, count, sizeof *list, simplest_first);
