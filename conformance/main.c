@@ -13,9 +13,9 @@
 
 static int list_cases(const selection *s)
 {
-    goldens_verify();
+    goldens_verify(s->edition);
     catalogue cases = catalogue_open(s, 0);
-    int total = 0;
+    int total = 0, left_out = 0;
     for (int i = 0; i < cases.count; i++) {
         case_list list = select_cases(&cases, cases.rank_counts[i]);
         for (const test_case *c = list.cases; c < list.cases + list.count; c++) {
@@ -23,11 +23,12 @@ static int list_cases(const selection *s)
             putchar('\n');
         }
         total += list.count;
+        left_out += list.left_out;
         case_list_free(&list);
     }
     catalogue_close(&cases);
     if (total == 0)
-        die("no case matches");
+        die("no case matches%s", left_out ? " within --max-bytes" : "");
     finish_output();
     return 0;
 }

@@ -1,8 +1,10 @@
 goldendir = $(pkgdatadir)/golden
 dist_golden_DATA = \
 	golden/data/manifest.json \
+	golden/data/manifest-1.1.json \
 	golden/data/collectives.safetensors \
 	golden/data/pool.safetensors \
+	golden/data/seeded.safetensors \
 	golden/data/tensor.safetensors
 
 EXTRA_DIST += \
@@ -33,6 +35,9 @@ EXTRA_DIST += \
 	golden/generator/pool_rules.py \
 	golden/generator/reduction.py \
 	golden/generator/rng.py \
+	golden/generator/seeded.py \
+	golden/generator/seeded_problem.py \
+	golden/generator/seeded_tables.py \
 	golden/generator/store.py \
 	golden/generator/tensor.py
 

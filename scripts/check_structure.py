@@ -42,7 +42,7 @@ BELOW: dict[str, list[str]] = {
     f"{RUNNER}/judge": [f"{RUNNER}/rank"],
     f"{RUNNER}/cases": [f"{RUNNER}/rank", f"{RUNNER}/random"],
     f"{RUNNER}/report": [f"{RUNNER}/cases"],
-    f"{RUNNER}/launch": [f"{RUNNER}/report"],
+    f"{RUNNER}/launch": [f"{RUNNER}/report", f"{RUNNER}/judge"],
     "conformance/kernels/tensor": [f"{RUNNER}/cases", f"{RUNNER}/judge"],
     "conformance/kernels/pool": [f"{RUNNER}/cases", f"{RUNNER}/judge"],
     "conformance/mpi": [f"{RUNNER}/cases", f"{RUNNER}/judge"],

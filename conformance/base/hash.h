@@ -28,6 +28,14 @@ static inline int pick(uint64_t *hash, int count)
     return (int)(*hash % (uint64_t)count);
 }
 
+/* A size from 2^octave up to twice that, of the kinds at which chunks and tiles go wrong. */
+static inline int64_t awkward_size(uint64_t *hash, int octave)
+{
+    const int64_t least = INT64_C(1) << octave, any = pick(hash, (int)least);
+    const int64_t extras[] = {0, 1, any % 64, least / 2, any / 4 | 1, any | 1};
+    return least + extras[pick(hash, COUNT(extras))];
+}
+
 /* Likewise, one entry of an array. */
 #define ONE_OF(hash, list) (list)[pick(hash, COUNT(list))]
 

@@ -49,3 +49,14 @@ int first_match(const pattern_list *list, const char *name)
     free(start);
     return first < list->count ? first : -1;
 }
+
+bool may_match_start(const pattern_list *list, const char *start)
+{
+    const size_t length = strlen(start);
+    for (int i = 0; i < list->count; i++) {
+        const size_t plain = strcspn(list->words[i], "*?[\\");
+        if (strncmp(list->words[i], start, plain < length ? plain : length) == 0)
+            return true;
+    }
+    return false;
+}

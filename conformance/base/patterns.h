@@ -19,6 +19,9 @@ void clear_patterns(pattern_list *list);
 /* The number of the first pattern that matches, or -1. */
 int first_match(const pattern_list *list, const char *name);
 
+/* False only if no name that starts with this text can match. */
+bool may_match_start(const pattern_list *list, const char *start);
+
 static inline bool matches_any(const pattern_list *list, const char *name)
 {
     return first_match(list, name) >= 0;

@@ -12,3 +12,11 @@ bool edition_has_rule(edition e, rule r)
 {
     return r != NO_RULE && e >= first_editions[r];
 }
+
+rule_set rules_of_edition(edition e)
+{
+    rule_set rules = 0;
+    for (int r = 0; r < RULE_COUNT; r++)
+        rules |= cite_if(edition_has_rule(e, r), (rule_set)1 << r);
+    return rules;
+}

@@ -54,7 +54,11 @@
     X(COLL_PROGRESS, "coll.progress", 1_0)                                                         \
     X(COLL_EMPTY, "coll.empty", 1_0)                                                               \
     X(COLL_STRIDES, "coll.strides", 1_0)                                                           \
-    X(COLL_LARGE, "coll.large", 1_0)
+    X(COLL_LARGE, "coll.large", 1_0) \
+    X(MEMORY_OUTPUTS, "memory.outputs", 1_1) \
+    X(CALL_HISTORY, "call.history", 1_1) \
+    X(CALL_CONCURRENT, "call.concurrent", 1_1) \
+    X(COLL_TIMING, "coll.timing", 1_1)
 
 #define RULE_ENUMERATOR(id, name, since) RULE_##id,
 typedef enum rule { NO_RULE, RULE_LIST(RULE_ENUMERATOR) RULE_COUNT } rule;
@@ -69,5 +73,6 @@ static inline rule_set cite_if(bool condition, rule_set rules)
 
 extern const char *const rule_names[RULE_COUNT];
 bool edition_has_rule(edition e, rule r);
+rule_set rules_of_edition(edition e);
 
 #endif

@@ -2,7 +2,6 @@
 
 #include "util.h"
 
-#include <math.h>
 #include <string.h>
 
 sample sample_new(tensor_dtype dtype, int ndim, const int64_t *shape, const void *values,
@@ -35,6 +34,51 @@ int64_t sample_row_size(const sample *s)
 int64_t sample_numel(const sample *s)
 {
     return s->ndim ? s->shape[0] * sample_row_size(s) : 1;
+}
+
+int64_t sample_bytes(const sample *s)
+{
+    return s->present ? sample_numel(s) * (int64_t)tensor_dtype_size(s->dtype) : 0;
+}
+
+void sample_rotate(sample *s, int64_t by)
+{
+    if (!s->present)
+        return;
+    s->runs = scratch_copy(s->runs, s->run_count * sizeof *s->runs);
+    for (run *r = s->runs; r < s->runs + s->run_count; r++)
+        r->phase = (r->phase + by) % r->period;
+}
+
+/* Whether every slice along a dimension, of `inner` elements, equals the one before it. */
+static bool repeats_along(const sample *s, int64_t extent, int64_t inner)
+{
+    if (s->run_count == 1 && inner % s->runs->period == 0)
+        return true;
+    for (int64_t i = inner, numel = sample_numel(s); i < numel; i++)
+        if (i / inner % extent && sample_bits(s, i) != sample_bits(s, i - inner))
+            return false;
+    return true;
+}
+
+sample sample_without_repeats(const sample *s)
+{
+    sample kept = *s;
+    for (int dim = 0; dim < s->ndim && sample_numel(s); dim++) {
+        const sample whole = kept;
+        int64_t inner = 1;
+        for (int i = dim + 1; i < s->ndim; i++)
+            inner *= s->shape[i];
+        if (s->shape[dim] == 1 || !repeats_along(&whole, s->shape[dim], inner))
+            continue;
+        kept.shape[dim] = 1;
+        kept = sample_new(s->dtype, s->ndim, kept.shape, NULL, 0);
+        void *values = sample_allocate(&kept);
+        for (int64_t i = 0; i < kept.runs->count; i++)
+            store_bits(s->dtype, values, i,
+                       sample_bits(&whole, i / inner * inner * s->shape[dim] + i % inner));
+    }
+    return kept;
 }
 
 sample sample_rows(const sample *s, int64_t first, int64_t count)
@@ -76,20 +120,15 @@ long double sample_value(const sample *s, int64_t index)
     return value_of(s->dtype, sample_bits(s, index));
 }
 
-static int64_t least(int64_t a, int64_t b)
-{
-    return a < b ? a : b;
-}
-
 /* Writes one period, and then doubles what is written. */
 static void expand_run(const run *r, int64_t size, char *to)
 {
-    const int64_t head = least(r->count, r->period - r->phase);
-    int64_t done = least(r->count, r->period);
+    const int64_t head = smaller(r->count, r->period - r->phase);
+    int64_t done = smaller(r->count, r->period);
     memcpy(to, (const char *)r->values + r->phase * size, head * size);
     memcpy(to + head * size, r->values, (done - head) * size);
     for (; done < r->count; done *= 2)
-        memcpy(to + done * size, to, least(done, r->count - done) * size);
+        memcpy(to + done * size, to, smaller(done, r->count - done) * size);
 }
 
 void sample_expand(const sample *s, void *dense)
@@ -107,7 +146,7 @@ uint64_t poison_for(tensor_dtype dtype, uint64_t expected)
     const uint64_t mask = all_bits(dtype);
     if (!is_float(dtype))
         return (expected ^ UINT64_C(0xa5a5a5a5a5a5a5a5)) & mask;
-    return isnan(value_of(dtype, expected)) ? UINT64_C(0x5a5a5a5a5a5a5a5a) & mask
+    return is_nan(dtype, expected) ? UINT64_C(0x5a5a5a5a5a5a5a5a) & mask
                                             : dtype_table[dtype].poison;
 }
 

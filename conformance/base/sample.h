@@ -33,6 +33,11 @@ sample sample_new(tensor_dtype dtype, int ndim, const int64_t *shape, const void
 void *sample_allocate(sample *s);
 int64_t sample_numel(const sample *s);
 int64_t sample_row_size(const sample *s);
+int64_t sample_bytes(const sample *s);
+/* Starts each run `by` elements further into its period. */
+void sample_rotate(sample *s, int64_t by);
+/* The sample with an extent of 1 in each dimension along which nothing changes. */
+sample sample_without_repeats(const sample *s);
 /* Rows of a sample that has one run. */
 sample sample_rows(const sample *s, int64_t first, int64_t count);
 /* Samples of one run each, joined along dimension 0. */

@@ -12,7 +12,18 @@
 /* For a table that is indexed by an enum, and whose length its initialiser sets. */
 #define ASSERT_COMPLETE(table, count)                                                              \
     _Static_assert(COUNT(table) == (count), #table " lacks an entry")
+#define IN_TURN(turn, list) (list)[(turn) % COUNT(list)]
 #define PRINTF_LIKE(at) __attribute__((format(printf, at, (at) + 1)))
+
+static inline int64_t larger(int64_t a, int64_t b)
+{
+    return a > b ? a : b;
+}
+
+static inline int64_t smaller(int64_t a, int64_t b)
+{
+    return a < b ? a : b;
+}
 
 enum { EXIT_FAILURES = 1, EXIT_TROUBLE = 2 };
 

@@ -8,26 +8,6 @@
 _Static_assert(LDBL_MANT_DIG >= 64, "the suite needs a long double that holds any 64-bit integer");
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the goldens are little-endian");
 
-uint64_t load_bits(tensor_dtype dtype, const void *elements, int64_t index)
-{
-    switch (dtype_table[dtype].size) {
-    case 1: return ((const uint8_t *)elements)[index];
-    case 2: return ((const uint16_t *)elements)[index];
-    case 4: return ((const uint32_t *)elements)[index];
-    default: return ((const uint64_t *)elements)[index];
-    }
-}
-
-void store_bits(tensor_dtype dtype, void *elements, int64_t index, uint64_t bits)
-{
-    switch (dtype_table[dtype].size) {
-    case 1: ((uint8_t *)elements)[index] = bits; break;
-    case 2: ((uint16_t *)elements)[index] = bits; break;
-    case 4: ((uint32_t *)elements)[index] = bits; break;
-    default: ((uint64_t *)elements)[index] = bits; break;
-    }
-}
-
 typedef union word {
     uint64_t bits;
     float f32;
@@ -64,22 +44,32 @@ long double value_of(tensor_dtype dtype, uint64_t bits)
     return is_signed(dtype) ? (long double)((int64_t)(bits << unused) >> unused) : bits;
 }
 
+/* The nearest double, or else the one next to it whose last bit is odd. Rounding that again, to at
+ * least two bits fewer, gives what one rounding would have. */
+static uint64_t rounded_to_odd(long double size)
+{
+    const word near = {.f64 = (double)size};
+    return near.f64 == size || near.bits & 1 ? near.bits
+           : near.f64 < size                 ? near.bits + 1
+                                             : near.bits - 1;
+}
+
 /* Counts units in the last place from zero, which is how IEEE formats order their bits. */
 static uint64_t bits_of_narrow(tensor_dtype dtype, long double value)
 {
-    const float_format *format = format_of(dtype);
-    const uint64_t top = all_bits(dtype) / 2 + 1;
-    const int fraction_bits = format->precision - 1;
-    const uint64_t sign = signbit(value) ? top : 0;
-    const uint64_t infinity = (top - 1) >> fraction_bits << fraction_bits;
+    enum { FRACTION = DBL_MANT_DIG - 1, BIAS = DBL_MAX_EXP - 1 };
+    const int fraction_bits = format_of(dtype)->precision - 1;
+    const uint64_t infinity = infinity_bits(dtype);
     if (isnan(value))
         return infinity | 1 << (fraction_bits - 1);
-    const long double size = fminl(fabsl(value), 2 * format->largest);
-    const int exponent = ilogbl(fmaxl(size, format->smallest_normal));
-    const uint64_t units = llrintl(ldexpl(size, fraction_bits - exponent));
-    const uint64_t bits =
-        ((uint64_t)(exponent - ilogbl(format->smallest_normal)) << fraction_bits) + units;
-    return sign | (bits < infinity ? bits : infinity);
+    const uint64_t size = rounded_to_odd(fabsl(value)), hidden = UINT64_C(1) << FRACTION;
+    const int64_t exponent = (int64_t)(size >> FRACTION) - BIAS + (infinity >> fraction_bits) / 2;
+    const int64_t dropped = FRACTION - fraction_bits + (exponent < 1 ? 1 - exponent : 0);
+    const int shift = dropped < 63 ? (int)dropped : 63;
+    const uint64_t digits = (size & (hidden - 1)) | hidden;
+    const uint64_t units = (digits + (UINT64_C(1) << (shift - 1)) - 1 + (digits >> shift & 1)) >> shift;
+    const uint64_t bits = ((uint64_t)(exponent < 1 ? 0 : exponent - 1) << fraction_bits) + units;
+    return (signbit(value) ? all_bits(dtype) / 2 + 1 : 0) | (bits < infinity ? bits : infinity);
 }
 
 uint64_t bits_of(tensor_dtype dtype, long double value)

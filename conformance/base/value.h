@@ -12,8 +12,37 @@ static inline uint64_t all_bits(tensor_dtype dtype)
 }
 
 /* An element's bits, in the low end of a word. */
-uint64_t load_bits(tensor_dtype dtype, const void *elements, int64_t index);
-void store_bits(tensor_dtype dtype, void *elements, int64_t index, uint64_t bits);
+static inline uint64_t load_bits(tensor_dtype dtype, const void *elements, int64_t index)
+{
+    switch (dtype_table[dtype].size) {
+    case 1: return ((const uint8_t *)elements)[index];
+    case 2: return ((const uint16_t *)elements)[index];
+    case 4: return ((const uint32_t *)elements)[index];
+    default: return ((const uint64_t *)elements)[index];
+    }
+}
+
+static inline void store_bits(tensor_dtype dtype, void *elements, int64_t index, uint64_t bits)
+{
+    switch (dtype_table[dtype].size) {
+    case 1: ((uint8_t *)elements)[index] = bits; break;
+    case 2: ((uint16_t *)elements)[index] = bits; break;
+    case 4: ((uint32_t *)elements)[index] = bits; break;
+    default: ((uint64_t *)elements)[index] = bits; break;
+    }
+}
+
+/* Of a float type. */
+static inline uint64_t infinity_bits(tensor_dtype dtype)
+{
+    const int fraction_bits = format_of(dtype)->precision - 1;
+    return all_bits(dtype) / 2 >> fraction_bits << fraction_bits;
+}
+
+static inline bool is_nan(tensor_dtype dtype, uint64_t bits)
+{
+    return is_float(dtype) && (bits & all_bits(dtype) / 2) > infinity_bits(dtype);
+}
 
 /* The value of any element, exactly. */
 long double value_of(tensor_dtype dtype, uint64_t bits);

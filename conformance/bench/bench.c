@@ -116,7 +116,7 @@ int bench_main(const run_options *o)
 {
     const bool in_world = o->worker || started_by_launcher();
     if (in_world)
-        world_join(false);
+        world_join(false, false);
     if (!o->worker && world_rank() == 0) {
         check_report_path(o, o->reports.json);
         rows.path = o->reports.json;

@@ -132,7 +132,7 @@ static tensor_status dispatch(coll_call *c, tensor_comm *comm, const tensor_coll
     return TENSOR_ERR_ARGUMENT;
 }
 
-void call_start(coll_call *c, tensor_comm *comm)
+static void post(coll_call *c, tensor_comm *comm)
 {
     const coll_problem *p = &c->p;
     tensor_coll_options o;
@@ -141,8 +141,13 @@ void call_start(coll_call *c, tensor_comm *comm)
     o.postscale = p->postscale;
     o.splits = p->splits ? p->splits[c->rank] : NULL;
     o.received = joins_rows(p->op) || p->op == OP_ALLTOALL ? c->received : NULL;
-    port_work_begin();
     c->result = dispatch(c, comm, &o, p->nonblocking ? &c->request : NULL);
+}
+
+void call_start(coll_call *c, tensor_comm *comm)
+{
+    port_work_begin();
+    post(c, comm);
 }
 
 static void wait_for(coll_call *c, tensor_request **request)
@@ -279,13 +284,49 @@ void run_call(const coll_problem *p, tensor_comm *comm, outcome *o)
     call_finish(&c, true, o);
 }
 
-void coll_run(const problem *base, outcome *o)
+/* ---- The family's three steps ---- */
+
+void coll_prepare(void *call, const problem *base, const sequence *s, int place, outcome *o)
 {
+    coll_call *c = call;
     const coll_problem *p = as_collective(base);
-    tensor_comm *comm = shared_comm(p->route, o);
+    tensor_comm *comm = p->own_communicator
+                            ? new_comm(p->route, o)
+                            : shared_comm(p->route, s->pace == PACE_QUEUED ? 0 : place, o);
     if (!comm)
         return;
-    run_call(p, comm, o);
+    call_prepare(c, p, world_rank(), o);
+    c->comm = comm;
+    c->sequence = *s;
+    c->p.nonblocking |= s->pace == PACE_COMMUNICATORS;
+}
+
+/* A request, and the text of an error, belong to the thread that made the call. */
+void coll_start(void *call, outcome *o)
+{
+    coll_call *c = call;
+    if (!c->comm)
+        return;
+    post(c, c->comm);
+    if (c->sequence.pace == PACE_THREADS) {
+        wait_for(c, &c->request);
+        wait_for(c, &c->second_request);
+    }
+    if (!c->p.base.expect_error)
+        succeeded(o, problem_rule(&c->p.base), c->result);
+}
+
+void coll_finish(void *call, outcome *o)
+{
+    coll_call *c = call;
+    const coll_problem *p = &c->p;
+    tensor_comm *comm = c->comm;
+    if (!comm)
+        return;
+    /* Comparing bits would bring the ranks of a sequence into step, and so hide their races. */
+    call_finish(c, !c->sequence.rounds, o);
+    if (p->own_communicator && !o->stranded)
+        tensor_comm_free(comm);
     if (!p->base.expect_error || o->stranded)
         return;
 

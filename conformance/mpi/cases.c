@@ -11,8 +11,6 @@
  * each block once the world's data would pass this. */
 #define WORLD_BYTES (INT64_C(1) << 24)
 
-#define IN_TURN(turn, list) (list)[(turn) % COUNT(list)]
-
 static const int64_t boundaries[] = {BOUNDARIES_1_0};
 /* 0, 1, and either side of each boundary. */
 #define LENGTH_COUNT (2 + 2 * COUNT(boundaries))

@@ -82,6 +82,7 @@ typedef enum route {
     ROUTE_MESSAGES_CHUNKED,
     ROUTE_UNCHECKED, /* Without the agreement check. */
     ROUTE_MESSAGES_UNCHECKED,
+    ROUTE_BACKGROUND, /* The library's progress thread advances non-blocking calls. */
     ROUTE_COUNT
 } route;
 
@@ -115,6 +116,7 @@ typedef struct coll_problem {
     const int64_t **splits;  /* Null, or a list for each rank. */
     const int *destinations; /* Point to point: for each rank a peer, or -1. */
     route route;
+    bool own_communicator; /* One is made for this call, and freed after it. */
     int expect_rank; /* 0, or 1 + a rank that the expected error names. */
 } coll_problem;
 
@@ -164,7 +166,9 @@ rule_set coll_rules(const problem *base);
 result_kind coll_result_kind(const problem *base);
 problem *coll_read(struct reader *r, int op);
 void coll_write(struct json_t *entry, const problem *base);
-void coll_run(const problem *base, outcome *o);
+void coll_prepare(void *call, const problem *base, const sequence *s, int place, outcome *o);
+void coll_start(void *call, outcome *o);
+void coll_finish(void *call, outcome *o);
 struct bound coll_bound(const problem *base, int rank, int64_t index, const criteria *by,
                         bool any_order);
 struct predictor coll_predictor(const problem *base, int rank, const sample *expected);

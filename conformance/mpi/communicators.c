@@ -1,4 +1,4 @@
-/* The library's communicators over the team: one for each route, shared between cases. */
+/* The library's communicators over the team: a few for each route, shared between cases. */
 #include "call.h"
 
 #include "runner/rank/port_under_test.h"
@@ -7,10 +7,10 @@
 
 #define SMALL_CHUNK_BYTES 256
 
-static tensor_comm *shared[ROUTE_COUNT];
+static tensor_comm *shared[ROUTE_COUNT][MOST_COMMUNICATORS];
 
 static const struct {
-    bool messages, chunked, unchecked;
+    bool messages, chunked, unchecked, background;
     tensor_algorithm algorithm;
 } routes[ROUTE_COUNT] = {
     [ROUTE_MESSAGES] = {.messages = true},
@@ -22,6 +22,7 @@ static const struct {
     [ROUTE_MESSAGES_CHUNKED] = {.messages = true, .chunked = true},
     [ROUTE_UNCHECKED] = {.unchecked = true},
     [ROUTE_MESSAGES_UNCHECKED] = {.messages = true, .unchecked = true},
+    [ROUTE_BACKGROUND] = {.background = true},
 };
 
 tensor_comm *new_comm(route way, outcome *o)
@@ -36,6 +37,8 @@ tensor_comm *new_comm(route way, outcome *o)
         c.algorithm = routes[way].algorithm;
     if (routes[way].chunked)
         c.chunk_bytes = SMALL_CHUNK_BYTES;
+    if (!routes[way].background)
+        c.progress = TENSOR_PROGRESS_CALLER;
     c.timeout = watch_seconds();
 
     tensor_comm *comm = NULL;
@@ -43,20 +46,22 @@ tensor_comm *new_comm(route way, outcome *o)
     return comm;
 }
 
-tensor_comm *shared_comm(route way, outcome *o)
+tensor_comm *shared_comm(route way, int number, outcome *o)
 {
-    if (!shared[way])
-        shared[way] = new_comm(way, o);
-    if (shared[way])
-        tensor_comm_set_timeout(shared[way], watch_seconds());
-    return shared[way];
+    tensor_comm **comm = &shared[way][number];
+    if (!*comm)
+        *comm = new_comm(way, o);
+    if (*comm)
+        tensor_comm_set_timeout(*comm, watch_seconds());
+    return *comm;
 }
 
 void coll_release(void)
 {
-    for (int way = 0; way < ROUTE_COUNT; way++) {
-        if (shared[way])
-            tensor_comm_free(shared[way]);
-        shared[way] = NULL;
-    }
+    for (int way = 0; way < ROUTE_COUNT; way++)
+        for (tensor_comm **comm = shared[way]; comm < shared[way] + MOST_COMMUNICATORS; comm++) {
+            if (*comm)
+                tensor_comm_free(*comm);
+            *comm = NULL;
+        }
 }

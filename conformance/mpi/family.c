@@ -2,16 +2,23 @@
 
 #include "runner/cases/goldens.h"
 #include "runner/judge/compare.h"
+#ifdef HAVE_MPI
+#include "call.h"
+#endif
 
 golden_file collective_goldens = {.name = "collectives.safetensors"};
 
 const family collective_family = {
     .title = "collectives",
     .uses_ranks = true,
-    .goldens = &collective_goldens,
+    .prefix = "coll.",
+    .goldens = {&collective_goldens},
 #ifdef HAVE_MPI
     .offer = coll_offer,
-    .run = coll_run,
+    .call_size = sizeof(coll_call),
+    .prepare = coll_prepare,
+    .start = coll_start,
+    .finish = coll_finish,
     .release = coll_release,
 #endif
     .name = coll_name,

@@ -26,7 +26,7 @@ ASSERT_COMPLETE(op_table, OP_COUNT);
 const char *const route_names[] = {
     "auto",      "messages",           "latency",  "messages_latency",
     "bandwidth", "messages_bandwidth", "chunk256", "messages_chunk256",
-    "unchecked", "messages_unchecked"};
+    "unchecked", "messages_unchecked", "background"};
 ASSERT_COMPLETE(route_names, ROUTE_COUNT);
 
 bool is_legal(coll_op op, tensor_reduction reduction, tensor_dtype dtype)
@@ -151,8 +151,7 @@ rule_set coll_rules(const problem *base)
 {
     const coll_problem *p = as_collective(base);
     const bool rounds = coll_result_kind(base) == RESULT_BOUNDED;
-    const bool strided = p->base.memory == MEMORY_STRIDED || p->base.memory == MEMORY_REVERSED ||
-                         p->base.inputs->strides;
+    const bool strided = !is_dense(p->base.memory) || p->base.inputs->strides;
     return CITE(COLL_RESULT) | cite_if(reduces(p->op), CITE(COLL_REDUCTIONS)) |
            cite_if(rounds, CITE(COLL_ORDER)) |
            cite_if(rounds && is_narrow_float(p->base.dtype), CITE(COLL_ACCUMULATE)) |

@@ -239,7 +239,7 @@ static void play(const test_case *c, outcome *o)
 {
     const scenario *s = c->row;
     o->rules = s->rules;
-    tensor_comm *comm = shared_comm(s->row.route, o);
+    tensor_comm *comm = shared_comm(s->row.route, 0, o);
     if (comm)
         s->play(&s->row, c->ranks, comm, o);
 }

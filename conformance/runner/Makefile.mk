@@ -19,6 +19,8 @@ suite_sources += \
 	conformance/runner/judge/bound.h \
 	conformance/runner/judge/buffer.c \
 	conformance/runner/judge/buffer.h \
+	conformance/runner/judge/calls.c \
+	conformance/runner/judge/calls.h \
 	conformance/runner/judge/compare.c \
 	conformance/runner/judge/compare.h \
 	conformance/runner/judge/diagnosis.c \
@@ -80,4 +82,6 @@ suite_sources += \
 	conformance/runner/report/report.h \
 	conformance/runner/report/results.c \
 	conformance/runner/report/results.h \
+	conformance/runner/sequence.c \
+	conformance/runner/sequence.h \
 	conformance/runner/report/text.c

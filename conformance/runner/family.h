@@ -7,6 +7,7 @@
 #include "criteria.h"
 #include "outcome.h"
 #include "problem.h"
+#include "sequence.h"
 
 /* The runner's parts define these. */
 struct bound;       /* judge/bound.h */
@@ -27,11 +28,12 @@ typedef enum result_kind {
 
 typedef struct family {
     const char *title; /* For a heading, in lower case. */
+    const char *prefix; /* Of its built-in cases' names, such as "pool.". */
     bool uses_ranks;   /* Its cases run at each rank count, on a port that has collectives. */
 
     /* ---- Cases ---- */
 
-    struct golden_file *goldens; /* May be null. */
+    struct golden_file *goldens[EDITION_COUNT]; /* The file that each added, or null. */
     /* Offers the built-in cases that list->edition added. Null if this build has none. */
     void (*offer)(struct case_list *list);
     /* How a built-in case's name starts: the family, the operation, and then or later the type. */
@@ -51,8 +53,15 @@ typedef struct family {
 
     /* ---- Running ---- */
 
-    /* Makes the call on the open port, and judges it. Null if this build cannot. */
-    void (*run)(const problem *p, outcome *o);
+    /* A call on the open port has three steps, so that several can be under way at once. `call` is
+     * `call_size` zeroed bytes of scratch. All three are null if this build cannot make it. */
+    size_t call_size;
+    /* Puts the tensors in place, for call number `place` of a round. */
+    void (*prepare)(void *call, const problem *p, const sequence *s, int place, outcome *o);
+    /* Calls the library. It may run on any thread, so it uses no scratch and judges no tensor. */
+    void (*start)(void *call, outcome *o);
+    /* Waits for the call, judges it and frees its tensors. */
+    void (*finish)(void *call, outcome *o);
     /* Frees what cases share. Every rank calls it at the same point. May be null. */
     void (*release)(void);
 

@@ -126,6 +126,19 @@ static void set_seed(run_options *o, const flag *f, char *value)
     o->selection.seed = parse_integer(f, value, 0, LLONG_MAX);
 }
 
+static void set_max_bytes(run_options *o, const flag *f, char *value)
+{
+    static const char *const units[] = {"", "B", "K", "KiB", "M", "MiB", "G", "GiB"};
+    char *end;
+    errno = 0;
+    const long long number = strtoll(value, &end, 10);
+    const int unit = find_word(end + strspn(end, " "), units, COUNT(units));
+    if (errno || number < 1 || unit < 0 || number > LLONG_MAX >> unit / 2 * 10)
+        die("--%s: \"%s\" is not a whole number of bytes above 0, such as 65536, 64K, 16M or 1G",
+            f->name, value);
+    o->selection.max_bytes = number << unit / 2 * 10;
+}
+
 static void set_timeout(run_options *o, const flag *f, char *value)
 {
     char *end;
@@ -156,6 +169,12 @@ static const flag flags[] = {
     {"seed", "S", LIST | RUN, set_seed, 0, "for --random (default: 0)"},
     {"shard", "I/N", LIST | RUN, set_shard, 0, "part I of N, counting from 1"},
     {"shuffle", "SEED", LIST | RUN, set_shuffle, 0, "another order within each rank count"},
+    {"max-bytes", "N", LIST | RUN, set_max_bytes, 0,
+     "leave out cases with a larger tensor; K, M or G may follow"},
+    {"first", "NAME", LIST | RUN, set_text, MEMBER(selection.first),
+     "only this case, and those after it at its rank count"},
+    {"last", "NAME", LIST | RUN, set_text, MEMBER(selection.last),
+     "only this case, and those before it at its rank count"},
     {"faults", NULL, LIST, set_true, MEMBER(faults), "list: the reference port's faults"},
     {"port", "NAME|FILE.so", RUN | BENCH, set_text, MEMBER(port.name), "the port (default: cpu)"},
     {"port-option", "KEY=VALUE", RUN | BENCH, add_port_option, 0, "passed to the port"},
@@ -168,6 +187,8 @@ static const flag flags[] = {
     {"timeout", "SECONDS", RUN, set_timeout, 0, "for each case (default: 60)"},
     {"repeat", "N", RUN, set_count, MEMBER(repeat), "run each case N times"},
     {"fail-fast", NULL, RUN, set_true, MEMBER(fail_fast), "stop at the first failure"},
+    {"no-rerun", NULL, RUN, set_true, MEMBER(no_rerun),
+     "do not run failures again, alone or to shrink them"},
     {"in-process", NULL, RUN, set_true, MEMBER(in_process),
      "for a debugger: start no other process"},
     {"resume", NULL, RUN, set_true, MEMBER(resume), "continue the run in the --json file"},

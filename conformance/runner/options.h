@@ -30,6 +30,8 @@ typedef struct selection {
     uint64_t seed;
     bool seeded, shuffle;
     uint64_t shuffle_seed;
+    int64_t max_bytes;        /* Of a case's largest tensor. 0: no limit. */
+    const char *first, *last; /* The names of the cases to start and end with, or null. */
 } selection;
 
 /* What they run on. */
@@ -56,7 +58,7 @@ typedef struct run_options {
     report_paths reports;
 
     const char *launcher;
-    bool exact, resume, fail_fast, in_process;
+    bool exact, resume, fail_fast, in_process, no_rerun;
     double timeout;
     int repeat;
     const char *expect;

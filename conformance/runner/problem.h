@@ -15,6 +15,12 @@ typedef enum memory_kind {
     MEMORY_STRIDED,    /* Gaps between elements and between rows. */
     MEMORY_REVERSED,   /* Column-major, with dimension 0 running backwards. */
     MEMORY_OWNED,      /* Outputs are the library's, and start with the wrong shape. */
+    MEMORY_READ_ONLY,  /* Inputs are in pages that cannot be written. */
+    MEMORY_BROADCAST,  /* An input has a stride of 0 in each dimension along which it is constant. */
+    MEMORY_PADDED,     /* Dense rows with gaps between them, as in a slice of a larger tensor. */
+    MEMORY_TRANSPOSED, /* The last two dimensions change places. */
+    MEMORY_PERMUTED,   /* Dimension 1 is the innermost. */
+    MEMORY_MIXED,      /* Each tensor, on each rank, has a kind of its own. */
     MEMORY_COUNT
 } memory_kind;
 
@@ -23,6 +29,17 @@ extern const char *const memory_names[];
 static const memory_kind memories_1_0[] = {MEMORY_ALIGNED,    MEMORY_UNALIGNED, MEMORY_PAGE_END,
                                            MEMORY_PAGE_START, MEMORY_STRIDED,   MEMORY_REVERSED,
                                            MEMORY_OWNED};
+
+static const memory_kind memories_1_1[] = {MEMORY_READ_ONLY,  MEMORY_BROADCAST, MEMORY_PADDED,
+                                           MEMORY_TRANSPOSED, MEMORY_PERMUTED,  MEMORY_MIXED};
+/* Dense kinds, which fast paths take and which cost a large case nothing more. */
+static const memory_kind dense_memories_1_1[] = {MEMORY_ALIGNED,   MEMORY_ALIGNED,  MEMORY_ALIGNED,
+                                                 MEMORY_UNALIGNED, MEMORY_PAGE_END, MEMORY_READ_ONLY};
+
+static inline bool is_dense(memory_kind memory)
+{
+    return memory <= MEMORY_PAGE_START || memory == MEMORY_OWNED || memory == MEMORY_READ_ONLY;
+}
 
 /* What every problem has. A family's own problem has this as its first member, `base`, and then the
  * arguments of its call. */
@@ -45,5 +62,7 @@ problem problem_new(const struct family *f, tensor_dtype dtype, int ranks);
 /* The rule that a wrong value breaks, and all the rules that the problem tests. */
 rule problem_rule(const problem *p);
 rule_set problem_rules(const problem *p);
+/* The size of the largest input or expected result. */
+int64_t problem_bytes(const problem *p);
 
 #endif

@@ -1,14 +1,20 @@
-"""Write the golden files and their manifest into a directory."""
+"""Write the golden files and their manifests into a directory."""
 
 import argparse
 import hashlib
 import json
 from pathlib import Path
 
-from . import collectives, pool, tensor
+from . import collectives, pool, seeded, tensor
 
 FORMAT_VERSION = 1
-SIZE_LIMIT = 15_000_000
+SIZE_LIMIT = 16_000_000
+
+# Each edition has a manifest for the files that it added, so an earlier one's never change.
+MANIFESTS = {
+    "manifest.json": {"pool": pool.build, "collectives": collectives.build, "tensor": tensor.build},
+    "manifest-1.1.json": {"seeded": seeded.build},
+}
 
 
 def main() -> None:
@@ -20,23 +26,18 @@ def main() -> None:
         parser.error("the generator checks its data with assertions, which -O turns off")
 
     files = {}
-    for part, build in (
-        ("pool", pool.build),
-        ("collectives", collectives.build),
-        ("tensor", tensor.build),
-    ):
-        store = build()
-        name = f"{part}.safetensors"
-        files[name] = store.serialize()
-        print(f"{name}: {len(store.problems)} problems, {len(files[name])} bytes")
+    for manifest, parts in MANIFESTS.items():
+        entries = {}
+        for part, build in parts.items():
+            store = build()
+            name = f"{part}.safetensors"
+            files[name] = content = store.serialize()
+            entries[name] = {"bytes": len(content), "sha256": hashlib.sha256(content).hexdigest()}
+            print(f"{name}: {len(store.problems)} problems, {len(content)} bytes")
+        text = json.dumps({"format_version": FORMAT_VERSION, "files": entries}, indent=2)
+        files[manifest] = f"{text}\n".encode()
     assert sum(map(len, files.values())) < SIZE_LIMIT, "the goldens are too large"
 
-    entries = {
-        name: {"bytes": len(content), "sha256": hashlib.sha256(content).hexdigest()}
-        for name, content in files.items()
-    }
-    manifest = json.dumps({"format_version": FORMAT_VERSION, "files": entries}, indent=2)
-    files["manifest.json"] = f"{manifest}\n".encode()
     directory.mkdir(parents=True, exist_ok=True)
     for name, content in files.items():
         (directory / name).write_bytes(content)

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 Extents = tuple[int, ...]
@@ -69,27 +70,35 @@ class Geometry:
         last = _ceil_div(room, stride)
         return last if last * stride - begin >= extent else last + 1
 
-    def _axis_windows(self, axis: int) -> list[Window]:
+    def spans(self, axis: int) -> Iterator[tuple[range, int]]:
+        """Each window's input cells along one axis, and their count with the declared padding."""
         extent = self.size[axis]
         if self.kind in ("global", "adaptive"):
-            count = self.output_size[axis] if self.kind == "adaptive" else 1
-            spans = (
-                range(i * extent // count, _ceil_div((i + 1) * extent, count)) for i in range(count)
-            )
-            return [Window(tuple(span), len(span)) for span in spans]
+            count = self._count(axis)
+            for i in range(count):
+                cells = range(i * extent // count, _ceil_div((i + 1) * extent, count))
+                yield cells, len(cells)
+            return
         begin, end = self.padding(axis)
-        windows = []
-        for output in range(self._fixed_count(axis)):
-            start = output * self._stride(axis) - begin
-            stop = min(start + self._reach(axis), extent + end)
-            taps = range(start, stop, self._dilation(axis))
-            windows.append(Window(tuple(x for x in range(extent) if x in taps), len(taps)))
-        if not windows or not all(window.cells for window in windows):
+        stride, reach, step = self._stride(axis), self._reach(axis), self._dilation(axis)
+        for start in range(-begin, self._count(axis) * stride - begin, stride):
+            cells = range(start if start >= 0 else start % step, min(start + reach, extent), step)
+            if not cells:
+                raise RefusedError(self)
+            yield cells, len(range(start, min(start + reach, extent + end), step))
+
+    def _count(self, axis: int) -> int:
+        if self.kind in ("global", "adaptive"):
+            return self.output_size[axis] if self.kind == "adaptive" else 1
+        if self._fixed_count(axis) < 1:
             raise RefusedError(self)
-        return windows
+        return self._fixed_count(axis)
+
+    def _axis_windows(self, axis: int) -> list[Window]:
+        return [Window(tuple(cells), padded_count) for cells, padded_count in self.spans(axis)]
 
     def result_size(self) -> Extents:
-        return tuple(len(self._axis_windows(axis)) for axis in range(len(self.size)))
+        return tuple(sum(1 for _ in self.spans(axis)) for axis in range(len(self.size)))
 
     def windows(self) -> list[Window]:
         """Every window of a plane, in the row-major order of the outputs."""

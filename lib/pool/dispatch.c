@@ -27,6 +27,17 @@ static bool is_written(const tensor_port_pool *request, int role)
            (role == TENSOR_ROLE_INDICES && request->pass == TENSOR_PORT_FORWARD);
 }
 
+/* An axis of extent 1 may have any stride in a dense tensor. A port that takes no strides gets the
+ * one that it would work out itself. */
+static tensor_port_array dense_array(const tensor_port_pool *request, const tensor_t *tensor)
+{
+    tensor_t dense = *tensor;
+    int64_t step = 1;
+    for (int dim = dense.ndim - 1; dim >= 0; step *= dense.shape[dim--])
+        dense.strides[dim] = step;
+    return tensor_pool_array(request, &dense);
+}
+
 /* Points the request at each tensor, or at a packed stand-in for it. */
 static tensor_status describe(tensor_port_pool *request, const tensor_t *const *tensors,
                               tensor_t *packed)
@@ -45,7 +56,9 @@ static tensor_status describe(tensor_port_pool *request, const tensor_t *const *
                 return status;
             tensor = &packed[role];
         }
-        *arrays[role] = tensor_pool_array(request, tensor);
+        *arrays[role] = tensor_device_has(tensor->storage->device, TENSOR_PORT_STRIDES)
+                            ? tensor_pool_array(request, tensor)
+                            : dense_array(request, tensor);
     }
     request->has_indices = tensors[TENSOR_ROLE_INDICES] != NULL;
     return TENSOR_OK;

@@ -29,7 +29,7 @@ static void parse(char *text, size_t size)
         if (p->family == &pool_family)
             small &= is_small(&as_pool(p)->grad_output) && is_small(&as_pool(p)->indices);
         if (small && !p->expect_error && !p->family->uses_ranks)
-            p->family->run(p, &o);
+            run_problem(p, &o);
         const record r = record_of(&o);
         json_decref(record_to_json(&r));
     }

@@ -6,10 +6,12 @@
 static const char *const operations[] = {"pool"};
 
 golden_file pool_goldens = {.name = "pool.safetensors"};
+golden_file seeded_goldens = {.name = "seeded.safetensors", .edition = EDITION_1_1};
 
 const family pool_family = {
     .title = "pooling",
-    .goldens = &pool_goldens,
+    .prefix = "pool.",
+    .goldens = {&pool_goldens, &seeded_goldens},
     .offer = pool_offer,
     .name = pool_name,
     .rule = pool_rule,
@@ -18,7 +20,10 @@ const family pool_family = {
     .operation_count = COUNT(operations),
     .read = pool_read,
     .write = pool_write,
-    .run = pool_run,
+    .call_size = sizeof(pool_call),
+    .prepare = pool_prepare,
+    .start = pool_start,
+    .finish = pool_finish,
     .result_kind = pool_result_kind,
     .allows = allows_either_zero,
     .bound = pool_bound,

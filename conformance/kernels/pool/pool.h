@@ -4,12 +4,13 @@
 
 #include "reference/reference.h"
 #include "runner/cases/case_list.h"
+#include "runner/judge/buffer.h"
 #include "runner/random/recipe.h"
 
 #include <tensor/pool.h>
 
 extern const family pool_family;
-extern struct golden_file pool_goldens;
+extern struct golden_file pool_goldens, seeded_goldens;
 
 /* What a case's name and the key "mode" call the operation. */
 typedef enum pool_mode {
@@ -42,6 +43,11 @@ typedef struct pool_problem {
     tensor_pool_options pool;
     sample grad_output, indices, expect_indices;
 } pool_problem;
+
+typedef struct pool_call {
+    const pool_problem *p;
+    buffer input, grad_output, indices, output, found;
+} pool_call;
 
 /* The shape is batch, channels and the spatial axes, in either layout. With `variant`, max gives
  * indices, and a gradient goes without the forward input. */
@@ -96,7 +102,9 @@ rule_set pool_rules(const problem *base);
 result_kind pool_result_kind(const problem *base);
 problem *pool_read(struct reader *r, int op);
 void pool_write(struct json_t *entry, const problem *base);
-void pool_run(const problem *base, outcome *o);
+void pool_prepare(void *call, const problem *base, const sequence *s, int place, outcome *o);
+void pool_start(void *call, outcome *o);
+void pool_finish(void *call, outcome *o);
 struct bound pool_bound(const problem *base, int rank, int64_t index, const criteria *by,
                         bool any_order);
 struct predictor pool_predictor(const problem *base, int rank, const sample *expected);

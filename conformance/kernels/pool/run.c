@@ -1,15 +1,10 @@
 /* Makes one pooling call under guard, and judges it. */
 #include "pool.h"
 
-#include "runner/judge/buffer.h"
 #include "runner/judge/compare.h"
 #include "runner/rank/port_under_test.h"
 
 #include <string.h>
-
-typedef struct pool_buffers {
-    buffer input, grad_output, indices, output, found;
-} pool_buffers;
 
 static void open_input(buffer *b, const char *name, const sample *s, const pool_problem *p,
                        outcome *o)
@@ -18,8 +13,11 @@ static void open_input(buffer *b, const char *name, const sample *s, const pool_
         buffer_open(b, name, port.device, s, p->base.memory, false, o);
 }
 
-static void open_buffers(pool_buffers *b, const pool_problem *p, outcome *o)
+void pool_prepare(void *call, const problem *base, const sequence *s, int place, outcome *o)
 {
+    (void)s, (void)place;
+    pool_call *b = call;
+    const pool_problem *p = b->p = as_pool(base);
     open_input(&b->input, "input", p->base.inputs, p, o);
     open_input(&b->grad_output, "grad_output", &p->grad_output, p, o);
     open_input(&b->indices, "indices", &p->indices, p, o);
@@ -39,7 +37,7 @@ static void open_buffers(pool_buffers *b, const pool_problem *p, outcome *o)
 }
 
 /* The gradient of max for a case that gives no indices: the port finds them first. */
-static tensor_status forward_then_backward(const pool_buffers *b, const pool_problem *p)
+static tensor_status forward_then_backward(const pool_call *b, const pool_problem *p)
 {
     tensor_t *values = NULL, *indices = NULL;
     tensor_status result;
@@ -53,7 +51,7 @@ static tensor_status forward_then_backward(const pool_buffers *b, const pool_pro
     return result;
 }
 
-static tensor_status make_call(const pool_buffers *b, const pool_problem *p)
+static tensor_status make_call(const pool_call *b, const pool_problem *p)
 {
     switch (p->pass) {
     case TENSOR_PORT_FORWARD:
@@ -96,7 +94,7 @@ static void compare_indices(const problem *p, const void *actual, outcome *o)
     compare(&c, actual, o);
 }
 
-static void check_results(pool_buffers *b, const pool_problem *p, outcome *o)
+static void check_results(pool_call *b, const pool_problem *p, outcome *o)
 {
     const void *values = buffer_read(&b->output, p->base.expect, o);
     if (values)
@@ -108,26 +106,32 @@ static void check_results(pool_buffers *b, const pool_problem *p, outcome *o)
         check_shape_call(p, o);
 }
 
-void pool_run(const problem *base, outcome *o)
+void pool_start(void *call, outcome *o)
 {
-    const pool_problem *p = as_pool(base);
-    pool_buffers b = {0};
-    open_buffers(&b, p, o);
-    if (o->status == STATUS_PASS) {
-        port_work_begin();
-        const tensor_status result = make_call(&b, p);
-        port_work_end(o);
-        if (p->base.expect_error) {
-            refused(o, problem_rule(&p->base), result, p->base.expect_message);
-            buffer_check_unchanged(&b.output, RULE_TENSOR_ERROR, o);
-            buffer_check_unchanged(&b.found, RULE_TENSOR_ERROR, o);
-        } else if (succeeded(o, problem_rule(&p->base), result)) {
-            check_results(&b, p, o);
-        }
+    const pool_call *b = call;
+    const problem *p = &b->p->base;
+    if (o->status != STATUS_PASS)
+        return;
+    const tensor_status result = make_call(b, b->p);
+    if (p->expect_error)
+        refused(o, problem_rule(p), result, p->expect_message);
+    else
+        succeeded(o, problem_rule(p), result);
+}
+
+void pool_finish(void *call, outcome *o)
+{
+    pool_call *b = call;
+    port_work_end(o);
+    if (b->p->base.expect_error) {
+        buffer_check_unchanged(&b->output, RULE_TENSOR_ERROR, o);
+        buffer_check_unchanged(&b->found, RULE_TENSOR_ERROR, o);
+    } else if (o->status == STATUS_PASS) {
+        check_results(b, b->p, o);
     }
-    buffer *const all[] = {&b.input, &b.grad_output, &b.indices, &b.output, &b.found};
+    buffer *const all[] = {&b->input, &b->grad_output, &b->indices, &b->output, &b->found};
     for (int i = 0; i < COUNT(all); i++) {
-        if (all[i] < &b.output)
+        if (all[i] < &b->output)
             buffer_check_unchanged(all[i], RULE_MEMORY_INPUTS, o);
         buffer_close(all[i]);
     }

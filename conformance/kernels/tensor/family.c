@@ -6,7 +6,8 @@ golden_file tensor_goldens = {.name = "tensor.safetensors"};
 
 const family tensor_family = {
     .title = "tensors",
-    .goldens = &tensor_goldens,
+    .prefix = "tensor.",
+    .goldens = {&tensor_goldens},
     .offer = tensor_op_offer,
     .name = tensor_op_name,
     .rule = tensor_op_rule,
@@ -15,7 +16,10 @@ const family tensor_family = {
     .operation_count = COUNT(tensor_op_names),
     .read = tensor_op_read,
     .write = tensor_op_write,
-    .run = tensor_op_run,
+    .call_size = sizeof(tensor_op_call),
+    .prepare = tensor_op_prepare,
+    .start = tensor_op_start,
+    .finish = tensor_op_finish,
     .result_kind = tensor_op_result_kind,
     .allows = tensor_op_allows,
     .predictor = tensor_op_predictor,

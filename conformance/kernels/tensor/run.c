@@ -1,30 +1,27 @@
 /* Makes one copy, fill, divide or scale under guard, and judges it. */
 #include "tensor_ops.h"
 
-#include "runner/judge/buffer.h"
 #include "runner/judge/compare.h"
 #include "runner/rank/port_under_test.h"
 
 #include <sched.h>
 
-static tensor_status copy_async(tensor_t *to, const tensor_t *from)
+static tensor_status wait_for(tensor_event *event)
 {
     enum { POLLS = 3 };
-    tensor_event *event;
-    const tensor_status result = tensor_copy_async(to, from, &event);
-    if (result)
-        return result;
     bool done = false;
     for (int i = 0; i < POLLS && !done && tensor_event_test(event, &done) == TENSOR_OK; i++)
         sched_yield();
     return tensor_event_wait(event);
 }
 
-static tensor_status make_call(const tensor_problem *p, tensor_t *output, const tensor_t *input)
+static tensor_status make_call(tensor_op_call *c)
 {
+    const tensor_problem *p = c->p;
+    tensor_t *output = c->output.tensor, *input = c->input.tensor;
     switch (p->op) {
     case TENSOR_PORT_COPY:
-        return p->nonblocking ? copy_async(output, input) : tensor_copy(output, input);
+        return p->nonblocking ? tensor_copy_async(output, input, &c->event) : tensor_copy(output, input);
     case TENSOR_PORT_DIVIDE: return tensor_divide(output, p->divisor);
     case TENSOR_PORT_SCALE: return tensor_scale(output, p->factor);
     default:
@@ -43,6 +40,13 @@ static memory_kind source_memory(const tensor_problem *p)
                                                : p->base.memory;
 }
 
+/* A transposing copy reads against the grain. */
+static memory_kind destination_memory(const tensor_problem *p)
+{
+    const bool transposes = p->base.memory == MEMORY_TRANSPOSED || p->base.memory == MEMORY_PERMUTED;
+    return transposes ? MEMORY_ALIGNED : p->base.memory;
+}
+
 static void open_copy(buffer *output, buffer *input, const tensor_problem *p, outcome *o)
 {
     tensor_device *peer = NULL;
@@ -54,38 +58,53 @@ static void open_copy(buffer *output, buffer *input, const tensor_problem *p, ou
     const sample poison = sample_poison(p->base.expect->present ? p->base.expect : &blank);
     buffer_open(input, "source", from, p->base.inputs, source_memory(p), false, o);
     buffer_open(output, "destination", p->path == COPY_DOWNLOAD ? NULL : port.device, &poison,
-                p->base.memory, true, o);
+                destination_memory(p), true, o);
     tensor_device_close(peer);
 }
 
-void tensor_op_run(const problem *base, outcome *o)
+void tensor_op_prepare(void *call, const problem *base, const sequence *s, int place, outcome *o)
 {
-    const tensor_problem *p = as_tensor_op(base);
-    buffer output = {0}, input = {0};
-    if (p->op == TENSOR_PORT_COPY)
-        open_copy(&output, &input, p, o);
+    (void)s, (void)place;
+    tensor_op_call *c = call;
+    c->p = as_tensor_op(base);
+    if (c->p->op == TENSOR_PORT_COPY)
+        open_copy(&c->output, &c->input, c->p, o);
     else
-        buffer_open(&output, "tensor", port.device, p->base.inputs, p->base.memory, true, o);
+        buffer_open(&c->output, "tensor", port.device, base->inputs, base->memory, true, o);
+}
 
-    if (o->status == STATUS_PASS) {
-        port_work_begin();
-        const tensor_status result = make_call(p, output.tensor, input.tensor);
-        port_work_end(o);
-        /* A copy that converts nothing is the work of the port's transfers, if it has any. */
-        o->reached_port |= p->op == TENSOR_PORT_COPY && p->to == p->base.dtype &&
-                           sample_numel(p->base.inputs) &&
-                           !(port.info->flags & TENSOR_PORT_HOST_MEMORY);
-        if (p->base.expect_error) {
-            refused(o, problem_rule(&p->base), result, p->base.expect_message);
-            buffer_check_unchanged(&output, RULE_TENSOR_ERROR, o);
-        } else if (succeeded(o, problem_rule(&p->base), result)) {
-            output.complete = p->nonblocking;
-            const void *values = buffer_read(&output, p->base.expect, o);
-            if (values)
-                compare_result(&port.criteria, &p->base, 0, values, o);
-        }
-        buffer_check_unchanged(&input, RULE_MEMORY_INPUTS, o);
+void tensor_op_start(void *call, outcome *o)
+{
+    tensor_op_call *c = call;
+    const problem *p = &c->p->base;
+    if (o->status != STATUS_PASS)
+        return;
+    const tensor_status result = make_call(c);
+    /* A copy that converts nothing is the work of the port's transfers, if it has any. */
+    o->reached_port |= c->p->op == TENSOR_PORT_COPY && c->p->to == p->dtype &&
+                       sample_numel(p->inputs) && !(port.info->flags & TENSOR_PORT_HOST_MEMORY);
+    if (p->expect_error)
+        refused(o, problem_rule(p), result, p->expect_message);
+    else
+        succeeded(o, problem_rule(p), result);
+}
+
+void tensor_op_finish(void *call, outcome *o)
+{
+    tensor_op_call *c = call;
+    const problem *p = &c->p->base;
+    if (c->event)
+        succeeded(o, problem_rule(p), wait_for(c->event));
+    port_work_end(o);
+    c->output.complete = c->event;
+    if (p->expect_error) {
+        buffer_check_unchanged(&c->output, RULE_TENSOR_ERROR, o);
+    } else if (o->status == STATUS_PASS) {
+        const void *values = buffer_read(&c->output, p->expect, o);
+        if (values)
+            compare_result(&port.criteria, p, 0, values, o);
     }
-    buffer_close(&output);
-    buffer_close(&input);
+    buffer_check_unchanged(&c->input, RULE_MEMORY_INPUTS, o);
+    buffer_close(&c->output);
+    buffer_close(&c->input);
 }

@@ -4,6 +4,7 @@
 
 #include "reference/reference.h"
 #include "runner/cases/case_list.h"
+#include "runner/judge/buffer.h"
 #include "runner/random/recipe.h"
 
 extern const family tensor_family;
@@ -35,6 +36,12 @@ typedef struct tensor_problem {
     sample fill; /* The value to fill with, as f64 or i64. */
 } tensor_problem;
 
+typedef struct tensor_op_call {
+    const tensor_problem *p;
+    buffer input, output;
+    tensor_event *event; /* Of a copy that is under way. */
+} tensor_op_call;
+
 /* With `variant`, a fill's value is an integer. */
 typedef struct tensor_recipe {
     recipe base;
@@ -64,7 +71,9 @@ rule_set tensor_op_rules(const problem *base);
 result_kind tensor_op_result_kind(const problem *base);
 problem *tensor_op_read(struct reader *r, int op);
 void tensor_op_write(struct json_t *entry, const problem *base);
-void tensor_op_run(const problem *base, outcome *o);
+void tensor_op_prepare(void *call, const problem *base, const sequence *s, int place, outcome *o);
+void tensor_op_start(void *call, outcome *o);
+void tensor_op_finish(void *call, outcome *o);
 struct predictor tensor_op_predictor(const problem *base, int rank, const sample *expected);
 void tensor_op_draw(recipe *base, uint64_t *hash);
 problem *tensor_op_outline(const recipe *base);

@@ -140,7 +140,8 @@ static void offer_entry(case_list *list, file_row row, bool without_port)
     p->family->name(p, name, sizeof name);
     test_case c = {.name = member_text(row.entry, "name"),
                    .kind = name,
-                   .without_port = without_port,
+                   .bytes = problem_bytes(p),
+.without_port = without_port,
                    .build = build,
                    .row = &row};
     if (row.built_in) {

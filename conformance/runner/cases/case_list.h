@@ -12,10 +12,15 @@ typedef struct test_case {
     const char *kind; /* For a user's case: how a built-in name for it would start. */
     int ranks;        /* Of its list. */
     tier tier;        /* The smallest that holds it. */
-    int64_t huge;     /* For a case above 2^31 elements: the bytes of memory that it needs. */
+    int64_t bytes;    /* Of its largest tensor. */
+    int64_t huge;     /* For a case that takes much of a machine: the bytes of memory that it needs. */
     /* In the selected edition the library refused this call, so it must not reach the port. */
     bool without_port;
-    /* Either the case is one problem, or it runs itself. */
+    /* It reaches a kernel of the CPU port's, and would cost another port gigabytes. */
+    bool only_for_cpu;
+    sequence sequence;
+    int step; /* While a sequence runs: the number of the call to build, from 0. */
+    /* Either the case is a problem for each call, or it runs itself. */
     const problem *(*build)(const struct test_case *c, int rank);
     void (*run)(const struct test_case *c, outcome *o);
     const void *row; /* What those two need to know. */
@@ -24,17 +29,21 @@ typedef struct test_case {
 typedef struct case_list {
     test_case *cases;
     int count, ranks;
+    int left_out; /* By --max-bytes. */
 
     /* While the list is being made */
     const selection *selection;
     edition edition; /* The one whose new cases are being offered. */
+    tier tier;       /* The largest that is taken from it. */
     struct json_t *names;
 } case_list;
 
 case_list case_list_begin(const selection *s, int ranks);
+/* Whether a case of this tier, whose name starts so, could be selected. It saves making names. */
+bool may_offer(const case_list *list, tier t, const char *start);
 /* Adds a copy of the case and its row, if it is selected and its name is new. */
 void offer_case(case_list *list, test_case c, size_t row_size);
-/* Ends the making, and shuffles the cases if the selection says so. */
+/* Ends the making. Applies --shuffle, and then --first and --last. */
 void case_list_end(case_list *list);
 void case_list_free(case_list *list);
 

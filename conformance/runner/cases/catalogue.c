@@ -16,6 +16,10 @@ static const int *const tier_ranks_1_0[TIER_COUNT] = {
     (const int[]){1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 32, 64, 0},
 };
 
+/* Worlds that split into equal groups of a size other than a power of two. The standard tier gives
+ * them the cases of 1.1, and those of 1.0 that are in the smoke tier. */
+static const int reduced_ranks_1_1[] = {6, 9, 12};
+
 static int ascending(const void *a, const void *b)
 {
     return *(const int *)a - *(const int *)b;
@@ -31,6 +35,15 @@ static void add_rank_count(catalogue *c, int ranks)
     qsort(c->rank_counts, c->count, sizeof ranks, ascending);
 }
 
+static void add_tier_ranks(catalogue *c)
+{
+    for (const int *ranks = tier_ranks_1_0[c->selection->tier]; *ranks; ranks++)
+        add_rank_count(c, *ranks);
+    c->reduces = c->selection->tier == TIER_STANDARD && c->selection->edition >= EDITION_1_1;
+    for (int i = 0; c->reduces && i < COUNT(reduced_ranks_1_1); i++)
+        add_rank_count(c, reduced_ranks_1_1[i]);
+}
+
 catalogue catalogue_open(const selection *s, int world)
 {
     catalogue c = {.selection = s, .file = s->cases ? case_file_load(s->cases) : NULL};
@@ -44,8 +57,7 @@ catalogue catalogue_open(const selection *s, int world)
     else if (world)
         add_rank_count(&c, world);
     else
-        for (const int *ranks = tier_ranks_1_0[s->tier]; *ranks; ranks++)
-            add_rank_count(&c, *ranks);
+        add_tier_ranks(&c);
     return c;
 }
 
@@ -83,13 +95,20 @@ static void offer_random_cases(const catalogue *c, case_list *list)
     }
 }
 
-static void offer_built_in_cases(case_list *list)
+static void offer_built_in_cases(const catalogue *c, case_list *list)
 {
-    for (const family *const *f = families; *f; f++)
-        if ((*f)->offer && (*f)->uses_ranks == (list->ranks > 0))
-            for (list->edition = EDITION_1_0; list->edition <= list->selection->edition;
-                 list->edition++)
-                (*f)->offer(list);
+    bool is_reduced = false;
+    for (int i = 0; i < COUNT(reduced_ranks_1_1); i++)
+        is_reduced |= c->reduces && list->ranks == reduced_ranks_1_1[i];
+    for (const family *const *f = families; *f; f++) {
+        if (!(*f)->offer || (*f)->uses_ranks != (list->ranks > 0) ||
+            !may_offer(list, TIER_SMOKE, (*f)->prefix))
+            continue;
+        for (list->edition = EDITION_1_0; list->edition <= c->selection->edition; list->edition++) {
+            list->tier = is_reduced && list->edition == EDITION_1_0 ? TIER_SMOKE : c->selection->tier;
+            (*f)->offer(list);
+        }
+    }
 }
 
 case_list select_cases(const catalogue *c, int ranks)
@@ -100,7 +119,7 @@ case_list select_cases(const catalogue *c, int ranks)
     else if (c->selection->random)
         offer_random_cases(c, &list);
     else
-        offer_built_in_cases(&list);
+        offer_built_in_cases(c, &list);
     case_list_end(&list);
     return list;
 }

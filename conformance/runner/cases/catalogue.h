@@ -8,6 +8,7 @@
 typedef struct catalogue {
     const selection *selection;
     int *rank_counts, count; /* Ascending, from 0. Each has a list of cases. */
+    bool reduces;            /* Some of them have only a reduced set. */
     struct json_t *file;     /* The cases of --cases, or null. */
 } catalogue;
 

@@ -11,48 +11,60 @@
 #define MAX_FILE_BYTES ((size_t)64 << 20)
 #define LENGTH_BYTES 8
 
-static json_t *manifest;
-static checksum manifest_sum;
+typedef struct manifest {
+    char *directory, *name, *text;
+    json_t *root;
+} manifest;
+
+static manifest manifests[EDITION_COUNT];
 
 /* An installed or copied tree is found from the program's place. A build outside the source tree
- * has a link there, which configure makes. */
-static const char *directory(void)
+ * has a link there, which configure makes. A directory that the user names may be an earlier
+ * release's, and then serves only for the editions that it has. */
+static char *directory_for(edition e, const char *name)
 {
-    static char *found;
     const char *chosen = getenv("TENSOR_GOLDENS");
-    if (chosen && *chosen)
-        return chosen;
-    if (!found) {
-        char *installed = locate("../share/" PACKAGE "/golden", GOLDEN_DIR);
-        found = locate("../golden/data", installed);
-        free(installed);
+    if (chosen && *chosen) {
+        char *path = format_text("%s/%s", chosen, name);
+        const bool serves = e == EDITION_1_0 || access(path, F_OK) == 0;
+        free(path);
+        if (serves)
+            return format_text("%s", chosen);
     }
+    char *installed = locate("../share/" PACKAGE "/golden", GOLDEN_DIR);
+    char *found = locate("../golden/data", installed);
+    free(installed);
     return found;
 }
 
-static void load_manifest(void)
+static const manifest *manifest_of(edition e)
 {
-    char *path = format_text("%s/manifest.json", directory());
+    manifest *m = &manifests[e];
+    if (m->root)
+        return m;
+    m->name = e == EDITION_1_0 ? format_text("manifest.json")
+                               : format_text("manifest-%s.json", edition_names[e]);
+    m->directory = directory_for(e, m->name);
+    char *path = format_text("%s/%s", m->directory, m->name);
     size_t size;
-    char *text = read_file(path, MAX_FILE_BYTES, &size);
+    m->text = read_file(path, MAX_FILE_BYTES, &size);
     json_error_t error;
     json_t *files_member;
     int version;
-    manifest = json_loadb(text, size, JSON_REJECT_DUPLICATES, &error);
-    if (!manifest || json_unpack_ex(manifest, &error, JSON_STRICT, "{si so}", "format_version",
-                                    &version, "files", &files_member))
+    m->root = json_loadb(m->text, size, JSON_REJECT_DUPLICATES, &error);
+    if (!m->root || json_unpack_ex(m->root, &error, JSON_STRICT, "{si so}", "format_version",
+                                   &version, "files", &files_member))
         die("%s: not a manifest of goldens: %s", path, error.text);
     if (version != FORMAT_VERSION)
         die("%s: format version %d, and this suite reads %d", path, version, FORMAT_VERSION);
-    manifest_sum = checksum_of(text, size);
-    free(text);
     free(path);
+    return m;
 }
 
 const char *golden_path(golden_file *file)
 {
     if (!file->path)
-        file->path = format_text("%s/%s", directory(), file->name);
+        file->path = format_text("%s/%s", manifest_of(file->edition)->directory, file->name);
     return file->path;
 }
 
@@ -60,25 +72,33 @@ static void load_bytes(golden_file *file)
 {
     if (file->bytes)
         return;
-    if (!manifest)
-        load_manifest();
+    const manifest *m = manifest_of(file->edition);
     const char *path = golden_path(file), *sum;
     json_int_t size;
-    if (json_unpack(manifest, "{s{s{sI ss}}}", "files", file->name, "bytes", &size, "sha256", &sum))
-        die("%s: manifest.json gives no size and checksum for it", path);
+    if (json_unpack(m->root, "{s{s{sI ss}}}", "files", file->name, "bytes", &size, "sha256", &sum))
+        die("%s: %s gives no size and checksum for it", path, m->name);
     file->bytes = read_file(path, MAX_FILE_BYTES, &file->size);
     if ((json_int_t)file->size != size)
-        die("%s: has %zu bytes, and manifest.json says %lld", path, file->size, size);
+        die("%s: has %zu bytes, and %s says %lld", path, file->size, m->name, size);
     if (strcmp(checksum_of(file->bytes, size).hex, sum) != 0)
-        die("%s: altered: its checksum is not the one in manifest.json", path);
+        die("%s: altered: its checksum is not the one in %s", path, m->name);
 }
 
-const char *goldens_verify(void)
+const char *goldens_verify(edition e)
 {
-    for (const family *const *f = families; *f; f++)
-        if ((*f)->goldens)
-            load_bytes((*f)->goldens);
-    return manifest_sum.hex;
+    static checksum sum;
+    char *joined = format_text("%s", "");
+    for (edition added = EDITION_1_0; added <= e; added++) {
+        for (const family *const *f = families; *f; f++)
+            if ((*f)->goldens[added])
+                load_bytes((*f)->goldens[added]);
+        char *longer = format_text("%s%s", joined, manifest_of(added)->text);
+        free(joined);
+        joined = longer;
+    }
+    sum = checksum_of(joined, strlen(joined));
+    free(joined);
+    return sum.hex;
 }
 
 static uint64_t header_length(const char *bytes)

@@ -4,16 +4,18 @@
 
 #include "reader.h"
 
-/* A family defines one, with only its name. The rest is filled in when it is first needed. */
+/* A family defines one, with only its name and edition. The rest is filled in when it is first needed. */
 typedef struct golden_file {
     const char *name;
+    edition edition; /* That added it, and whose manifest lists it. */
     char *path, *bytes;
     size_t size;
     json_t *header, *problems;
 } golden_file;
 
-/* Checks every family's file against the manifest, and returns the manifest's own SHA-256. */
-const char *goldens_verify(void);
+/* Checks every file that an edition uses against its manifest. Returns the SHA-256 of the manifests,
+ * joined in their order. */
+const char *goldens_verify(edition e);
 const char *golden_path(golden_file *file);
 /* The file's list of problems. */
 const json_t *golden_problems(golden_file *file);

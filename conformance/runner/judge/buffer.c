@@ -1,5 +1,6 @@
 #include "buffer.h"
 
+#include "base/hash.h"
 #include "compare.h"
 #include "runner/rank/world.h"
 
@@ -10,34 +11,109 @@
 #include <unistd.h>
 
 #define GUARD_BYTES 256
+#define KEPT_ROOMS 64
 
 static bool host_can_read(const tensor_device *device)
 {
     return tensor_device_info(device)->flags & TENSOR_PORT_HOST_MEMORY;
 }
 
+/* ---- Strides ---- */
+
+/* The dimension that is number `i` in memory, counting from the innermost. */
+static int dimension_at(memory_kind memory, int ndim, int i)
+{
+    if (memory == MEMORY_REVERSED)
+        return i;
+    if (memory == MEMORY_TRANSPOSED && ndim > 1 && i < 2)
+        return ndim - 2 + i;
+    if (memory == MEMORY_PERMUTED && ndim > 1 && i < ndim - 1)
+        return i ? ndim - i : 1;
+    return ndim - 1 - i;
+}
+
 static void choose_strides(buffer *b, memory_kind memory)
 {
     const sample *s = &b->contents;
+    const bool has_gaps = memory == MEMORY_STRIDED || memory == MEMORY_PADDED;
     int64_t step = memory == MEMORY_STRIDED ? 2 : 1;
     for (int i = 0; i < s->ndim; i++) {
-        const int dim = memory == MEMORY_REVERSED ? i : s->ndim - 1 - i;
-        b->strides[dim] = s->strides                              ? s->strides[dim]
+        const int dim = dimension_at(memory, s->ndim, i);
+        b->strides[dim] = s->shape[dim] != b->shape[dim]          ? 0
+                          : s->strides                            ? s->strides[dim]
                           : memory == MEMORY_REVERSED && dim == 0 ? -step
                                                                   : step;
-        step = step * (s->shape[dim] ? s->shape[dim] : 1) + (memory == MEMORY_STRIDED ? 3 : 0);
+        step = step * (s->shape[dim] ? s->shape[dim] : 1) + (has_gaps ? 3 : 0);
     }
-    b->dense = !s->strides && memory != MEMORY_STRIDED && memory != MEMORY_REVERSED;
+    b->dense = !s->strides && (is_dense(memory) || memory == MEMORY_BROADCAST);
+    b->gapless = !s->strides && !has_gaps;
+}
+
+/* Neighbouring ranks alternate between dense kinds and others. */
+static memory_kind kind_for(const char *name, const sample *contents, memory_kind memory)
+{
+    static const memory_kind kinds_1_1[] = {MEMORY_ALIGNED,   MEMORY_STRIDED,  MEMORY_UNALIGNED,
+                                            MEMORY_TRANSPOSED, MEMORY_ALIGNED,  MEMORY_PADDED,
+                                            MEMORY_READ_ONLY, MEMORY_REVERSED};
+    const uint64_t hash = hash_mix(hash_text(name) + sample_numel(contents) + contents->dtype);
+    return memory == MEMORY_MIXED ? IN_TURN(hash / 2 + world_rank(), kinds_1_1) : memory;
+}
+
+/* ---- Memory ---- */
+
+static struct {
+    const char *name;
+    room room;
+} kept[KEPT_ROOMS];
+static int kept_count;
+static bool keeping;
+
+static void free_room(const room *r)
+{
+    tensor_free(r->storage);
+    if (r->mapped)
+        munmap(r->block, r->bytes);
+    else
+        free(r->block);
+}
+
+void keep_addresses(bool keep)
+{
+    keeping = keep;
+    while (!keep && kept_count)
+        free_room(&kept[--kept_count].room);
+}
+
+/* A room that will be kept has space to spare, so that a longer tensor can follow a shorter. */
+static void find_room(buffer *b)
+{
+    for (int i = 0; i < kept_count; i++)
+        if (strcmp(kept[i].name, b->name) == 0 && kept[i].room.device == b->room.device &&
+            kept[i].room.bytes >= b->size) {
+            b->room = kept[i].room;
+            kept[i] = kept[--kept_count];
+            return;
+        }
+    b->room.bytes = keeping ? 3 * b->size : b->size;
+    if (posix_memalign(&b->room.block, GUARD_BYTES, b->room.bytes))
+        die("out of memory for %" PRId64 " bytes", b->room.bytes);
 }
 
 static void map_between_unreadable_pages(buffer *b, bool at_end)
 {
-    const size_t page = sysconf(_SC_PAGESIZE), inner = (b->size + page - 1) / page * page;
-    b->mapped = inner + 2 * page;
-    b->block = mmap(NULL, b->mapped, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (b->block == MAP_FAILED || mprotect((char *)b->block + page, inner, PROT_READ | PROT_WRITE))
-        die("out of memory for %zu bytes", b->mapped);
-    b->image = (char *)b->block + page + (at_end ? inner - b->size : 0);
+    const int64_t page = sysconf(_SC_PAGESIZE), inner = (b->size + page - 1) / page * page;
+    char *block = mmap(NULL, inner + 2 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (block == MAP_FAILED || mprotect(block + page, inner, PROT_READ | PROT_WRITE))
+        die("out of memory for %" PRId64 " bytes", inner);
+    b->room = (room){block, inner + 2 * page, true, b->room.device, NULL};
+    b->image = block + page + (at_end ? inner - b->size : 0);
+}
+
+static void forbid_writing(const room *r)
+{
+    const int64_t page = sysconf(_SC_PAGESIZE);
+    if (mprotect((char *)r->block + page, r->bytes - 2 * page, PROT_READ))
+        die("cannot make %" PRId64 " bytes read-only", r->bytes);
 }
 
 static void make_image(buffer *b, memory_kind memory)
@@ -52,13 +128,15 @@ static void make_image(buffer *b, memory_kind memory)
         memory == MEMORY_PAGE_START ? 0 : GUARD_BYTES + (memory == MEMORY_UNALIGNED ? size : 0);
     b->origin = front + below;
     b->size = b->origin + above + (memory == MEMORY_PAGE_END ? 0 : GUARD_BYTES);
-    if (memory == MEMORY_PAGE_END || memory == MEMORY_PAGE_START)
+    if (memory == MEMORY_PAGE_END || memory == MEMORY_PAGE_START || memory == MEMORY_READ_ONLY) {
         map_between_unreadable_pages(b, memory == MEMORY_PAGE_END);
-    else if (posix_memalign(&b->block, GUARD_BYTES, b->size))
-        die("out of memory for %" PRId64 " bytes", b->size);
-    else
-        b->image = b->block;
+    } else {
+        find_room(b);
+        b->image = b->room.block;
+    }
 }
+
+/* ---- Elements ---- */
 
 /* Where element `index` lies, in elements from the origin. */
 static int64_t place_of(const buffer *b, int64_t index)
@@ -88,14 +166,9 @@ static void move_elements(const buffer *b, char *dense, motion how)
                            how == COVER ? guards : load_bits(s->dtype, dense, i));
 }
 
-static int64_t dense_bytes(const sample *s)
-{
-    return sample_numel(s) * (int64_t)tensor_dtype_size(s->dtype);
-}
-
 static void fill_image(const buffer *b)
 {
-    const int64_t bytes = dense_bytes(&b->contents);
+    const int64_t bytes = sample_bytes(&b->contents);
     if (b->dense) {
         memset(b->image, b->guard, b->origin);
         memset(b->image + b->origin + bytes, b->guard, b->size - b->origin - bytes);
@@ -126,19 +199,26 @@ static tensor_status place(buffer *b, tensor_device *device)
 {
     const sample *s = &b->contents;
     if (host_can_read(device))
-        return tensor_wrap(&b->tensor, device, b->image + b->origin, s->dtype, s->ndim, s->shape,
+        return tensor_wrap(&b->tensor, device, b->image + b->origin, s->dtype, s->ndim, b->shape,
                            b->strides);
-    tensor_status result;
-    if ((result = tensor_new(&b->remote, device, TENSOR_U8, 1, &b->size)) ||
+    const int64_t *bytes = b->room.mapped ? &b->size : &b->room.bytes;
+    tensor_status result =
+        b->room.storage ? TENSOR_OK : tensor_new(&b->room.storage, device, TENSOR_U8, 1, bytes);
+    if (result ||
+        (result = tensor_view(&b->remote, b->room.storage, 0, TENSOR_U8, 1, &b->size, NULL)) ||
         (result = exchange(b->remote, b->image, true)))
         return result;
-    return tensor_view(&b->tensor, b->remote, b->origin, s->dtype, s->ndim, s->shape, b->strides);
+    return tensor_view(&b->tensor, b->remote, b->origin, s->dtype, s->ndim, b->shape, b->strides);
 }
 
-static void lay_out(buffer *b, const char *name, const sample *contents, memory_kind memory,
-                    bool is_output)
+static void lay_out(buffer *b, const char *name, tensor_device *device, const sample *contents,
+                    memory_kind memory, bool is_output)
 {
-    *b = (buffer){.name = name, .contents = *contents};
+    *b = (buffer){.name = name, .contents = *contents, .room.device = device};
+    memcpy(b->shape, contents->shape, sizeof b->shape);
+    b->repeats = memory == MEMORY_BROADCAST && !is_output && !contents->strides;
+    if (b->repeats)
+        b->contents = sample_without_repeats(contents);
     /* A stray read of an input meets NaN or a large number. An output's guard differs from that and
      * from other ranks' guards, so that a guard copied onto it shows. */
     b->guard = is_output ? 0xa0 + world_rank() % 16 : is_float(contents->dtype) ? 0xff : 0x7b;
@@ -150,7 +230,10 @@ static void lay_out(buffer *b, const char *name, const sample *contents, memory_
 void buffer_open(buffer *b, const char *name, tensor_device *device, const sample *contents,
                  memory_kind memory, bool is_output, outcome *o)
 {
-    lay_out(b, name, contents, memory, is_output);
+    memory = kind_for(name, contents, memory);
+    lay_out(b, name, device, contents, memory, is_output);
+    if (memory == MEMORY_READ_ONLY && !is_output && host_can_read(device))
+        forbid_writing(&b->room);
     succeeded(o, RULE_TENSOR_SHAPE, place(b, device));
 }
 
@@ -183,7 +266,7 @@ void buffer_open_output(buffer *b, const char *name, tensor_device *device, tens
     poison.shape[1] = 1;
     poison.ndim = expected->ndim == 1 ? 2 : 1;
     poison.strides = NULL;
-    lay_out(b, name, &poison, MEMORY_PAGE_START, true);
+    lay_out(b, name, device, &poison, MEMORY_PAGE_START, true);
     succeeded(o, RULE_TENSOR_SHAPE, place_owned(b, device));
 }
 
@@ -208,24 +291,27 @@ static bool check_guards(const buffer *b, int64_t from, int64_t to, outcome *o)
 
 const void *buffer_read(buffer *b, const sample *expected, outcome *o)
 {
-    if (!b->tensor || !check_shape(b->name, b->tensor, expected, o) ||
+    if (!b->tensor || (!b->repeats && !check_shape(b->name, b->tensor, expected, o)) ||
         (!b->complete && !succeeded(o, RULE_TENSOR_COPY,
                                     tensor_device_synchronize(tensor_get_device(b->tensor)))) ||
         (b->remote && !succeeded(o, RULE_TENSOR_COPY, exchange(b->remote, b->image, false))))
         return NULL;
-    const int64_t bytes = dense_bytes(expected);
-    if (bytes > dense_bytes(&b->contents)) { /* The library has grown it. */
+    const int64_t bytes = sample_bytes(expected);
+    if (bytes > sample_bytes(&b->contents)) { /* The library has grown it. */
         char *grown = scratch(bytes);
         return succeeded(o, RULE_TENSOR_COPY, exchange(b->tensor, grown, false)) ? grown : NULL;
     }
     if (b->dense)
         return check_guards(b, 0, b->origin, o) &&
-                       check_guards(b, b->origin + dense_bytes(&b->contents), b->size, o)
+                       check_guards(b, b->origin + sample_bytes(&b->contents), b->size, o)
                    ? b->image + b->origin
                    : NULL;
     char *dense = scratch(bytes);
-
     move_elements(b, dense, GATHER);
+    if (b->gapless)
+        return check_guards(b, 0, GUARD_BYTES, o) && check_guards(b, b->size - GUARD_BYTES, b->size, o)
+                   ? dense
+                   : NULL;
     move_elements(b, dense, COVER);
     const bool intact = check_guards(b, 0, b->size, o);
     move_elements(b, dense, SCATTER);
@@ -243,9 +329,11 @@ void buffer_close(buffer *b)
 {
     tensor_free(b->tensor);
     tensor_free(b->remote);
-    if (b->mapped)
-        munmap(b->block, b->mapped);
-    else
-        free(b->block);
+    if (keeping && b->room.block && !b->room.mapped && kept_count < KEPT_ROOMS) {
+        kept[kept_count].name = b->name;
+        kept[kept_count++].room = b->room;
+    } else {
+        free_room(&b->room);
+    }
     *b = (buffer){0};
 }

@@ -5,19 +5,29 @@
 #include "runner/outcome.h"
 #include "runner/problem.h"
 
+/* The memory under a buffer. */
+typedef struct room {
+    void *block; /* The allocation or mapping that holds the image. */
+    int64_t bytes;
+    bool mapped;
+    tensor_device *device;
+    tensor_t *storage; /* As much of the device's memory, unless the host can read that. */
+} room;
+
 typedef struct buffer {
     tensor_t *tensor; /* What the call gets. Null in a zeroed buffer, which is fine to close. */
     const char *name;
-    sample contents; /* What it held before the call. */
+    sample contents; /* What it held before the call, without what a stride of 0 repeats. */
+    int64_t shape[TENSOR_MAX_DIMS]; /* Of the tensor. */
 
     tensor_t *remote; /* The device's copy of `image`, unless `tensor` wraps that itself. */
     char *image;      /* The elements and their guards. */
     int64_t size, origin, strides[TENSOR_MAX_DIMS];
-    bool dense;
+    bool dense, gapless; /* Row-major; and in any order, but with no guards between elements. */
+    bool repeats;        /* `shape` is not that of `contents`. */
     bool complete; /* By the call's own word, which a synchronise must not make good. */
     unsigned char guard;
-    void *block; /* The allocation or mapping that holds `image`. */
-    size_t mapped;
+    room room;
 } buffer;
 
 /* Places `contents` on the device. Failures go to `o`, and leave `tensor` null. */
@@ -32,5 +42,8 @@ const void *buffer_read(buffer *b, const sample *expected, outcome *o);
 /* Checks that the buffer is as it was opened. */
 void buffer_check_unchanged(buffer *b, rule broken, outcome *o);
 void buffer_close(buffer *b);
+
+/* While this is on, a buffer takes over the memory of a closed one of the same name, if it fits. */
+void keep_addresses(bool keep);
 
 #endif

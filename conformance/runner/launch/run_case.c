@@ -1,11 +1,14 @@
 #include "run_case.h"
 
+#include "runner/judge/calls.h"
 #include "runner/rank/memory_limit.h"
 #include "runner/rank/port_under_test.h"
 #include "runner/rank/supervisor.h"
 #include "runner/rank/world.h"
 
-/* A case above 2^31 elements gets this many times the timeout. */
+#include <string.h>
+
+/* A huge case gets this many times the timeout. */
 #define HUGE_PATIENCE 10
 
 void release_families(void)
@@ -15,12 +18,11 @@ void release_families(void)
             (*f)->release();
 }
 
-static void run_problem(const problem *p, outcome *o)
+static const problem *build_step(const void *context, int step)
 {
-    o->rules = problem_rules(p);
-    p->family->run(p, o);
-    /* A refusal is the library's, even if it fetched something from the port to decide. */
-    o->reached_port &= !p->expect_error;
+    test_case c = *(const test_case *)context;
+    c.step = step;
+    return c.build(&c, world_rank());
 }
 
 /* On the library's default device, which stands in for the port meanwhile. */
@@ -34,12 +36,19 @@ static void run_without_port(const problem *p, outcome *o)
     port = given;
 }
 
+static bool is_kept_from_port(const test_case *c)
+{
+    return c->without_port || (c->only_for_cpu && strcmp(tensor_device_name(port.device), "cpu") != 0);
+}
+
 static const char *obstacle(const test_case *c)
 {
     if (c->ranks && (!mpi_version() || !port_has_collectives()))
         return no_collectives_reason();
     if (c->ranks > world_size())
         return "the case needs more ranks than this world has";
+    if (c->ranks && c->sequence.pace == PACE_THREADS && !world_has_threads())
+        return "the MPI library does not give MPI_THREAD_MULTIPLE";
     if (c->huge && world_max(c->huge > memory_limit("")) > 0)
         return "the case needs more memory than this machine has, or lets this job use";
     return NULL;
@@ -53,7 +62,7 @@ static outcome run_once(const test_case *c)
     const bool takes_part =
         !reason && (c->ranks ? world_form_team(c->ranks) : !c->huge || world_rank() == 0);
     own_time_begin();
-    const problem *p = takes_part && !c->run ? c->build(c, world_rank()) : NULL;
+    const problem *p = takes_part && !c->run && !c->sequence.rounds ? c->build(c, world_rank()) : NULL;
     own_time_end();
     /* The library's timeout must not run while another rank is still building or reporting. */
     if (c->ranks)
@@ -61,9 +70,12 @@ static outcome run_once(const test_case *c)
     if (reason)
         o = unsupported(reason);
     else if (p)
-        (c->without_port ? run_without_port : run_problem)(p, &o);
+        (is_kept_from_port(c) ? run_without_port : run_problem)(p, &o);
     else if (takes_part && c->run)
         c->run(c, &o);
+    else if (takes_part)
+        run_sequence(&c->sequence, build_step, c, &o);
+    o.rules &= rules_of_edition(port.criteria.edition);
     scratch_reset();
     world_merge(&o);
     return o;

@@ -19,6 +19,11 @@ static double setup_seconds(const run_options *o)
     return o->timeout + 60;
 }
 
+static bool has_threaded_cases(const run_options *o)
+{
+    return o->selection.edition >= EDITION_1_1 && !o->selection.cases;
+}
+
 /* Reading a case file, and listing cases, are the suite's own work. */
 static catalogue open_catalogue(const run_options *o, int world)
 {
@@ -104,7 +109,7 @@ int work_share(run_options *o)
     char *ranges;
     const int ranks = (int)strtol(o->worker, &ranges, 10);
     if (ranks)
-        world_join(true);
+        world_join(true, has_threaded_cases(o));
     if (ranks && ranks != world_size())
         die("the launcher started a world of %d ranks, not %d: is it the launcher of %s?",
             world_size(), ranks, mpi_version());
@@ -206,12 +211,12 @@ int work_in_world(run_options *o)
         watch_start(setup_seconds(o), report_casualty, o);
     isolate_output(&o->reports);
     if (started_by_launcher())
-        world_join(!o->in_process);
+        world_join(!o->in_process, has_threaded_cases(o));
     /* The edition may have come from a report that only rank 0 can read. */
     world_broadcast(&o->selection.edition, sizeof o->selection.edition, 0);
     catalogue cases = open_catalogue(o, world_size());
     if (!started_by_launcher() && needs_mpi(&cases))
-        world_join(false);
+        world_join(false, has_threaded_cases(o));
     watch_case(0, NO_CASE, setup_seconds(o));
 
     static report r; /* Only rank 0 uses it. */

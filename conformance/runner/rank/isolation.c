@@ -7,6 +7,7 @@
 #include <fenv.h>
 #include <limits.h>
 #include <locale.h>
+#include <pthread.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -19,6 +20,9 @@ typedef struct settings {
 static settings of_port;
 static int judges_directory = -1, ports_directory = -1; /* The port's is -1 while it is the same. */
 static char judges_path[PATH_MAX];
+/* Threads share the directory, so it is the port's while any of them is inside the port. */
+static pthread_mutex_t crossing = PTHREAD_MUTEX_INITIALIZER;
+static int threads_inside;
 
 static settings exchange(const settings *next)
 {
@@ -79,20 +83,32 @@ void isolate_output(report_paths *paths)
 
 static settings enter_port(void)
 {
-    if (ports_directory >= 0)
+    pthread_mutex_lock(&crossing);
+    if (threads_inside++ == 0 && ports_directory >= 0)
         go_to(ports_directory);
-    return exchange(&of_port);
+    const settings next = of_port;
+    pthread_mutex_unlock(&crossing);
+    return exchange(&next);
 }
 
-static void leave_port(const settings *outer)
+static void return_to_judges_directory(void)
 {
     char path[PATH_MAX];
-    of_port = exchange(outer);
     if (ports_directory >= 0)
         close(ports_directory);
     ports_directory = strcmp(path_here(path), judges_path) != 0 ? open_here() : -1;
     if (ports_directory >= 0)
         go_to(judges_directory);
+}
+
+static void leave_port(const settings *outer)
+{
+    const settings last = exchange(outer);
+    pthread_mutex_lock(&crossing);
+    of_port = last;
+    if (--threads_inside == 0)
+        return_to_judges_directory();
+    pthread_mutex_unlock(&crossing);
 }
 
 /* ---- The table ---- */

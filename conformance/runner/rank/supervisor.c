@@ -35,6 +35,11 @@ void watch_case(int ranks, int index, double seconds)
     shared->index = index;
 }
 
+void watch_again(void)
+{
+    shared->starts++;
+}
+
 double watch_seconds(void)
 {
     return shared->allowed;

@@ -23,6 +23,8 @@ void watch_start(double seconds, void (*on_casualty)(const casualty *c, void *co
                  void *context);
 /* From now on the rank is in this case, and has about this long. */
 void watch_case(int ranks, int index, double seconds);
+/* The case has made progress, and gets its time again. */
+void watch_again(void);
 /* What the current case was given. */
 double watch_seconds(void);
 /* A rank that is only waiting for others gets more time, so that the one at fault is charged.

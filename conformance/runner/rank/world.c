@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 static int rank, size = 1, local_rank;
+static bool has_threads;
 
 bool started_by_launcher(void)
 {
@@ -16,6 +17,11 @@ bool started_by_launcher(void)
     const char *step = getenv("SLURM_STEP_ID");
     return getenv("OMPI_COMM_WORLD_SIZE") || getenv("PMI_RANK") || getenv("PMIX_RANK") ||
            (step && strtoul(step, NULL, 10) < 0xfffffff0);
+}
+
+bool world_has_threads(void)
+{
+    return has_threads;
 }
 
 int world_rank(void)
@@ -104,17 +110,18 @@ static void hear_heartbeats(void)
     }
 }
 
-void world_join(bool watched)
+void world_join(bool watched, bool threaded)
 {
     MPI_Comm host;
     int provided;
-    MPI_Init_thread(NULL, NULL, watched ? MPI_THREAD_SERIALIZED : MPI_THREAD_SINGLE, &provided);
+    MPI_Init_thread(NULL, NULL, threaded ? MPI_THREAD_MULTIPLE : watched ? MPI_THREAD_SERIALIZED : MPI_THREAD_SINGLE, &provided);
     MPI_Comm_dup(MPI_COMM_WORLD, &world);
     MPI_Comm_rank(world, &rank);
     MPI_Comm_size(world, &size);
     MPI_Comm_split_type(world, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &host);
     MPI_Comm_rank(host, &local_rank);
     MPI_Comm_free(&host);
+    has_threads = threaded && world_max(provided < MPI_THREAD_MULTIPLE) == 0;
 
     pthread_t thread;
     pthread_mutex_lock(&using_mpi);
@@ -225,9 +232,9 @@ const char *mpi_version(void)
     return NULL;
 }
 
-void world_join(bool watched)
+void world_join(bool watched, bool threaded)
 {
-    (void)watched;
+    (void)watched, (void)threaded;
 }
 
 void world_leave(void)

@@ -16,8 +16,11 @@ static inline const char *no_collectives_reason(void)
     return mpi_version() ? "the port has no collectives" : "the suite was built without MPI";
 }
 
-/* `watched`: the rank has a supervisor. */
-void world_join(bool watched);
+/* `watched`: the rank has a supervisor. `threaded`: some cases make MPI calls from several threads.
+ */
+void world_join(bool watched, bool threaded);
+/* Whether they can, on every rank. */
+bool world_has_threads(void);
 void world_leave(void);
 int world_rank(void);
 int world_size(void);
