@@ -54,10 +54,10 @@
     X(COLL_PROGRESS, "coll.progress", 1_0)                                                         \
     X(COLL_EMPTY, "coll.empty", 1_0)                                                               \
     X(COLL_STRIDES, "coll.strides", 1_0)                                                           \
-    X(COLL_LARGE, "coll.large", 1_0) \
-    X(MEMORY_OUTPUTS, "memory.outputs", 1_1) \
-    X(CALL_HISTORY, "call.history", 1_1) \
-    X(CALL_CONCURRENT, "call.concurrent", 1_1) \
+    X(COLL_LARGE, "coll.large", 1_0)                                                               \
+    X(MEMORY_OUTPUTS, "memory.outputs", 1_1)                                                       \
+    X(CALL_HISTORY, "call.history", 1_1)                                                           \
+    X(CALL_CONCURRENT, "call.concurrent", 1_1)                                                     \
     X(COLL_TIMING, "coll.timing", 1_1)
 
 #define RULE_ENUMERATOR(id, name, since) RULE_##id,

@@ -147,7 +147,7 @@ uint64_t poison_for(tensor_dtype dtype, uint64_t expected)
     if (!is_float(dtype))
         return (expected ^ UINT64_C(0xa5a5a5a5a5a5a5a5)) & mask;
     return is_nan(dtype, expected) ? UINT64_C(0x5a5a5a5a5a5a5a5a) & mask
-                                            : dtype_table[dtype].poison;
+                                   : dtype_table[dtype].poison;
 }
 
 sample sample_poison(const sample *s)

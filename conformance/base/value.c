@@ -67,7 +67,8 @@ static uint64_t bits_of_narrow(tensor_dtype dtype, long double value)
     const int64_t dropped = FRACTION - fraction_bits + (exponent < 1 ? 1 - exponent : 0);
     const int shift = dropped < 63 ? (int)dropped : 63;
     const uint64_t digits = (size & (hidden - 1)) | hidden;
-    const uint64_t units = (digits + (UINT64_C(1) << (shift - 1)) - 1 + (digits >> shift & 1)) >> shift;
+    const uint64_t units =
+        (digits + (UINT64_C(1) << (shift - 1)) - 1 + (digits >> shift & 1)) >> shift;
     const uint64_t bits = ((uint64_t)(exponent < 1 ? 0 : exponent - 1) << fraction_bits) + units;
     return (signbit(value) ? all_bits(dtype) / 2 + 1 : 0) | (bits < infinity ? bits : infinity);
 }

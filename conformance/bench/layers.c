@@ -109,7 +109,7 @@ pool_problem layer_problem(const layer *l, tensor_dtype dtype, tensor_layout lay
     if (!is_float(dtype) && l->mode == MODE_AVG)
         result.runs->exact = unrounded(task, &input, &pooled);
 
-    const replication to = {layout, batch, l->channels, PLANES};
+    const replication to = replication_new(layout, batch, l->channels, PLANES);
     p.pool.layout = layout;
     *p.base.inputs = replicate(&to, p.base.inputs, &input);
     p.grad_output = replicate(&to, &task.grad_output, &pooled);

@@ -14,14 +14,23 @@ suite_sources += \
 	conformance/kernels/pool/problem.c \
 	conformance/kernels/pool/random.c \
 	conformance/kernels/pool/run.c \
+	conformance/kernels/pool/seeded.h \
+	conformance/kernels/pool/seeded_cases.c \
+	conformance/kernels/pool/seeded_model.c \
+	conformance/kernels/pool/seeded_rows.c \
+	conformance/kernels/pool/seeded_sequences.c \
 	conformance/kernels/tensor/cases.c \
 	conformance/kernels/tensor/family.c \
 	conformance/kernels/tensor/keys.c \
 	conformance/kernels/tensor/model.c \
 	conformance/kernels/tensor/problem.c \
 	conformance/kernels/tensor/random.c \
+	conformance/kernels/tensor/rows.c \
+	conformance/kernels/tensor/rows.h \
 	conformance/kernels/tensor/run.c \
 	conformance/kernels/tensor/scenarios.c \
+	conformance/kernels/tensor/sequences.c \
+	conformance/kernels/tensor/sizes.c \
 	conformance/kernels/tensor/tensor_ops.h
 
 EXTRA_DIST += conformance/kernels/pool/errors.json conformance/kernels/pool/reported.json

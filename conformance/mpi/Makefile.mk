@@ -17,6 +17,8 @@ suite_sources += \
 	conformance/mpi/rows.c \
 	conformance/mpi/rows.h \
 	conformance/mpi/scenarios.c \
+	conformance/mpi/sequences.c \
+	conformance/mpi/sizes.c \
 	conformance/mpi/tables.c
 endif
 

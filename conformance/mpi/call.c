@@ -166,14 +166,14 @@ static const void *read_own_rows(coll_call *c, outcome *o)
     const char *now = buffer_read(&c->output, whole, o);
     if (!now || !check_shape("output", c->part, expected, o))
         return NULL;
-    const int64_t row_bytes = sample_row_size(whole) * (int64_t)tensor_dtype_size(whole->dtype);
+    const int64_t pitch = sample_row_size(whole) * (int64_t)tensor_dtype_size(whole->dtype);
     const int64_t end = c->first_row + c->row_count;
     const sample before = sample_rows(whole, 0, c->first_row),
                  after = sample_rows(whole, end, whole->shape[0] - end);
     compare_unchanged("input, before this rank's rows,", &before, now, RULE_MEMORY_INPUTS, o);
-    compare_unchanged("input, after this rank's rows,", &after, now + end * row_bytes,
+    compare_unchanged("input, after this rank's rows,", &after, now + end * pitch,
                       RULE_MEMORY_INPUTS, o);
-    return now + c->first_row * row_bytes;
+    return now + c->first_row * pitch;
 }
 
 static void check_metadata(const coll_call *c, outcome *o)

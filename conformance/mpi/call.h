@@ -10,8 +10,8 @@
 typedef struct coll_call {
     coll_problem p;
     int rank;
-    sequence sequence; /* That the call is part of. */
-    tensor_comm *comm; /* Set only for the family's own three steps. */
+    sequence sequence;    /* That the call is part of. */
+    tensor_comm *comm;    /* Set only for the family's own three steps. */
     buffer input, output; /* In place, only `output` is open, and it holds both. */
     tensor_t *part;       /* In place: this rank's rows of it. */
     int64_t first_row, row_count;
@@ -34,7 +34,8 @@ void run_call(const coll_problem *p, tensor_comm *comm, outcome *o);
 
 /* ---- communicators.c ---- */
 
-/* Collective over the team. Null after a failure. The first gives one of a route's MOST_COMMUNICATORS shared ones. The caller frees the second.
+/* Collective over the team. Null after a failure. The first gives one of a route's
+ * MOST_COMMUNICATORS shared ones. The caller frees the second.
  */
 tensor_comm *shared_comm(route way, int number, outcome *o);
 tensor_comm *new_comm(route way, outcome *o);

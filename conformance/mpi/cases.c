@@ -15,23 +15,6 @@ static const int64_t boundaries[] = {BOUNDARIES_1_0};
 /* 0, 1, and either side of each boundary. */
 #define LENGTH_COUNT (2 + 2 * COUNT(boundaries))
 
-static const problem *build(const test_case *c, int rank)
-{
-    const coll_problem p = row_problem(c->row, c->ranks, rank);
-    return scratch_copy(&p, sizeof p);
-}
-
-static void offer(case_list *list, coll_row row, tier t)
-{
-    char name[NAME_SIZE];
-    row = settled(row, list->ranks);
-    row_name(&row, list->ranks, name, sizeof name);
-    const int64_t huge = row.rows > INT32_MAX && row.columns >= 0 ? INT64_C(18) << 30 : 0;
-    offer_case(list,
-               (test_case){.name = name, .tier = t, .huge = huge, .build = build, .row = &row},
-               sizeof row);
-}
-
 static int root_at(int place, int ranks)
 {
     return place * (ranks - 1) / 2;
@@ -71,9 +54,9 @@ static void offer_rank_numbers(case_list *list)
     for (int i = 0; i < COUNT(ops); i++)
         for (row.op = ops[i], row.root = 0; row.root < (has_root(row.op) ? list->ranks : 1);
              row.root++)
-            offer(list, row, TIER_SMOKE);
+            offer_row(list, row, TIER_SMOKE);
     row.in_place = true;
-    offer(list, row, TIER_SMOKE);
+    offer_row(list, row, TIER_SMOKE);
 }
 
 /* ---- Every operation, reduction, type and placement ---- */
@@ -90,15 +73,15 @@ static void offer_combination(case_list *list, coll_row row)
 {
     const int ranks = list->ranks;
     give_solid_length(&row, ranks, vary(&row, ranks, 0));
-    offer(list, row, is_smoke(&row) ? TIER_SMOKE : TIER_STANDARD);
+    offer_row(list, row, is_smoke(&row) ? TIER_SMOKE : TIER_STANDARD);
     if (row.op != OP_ALLREDUCE || !is_float(row.dtype) || row.in_place)
         return;
     /* Float reductions differ most by their data, so allreduce meets every kind. */
     for (int i = 0; i < COUNT(golden_data_1_0); i++) {
         vary(&row, ranks, 1 + i);
         row.data = golden_data_1_0[i];
-        offer(list, row,
-              row.dtype == TENSOR_F64 || row.data == DATA_EXACT ? TIER_STANDARD : TIER_SMOKE);
+        offer_row(list, row,
+                  row.dtype == TENSOR_F64 || row.data == DATA_EXACT ? TIER_STANDARD : TIER_SMOKE);
     }
 }
 
@@ -184,7 +167,7 @@ static void offer_lengths(case_list *list)
             give_length(&row, length, ranks);
             const bool smoke =
                 length < 2 ? turn % 5 == 0 : boundary_of(length) == 65536 && turn % 8 < 2;
-            offer(list, row, smoke && ranks <= GOLDEN_RANKS ? TIER_SMOKE : TIER_STANDARD);
+            offer_row(list, row, smoke && ranks <= GOLDEN_RANKS ? TIER_SMOKE : TIER_STANDARD);
         }
     }
 }
@@ -213,7 +196,7 @@ static void offer_crossed(case_list *list, int length, route way, data_kind data
             row.route = way;
             row.data = data;
             give_length(&row, length, list->ranks);
-            offer(list, row, TIER_FULL);
+            offer_row(list, row, TIER_FULL);
         }
     }
 }
@@ -231,12 +214,12 @@ static void offer_large(case_list *list)
                         .data = DATA_RANDOM};
         for (int messages = 0; list->ranks == 2 && messages < 2; messages++) {
             row.route = messages ? ROUTE_MESSAGES : ROUTE_AUTO;
-            offer(list, row, TIER_FULL);
+            offer_row(list, row, TIER_FULL);
         }
         /* So many rows cost nothing when they are empty. */
         row.columns = -1;
         row.in_place = i % 2;
-        offer(list, row, TIER_SMOKE);
+        offer_row(list, row, TIER_SMOKE);
     }
 }
 
@@ -259,8 +242,8 @@ static void offer_1_0(case_list *list)
     offer_combinations(list);
     offer_lengths(list);
     for (int i = 0; i < COUNT(routes_1_0); i++)
-        offer(list, (coll_row){.op = OP_BARRIER, .dtype = TENSOR_U8, .route = routes_1_0[i]},
-              i ? TIER_STANDARD : TIER_SMOKE);
+        offer_row(list, (coll_row){.op = OP_BARRIER, .dtype = TENSOR_U8, .route = routes_1_0[i]},
+                  i ? TIER_STANDARD : TIER_SMOKE);
     offer_embedded(list);
     offer_mismatches(list);
     offer_scenarios(list);
@@ -273,8 +256,12 @@ static void offer_1_0(case_list *list)
 
 void coll_offer(case_list *list)
 {
-    if (list->edition == EDITION_1_0)
+    if (list->edition == EDITION_1_0) {
         offer_1_0(list);
-    else
-        offer_embedded(list);
+        return;
+    }
+    offer_embedded(list);
+    offer_scenarios(list);
+    offer_collective_sequences(list);
+    offer_collective_sizes(list);
 }

@@ -117,7 +117,7 @@ typedef struct coll_problem {
     const int *destinations; /* Point to point: for each rank a peer, or -1. */
     route route;
     bool own_communicator; /* One is made for this call, and freed after it. */
-    int expect_rank; /* 0, or 1 + a rank that the expected error names. */
+    int expect_rank;       /* 0, or 1 + a rank that the expected error names. */
 } coll_problem;
 
 /* The shape's rows are those of one block. */

@@ -154,11 +154,16 @@ void offer_mismatches(case_list *list)
             char name[NAME_SIZE];
             row_name(&m.row, ranks, name, sizeof name);
             append(name, sizeof name, ".mismatch.%s.on%d", m.kind->label, m.deviant);
-            offer_case(list,
-                       (test_case){.name = name,
-                                   .tier = place == 2 ? TIER_SMOKE : TIER_STANDARD,
-                                   .build = build,
-                                   .row = &m},
-                       sizeof m);
+            coll_row odd = m.row;
+            if (m.kind->deviate)
+                m.kind->deviate(&odd);
+            offer_case(
+                list,
+                (test_case){.name = name,
+                            .tier = place == 2 ? TIER_SMOKE : TIER_STANDARD,
+                            .bytes = larger(row_bytes(&m.row, ranks), row_bytes(&odd, ranks)),
+                            .build = build,
+                            .row = &m},
+                sizeof m);
         }
 }

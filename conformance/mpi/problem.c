@@ -24,8 +24,8 @@ const op_row op_table[] = {
 ASSERT_COMPLETE(op_table, OP_COUNT);
 
 const char *const route_names[] = {
-    "auto",      "messages",           "latency",  "messages_latency",
-    "bandwidth", "messages_bandwidth", "chunk256", "messages_chunk256",
+    "auto",      "messages",           "latency",   "messages_latency",
+    "bandwidth", "messages_bandwidth", "chunk256",  "messages_chunk256",
     "unchecked", "messages_unchecked", "background"};
 ASSERT_COMPLETE(route_names, ROUTE_COUNT);
 

@@ -37,7 +37,10 @@ static const int64_t **uneven_splits(const coll_row *row, int ranks)
         }
         int64_t *counts = scratch(ranks * sizeof *counts);
         for (int to = 0; to < ranks; to++)
-            counts[to] = uneven_rows(row, to + from * (row->in_place ? 1 : 2));
+            counts[to] = uneven_rows(
+                row, (row->mirrored ? ranks - 1 - to : to) +
+                         (row->mirrored && row->op == OP_ALLTOALL ? ranks - 1 - from : from) *
+                             (row->in_place ? 1 : 2));
         splits[from] = counts;
     }
     return splits;
@@ -50,16 +53,20 @@ static int64_t input_rows(const coll_row *row, const coll_problem *p, int rank)
     if (splits_rows(row->op))
         return row->rows * p->base.ranks +
                (row->spread == SPREAD_REMAINDER ? p->base.ranks / 2 : 0);
-    return row->spread == SPREAD_UNEVEN ? uneven_rows(row, rank) : row->rows;
+    return row->spread == SPREAD_UNEVEN
+               ? uneven_rows(row, row->mirrored ? p->base.ranks - 1 - rank : rank)
+               : row->rows;
 }
 
 static sample table_row(const coll_row *row, const rank_table *table, const char *values, int index,
                         int64_t rows)
 {
     const int64_t shape[] = {rows, row->columns < 0 ? 0 : row->columns};
-    return sample_new(row->dtype, row->columns ? 2 : 1, shape,
-                      values + index * table->period * tensor_dtype_size(row->dtype),
-                      table->period);
+    const sample s =
+        sample_new(row->dtype, row->columns ? 2 : 1, shape,
+                   values + index * table->period * tensor_dtype_size(row->dtype), table->period);
+    s.runs->phase = row->turn % table->period;
+    return s;
 }
 
 static sample block_for(const coll_problem *p, const sample *whole, int from, int to)
@@ -110,6 +117,7 @@ static coll_problem outline(const coll_row *row, int ranks)
     p.root = row->root;
     p.route = row->route;
     p.base.memory = row->memory;
+    p.own_communicator = row->own_communicator;
     return p;
 }
 
@@ -160,4 +168,52 @@ void row_name(const coll_row *row, int ranks, char *name, size_t size)
                memory_names[row->memory]);
     }
     append(name, size, ".%s%s", route_names[row->route], row->nonblocking ? ".nonblocking" : "");
+}
+
+/* ---- Offering ---- */
+
+int64_t row_bytes(const coll_row *row, int ranks)
+{
+    /* Uneven counts repeat after five ranks, and their longest run is what matters. */
+    enum { UNEVEN_PERIOD = 5 };
+    int64_t rows = row->rows;
+    for (int start = 0; (splits_rows(row->op) || joins_rows(row->op)) && start < UNEVEN_PERIOD;
+         start++) {
+        int64_t total = row->spread == SPREAD_REMAINDER ? ranks / 2 : 0;
+        for (int rank = 0; rank < ranks; rank++)
+            total += row->spread == SPREAD_UNEVEN ? uneven_rows(row, start + rank) : row->rows;
+        rows = larger(rows, total);
+    }
+    return rows * (row->columns < 0 ? 0 : larger(row->columns, 1)) * dtype_table[row->dtype].size;
+}
+
+static const problem *build(const test_case *c, int rank)
+{
+    const coll_problem p = row_problem(c->row, c->ranks, rank);
+    return scratch_copy(&p, sizeof p);
+}
+
+bool may_offer_op(const case_list *list, tier t, coll_op op)
+{
+    char start[32];
+    snprintf(start, sizeof start, "coll.%s.", op_names[op]);
+    return may_offer(list, t, start);
+}
+
+void offer_row(case_list *list, coll_row row, tier t)
+{
+    if (!may_offer_op(list, t, row.op))
+        return;
+    char name[NAME_SIZE];
+    row = settled(row, list->ranks);
+    row_name(&row, list->ranks, name, sizeof name);
+    const int64_t bytes = row_bytes(&row, list->ranks);
+    const int64_t huge = row.rows > INT32_MAX && bytes
+                             ? INT64_C(18) << 30
+                             : memory_for(bytes, 3 * smaller(list->ranks, RANKS_ON_A_HOST));
+    offer_case(
+        list,
+        (test_case){
+            .name = name, .tier = t, .bytes = bytes, .huge = huge, .build = build, .row = &row},
+        sizeof row);
 }

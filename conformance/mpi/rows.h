@@ -8,6 +8,8 @@
 
 /* The goldens have rows for this many ranks. Larger worlds use DATA_SPOTLIGHT. */
 #define GOLDEN_RANKS 64
+/* The length of each of those rows. */
+#define GOLDEN_PERIOD 67
 
 typedef enum data_kind {
     DATA_EXACT,
@@ -37,6 +39,9 @@ rank_table move_table(tensor_dtype dtype, data_kind data, int ranks);
 
 /* ---- rows.c: a row of the case table, as a problem and as a name ---- */
 
+/* Costs are reckoned as if a host had at most so many of a world's ranks. */
+#define RANKS_ON_A_HOST 16
+
 typedef enum spread {
     SPREAD_EVEN,      /* Every rank has, or gets, `rows` rows. */
     SPREAD_REMAINDER, /* Some rows are left over for the default split to deal out. */
@@ -58,6 +63,9 @@ typedef struct coll_row {
     data_kind data;
     route route;
     memory_kind memory;
+    bool mirrored;         /* Uneven counts are in the reverse order. */
+    bool own_communicator; /* As in coll_problem. */
+    int turn;              /* Starts so far into the golden, which gives other data. */
 } coll_row;
 
 /* Drops what does not apply to the row's operation, or to a world of this size. */
@@ -65,10 +73,18 @@ coll_row settled(coll_row row, int ranks);
 /* These take a settled row. */
 coll_problem row_problem(const coll_row *row, int ranks, int rank);
 void row_name(const coll_row *row, int ranks, char *name, size_t size);
+/* The size of the largest tensor on any rank. */
+int64_t row_bytes(const coll_row *row, int ranks);
+/* Settles the row, and offers it as a case of one call. */
+void offer_row(case_list *list, coll_row row, tier t);
+/* Whether any case of this operation may be selected. */
+bool may_offer_op(const case_list *list, tier t, coll_op op);
 
-/* ---- scenarios.c and mismatches.c ---- */
+/* ---- scenarios.c, mismatches.c, sizes.c and sequences.c ---- */
 
 void offer_scenarios(case_list *list);
 void offer_mismatches(case_list *list);
+void offer_collective_sizes(case_list *list);
+void offer_collective_sequences(case_list *list);
 
 #endif

@@ -10,6 +10,8 @@
 #define REPEATS 10
 #define SHORT_TIMEOUT 0.02
 #define BARRIER_POLLS 50
+#define LONGEST_IN_GROUP 9001
+#define IN_FLIGHT_TIMES 40
 
 typedef struct scenario {
     const char *label;
@@ -58,7 +60,7 @@ static void in_flight(const coll_row *row, int ranks, tensor_comm *comm, outcome
         next.op = ops_1_0[i];
         next.root = i % ranks;
         next.in_place = i % 2;
-        next.rows = i % 3 ? row->rows + i : row->rows * 40 / ranks + 1;
+        next.rows = i % 3 ? row->rows + i : row->rows * IN_FLIGHT_TIMES / ranks + 1;
         const coll_problem p = problem_for(next, ranks, world_rank(), o);
         call_prepare(&calls[i], &p, world_rank(), o);
         call_start(&calls[i], comm);
@@ -91,7 +93,7 @@ static void resize_in_flight(const coll_row *row, int ranks, tensor_comm *comm, 
 
 static void grouped(const coll_row *row, int ranks, tensor_comm *comm, outcome *o)
 {
-    static const int64_t lengths[] = {139, 1, 0, 1100, 7, 64, 9001};
+    static const int64_t lengths[] = {139, 1, 0, 1100, 7, 64, LONGEST_IN_GROUP};
     enum { TENSORS = 2 * COUNT(numbers_1_0) };
     coll_call calls[TENSORS];
     tensor_t *outputs[TENSORS], *inputs[TENSORS];
@@ -145,6 +147,62 @@ static void split(const coll_row *row, int ranks, tensor_comm *comm, outcome *o)
     call_start(&c, group);
     call_finish(&c, false, o);
     tensor_comm_free(group);
+}
+
+/* The world is a grid. Each rank has a call in flight on its row and on its column at once. */
+static void grid(const coll_row *row, int ranks, tensor_comm *comm, outcome *o)
+{
+    int width = 2;
+    while (width < ranks && ranks % width)
+        width++;
+    const int rank = world_rank(), places[] = {rank % width, rank / width};
+    const int sizes[] = {width, ranks / width};
+    tensor_comm *groups[2] = {NULL};
+    coll_call calls[2];
+    for (int i = 0; i < 2; i++)
+        if (!succeeded(o, RULE_COLL_RESULT, tensor_comm_split(&groups[i], comm, places[!i], rank)))
+            return;
+    for (int round = 0; round < 3 && !o->stranded; round++) {
+        for (int i = 0; i < 2; i++) {
+            coll_row next = *row;
+            next.turn = 2 * (round * ranks + places[!i]) + i;
+            next.root = round % sizes[i];
+            const coll_problem p = problem_for(next, sizes[i], places[i], o);
+            call_prepare(&calls[i], &p, places[i], o);
+        }
+        for (int i = 0; i < 2; i++)
+            call_start(&calls[(rank + i) % 2], groups[(rank + i) % 2]);
+        for (int i = 0; i < 2; i++)
+            call_finish(&calls[i], false, o);
+    }
+    for (int i = 0; i < 2 && !o->stranded; i++)
+        tensor_comm_free(groups[i]);
+}
+
+/* Messages of one length are told apart by their tags alone: each rank sends several to the next,
+ * and asks for those of the one before in the reverse order. */
+static void tags(const coll_row *row, int ranks, tensor_comm *comm, outcome *o)
+{
+    static const int numbers[] = {0, 1, 256, 257, 4096, TENSOR_MAX_TAG};
+    coll_call calls[COUNT(numbers)];
+    const int rank = world_rank();
+    for (int i = 0; i < COUNT(numbers); i++) {
+        coll_row next = *row;
+        next.turn = i;
+        coll_problem p = problem_for(next, ranks, rank, o);
+        p.tag = numbers[i];
+        call_prepare(&calls[i], &p, rank, o);
+    }
+    port_work_begin();
+    for (coll_call *c = calls; c < calls + COUNT(numbers); c++)
+        c->result =
+            tensor_send(comm, c->from, c->p.destinations[rank], c->p.tag, &c->second_request);
+    for (coll_call *c = calls + COUNT(numbers); c-- > calls;)
+        if (!c->result)
+            c->result = tensor_recv(comm, c->to, source_of(&c->p, rank), c->p.tag, &c->envelope,
+                                    &c->request);
+    for (int i = 0; i < COUNT(numbers); i++)
+        call_finish(&calls[i], false, o);
 }
 
 /* The first rank and then the last hold back, while the others look whether they have got through.
@@ -204,7 +262,7 @@ static void absent_rank(const coll_row *row, int ranks, tensor_comm *shared, out
         .op = (operation), .dtype = TENSOR_F32, .rows = 139, .data = DATA_RANDOM, __VA_ARGS__      \
     }
 
-static const scenario scenarios[] = {
+static const scenario scenarios_1_0[] = {
     {"repeated", repeated, F32(OP_ALLREDUCE), 1, 0},
     {"repeated", repeated,
      F32(OP_ALLREDUCE, .reduction = TENSOR_PROD, .in_place = true, .columns = 63), 1, 0},
@@ -235,6 +293,22 @@ static const scenario scenarios[] = {
     {"timeout", absent_rank, F32(OP_SEND), 2, CITE(COLL_TIMEOUT)},
 };
 
+static const scenario scenarios_1_1[] = {
+    {"grid", grid, F32(OP_ALLREDUCE, .nonblocking = true), 4, CITE(CALL_CONCURRENT)},
+    {"grid", grid, F32(OP_BROADCAST, .nonblocking = true), 4, CITE(CALL_CONCURRENT)},
+    {"grid", grid, F32(OP_ALLGATHER, .nonblocking = true, .columns = 67), 4, CITE(CALL_CONCURRENT)},
+    {"tags", tags, F32(OP_SENDRECV, .nonblocking = true), 2, CITE(CALL_CONCURRENT)},
+};
+
+/* These two choose their own lengths. */
+static int64_t scenario_bytes(const scenario *s, int ranks)
+{
+    const int64_t bytes = row_bytes(&s->row, ranks);
+    return s->play == grouped     ? LONGEST_IN_GROUP * INT64_C(3) * (int64_t)sizeof(double)
+           : s->play == in_flight ? bytes * (IN_FLIGHT_TIMES + 2 * ranks)
+                                  : bytes;
+}
+
 static void play(const test_case *c, outcome *o)
 {
     const scenario *s = c->row;
@@ -246,7 +320,9 @@ static void play(const test_case *c, outcome *o)
 
 void offer_scenarios(case_list *list)
 {
-    for (int i = 0; i < COUNT(scenarios); i++)
+    const bool is_first = list->edition == EDITION_1_0;
+    const scenario *scenarios = is_first ? scenarios_1_0 : scenarios_1_1;
+    for (int i = 0; i < (is_first ? COUNT(scenarios_1_0) : COUNT(scenarios_1_1)); i++)
         for (int messages = 0; messages < 2 && list->ranks >= scenarios[i].least_ranks;
              messages++) {
             scenario s = scenarios[i];
@@ -260,6 +336,7 @@ void offer_scenarios(case_list *list)
             offer_case(list,
                        (test_case){.name = name,
                                    .tier = messages ? TIER_STANDARD : TIER_SMOKE,
+                                   .bytes = scenario_bytes(&s, list->ranks),
                                    .run = play,
                                    .row = &s},
                        sizeof s);

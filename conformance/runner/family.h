@@ -27,9 +27,9 @@ typedef enum result_kind {
 } result_kind;
 
 typedef struct family {
-    const char *title; /* For a heading, in lower case. */
+    const char *title;  /* For a heading, in lower case. */
     const char *prefix; /* Of its built-in cases' names, such as "pool.". */
-    bool uses_ranks;   /* Its cases run at each rank count, on a port that has collectives. */
+    bool uses_ranks;    /* Its cases run at each rank count, on a port that has collectives. */
 
     /* ---- Cases ---- */
 

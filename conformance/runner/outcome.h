@@ -61,8 +61,9 @@ typedef struct outcome {
     rule deviation; /* One that the port did not keep, and that only ours have to. */
     char message[TENSOR_MESSAGE_SIZE + 128];
     wrong_element element;
-    bool judged;     /* This rank's result was compared with the right one. */
-    int call, calls; /* In a sequence: the number of the one that failed, from 1, and of how many. */
+    bool judged; /* This rank's result was compared with the right one. */
+    int call,
+        calls; /* In a sequence: the number of the one that failed, from 1, and of how many. */
     char matches[128]; /* A known fault that gives this very output, or "". */
 } outcome;
 

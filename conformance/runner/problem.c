@@ -3,8 +3,9 @@
 #include "base/util.h"
 #include "family.h"
 
-const char *const memory_names[] = {"aligned", "unaligned", "page_end", "page_start",
-                                    "strided", "reversed",  "owned", "read_only", "broadcast", "padded", "transposed", "permuted", "mixed"};
+const char *const memory_names[] = {"aligned",    "unaligned", "page_end",  "page_start", "strided",
+                                    "reversed",   "owned",     "read_only", "broadcast",  "padded",
+                                    "transposed", "permuted",  "mixed"};
 ASSERT_COMPLETE(memory_names, MEMORY_COUNT);
 
 problem problem_new(const family *f, tensor_dtype dtype, int ranks)
@@ -26,7 +27,8 @@ rule_set problem_rules(const problem *p)
     const rule_set own = (rule_set)1 << problem_rule(p);
     if (p->expect_error)
         return own | CITE(TENSOR_ERROR);
-    return own | CITE(MEMORY_BOUNDS) | CITE(MEMORY_INPUTS) | CITE(MEMORY_OUTPUTS) | p->family->rules(p);
+    return own | CITE(MEMORY_BOUNDS) | CITE(MEMORY_INPUTS) | CITE(MEMORY_OUTPUTS) |
+           p->family->rules(p);
 }
 
 int64_t problem_bytes(const problem *p)

@@ -16,8 +16,8 @@ typedef enum memory_kind {
     MEMORY_REVERSED,   /* Column-major, with dimension 0 running backwards. */
     MEMORY_OWNED,      /* Outputs are the library's, and start with the wrong shape. */
     MEMORY_READ_ONLY,  /* Inputs are in pages that cannot be written. */
-    MEMORY_BROADCAST,  /* An input has a stride of 0 in each dimension along which it is constant. */
-    MEMORY_PADDED,     /* Dense rows with gaps between them, as in a slice of a larger tensor. */
+    MEMORY_BROADCAST, /* An input has a stride of 0 in each dimension along which it is constant. */
+    MEMORY_PADDED,    /* Dense rows with gaps between them, as in a slice of a larger tensor. */
     MEMORY_TRANSPOSED, /* The last two dimensions change places. */
     MEMORY_PERMUTED,   /* Dimension 1 is the innermost. */
     MEMORY_MIXED,      /* Each tensor, on each rank, has a kind of its own. */
@@ -33,8 +33,9 @@ static const memory_kind memories_1_0[] = {MEMORY_ALIGNED,    MEMORY_UNALIGNED, 
 static const memory_kind memories_1_1[] = {MEMORY_READ_ONLY,  MEMORY_BROADCAST, MEMORY_PADDED,
                                            MEMORY_TRANSPOSED, MEMORY_PERMUTED,  MEMORY_MIXED};
 /* Dense kinds, which fast paths take and which cost a large case nothing more. */
-static const memory_kind dense_memories_1_1[] = {MEMORY_ALIGNED,   MEMORY_ALIGNED,  MEMORY_ALIGNED,
-                                                 MEMORY_UNALIGNED, MEMORY_PAGE_END, MEMORY_READ_ONLY};
+static const memory_kind dense_memories_1_1[] = {MEMORY_ALIGNED,  MEMORY_ALIGNED,
+                                                 MEMORY_ALIGNED,  MEMORY_UNALIGNED,
+                                                 MEMORY_PAGE_END, MEMORY_READ_ONLY};
 
 static inline bool is_dense(memory_kind memory)
 {

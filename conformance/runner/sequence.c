@@ -15,6 +15,6 @@ void append_sequence(char *name, size_t size, const sequence *s)
 
 rule_set sequence_rules(const sequence *s)
 {
-    return cite_if(s->rounds > 1, CITE(CALL_HISTORY)) | cite_if(s->width > 1, CITE(CALL_CONCURRENT)) |
-           cite_if(s->delay > 0, CITE(COLL_TIMING));
+    return cite_if(s->rounds > 1, CITE(CALL_HISTORY)) |
+           cite_if(s->width > 1, CITE(CALL_CONCURRENT)) | cite_if(s->delay > 0, CITE(COLL_TIMING));
 }

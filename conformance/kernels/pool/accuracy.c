@@ -153,19 +153,22 @@ static const problem *build(const test_case *c, int rank)
 /* Planes, narrow pixels and wide ones, which a port is likely to sum along different axes. */
 static void offer(case_list *list, accuracy_row row, tier t)
 {
-    static const replication tensors[] = {{TENSOR_CHANNELS_FIRST, 1, 9, 0},
-                                          {TENSOR_CHANNELS_LAST, 4, 2, 0},
-                                          {TENSOR_CHANNELS_LAST, 1, 24, 0}};
+    const int planes = row.is_long ? LONG_PLANES : RANGE_PLANES;
+    const replication tensors[] = {replication_new(TENSOR_CHANNELS_FIRST, 1, 9, planes),
+                                   replication_new(TENSOR_CHANNELS_LAST, 4, 2, planes),
+                                   replication_new(TENSOR_CHANNELS_LAST, 1, 24, planes)};
     for (int i = 0; i < COUNT(tensors); i++) {
         char name[NAME_SIZE];
         extents input, pooled;
         row.to = tensors[i];
-        row.to.planes = row.is_long ? LONG_PLANES : RANGE_PLANES;
         const pool_problem p = outline(&row, &input, &pooled);
         name_pool_problem(&p, name, sizeof name);
         append(name, sizeof name, row.is_long ? ".long-sum" : ".whole-range");
-        offer_case(list, (test_case){.name = name, .tier = t, .build = build, .row = &row},
-                   sizeof row);
+        const int64_t bytes =
+            replicated_bytes(&row.to, row.dtype, larger(input.cells, pooled.cells));
+        offer_case(
+            list, (test_case){.name = name, .tier = t, .bytes = bytes, .build = build, .row = &row},
+            sizeof row);
     }
     scratch_reset();
 }

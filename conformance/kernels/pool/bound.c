@@ -45,7 +45,8 @@ static int64_t view_element(plane_view *s, int64_t index)
     const int64_t image = index / step / cells, channel = index % step;
     s->input = (plane){input, image * input_cells * step + channel, step};
     s->grad_output = (plane){&p->grad_output, image * pooled_cells * step + channel, step};
-    s->indices = (plane){&p->indices, s->grad_output.start, step};
+    s->indices =
+        (plane){p->indices.present ? &p->indices : &p->known_indices, s->grad_output.start, step};
     return index / step % cells;
 }
 
@@ -88,8 +89,12 @@ static bound forward_bound(const plane_view *s, int64_t position)
     if (s->p->pool.mode == TENSOR_POOL_LP)
         return lp_norm(s, &w);
     terms t = {0};
-    for (int64_t k = 0; k < w.cells; k++)
-        add_term(&t, cell_of(&s->input, window_cell(s, &w, k)));
+    for (int64_t k = 0; k < w.cells; k++) {
+        const long double x = cell_of(&s->input, window_cell(s, &w, k));
+        /* Adding 0 is exact. Without that, the bound of a very long window would allow anything. */
+        if (x != 0 || s->edition == EDITION_1_0)
+            add_term(&t, x);
+    }
     const bool averages = s->p->pool.mode == TENSOR_POOL_AVG;
     return sum_bound(&s->a, &t, averages ? DIVIDE_ROUNDINGS : 0, 1 / divisor_of(s, &w));
 }
@@ -123,7 +128,7 @@ static void nearby_outputs(const tensor_port_axis *axis, int64_t x, int64_t *fir
 /* The cell that max chose: the given index, or else the first largest or first NaN. */
 static int64_t chosen_cell(const plane_view *s, const window *w, int64_t position)
 {
-    if (s->p->indices.present)
+    if (s->indices.data->present)
         return (int64_t)cell_of(&s->indices, position);
     int64_t best = window_cell(s, w, 0);
     for (int64_t k = 1; k < w->cells && !isnan(cell_of(&s->input, best)); k++)

@@ -24,19 +24,10 @@ typedef struct pool_row {
     bool variant;
 } pool_row;
 
-static extents take_extents(reader *r, const char *key)
-{
-    extents e = {.cells = 1};
-    e.rank = read_integers(r, key, take_required(r, key), 1, TENSOR_MAX_SPATIAL, e.sizes);
-    for (int i = 0; i < e.rank; i++)
-        e.cells *= e.sizes[i];
-    return e;
-}
-
 static replication replication_of(const pool_row *row)
 {
-    return (replication){row->layout, row->batch, row->channels,
-                         member_integer(row->entry, "planes")};
+    return replication_new(row->layout, row->batch, row->channels,
+                           member_integer(row->entry, "planes"));
 }
 
 /* Everything but the data. */
@@ -105,22 +96,36 @@ static void name_row(const pool_row *row, char *name, size_t size)
     const pool_problem p = outline(row, &input, &result);
     const char *label = member_text(row->entry, "label");
     name_pool_problem(&p, name, size);
-    if (row->variant && p.pool.mode != TENSOR_POOL_LP && p.pass != TENSOR_PORT_UNPOOL)
-        append(name, size, "%s",
-               p.pool.mode == TENSOR_POOL_MAX   ? ".indices"
-               : p.pass == TENSOR_PORT_BACKWARD ? ".no_input"
-                                                : "");
+    append(name, size, "%s", row->variant ? variant_field(&p) : "");
     append(name, size, ".%s.%s%s%s", member_text(row->entry, "data"), memory_names[row->memory],
            *label ? "." : "", label);
 }
 
 /* ---- The table ---- */
 
+static int64_t bytes_of(const pool_row *row)
+{
+    extents input, result;
+    const pool_problem p = outline(row, &input, &result);
+    const replication to = replication_of(row);
+    const bool has_indices = p.pool.mode == TENSOR_POOL_MAX && (row->variant || p.mode != MODE_MAX);
+    return larger(
+        replicated_bytes(&to, p.base.dtype, larger(input.cells, result.cells)),
+        replicated_bytes(&to, TENSOR_I64,
+                         has_indices * (p.mode == MODE_UNPOOL ? input.cells : result.cells)));
+}
+
 static void offer_row(case_list *list, const pool_row *row, tier t, int64_t huge)
 {
     char name[NAME_SIZE];
     name_row(row, name, sizeof name);
-    offer_case(list, (test_case){.name = name, .tier = t, .huge = huge, .build = build, .row = row},
+    offer_case(list,
+               (test_case){.name = name,
+                           .tier = t,
+                           .bytes = bytes_of(row),
+                           .huge = huge,
+                           .build = build,
+                           .row = row},
                sizeof *row);
 }
 
@@ -214,6 +219,8 @@ void pool_offer(case_list *list)
     offer_embedded_cases(list, &pool_error_cases);
     if (list->edition == EDITION_1_0)
         offer_pool_extremes(list);
-    if (list->edition == EDITION_1_1)
+    if (list->edition == EDITION_1_1) {
         offer_pool_accuracy(list);
+        offer_seeded_cases(list);
+    }
 }

@@ -102,7 +102,9 @@ static void offer(case_list *list, test_case c, extreme_row row, const char *lab
     char name[NAME_SIZE];
     c.row = &row;
     c.name = name;
-    name_pool_problem(as_pool(c.build(&c, 0)), name, sizeof name);
+    const problem *p = c.build(&c, 0);
+    c.bytes = problem_bytes(p);
+    name_pool_problem(as_pool(p), name, sizeof name);
     append(name, sizeof name, ".%s", label);
     offer_case(list, c, sizeof row);
 }

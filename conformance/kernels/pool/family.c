@@ -1,4 +1,4 @@
-#include "pool.h"
+#include "seeded.h"
 
 #include "runner/cases/goldens.h"
 #include "runner/judge/compare.h"
@@ -24,6 +24,7 @@ const family pool_family = {
     .prepare = pool_prepare,
     .start = pool_start,
     .finish = pool_finish,
+    .release = forget_solutions,
     .result_kind = pool_result_kind,
     .allows = allows_either_zero,
     .bound = pool_bound,

@@ -51,20 +51,35 @@ static void take_window(reader *r, tensor_pool_options *o)
                                                    : TENSOR_WINDOW_FIXED;
 }
 
-void read_pool_options(reader *r, pool_problem *p)
+extents take_extents(reader *r, const char *key)
 {
-    tensor_pool_options *o = &p->pool;
-    set_pool_mode(p, take_word(r, "mode", mode_names, MODE_COUNT, -1));
-    o->layout = take_word(r, "layout", layout_names, COUNT(layout_names), TENSOR_CHANNELS_FIRST);
+    extents e = {.cells = 1};
+    e.rank = read_integers(r, key, take_required(r, key), 1, TENSOR_MAX_SPATIAL, e.sizes);
+    for (int i = 0; i < e.rank; i++)
+        e.cells *= e.sizes[i];
+    return e;
+}
+
+void read_window_options(reader *r, tensor_pool_options *o)
+{
     take_axes(r, "output_size", o->output_size);
-    if (p->pass == TENSOR_PORT_UNPOOL)
-        return;
     take_window(r, o);
     o->ceil_mode = take_flag(r, "ceil");
     o->include_pad = take_flag(r, "include_pad");
     o->divisor = take_integer(r, "divisor", TENSOR_I64, TENSOR_AUTO);
     o->zero_point = (int32_t)take_integer(r, "zero_point", TENSOR_I32, 0);
     o->p = take_real(r, "p", 2);
+}
+
+void read_pool_options(reader *r, pool_problem *p)
+{
+    tensor_pool_options *o = &p->pool;
+    set_pool_mode(p, take_word(r, "mode", mode_names, MODE_COUNT, -1));
+    o->layout = take_word(r, "layout", layout_names, COUNT(layout_names), TENSOR_CHANNELS_FIRST);
+    if (p->pass == TENSOR_PORT_UNPOOL)
+        take_axes(r, "output_size", o->output_size);
+    else
+        read_window_options(r, o);
 }
 
 /* A call that should be refused and is not will allocate its result. */

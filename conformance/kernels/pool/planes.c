@@ -23,10 +23,11 @@ sample shape_only(const replication *to, tensor_dtype dtype, const extents *plan
 
 sample bare_planes(int64_t count, tensor_dtype dtype, const extents *plane)
 {
-    return shape_only(&(replication){TENSOR_CHANNELS_FIRST, 1, count, 0}, dtype, plane);
+    const replication to = replication_new(TENSOR_CHANNELS_FIRST, 1, count, count);
+    return shape_only(&to, dtype, plane);
 }
 
-/* Batch n, channel c gets plane (c + 2n) mod K, so the images repeat after K of them. */
+/* The images repeat after as many as there are planes. */
 sample replicate(const replication *to, const sample *stored, const extents *plane)
 {
     if (!stored->present)
@@ -35,6 +36,10 @@ sample replicate(const replication *to, const sample *stored, const extents *pla
     const int64_t images = to->batch < planes ? to->batch : planes, cells = plane->cells;
     const bool first = to->layout == TENSOR_CHANNELS_FIRST;
     sample s = shape_only(to, stored->dtype, plane);
+    if (planes == 1 && s.runs->count == stored->runs->count && s.runs->count == cells) {
+        s.runs = stored->runs;
+        return s;
+    }
     s.runs->period = images * to->channels * cells;
     void *values = scratch(s.runs->period * tensor_dtype_size(s.dtype));
     uint32_t *source = scratch(s.runs->period * sizeof *source);
@@ -42,7 +47,8 @@ sample replicate(const replication *to, const sample *stored, const extents *pla
     const int64_t period = stored->runs->period, step = first ? 1 : to->channels;
     for (int64_t n = 0; n < images; n++)
         for (int64_t c = 0; c < to->channels; c++) {
-            int64_t from = (c + 2 * n) % planes * cells % period;
+            int64_t from =
+                (to->first + n * to->image_step + c * to->channel_step) % planes * cells % period;
             int64_t at = n * to->channels * cells + c * (first ? cells : 1);
             for (int64_t i = 0; i < cells;
                  i++, at += step, from = from + 1 < period ? from + 1 : 0) {
@@ -66,5 +72,6 @@ sample replicate_exact(const replication *to, const sample *exact, tensor_dtype 
         store_bits(dtype, values, i, bits_of(dtype, sample_value(exact, i)));
     const sample rounded = sample_new(dtype, 1, &count, values, count);
     rounded.runs->exact = exact->runs->values;
+    rounded.runs->exact_count = count;
     return replicate(to, &rounded, plane);
 }

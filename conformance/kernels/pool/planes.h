@@ -13,7 +13,21 @@ typedef struct extents {
 typedef struct replication {
     tensor_layout layout;
     int64_t batch, channels, planes;
+    /* Batch n, channel c gets plane (first + n image_step + c channel_step) mod planes. */
+    int64_t first, image_step, channel_step;
 } replication;
+
+static inline replication replication_new(tensor_layout layout, int64_t batch, int64_t channels,
+                                          int64_t planes)
+{
+    return (replication){layout, batch, channels, planes, 0, 2, 1};
+}
+
+/* The size of a tensor of such planes. */
+static inline int64_t replicated_bytes(const replication *to, tensor_dtype dtype, int64_t cells)
+{
+    return to->batch * to->channels * cells * dtype_table[dtype].size;
+}
 
 /* Of the output of a request whose windows have been resolved. */
 extents pooled_extents(const tensor_port_pool *r);

@@ -2,6 +2,7 @@
 #ifndef CONFORM_POOL_POOL_H
 #define CONFORM_POOL_POOL_H
 
+#include "planes.h"
 #include "reference/reference.h"
 #include "runner/cases/case_list.h"
 #include "runner/judge/buffer.h"
@@ -42,6 +43,7 @@ typedef struct pool_problem {
     tensor_port_pool_pass pass;
     tensor_pool_options pool;
     sample grad_output, indices, expect_indices;
+    sample known_indices; /* If present, those that the port has to find for itself. */
 } pool_problem;
 
 typedef struct pool_call {
@@ -75,11 +77,16 @@ pool_problem pool_problem_new(pool_mode mode, tensor_dtype dtype);
 void set_pool_mode(pool_problem *p, pool_mode mode);
 /* A case's name, up to its kind of data. */
 void name_pool_problem(const pool_problem *p, char *name, size_t size);
+/* The field that follows that for a variant: see pool_recipe. */
+const char *variant_field(const pool_problem *p);
 
 /* ---- keys.c ---- */
 
 /* The keys that say how to pool, which the goldens use too. */
 void read_pool_options(struct reader *r, pool_problem *p);
+/* The same without the mode and the layout. */
+void read_window_options(struct reader *r, tensor_pool_options *o);
+extents take_extents(struct reader *r, const char *key);
 
 /* ---- model.c: the problem as the reference sees it ---- */
 
@@ -88,10 +95,11 @@ bool pool_task_of(const pool_problem *p, pool_task *task);
 /* Fills a sample that has only its shape with the task's result, or with its indices. */
 void answer_pool(const pool_task *task, sample *result, bool of_indices);
 
-/* ---- extremes.c and accuracy.c ---- */
+/* ---- extremes.c, accuracy.c and seeded_cases.c ---- */
 
 void offer_pool_extremes(case_list *list);
 void offer_pool_accuracy(case_list *list);
+void offer_seeded_cases(case_list *list);
 
 /* ---- The entries of the family's table ---- */
 

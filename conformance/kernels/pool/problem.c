@@ -86,6 +86,15 @@ void name_pool_problem(const pool_problem *p, char *name, size_t size)
         append(name, size, ".p%g", o->p);
 }
 
+const char *variant_field(const pool_problem *p)
+{
+    if (p->pool.mode == TENSOR_POOL_LP || p->pass == TENSOR_PORT_UNPOOL)
+        return "";
+    return p->pool.mode == TENSOR_POOL_MAX   ? ".indices"
+           : p->pass == TENSOR_PORT_BACKWARD ? ".no_input"
+                                             : "";
+}
+
 /* ---- Rules ---- */
 
 rule pool_rule(const problem *base)

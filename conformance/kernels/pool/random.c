@@ -89,18 +89,18 @@ static const int64_t *in_layout(const pool_recipe *r, const int64_t *list)
     return ordered;
 }
 
-static sample shaped(const pool_recipe *r, tensor_dtype dtype, const int64_t *extents)
+static sample shaped(const pool_recipe *r, tensor_dtype dtype, const int64_t *sizes)
 {
-    return sample_new(dtype, r->base.ndim, in_layout(r, extents), NULL, 0);
+    return sample_new(dtype, r->base.ndim, in_layout(r, sizes), NULL, 0);
 }
 
 static sample pooled_shape(const pool_recipe *r, const tensor_port_pool *request,
                            tensor_dtype dtype)
 {
-    int64_t extents[TENSOR_MAX_DIMS] = {request->batch, request->channels};
+    int64_t sizes[TENSOR_MAX_DIMS] = {request->batch, request->channels};
     for (int dim = 2; dim < r->base.ndim; dim++)
-        extents[dim] = request->axes[TENSOR_MAX_SPATIAL - r->base.ndim + dim].output;
-    return shaped(r, dtype, extents);
+        sizes[dim] = request->axes[TENSOR_MAX_SPATIAL - r->base.ndim + dim].output;
+    return shaped(r, dtype, sizes);
 }
 
 problem *pool_outline(const recipe *base)

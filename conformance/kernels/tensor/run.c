@@ -21,7 +21,8 @@ static tensor_status make_call(tensor_op_call *c)
     tensor_t *output = c->output.tensor, *input = c->input.tensor;
     switch (p->op) {
     case TENSOR_PORT_COPY:
-        return p->nonblocking ? tensor_copy_async(output, input, &c->event) : tensor_copy(output, input);
+        return p->nonblocking ? tensor_copy_async(output, input, &c->event)
+                              : tensor_copy(output, input);
     case TENSOR_PORT_DIVIDE: return tensor_divide(output, p->divisor);
     case TENSOR_PORT_SCALE: return tensor_scale(output, p->factor);
     default:
@@ -34,17 +35,18 @@ static tensor_status make_call(tensor_op_call *c)
 /* A copy's two sides are laid out differently, unless the case is about their edges. */
 static memory_kind source_memory(const tensor_problem *p)
 {
-    return p->base.memory == MEMORY_STRIDED    ? MEMORY_ALIGNED
-           : p->base.memory == MEMORY_REVERSED ? MEMORY_STRIDED
-           : p->base.memory == MEMORY_OWNED    ? MEMORY_REVERSED
-                                               : p->base.memory;
+    switch (p->base.memory) {
+    case MEMORY_STRIDED:
+    case MEMORY_PERMUTED: return MEMORY_ALIGNED;
+    case MEMORY_REVERSED: return MEMORY_STRIDED;
+    case MEMORY_OWNED: return MEMORY_REVERSED;
+    default: return p->base.memory;
+    }
 }
 
-/* A transposing copy reads against the grain. */
 static memory_kind destination_memory(const tensor_problem *p)
 {
-    const bool transposes = p->base.memory == MEMORY_TRANSPOSED || p->base.memory == MEMORY_PERMUTED;
-    return transposes ? MEMORY_ALIGNED : p->base.memory;
+    return p->base.memory == MEMORY_TRANSPOSED ? MEMORY_ALIGNED : p->base.memory;
 }
 
 static void open_copy(buffer *output, buffer *input, const tensor_problem *p, outcome *o)

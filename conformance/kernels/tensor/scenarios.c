@@ -4,6 +4,7 @@
 #include "runner/judge/compare.h"
 #include "runner/rank/port_under_test.h"
 
+#define GROWN_ROWS 500
 #define SHAPE(...) ((const int64_t[]){__VA_ARGS__})
 #define VALUES(...) ((const int32_t[]){__VA_ARGS__})
 
@@ -79,7 +80,7 @@ static bool transpose_and_reshape(stage *s)
 static bool grow(stage *s)
 {
     return ok(s, tensor_slice(&s->view, s->base, 0, 1, 2, 1)) &&
-           ok(s, tensor_resize(s->base, 3, SHAPE(500, 3, 4), NULL)) &&
+           ok(s, tensor_resize(s->base, 3, SHAPE(GROWN_ROWS, 3, 4), NULL)) &&
            holds(s, s->view, VALUES(4, 5, 6, 7)) &&
            ok(s, tensor_slice(&s->other, s->base, 0, 0, 1, 1)) && holds(s, s->other, counting);
 }
@@ -167,5 +168,11 @@ static void play(const test_case *c, outcome *o)
 void offer_tensor_scenarios(case_list *list)
 {
     for (const scenario *row = scenarios; row < scenarios + COUNT(scenarios); row++)
-        offer_case(list, (test_case){.name = row->name, .run = play, .row = row}, sizeof *row);
+        offer_case(
+            list,
+            (test_case){.name = row->name,
+                        .bytes = (row->play == grow ? GROWN_ROWS : 10) * (int64_t)sizeof counting,
+                        .run = play,
+                        .row = row},
+            sizeof *row);
 }

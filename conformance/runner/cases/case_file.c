@@ -141,7 +141,7 @@ static void offer_entry(case_list *list, file_row row, bool without_port)
     test_case c = {.name = member_text(row.entry, "name"),
                    .kind = name,
                    .bytes = problem_bytes(p),
-.without_port = without_port,
+                   .without_port = without_port,
                    .build = build,
                    .row = &row};
     if (row.built_in) {

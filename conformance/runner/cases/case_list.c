@@ -8,8 +8,11 @@
 
 case_list case_list_begin(const selection *s, int ranks)
 {
-    return (case_list){
-        .cases = allocate(0), .ranks = ranks, .selection = s, .tier = s->tier, .names = json_object()};
+    return (case_list){.cases = allocate(0),
+                       .ranks = ranks,
+                       .selection = s,
+                       .tier = s->tier,
+                       .names = json_object()};
 }
 
 static void *copy_of(const void *bytes, size_t size)

@@ -13,7 +13,7 @@ typedef struct test_case {
     int ranks;        /* Of its list. */
     tier tier;        /* The smallest that holds it. */
     int64_t bytes;    /* Of its largest tensor. */
-    int64_t huge;     /* For a case that takes much of a machine: the bytes of memory that it needs. */
+    int64_t huge; /* For a case that takes much of a machine: the bytes of memory that it needs. */
     /* In the selected edition the library refused this call, so it must not reach the port. */
     bool without_port;
     /* It reaches a kernel of the CPU port's, and would cost another port gigabytes. */
@@ -25,6 +25,12 @@ typedef struct test_case {
     void (*run)(const struct test_case *c, outcome *o);
     const void *row; /* What those two need to know. */
 } test_case;
+
+/* A value for `huge`, if a case takes about `copies` times the bytes of its largest tensor. */
+static inline int64_t memory_for(int64_t bytes, int64_t copies)
+{
+    return bytes * copies >= INT64_C(1) << 28 ? bytes * copies : 0;
+}
 
 typedef struct case_list {
     test_case *cases;

@@ -105,7 +105,8 @@ static void offer_built_in_cases(const catalogue *c, case_list *list)
             !may_offer(list, TIER_SMOKE, (*f)->prefix))
             continue;
         for (list->edition = EDITION_1_0; list->edition <= c->selection->edition; list->edition++) {
-            list->tier = is_reduced && list->edition == EDITION_1_0 ? TIER_SMOKE : c->selection->tier;
+            list->tier =
+                is_reduced && list->edition == EDITION_1_0 ? TIER_SMOKE : c->selection->tier;
             (*f)->offer(list);
         }
     }

@@ -4,7 +4,8 @@
 
 #include "reader.h"
 
-/* A family defines one, with only its name and edition. The rest is filled in when it is first needed. */
+/* A family defines one, with only its name and edition. The rest is filled in when it is first
+ * needed. */
 typedef struct golden_file {
     const char *name;
     edition edition; /* That added it, and whose manifest lists it. */
@@ -13,8 +14,8 @@ typedef struct golden_file {
     json_t *header, *problems;
 } golden_file;
 
-/* Checks every file that an edition uses against its manifest. Returns the SHA-256 of the manifests,
- * joined in their order. */
+/* Checks every file that an edition uses against its manifest. Returns the SHA-256 of the
+ * manifests, joined in their order. */
 const char *goldens_verify(edition e);
 const char *golden_path(golden_file *file);
 /* The file's list of problems. */

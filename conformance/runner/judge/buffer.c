@@ -52,9 +52,9 @@ static void choose_strides(buffer *b, memory_kind memory)
 /* Neighbouring ranks alternate between dense kinds and others. */
 static memory_kind kind_for(const char *name, const sample *contents, memory_kind memory)
 {
-    static const memory_kind kinds_1_1[] = {MEMORY_ALIGNED,   MEMORY_STRIDED,  MEMORY_UNALIGNED,
-                                            MEMORY_TRANSPOSED, MEMORY_ALIGNED,  MEMORY_PADDED,
-                                            MEMORY_READ_ONLY, MEMORY_REVERSED};
+    static const memory_kind kinds_1_1[] = {MEMORY_ALIGNED,    MEMORY_STRIDED, MEMORY_UNALIGNED,
+                                            MEMORY_TRANSPOSED, MEMORY_ALIGNED, MEMORY_PADDED,
+                                            MEMORY_READ_ONLY,  MEMORY_REVERSED};
     const uint64_t hash = hash_mix(hash_text(name) + sample_numel(contents) + contents->dtype);
     return memory == MEMORY_MIXED ? IN_TURN(hash / 2 + world_rank(), kinds_1_1) : memory;
 }
@@ -309,7 +309,8 @@ const void *buffer_read(buffer *b, const sample *expected, outcome *o)
     char *dense = scratch(bytes);
     move_elements(b, dense, GATHER);
     if (b->gapless)
-        return check_guards(b, 0, GUARD_BYTES, o) && check_guards(b, b->size - GUARD_BYTES, b->size, o)
+        return check_guards(b, 0, GUARD_BYTES, o) &&
+                       check_guards(b, b->size - GUARD_BYTES, b->size, o)
                    ? dense
                    : NULL;
     move_elements(b, dense, COVER);

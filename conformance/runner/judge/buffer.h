@@ -25,7 +25,7 @@ typedef struct buffer {
     int64_t size, origin, strides[TENSOR_MAX_DIMS];
     bool dense, gapless; /* Row-major; and in any order, but with no guards between elements. */
     bool repeats;        /* `shape` is not that of `contents`. */
-    bool complete; /* By the call's own word, which a synchronise must not make good. */
+    bool complete;       /* By the call's own word, which a synchronise must not make good. */
     unsigned char guard;
     room room;
 } buffer;

@@ -71,7 +71,8 @@ static void start_on_threads(call *calls, int count)
     pthread_t *threads = scratch(count * sizeof *threads);
     for (int i = count - 1; i >= 0; i--) {
         calls[i].absent = &absent;
-        const int error = i ? pthread_create(&threads[i], NULL, start_with_the_others, calls + i) : 0;
+        const int error =
+            i ? pthread_create(&threads[i], NULL, start_with_the_others, calls + i) : 0;
         if (error)
             die("cannot start a thread: %s", strerror(error));
     }
@@ -154,10 +155,12 @@ static bool run_round(const sequence *s, problem_source *source, const void *con
     }
     port_work_begin();
     const lag late = lag_in(s, calls->p->ranks, round);
-    if (s->pace == PACE_THREADS)
+    if (s->pace == PACE_THREADS) {
+        sleep_for(late.before >= 0 ? late.seconds : 0);
         start_on_threads(calls, s->width);
-    else
+    } else {
         start_in_turn(s, calls, round, &late);
+    }
     for (int i = 0; i < s->width; i++)
         finish(&calls[(round + world_rank()) % 2 ? i : s->width - 1 - i]);
     for (int i = 0; i < s->width; i++)

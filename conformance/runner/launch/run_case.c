@@ -38,7 +38,8 @@ static void run_without_port(const problem *p, outcome *o)
 
 static bool is_kept_from_port(const test_case *c)
 {
-    return c->without_port || (c->only_for_cpu && strcmp(tensor_device_name(port.device), "cpu") != 0);
+    return c->without_port ||
+           (c->only_for_cpu && strcmp(tensor_device_name(port.device), "cpu") != 0);
 }
 
 static const char *obstacle(const test_case *c)
@@ -62,7 +63,8 @@ static outcome run_once(const test_case *c)
     const bool takes_part =
         !reason && (c->ranks ? world_form_team(c->ranks) : !c->huge || world_rank() == 0);
     own_time_begin();
-    const problem *p = takes_part && !c->run && !c->sequence.rounds ? c->build(c, world_rank()) : NULL;
+    const problem *p =
+        takes_part && !c->run && !c->sequence.rounds ? c->build(c, world_rank()) : NULL;
     own_time_end();
     /* The library's timeout must not run while another rank is still building or reporting. */
     if (c->ranks)

@@ -114,7 +114,11 @@ void world_join(bool watched, bool threaded)
 {
     MPI_Comm host;
     int provided;
-    MPI_Init_thread(NULL, NULL, threaded ? MPI_THREAD_MULTIPLE : watched ? MPI_THREAD_SERIALIZED : MPI_THREAD_SINGLE, &provided);
+    MPI_Init_thread(NULL, NULL,
+                    threaded  ? MPI_THREAD_MULTIPLE
+                    : watched ? MPI_THREAD_SERIALIZED
+                              : MPI_THREAD_SINGLE,
+                    &provided);
     MPI_Comm_dup(MPI_COMM_WORLD, &world);
     MPI_Comm_rank(world, &rank);
     MPI_Comm_size(world, &size);

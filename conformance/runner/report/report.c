@@ -80,9 +80,10 @@ static void write_as_unfinished(const results *r)
 
 void report_prepare(report *r, const run_options *o, const catalogue *cases)
 {
-    *r = (report){
-        .results = {.options = o, .goldens = goldens_verify(o->selection.edition), .whole_tier = is_whole_tier(o)},
-        .journal = {.path = o->reports.json}};
+    *r = (report){.results = {.options = o,
+                              .goldens = goldens_verify(o->selection.edition),
+                              .whole_tier = is_whole_tier(o)},
+                  .journal = {.path = o->reports.json}};
     if (o->expect)
         expectations_load(o->expect);
     for (int i = 0; i < cases->count; i++) {
