@@ -21,6 +21,8 @@ static const tensor_dtype numbers_1_0[] = {TENSOR_F16, TENSOR_BF16, TENSOR_F32, 
                                            TENSOR_I8,  TENSOR_U8,   TENSOR_I16, TENSOR_U16,
                                            TENSOR_I32, TENSOR_U32,  TENSOR_I64, TENSOR_U64};
 static const tensor_dtype floats_1_0[] = {TENSOR_F16, TENSOR_BF16, TENSOR_F32, TENSOR_F64};
+/* The largest tensors of edition 1.1 have from 2^26 bytes, which is 64 MiB, to twice that. */
+enum { TOP_OCTAVE = 26 };
 /* The types that people use most. */
 static const tensor_dtype usual_1_1[] = {TENSOR_F32, TENSOR_BF16, TENSOR_F16, TENSOR_I32,
                                          TENSOR_I8};

@@ -17,7 +17,12 @@ sample sample_new(tensor_dtype dtype, int ndim, const int64_t *shape, const void
 
 void *sample_allocate(sample *s)
 {
-    s->runs->period = sample_numel(s);
+    return sample_allocate_period(s, 0);
+}
+
+void *sample_allocate_period(sample *s, int64_t period)
+{
+    s->runs->period = period ? smaller(period, sample_numel(s)) : sample_numel(s);
     void *values = scratch(s->runs->period * tensor_dtype_size(s->dtype) + 1);
     s->runs->values = values;
     return values;

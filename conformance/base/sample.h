@@ -31,6 +31,8 @@ sample sample_new(tensor_dtype dtype, int ndim, const int64_t *shape, const void
                   int64_t period);
 /* Gives a sample of one run zeroed room for all of its elements, and returns that. */
 void *sample_allocate(sample *s);
+/* Likewise for only the first `period` of them, which then repeat, unless that is 0. */
+void *sample_allocate_period(sample *s, int64_t period);
 int64_t sample_numel(const sample *s);
 int64_t sample_row_size(const sample *s);
 int64_t sample_bytes(const sample *s);

@@ -154,8 +154,9 @@ int64_t split_start(const coll_problem *p, int from, int to);
 
 /* ---- model.c ---- */
 
-/* Fills a sample that has only its shape with the reference's result on `rank`. */
-void answer_collective(const coll_problem *p, int rank, sample *result);
+/* Fills a sample that has only its shape with the reference's result on `rank`. If `period` is
+ * above 0, every input repeats after so many elements. */
+void answer_collective(const coll_problem *p, int rank, int64_t period, sample *result);
 
 /* ---- The entries of the family's table ---- */
 
@@ -177,7 +178,8 @@ problem *coll_outline(const recipe *base);
 void coll_complete(const recipe *base, problem *outline, int rank);
 void coll_name_drawn(const recipe *r, const problem *base, char *name, size_t size);
 bool coll_simplify(recipe *base, int step);
-int coll_expansion(const problem *base);
+void coll_widen(recipe *base, uint64_t *hash, bool is_large);
+int64_t coll_largest_tensor(const recipe *base, const problem *outline);
 void coll_release(void);
 
 #endif

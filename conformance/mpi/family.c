@@ -40,5 +40,6 @@ const family collective_family = {
     .name_drawn = coll_name_drawn,
     .simplify = coll_simplify,
     .step_count = COLL_STEPS,
-    .expansion = coll_expansion,
+    .widen = coll_widen,
+    .largest_tensor = coll_largest_tensor,
 };

@@ -35,13 +35,25 @@ static collective_task task_of(const coll_problem *p, int rank, int64_t length)
                              .blocks = splits_rows(p->op) ? blocks_of(p) : NULL};
 }
 
-void answer_collective(const coll_problem *p, int rank, sample *result)
+/* A result that joins the ranks' blocks has a run for each, since each repeats in its own way. */
+void answer_collective(const coll_problem *p, int rank, int64_t period, sample *result)
 {
-    void *values = sample_allocate(result);
-    const int64_t length = sample_numel(result);
-    const collective_task task = task_of(p, rank, length);
-    for (int64_t i = 0; i < length; i++)
-        store_bits(result->dtype, values, i, reference_collective(&task, &(behaviour){0}, i).bits);
+    const collective_task task = task_of(p, rank, sample_numel(result));
+    const int count = period && (joins_rows(p->op) || p->op == OP_ALLTOALL) ? p->base.ranks : 1;
+    sample *parts = scratch(count * sizeof *parts);
+    int64_t start = 0;
+    for (int from = 0; from < count; start += sample_numel(&parts[from++])) {
+        parts[from] = *result;
+        if (count > 1)
+            parts[from].shape[0] =
+                joins_rows(p->op) ? p->base.inputs[from].shape[0] : split_count(p, from, rank);
+        parts[from] = sample_new(result->dtype, result->ndim, parts[from].shape, NULL, 0);
+        void *values = sample_allocate_period(&parts[from], period);
+        for (int64_t i = 0; i < parts[from].runs->period; i++)
+            store_bits(result->dtype, values, i,
+                       reference_collective(&task, &(behaviour){0}, start + i).bits);
+    }
+    *result = sample_join(parts, count);
 }
 
 /* ---- For diagnosis ---- */
@@ -51,6 +63,24 @@ static void predict(const void *task, const behaviour *b, int64_t position, int6
 {
     for (int64_t i = 0; i < count; i++)
         answers[i] = reference_collective(task, b, position + i);
+}
+
+static int64_t list_terms(const void *task, int64_t position, value_list *list)
+{
+    const collective_task *t = task;
+    const int count = t->r.op == TENSOR_PORT_SCAN     ? t->rank + 1
+                      : t->r.op == TENSOR_PORT_EXSCAN ? t->rank
+                                                      : t->ranks;
+    for (int to = 0; t->blocks && to < t->rank; to++)
+        position += t->blocks[t->rank][to];
+    for (int rank = 0; rank < count; rank++) {
+        char label[32];
+        snprintf(label, sizeof label, "%srank %d: ", rank ? ", " : "", rank);
+        if (position >= sample_numel(&t->inputs[rank]) ||
+            !list_value(list, label, t->r.dtype, sample_bits(&t->inputs[rank], position)))
+            break;
+    }
+    return count;
 }
 
 /* Only the root of a broadcast has data. What a fault takes from another rank is poison. */
@@ -73,7 +103,8 @@ predictor coll_predictor(const problem *base, int rank, const sample *expected)
                        .cost = base->ranks,
                        .cells = sample_numel(expected),
                        .task = scratch_copy(&task, sizeof task),
-                       .predict = predict};
+                       .predict = predict,
+                       .list_inputs = reduces(p->op) ? list_terms : NULL};
     if (p->in_place && rank_gives(p, rank) && !joins_rows(p->op))
         model.held = &base->inputs[rank];
     if (model.held && splits_rows(p->op) && p->op != OP_ALLTOALL)

@@ -39,6 +39,27 @@ void coll_draw(recipe *base, uint64_t *hash)
     draw_shape(base, hash, 1 + pick(hash, 3), budget);
 }
 
+/* A large world gets smaller tensors, so that one host can hold it. */
+void coll_widen(recipe *base, uint64_t *hash, bool is_large)
+{
+    enum { OCTAVE_OF_ALL_RANKS = 29 };
+    coll_problem *p = &((coll_recipe *)base)->call;
+    if (pick(hash, 8) == 0)
+        p->route = ROUTE_BACKGROUND;
+    if (!is_large)
+        return;
+    if (p->route == ROUTE_CHUNKED || p->route == ROUTE_MESSAGES_CHUNKED)
+        p->route = ROUTE_AUTO;
+    const tensor_dtype usual = ONE_OF(hash, usual_1_1);
+    if (pick(hash, 2) && is_legal(p->op, p->reduction, usual) &&
+        is_float(usual) == is_float(p->base.dtype))
+        p->base.dtype = usual;
+    const int blocks = splits_rows(p->op) || joins_rows(p->op) ? base->ranks : 1;
+    const int octave_of_ranks = 32 - __builtin_clz(2 * base->ranks - 1) - 1;
+    stretch_to_any_octave(base, hash, (int64_t)blocks * dtype_table[p->base.dtype].size,
+                          (int)smaller(TOP_OCTAVE, OCTAVE_OF_ALL_RANKS - octave_of_ranks));
+}
+
 /* ---- From a recipe to a problem ---- */
 
 /* An input's stream of values is its rank as it was drawn. */
@@ -54,11 +75,12 @@ static int drawn_rank(const coll_recipe *r, int rank)
 
 static int64_t block_rows(const coll_recipe *r, int from, int to)
 {
+    const recipe first = {.seed = r->base.seed}; /* Counts do not change from call to call. */
     const int64_t a = drawn_rank(r, from), b = drawn_rank(r, to);
     const int64_t pair = r->call.op != OP_ALLTOALL ? b
                          : r->call.in_place        ? a + b
                                                    : a * MAX_RANKS + b;
-    return r->uneven ? r->base.shape[0] * (int64_t)(hash_at(&r->base, STREAM_COUNTS, pair) % 4) / 2
+    return r->uneven ? r->base.shape[0] * (int64_t)(hash_at(&first, STREAM_COUNTS, pair) % 4) / 2
                      : r->base.shape[0];
 }
 
@@ -119,6 +141,15 @@ problem *coll_outline(const recipe *base)
     return scratch_copy(&p, sizeof p);
 }
 
+int64_t coll_largest_tensor(const recipe *base, const problem *outline)
+{
+    int64_t rows = 0;
+    for (int rank = 0; rank < base->ranks; rank++)
+        rows = larger(rows, larger(outline->inputs[rank].shape[0],
+                                   rows_received(as_collective(outline), rank)));
+    return rows * sample_row_size(outline->inputs) * dtype_table[outline->dtype].size;
+}
+
 void coll_complete(const recipe *base, problem *outline, int rank)
 {
     const coll_recipe *r = (const coll_recipe *)base;
@@ -128,7 +159,7 @@ void coll_complete(const recipe *base, problem *outline, int rank)
     for (int i = 0; i < base->ranks; i++)
         if ((rank < 0 || rank == i) && rank_gets(p, i)) {
             outline->expect[i] = with_rows(r, rows_received(p, i));
-            answer_collective(p, i, &outline->expect[i]);
+            answer_collective(p, i, base->period, &outline->expect[i]);
         }
 }
 
@@ -140,11 +171,6 @@ void coll_name_drawn(const recipe *r, const problem *base, char *name, size_t si
 }
 
 /* ---- Simplifying ---- */
-
-int coll_expansion(const problem *base)
-{
-    return joins_rows(as_collective(base)->op) ? base->ranks : 1;
-}
 
 static bool drop_rank(coll_recipe *r, int drawn)
 {

@@ -2,7 +2,6 @@
 #include "rows.h"
 
 #define FIRST_OCTAVE 4
-#define TOP_OCTAVE 26
 /* The bytes, over all ranks, that the standard tier spends on one octave. The full tier spends
  * FULL_TIMES as much. */
 #define OCTAVE_BYTES (INT64_C(1) << 27)

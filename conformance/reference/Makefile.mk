@@ -10,6 +10,7 @@ suite_sources += \
 	conformance/reference/pool.c \
 	conformance/reference/port.c \
 	conformance/reference/reference.h \
+	conformance/reference/triggers.c \
 	conformance/reference/window.c \
 	conformance/reference/window.h
 if HAVE_MPI

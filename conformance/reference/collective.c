@@ -237,6 +237,8 @@ static bool is_reduction(tensor_port_collective_op op)
 static bool never_arrives(const collective_task *t, fault_id fault, int64_t index)
 {
     const int64_t size = (int64_t)tensor_dtype_size(t->r.dtype), chunk = index * size / CHUNK_BYTES;
+    if (fault == FAULT_PAST_64_MIB)
+        return index * size >= INT64_C(64) << 20;
     if (fault == FAULT_LAST_CHUNK_DROPPED)
         return chunk > 0 && chunk == t->r.output_count * size / CHUNK_BYTES;
     return fault == FAULT_ROOT_IGNORED && t->r.root != 0 &&

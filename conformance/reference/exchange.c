@@ -16,17 +16,20 @@ typedef struct group {
     bool aborted;
     answer *last_result; /* For the fault of a stale result. */
     int64_t last_count;
+    tensor_port_collective last_request;
+    int64_t finished; /* Calls of any kind. */
 } group;
 
 /* In words, so that an int can count the bytes of 2^31 elements. */
 typedef struct message {
-    int64_t count;
+    int64_t count, misalignment;
     int64_t words[]; /* A block size for each rank, and then the elements. */
 } message;
 
 typedef struct exchange {
     const tensor_port_collective *r;
     int tag;
+    double began;
     message *mine, **received; /* By rank. Null until its size is known. */
     MPI_Request *requests;     /* The receives by rank, and then the sends. */
     struct exchange *next;
@@ -59,17 +62,19 @@ void reference_group_destroy(const tensor_port_call *call, void *handle)
 
 static int message_words(const group *g, const exchange *x, int64_t count)
 {
-    return 1 + g->ranks + (int)((count * (int64_t)tensor_dtype_size(x->r->dtype) + 7) / 8);
+    return 2 + g->ranks + (int)((count * (int64_t)tensor_dtype_size(x->r->dtype) + 7) / 8);
 }
 
-static message *pack(const group *g, const exchange *x, const behaviour *m)
+static message *pack(const tensor_port_call *call, const group *g, const exchange *x,
+                     const behaviour *m)
 {
     const tensor_port_array input = dense_array(x->r->input, x->r->dtype, x->r->input_count);
     message *p = allocate(message_words(g, x, input.shape[0]) * sizeof(int64_t));
     p->count = input.shape[0];
+    p->misalignment = p->count ? (int64_t)((uintptr_t)tensor_port_pointer(input.data) % 16) : 0;
     if (x->r->input_counts)
         memcpy(p->words, x->r->input_counts, g->ranks * sizeof(int64_t));
-    void *elements = read_array(&input, m);
+    void *elements = read_array(call, &input, m);
     if (elements)
         memcpy(p->words + g->ranks, elements, p->count * tensor_dtype_size(input.dtype));
     free(elements);
@@ -80,6 +85,16 @@ static void receive(exchange *x, int source, int words, int tag, MPI_Comm comm)
 {
     x->received[source] = allocate(words * sizeof(int64_t));
     MPI_Irecv(x->received[source], words, MPI_INT64_T, source, tag, comm, &x->requests[source]);
+}
+
+/* Copies a message's elements to the device's scratch, or back. */
+static void stage(const tensor_port_call *call, const group *g, const exchange *x, message *p,
+                  bool there)
+{
+    reference_device *d = call->device;
+    const int64_t bytes = smaller(p->count * dtype_table[x->r->dtype].size, sizeof d->scratch);
+    void *elements = p->words + g->ranks;
+    memcpy(there ? d->scratch : elements, there ? elements : d->scratch, bytes);
 }
 
 tensor_status reference_start(const tensor_port_call *call, void *handle,
@@ -93,7 +108,10 @@ tensor_status reference_start(const tensor_port_call *call, void *handle,
     exchange *x = *operation = allocate(sizeof *x);
     x->r = request;
     x->tag = is_p2p ? request->send_tag : g->calls++ % TAG_COUNT;
-    x->mine = pack(g, x, &m);
+    x->began = seconds_now();
+    x->mine = pack(call, g, x, &m);
+    if (m.fault == FAULT_SHARED_STAGING)
+        stage(call, g, x, x->mine, true);
     x->received = allocate(g->ranks * sizeof *x->received);
     x->requests = allocate(2 * g->ranks * sizeof *x->requests);
     const bool idle = request->op == TENSOR_PORT_BARRIER && m.fault == FAULT_BARRIER_OPEN;
@@ -141,9 +159,9 @@ static answer stale(group *g, int64_t index, int64_t count, answer fresh)
     return given;
 }
 
-static void write_result(const tensor_port_call *call, group *g, const collective_task *task)
+static void write_result(const tensor_port_call *call, group *g, const collective_task *task,
+                         behaviour m)
 {
-    behaviour m = behaviour_in(call, IN_COLL);
     if (m.fault == FAULT_RANKS_DIFFER) {
         m.order = ORDER_RING;
         m.turn = g->rank;
@@ -152,14 +170,35 @@ static void write_result(const tensor_port_call *call, group *g, const collectiv
         dense_array(task->r.output, task->r.dtype, task->r.output_count);
     const bool gets = task->r.op != TENSOR_PORT_EXSCAN || g->rank > 0;
     for (int64_t i = 0; gets && i < output.shape[0]; i++) {
-        const answer a = reference_collective(task, &m, i);
+        answer a = reference_collective(task, &m, i);
+        if (m.fault == FAULT_FLIPS_A_BIT && i == output.shape[0] / 2 &&
+            g->rank == smaller(m.rank, g->ranks - 1))
+            a.bits ^= all_bits(output.dtype) / 4 + 1;
         write_element(call, &output, &m, i,
                       m.fault == FAULT_STALE_RESULT ? stale(g, i, output.shape[0], a) : a);
     }
 }
 
+static circumstances circumstances_of(const tensor_port_call *call, group *g, const exchange *x)
+{
+    circumstances c = {g->ranks, ++g->finished, seconds_now() - x->began, .last = &g->last_request};
+    for (int rank = 0; rank < g->ranks; rank++)
+        c.unlike |= x->received[rank]->misalignment != x->mine->misalignment;
+    int ahead = 0;
+    if (behaviour_in(call, IN_COLL).fault == FAULT_OVERTAKEN && g->finished == g->calls)
+        MPI_Iprobe(MPI_ANY_SOURCE, g->calls % TAG_COUNT, g->collectives, &ahead, MPI_STATUS_IGNORE);
+    c.overtaken = ahead;
+    return c;
+}
+
 static void finish(const tensor_port_call *call, group *g, exchange *x)
 {
+    const circumstances c = circumstances_of(call, g, x);
+    tensor_port_collective request = *x->r;
+    const behaviour m = behaviour_in_collective(call, &c, &request);
+    g->last_request = request;
+    if (m.fault == FAULT_SHARED_STAGING && request.op != TENSOR_PORT_SENDRECV)
+        stage(call, g, x, x->received[g->rank], false);
     held *holders = allocate(g->ranks * sizeof *holders);
     sample *inputs = allocate(g->ranks * sizeof *inputs);
     const int64_t **blocks = allocate(g->ranks * sizeof *blocks);
@@ -169,7 +208,7 @@ static void finish(const tensor_port_call *call, group *g, exchange *x)
         inputs[rank] = holders[rank].sample;
         blocks[rank] = p->words;
     }
-    write_result(call, g, &(collective_task){*x->r, g->rank, g->ranks, inputs, blocks});
+    write_result(call, g, &(collective_task){request, g->rank, g->ranks, inputs, blocks}, m);
     for (int rank = 0; rank < g->ranks; rank++)
         free(x->received[rank]);
     void *const spent[] = {holders, inputs, blocks, x->mine, x->received, x->requests, x};

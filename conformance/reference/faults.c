@@ -41,15 +41,37 @@ void describe_fault(const behaviour *m, char *text, size_t size)
         snprintf(text, size, "%s", f->description);
 }
 
+int fault_named(const char *name)
+{
+    for (int i = 0; i < FAULT_COUNT; i++)
+        if (strcmp(name, known_faults[i].name) == 0)
+            return i;
+    return -1;
+}
+
+int fault_described(const char *text)
+{
+    const char *number = strncmp(text, "rank ", strlen("rank ")) ? "" : text + strlen("rank ");
+    for (int i = 0; i < FAULT_COUNT; i++) {
+        const char *words = known_faults[i].description;
+        if (known_faults[i].traits & OF_RANK
+                ? strcmp(number + strspn(number, "0123456789"), words + strlen("rank N")) == 0
+                : strcmp(text, words) == 0)
+            return i;
+    }
+    return -1;
+}
+
 void list_faults(void)
 {
     static const char *const areas[] = {"tensor", "pool", "coll"};
     for (const known_fault *f = known_faults + 1; f < known_faults + FAULT_COUNT; f++) {
-        char where[32] = "";
+        char where[48] = "";
         for (int i = 0; i < COUNT(areas); i++)
             if (f->traits & IN_TENSOR << i)
                 append(where, sizeof where, "%s%s", *where ? "," : "", areas[i]);
         append(where, sizeof where, "%s", f->traits & OF_PORT ? ",port" : "");
+        append(where, sizeof where, "%s", f->traits & RARE ? ",standard" : "");
         printf("fault\t%s\t%s\t%s\n", f->name, where, f->description);
     }
     for (const variant *v = variants; v->name; v++)

@@ -14,10 +14,13 @@ typedef enum fault_trait {
     OF_RANK = 1 << 3,  /* It is about one rank, which is the N of its description. */
     BY_ORDER = 1 << 4, /* What it gives depends on the order of the terms. */
     PATCHY = 1 << 5,   /* Real libraries have it in some elements only, such as a vector body. */
-    OF_PORT = 1 << 6   /* It lies in how the port behaves, so no output can be predicted for it. */
+    OF_PORT = 1 << 6,  /* It lies in how the port behaves, so no output can be predicted for it. */
+    RARE = 1 << 7,     /* It takes the standard tier to meet it. */
+    RARE_OF_PORT = RARE | OF_PORT
 } fault_trait;
 
-/* X(ID, name, traits, description). A description reads well after "matches: ". */
+/* X(ID, name, traits, description). A description reads well after "matches: ". If a fault is
+ * another one in some calls only, its description starts with the other's. */
 /* clang-format off */
 #define FAULT_LIST(X) \
     /* Pooling: windows */ \
@@ -138,7 +141,58 @@ typedef enum fault_trait {
       "an event or a collective reports completion early") \
     X(EARLY_SYNCHRONIZE, "early-synchronize", IN_POOL | OF_PORT, \
       "synchronize returns before the work is complete") \
-    X(REFUSES_LATE, "refuses-late", IN_ALL | OF_PORT, "a request is accepted and then refused")
+    X(REFUSES_LATE, "refuses-late", IN_ALL | OF_PORT, "a request is accepted and then refused") \
+    X(FLIPS_A_BIT, "flips-a-bit", IN_COLL | OF_PORT, "one rank flips a bit in its result") \
+    /* Large sizes */ \
+    X(LARGE_SUM_IN_HALF, "large-sum-in-half", IN_COLL | RARE_OF_PORT, \
+      "partial results are kept in half precision, from 256 KiB up") \
+    X(LARGE_MAX_DROPS_NAN, "large-max-drops-nan", IN_COLL | RARE_OF_PORT, \
+      "NaN is dropped, from 4 MiB up") \
+    X(PAST_64_MIB, "past-64-mib", IN_TENSOR | IN_COLL | RARE_OF_PORT, \
+      "nothing past 64 MiB is written") \
+    X(LARGE_TRANSPOSE, "large-transpose", IN_TENSOR | RARE_OF_PORT, \
+      "a transposing copy of 4 MiB or more skips its partial tiles") \
+    /* Limits of hardware */ \
+    X(BATCH_8_BITS, "batch-8-bits", IN_POOL | RARE, "the batch size is cut to 8 bits") \
+    X(COUNT_12_BITS, "count-12-bits", IN_POOL | RARE, "a window's count of cells is cut to 12 bits") \
+    X(INDEX_16_BITS, "index-16-bits", IN_POOL | RARE, "indices are cut to 16 bits") \
+    X(INDEX_AS_F32, "index-as-f32", IN_POOL | RARE, "indices pass through f32") \
+    X(GRID_16_BITS, "grid-16-bits", IN_POOL | RARE_OF_PORT, "no column from 65535 on is written") \
+    X(TILE_SEAM, "tile-seam", IN_POOL | RARE_OF_PORT, \
+      "every 64th window of a row loses its last column") \
+    /* Fast paths */ \
+    X(FAST_2X2_NAN, "fast-2x2-nan", IN_POOL | RARE_OF_PORT, \
+      "NaN is dropped, in 2x2 windows with channels last and an odd width") \
+    X(FAST_3X3_CEIL, "fast-3x3-ceil", IN_POOL | RARE_OF_PORT, \
+      "overhang counts in the divisor, in padded 3x3 windows with stride 2") \
+    X(FAST_5X5_TIE, "fast-5x5-tie", IN_POOL | RARE_OF_PORT, \
+      "the index names the last of equal cells, in 5x5 windows on one row") \
+    /* History */ \
+    X(PLAN_IGNORES_PADDING, "plan-ignores-padding", IN_POOL | RARE_OF_PORT, \
+      "a call that differs from the last only in its padding gets the last's") \
+    X(PLAN_IGNORES_REDUCTION, "plan-ignores-reduction", IN_COLL | RARE_OF_PORT, \
+      "a call that differs from the last only in its reduction gets the last's") \
+    X(CACHED_INPUT, "cached-input", IN_TENSOR | IN_POOL | RARE_OF_PORT, \
+      "an input of 64 KiB or more is not read again from the same address") \
+    X(CALLS_16_BITS, "calls-16-bits", IN_ALL | RARE_OF_PORT, \
+      "the output is left unwritten, in call 65536 of a device or a communicator") \
+    /* Calls at once, and timing */ \
+    X(SHARED_SCRATCH, "shared-scratch", IN_TENSOR | IN_POOL | RARE_OF_PORT, \
+      "threads share a scratch buffer") \
+    X(SHARED_STAGING, "shared-staging", IN_COLL | RARE_OF_PORT, \
+      "communicators share a staging buffer") \
+    X(IMPATIENT, "impatient", IN_COLL | RARE_OF_PORT, \
+      "the output is all zeros, after waiting 2 seconds for a rank") \
+    X(OVERTAKEN, "overtaken", IN_COLL | RARE_OF_PORT, \
+      "the output is all zeros, if a rank is a blocking call ahead") \
+    /* Unusual inputs and worlds */ \
+    X(BORROWS_INPUT, "borrows-input", IN_ALL | OF_PORT, "the input is changed and then restored") \
+    X(STRIDE_0, "stride-0", IN_TENSOR | IN_POOL | OF_PORT, \
+      "only the first of the elements that a stride of 0 repeats is read") \
+    X(PEERS_LAID_OUT_ALIKE, "peers-laid-out-alike", IN_COLL | RARE_OF_PORT, \
+      "the output is all zeros, in an allreduce whose ranks differ in alignment") \
+    X(GROUPS_OF_THREE, "groups-of-three", IN_COLL | RARE_OF_PORT, \
+      "rank N left out, in a world of several groups of three")
 /* clang-format on */
 
 #define FAULT_ID(id, name, traits, description) FAULT_##id,
@@ -192,8 +246,11 @@ extern const variant variants[];
 
 /* The behaviour's fault in words. */
 void describe_fault(const behaviour *m, char *text, size_t size);
+/* The fault of that name, and the one that describe_fault() puts so. -1 if there is none. */
+int fault_named(const char *name);
+int fault_described(const char *text);
 /* Prints the faults and the variants: kind, name, areas and description, between tabs. "port"
- * follows the areas of an OF_PORT fault. */
+ * follows the areas of an OF_PORT fault, and "standard" those of a RARE one. */
 void list_faults(void);
 
 #endif

@@ -2,6 +2,11 @@
 #include "base/util.h"
 #include "device.h"
 
+#include <sched.h>
+#include <string.h>
+
+#define LEAST_CACHED_BYTES 65536
+
 behaviour behaviour_in(const tensor_port_call *call, fault_trait area)
 {
     behaviour m = ((const reference_device *)call->device)->behaviour;
@@ -61,7 +66,35 @@ static int64_t offset_outside(const tensor_port_array *a, bool above)
     return offset;
 }
 
-void *read_array(const tensor_port_array *a, const behaviour *m)
+static bool is_repeat(const tensor_port_array *a, int64_t index)
+{
+    bool repeat = false;
+    for (int i = a->ndim - 1; i >= 0; index /= a->shape[i--])
+        repeat |= a->strides[i] == 0 && index % a->shape[i];
+    return repeat;
+}
+
+static void pass_through_cache(reference_device *d, const void *address, void *elements,
+                               size_t bytes)
+{
+    pthread_mutex_lock(&d->lock);
+    if (d->cached.address != address || d->cached.bytes != bytes) {
+        d->cached.address = address;
+        d->cached.bytes = bytes;
+        d->cached.elements = memcpy(reallocate(d->cached.elements, bytes), elements, bytes);
+    }
+    memcpy(elements, d->cached.elements, bytes);
+    pthread_mutex_unlock(&d->lock);
+}
+
+static void pass_through_scratch(reference_device *d, void *elements, size_t bytes)
+{
+    memcpy(d->scratch, elements, bytes);
+    sched_yield();
+    memcpy(elements, d->scratch, bytes);
+}
+
+void *read_array(const tensor_port_call *call, const tensor_port_array *a, const behaviour *m)
 {
     const int64_t length = array_length(a), size = (int64_t)tensor_dtype_size(a->dtype);
     if (length == 0)
@@ -74,8 +107,17 @@ void *read_array(const tensor_port_array *a, const behaviour *m)
                    load_bits(a->dtype, origin, as_dense ? i : offset_of(a, i)));
     if (m->fault == FAULT_READS_PAST_END || m->fault == FAULT_READS_BEFORE_START)
         (void)((volatile char *)origin)[offset_outside(a, m->fault == FAULT_READS_PAST_END) * size];
-    if (m->fault == FAULT_INPUT_CHANGED)
-        origin[offset_of(a, length - 1) * size] ^= 1;
+    const int changes = m->fault == FAULT_BORROWS_INPUT ? 2 : m->fault == FAULT_INPUT_CHANGED;
+    for (int i = 0; i < changes; i++)
+        ((volatile char *)origin)[offset_of(a, length - 1) * size] ^= 1;
+    for (int64_t i = 0; m->fault == FAULT_STRIDE_0 && i < length; i++)
+        if (is_repeat(a, i))
+            store_bits(a->dtype, elements, i, 0);
+    reference_device *d = call->device;
+    if (m->fault == FAULT_CACHED_INPUT && length * size >= LEAST_CACHED_BYTES)
+        pass_through_cache(d, origin, elements, length * size);
+    if (m->fault == FAULT_SHARED_SCRATCH && length * size <= (int64_t)sizeof d->scratch)
+        pass_through_scratch(d, elements, length * size);
     return elements;
 }
 

@@ -55,6 +55,8 @@ static int64_t reported_index(const job *j, const window *w, const cursor *c)
     case FAULT_INDEX_IN_LAYOUT:
         return place_in_layout(&j->r, input_cells(&j->r), j->plane, c->cell);
     case FAULT_INDEX_IN_WINDOW: return c->visited - 1;
+    case FAULT_INDEX_16_BITS: return (uint16_t)c->cell;
+    case FAULT_INDEX_AS_F32: return smaller((int64_t)(float)c->cell, input_cells(&j->r) - 1);
     default: return c->cell;
     }
 }
@@ -109,7 +111,7 @@ static int64_t divisor_of(const job *j, const window *w, int64_t cells)
         return j->r.divisor;
     if (j->fault == FAULT_PADDING_UNCOUNTED ||
         (!j->r.include_pad && j->fault != FAULT_PADDING_COUNTED))
-        return cells;
+        return j->fault == FAULT_COUNT_12_BITS ? (cells - 1) % 4096 + 1 : cells;
     return j->fault == FAULT_OVERHANG_COUNTED ? w->with_overhang : w->with_padding;
 }
 
@@ -326,6 +328,7 @@ static bool skips_plane(const job *j)
 {
     const int64_t channels = j->r.channels, in_blocks = channels - channels % CHANNEL_BLOCK;
     return (j->fault == FAULT_ONLY_BATCH_0 && j->plane >= channels) ||
+           (j->fault == FAULT_BATCH_8_BITS && j->plane / channels > (j->r.batch - 1) % 256) ||
            (j->fault == FAULT_CHANNEL_TAIL && in_blocks && j->plane % channels >= in_blocks);
 }
 
@@ -334,6 +337,8 @@ void reference_pool(const pool_task *task, const behaviour *m, int64_t plane, in
 {
     job j = job_for(task, m, plane);
     const bool scatters = j.r.pass != TENSOR_PORT_FORWARD;
+    const int64_t width =
+        j.r.pass == TENSOR_PORT_BACKWARD ? j.r.axes[WIDTH].input : j.r.axes[WIDTH].output;
     stretch s = {first, first + count, answers, NULL};
     for (int64_t i = 0; i < count; i++)
         answers[i] = scatters ? (answer){.skipped = true} : forward(&j, first + i);
@@ -343,6 +348,8 @@ void reference_pool(const pool_task *task, const behaviour *m, int64_t plane, in
         unpool(&j, &s);
     for (answer *a = answers; a < answers + count; a++) {
         a->skipped = skips_plane(&j) || (a->skipped && (!scatters || j.fault == FAULT_NOT_CLEARED));
+        a->skipped |=
+            j.fault == FAULT_GRID_16_BITS && (first + (a - answers)) % width >= UINT16_MAX;
         *a = delivered(m, *a);
     }
     free(j.terms);

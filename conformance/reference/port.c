@@ -7,8 +7,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define VECTOR_LENGTH 8
-
 /* ---- Opening ---- */
 
 typedef struct choice {
@@ -51,6 +49,7 @@ static tensor_status open_device(const tensor_port_call *call, int32_t index,
             return TENSOR_ERR_ARGUMENT;
         }
     reference_device *d = *device = allocate(sizeof *d);
+    pthread_mutex_init(&d->lock, NULL);
     d->behaviour = c.variant->behaviour;
     d->behaviour.fault = c.fault;
     d->behaviour.rank = c.rank;
@@ -65,7 +64,10 @@ static tensor_status open_device(const tensor_port_call *call, int32_t index,
 
 static void close_device(const tensor_port_call *call)
 {
-    free(call->device);
+    reference_device *d = call->device;
+    pthread_mutex_destroy(&d->lock);
+    free(d->cached.elements);
+    free(d);
 }
 
 /* ---- Events. Work is complete when its call returns, unless a fault holds some back. ---- */
@@ -92,14 +94,13 @@ static void event_destroy(const tensor_port_call *call, void *event)
 
 static tensor_status elementwise(const tensor_port_call *call, const tensor_port_elementwise *r)
 {
-    const behaviour m = behaviour_in(call, IN_TENSOR);
+    const behaviour m = behaviour_in_elementwise(call);
     const tensor_port_array *from = r->op == TENSOR_PORT_COPY ? &r->input : &r->output;
     const int64_t length = array_length(from);
-    void *elements = read_array(from, &m);
+    void *elements = read_array(call, from, &m);
     for (int64_t i = 0; i < length; i++) {
         answer a = reference_elementwise(r, &m, load_bits(from->dtype, elements, i));
-        a.skipped |= m.fault == FAULT_VECTOR_TAIL && i >= VECTOR_LENGTH &&
-                     i / VECTOR_LENGTH == length / VECTOR_LENGTH;
+        a.skipped |= m.fault && skips_element(r, m.fault, i);
         write_element(call, &r->output, &m, i, a);
     }
     free(elements);
@@ -136,16 +137,18 @@ static void write_planes(const tensor_port_call *call, const pool_task *task, co
     free(answers);
 }
 
-static tensor_status pool(const tensor_port_call *call, const tensor_port_pool *r)
+static tensor_status pool(const tensor_port_call *call, const tensor_port_pool *request)
 {
-    const behaviour m = behaviour_in(call, IN_POOL);
+    tensor_port_pool planned = *request, *r = &planned;
+    const behaviour m = behaviour_in_pool(call, r);
     const tensor_port_array none = {.ndim = 0};
     const tensor_port_array inputs[] = {
         in_layout(r, r->input), in_layout(r, r->grad_output),
         in_layout(r, r->pass == TENSOR_PORT_FORWARD ? none : r->indices)};
     held h[COUNT(inputs)];
     for (int i = 0; i < COUNT(inputs); i++)
-        hold_elements(&h[i], inputs[i].dtype, read_array(&inputs[i], &m), array_length(&inputs[i]));
+        hold_elements(&h[i], inputs[i].dtype, read_array(call, &inputs[i], &m),
+                      array_length(&inputs[i]));
     write_planes(call, &(pool_task){*r, h[0].sample, h[1].sample, h[2].sample}, &m);
     for (int i = 0; i < COUNT(inputs); i++)
         free((void *)h[i].run.values);

@@ -164,6 +164,8 @@ static void span_fixed(window *w, int axis, const tensor_port_axis *a, int64_t i
     w->step[axis] = a->dilation;
     if (fault == FAULT_DILATED_CLIP && start < 0)
         w->first[axis] = 0;
+    w->count[axis] -=
+        fault == FAULT_TILE_SEAM && axis == WIDTH && i % 64 == 63 && w->count[axis] > 1;
     w->with_padding *= taps_before(a, start, a->input + a->pad_end);
     w->with_overhang *= a->kernel;
 }

@@ -25,6 +25,8 @@ suite_sources += \
 	conformance/runner/judge/compare.h \
 	conformance/runner/judge/diagnosis.c \
 	conformance/runner/judge/diagnosis.h \
+	conformance/runner/judge/mistakes.h \
+	conformance/runner/judge/shape.c \
 	conformance/runner/launch/driver.c \
 	conformance/runner/launch/driver.h \
 	conformance/runner/launch/message.c \
@@ -37,8 +39,12 @@ suite_sources += \
 	conformance/runner/launch/reaper.h \
 	conformance/runner/launch/reproduce.c \
 	conformance/runner/launch/reproduce.h \
+	conformance/runner/launch/rerun.c \
+	conformance/runner/launch/rerun.h \
 	conformance/runner/launch/run_case.c \
 	conformance/runner/launch/run_case.h \
+	conformance/runner/launch/trial.c \
+	conformance/runner/launch/trial.h \
 	conformance/runner/launch/worker.c \
 	conformance/runner/launch/worker.h \
 	conformance/runner/options.c \
@@ -55,6 +61,7 @@ suite_sources += \
 	conformance/runner/random/shrink.h \
 	conformance/runner/random/simplify.c \
 	conformance/runner/random/simplify.h \
+	conformance/runner/random/widen.c \
 	conformance/runner/rank/isolation.c \
 	conformance/runner/rank/isolation.h \
 	conformance/runner/rank/memory_limit.c \
@@ -65,6 +72,8 @@ suite_sources += \
 	conformance/runner/rank/supervisor.h \
 	conformance/runner/rank/world.c \
 	conformance/runner/rank/world.h \
+	conformance/runner/report/causes.c \
+	conformance/runner/report/causes.h \
 	conformance/runner/report/facts.c \
 	conformance/runner/report/findings.c \
 	conformance/runner/report/findings.h \

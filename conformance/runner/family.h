@@ -94,8 +94,10 @@ typedef struct family {
     /* Takes one of `step_count` steps towards a simpler case. Returns whether the step applied. */
     bool (*simplify)(struct recipe *r, int step);
     int step_count;
-    /* About how many elements an outline comes to for each of its inputs' elements. Null: 1. */
-    int (*expansion)(const problem *p);
+    /* Makes a drawn recipe one that edition 1.1 could draw, and large if it says so. */
+    void (*widen)(struct recipe *r, uint64_t *hash, bool is_large);
+    /* The bytes of the largest input or output of the recipe's outline. */
+    int64_t (*largest_tensor)(const struct recipe *r, const problem *outline);
 } family;
 
 /* The program that links the runner defines these two. */

@@ -21,6 +21,18 @@ const char *const symptom_words[] = {
 };
 ASSERT_COMPLETE(symptom_words, SYMPTOM_COUNT);
 
+void add_to_shape(error_shape *s, const char *kind, const char *format, ...)
+{
+    char phrase[sizeof s->text];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(phrase, sizeof phrase, format, arguments);
+    va_end(arguments);
+    append(s->text, sizeof s->text, "%s%s", *s->text ? "; " : "", phrase);
+    if (kind)
+        append(s->kind, sizeof s->kind, "%s%s", *s->kind ? " " : "", kind);
+}
+
 outcome unsupported(const char *reason)
 {
     outcome o = {.status = STATUS_UNSUPPORTED};

@@ -49,6 +49,14 @@ typedef struct wrong_element {
     double bound; /* 0: the value is exact. */
 } wrong_element;
 
+/* What the wrong elements of an output have in common. */
+typedef struct error_shape {
+    char text[200]; /* Such as "only every 64th column, from column 63 on". May be "". */
+    char kind[48];  /* What would stay the same at another size, such as "column". */
+} error_shape;
+
+typedef enum own_result { OWN_RESULT_UNSEEN, OWN_RESULT_RIGHT, OWN_RESULT_WRONG } own_result;
+
 typedef struct outcome {
     case_status status;
     rule_set rules;    /* All that the case cites. */
@@ -61,11 +69,21 @@ typedef struct outcome {
     rule deviation; /* One that the port did not keep, and that only ours have to. */
     char message[TENSOR_MESSAGE_SIZE + 128];
     wrong_element element;
-    bool judged; /* This rank's result was compared with the right one. */
-    int call,
-        calls; /* In a sequence: the number of the one that failed, from 1, and of how many. */
-    char matches[128]; /* A known fault that gives this very output, or "". */
+    own_result own_result; /* Of this rank, as far as it was compared with the right one. */
+
+    /* In a sequence: the call that failed, by its number from 1 and as a case's name starts. */
+    int call, calls;
+    char call_name[96];
+
+    /* The diagnosis. Each text may be "". */
+    char matches[128]; /* A known fault that alone gives this very output, on good evidence. */
+    char fits[512];    /* The names of all that give it, with spaces between them. */
+    error_shape shape;
+    char inputs[640]; /* Those of the first wrong element. */
 } outcome;
+
+/* Adds a phrase to the shape's text, and a word to its kind unless that is null. */
+void add_to_shape(error_shape *s, const char *kind, const char *format, ...) PRINTF_LIKE(3);
 
 outcome unsupported(const char *reason);
 /* These record a failure, unless there is one already. They return false, to be passed on. */

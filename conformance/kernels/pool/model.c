@@ -1,6 +1,7 @@
 /* A pooling problem, restated for the reference. */
 #include "pool.h"
 
+#include "reference/window.h"
 #include "runner/judge/diagnosis.h"
 
 static tensor_port_axis axis_asked(const pool_problem *p, int i, int64_t input)
@@ -92,7 +93,7 @@ static int64_t position_of(const void *task, int64_t index)
     return (image * r->channels + index % r->channels) * cells + index / r->channels % cells;
 }
 
-static int64_t widest_window(const tensor_port_pool *r)
+int64_t widest_window(const tensor_port_pool *r)
 {
     int64_t cells = 1;
     for (const tensor_port_axis *a = r->axes; a < r->axes + TENSOR_MAX_SPATIAL; a++) {
@@ -102,13 +103,38 @@ static int64_t widest_window(const tensor_port_pool *r)
     return cells;
 }
 
-static int64_t cost_of(const tensor_port_pool *r)
+/* The other passes go through a whole plane for any stretch of it. */
+static int64_t plane_cost(const tensor_port_pool *r)
 {
     if (r->pass == TENSOR_PORT_FORWARD)
-        return widest_window(r);
-    /* The other passes go through a whole plane for any stretch of it. */
+        return 0;
     const int64_t per_window = r->pass == TENSOR_PORT_UNPOOL ? 1 : widest_window(r);
-    return input_cells(r) <= WORK_LIMIT && output_cells(r) * per_window <= WORK_LIMIT;
+    return larger(input_cells(r), output_cells(r) * per_window);
+}
+
+/* A semicolon ends each row of the window. */
+static int64_t list_window(const void *task, int64_t position, value_list *list)
+{
+    const pool_task *t = task;
+    const int64_t outputs = output_cells(&t->r);
+    const window w = window_of(&t->r, NO_FAULT, position % outputs);
+    for (cursor c = {0}; next_cell(&w, &c);) {
+        const int64_t at = place_in_layout(&t->r, input_cells(&t->r), position / outputs, c.cell);
+        const char *separator = c.visited == 1 ? "the window holds " : c.along[WIDTH] ? ", " : "; ";
+        if (!list_value(list, separator, t->r.dtype, sample_bits(&t->input, at)))
+            break;
+    }
+    return w.cells;
+}
+
+static void name_dimensions(const tensor_port_pool *r, const char **names)
+{
+    static const char *const spatial[AXES] = {"slice", "row", "column"};
+    const int first = r->layout == TENSOR_CHANNELS_FIRST;
+    names[0] = "batch";
+    names[first ? 1 : r->spatial_rank + 1] = "channel";
+    for (int i = 0; i < r->spatial_rank; i++)
+        names[1 + first + i] = spatial[AXES - r->spatial_rank + i];
 }
 
 predictor pool_predictor(const problem *base, int rank, const sample *expected)
@@ -119,11 +145,15 @@ predictor pool_predictor(const problem *base, int rank, const sample *expected)
     if (!pool_task_of(as_pool(base), task) || input_cells(r) == 0 ||
         sample_numel(expected) != r->batch * r->channels * result_cells(r))
         return (predictor){.cost = 0};
-    return (predictor){.area = IN_POOL,
-                       .cost = cost_of(r),
+    predictor model = {.area = IN_POOL,
+                       .cost = widest_window(r),
+                       .plane_cost = plane_cost(r),
                        .cells = result_cells(r),
                        .task = task,
                        .predict = expected == base->expect ? predict_values : predict_indices,
                        .index_at = index_at,
-                       .position_of = position_of};
+                       .position_of = position_of,
+                       .list_inputs = r->pass == TENSOR_PORT_FORWARD ? list_window : NULL};
+    name_dimensions(r, model.dimensions);
+    return model;
 }

@@ -92,6 +92,8 @@ extents take_extents(struct reader *r, const char *key);
 
 /* Returns whether the windows are legal. The task refers to the problem's samples. */
 bool pool_task_of(const pool_problem *p, pool_task *task);
+/* At least as many as the input cells of any of its windows. */
+int64_t widest_window(const tensor_port_pool *r);
 /* Fills a sample that has only its shape with the task's result, or with its indices. */
 void answer_pool(const pool_task *task, sample *result, bool of_indices);
 
@@ -117,6 +119,8 @@ struct bound pool_bound(const problem *base, int rank, int64_t index, const crit
                         bool any_order);
 struct predictor pool_predictor(const problem *base, int rank, const sample *expected);
 void pool_draw(recipe *base, uint64_t *hash);
+void pool_widen(recipe *base, uint64_t *hash, bool is_large);
+int64_t pool_largest_tensor(const recipe *base, const problem *outline);
 problem *pool_outline(const recipe *base);
 void pool_complete(const recipe *base, problem *outline, int rank);
 void pool_name_drawn(const recipe *r, const problem *base, char *name, size_t size);

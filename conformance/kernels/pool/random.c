@@ -76,6 +76,75 @@ void pool_draw(recipe *base, uint64_t *hash)
     } while (!pool_outline(base));
 }
 
+/* The same on every axis, as in a network. */
+static void draw_usual_window(tensor_pool_options *o, int rank, uint64_t *hash)
+{
+    static const int kernels_1_1[] = {1, 2, 2, 3, 3, 5, 7};
+    const int kernel = ONE_OF(hash, kernels_1_1), stride = 1 + pick(hash, 2),
+              pad = pick(hash, 2) * (kernel / 2);
+    for (int i = 0; i < rank; i++) {
+        o->kernel[i] = kernel;
+        o->stride[i] = stride;
+        o->dilation[i] = TENSOR_AUTO;
+        if (o->padding == TENSOR_PAD_EXPLICIT)
+            o->pad_begin[i] = o->pad_end[i] = pad;
+    }
+}
+
+/* Up to a whole axis, with a stride that keeps the work in proportion to the input. */
+static void lengthen_window(pool_recipe *r, uint64_t *hash)
+{
+    tensor_pool_options *o = &r->call.pool;
+    for (int i = 0; i < r->base.ndim - 2; i++)
+        if (r->base.shape[2 + i] > 2 * o->kernel[i] + 16) {
+            o->kernel[i] = larger(o->kernel[i], draw_extent(hash, r->base.shape[2 + i]));
+            o->stride[i] = 1 + o->kernel[i] / (1 + pick(hash, 3));
+        }
+}
+
+/* The reference computes every element, so above 2^16 each octave is rarer than the last. */
+static int draw_octave(uint64_t *hash)
+{
+    enum { LEAST = 8, COMMON = 16, MOST = 24 };
+    int octave = LEAST + pick(hash, COMMON + 1 - LEAST);
+    while (octave >= COMMON && octave < MOST && pick(hash, 5) < 3)
+        octave++;
+    return octave;
+}
+
+/* Judging the gradient of Lp takes a window's cells for each element. */
+static bool is_affordable(const recipe *r)
+{
+    enum { LONG_WINDOW = 256, MOST_WORK = 1 << 26 };
+    const problem *outline = pool_outline(r);
+    pool_task task;
+    if (!outline || !pool_task_of(as_pool(outline), &task))
+        return false;
+    const int64_t window = task.r.pass == TENSOR_PORT_UNPOOL ? 1 : widest_window(&task.r);
+    const int64_t work = task.r.batch * task.r.channels * output_cells(&task.r) * window;
+    if (as_pool(outline)->mode == MODE_LP_BACKWARD)
+        return window <= LONG_WINDOW && work * window <= MOST_WORK / 8;
+    return work <= MOST_WORK;
+}
+
+void pool_widen(recipe *base, uint64_t *hash, bool is_large)
+{
+    pool_recipe *r = (pool_recipe *)base;
+    do {
+        r->call = pool_problem_new(r->call.mode, r->call.base.dtype);
+        if (is_large)
+            stretch_shape(base, hash, awkward_size(hash, draw_octave(hash)));
+        draw_pool_options(r, hash);
+        const int chance = r->call.pool.kernel[0] == TENSOR_AUTO ? -1 : pick(hash, 6);
+        if (chance >= 3)
+            draw_usual_window(&r->call.pool, base->ndim - 2, hash);
+        else if (chance == 0)
+            lengthen_window(r, hash);
+    } while (!is_affordable(base));
+    /* Without its indices, the same would hold for the gradient of max. */
+    base->variant |= is_large && r->call.mode == MODE_MAX_BACKWARD;
+}
+
 /* ---- From a recipe to a problem ---- */
 
 enum { STREAM_INPUT, STREAM_GRADIENT, STREAM_INDICES };
@@ -111,6 +180,21 @@ problem *pool_outline(const recipe *base)
     *p.base.inputs = shaped(r, p.base.dtype, base->shape);
     pool_task task;
     return pool_task_of(&p, &task) ? scratch_copy(&p, sizeof p) : NULL;
+}
+
+int64_t pool_largest_tensor(const recipe *base, const problem *outline)
+{
+    const pool_problem *p = as_pool(outline);
+    pool_task task;
+    pool_task_of(p, &task);
+    const int64_t cells = input_cells(&task.r), outputs = output_cells(&task.r);
+    const int64_t indices = p->mode == MODE_UNPOOL ? cells
+                            : p->mode == MODE_MAX_BACKWARD || (p->mode == MODE_MAX && base->variant)
+                                ? outputs
+                                : 0;
+    return task.r.batch * task.r.channels *
+           larger(larger(cells, outputs) * dtype_table[outline->dtype].size,
+                  indices * (int64_t)sizeof(int64_t));
 }
 
 void pool_complete(const recipe *base, problem *outline, int rank)

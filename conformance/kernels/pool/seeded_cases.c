@@ -4,7 +4,6 @@
 /* Above this many elements, a call is not crossed with the layouts and types. */
 #define MANY_ELEMENTS 40000
 #define VAST_CELLS (INT64_C(1) << 24)
-#define TOP_OCTAVE 26
 
 static const problem *build(const test_case *c, int rank)
 {

@@ -24,8 +24,8 @@ static tensor_port_elementwise request_of(const tensor_problem *p)
 void answer_tensor_op(const tensor_problem *p, sample *result)
 {
     const tensor_port_elementwise request = request_of(p);
-    void *values = sample_allocate(result);
-    for (int64_t i = 0; i < sample_numel(result); i++)
+    void *values = sample_allocate_period(result, p->base.inputs->runs->period);
+    for (int64_t i = 0; i < result->runs->period; i++)
         store_bits(
             p->to, values, i,
             reference_elementwise(&request, &(behaviour){0}, sample_bits(p->base.inputs, i)).bits);
@@ -44,6 +44,12 @@ static void predict(const void *task, const behaviour *b, int64_t position, int6
         answers[i] = reference_elementwise(&t->request, b, sample_bits(t->input, position + i));
 }
 
+static int64_t list_input(const void *task, int64_t position, value_list *list)
+{
+    const sample *input = ((const elementwise_task *)task)->input;
+    return list_value(list, "", input->dtype, sample_bits(input, position));
+}
+
 predictor tensor_op_predictor(const problem *base, int rank, const sample *expected)
 {
     (void)rank;
@@ -54,5 +60,6 @@ predictor tensor_op_predictor(const problem *base, int rank, const sample *expec
                        .cells = sample_numel(expected),
                        .task = scratch_copy(&task, sizeof task),
                        .predict = predict,
+                       .list_inputs = p->op == TENSOR_PORT_FILL ? NULL : list_input,
                        .held = p->op == TENSOR_PORT_COPY ? NULL : base->inputs};
 }

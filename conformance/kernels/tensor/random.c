@@ -27,6 +27,26 @@ void tensor_op_draw(recipe *base, uint64_t *hash)
     p->factor = (pick(hash, 2001) - 1000) / 100.0;
 }
 
+static int widest_element(const tensor_problem *p)
+{
+    return (int)larger(dtype_table[p->base.dtype].size, dtype_table[p->to].size);
+}
+
+void tensor_op_widen(recipe *base, uint64_t *hash, bool is_large)
+{
+    tensor_problem *p = &((tensor_recipe *)base)->call;
+    if (p->op == TENSOR_PORT_COPY && pick(hash, 3) == 0)
+        p->to = p->base.dtype;
+    if (is_large)
+        stretch_to_any_octave(base, hash, widest_element(p), TOP_OCTAVE);
+}
+
+int64_t tensor_op_largest_tensor(const recipe *base, const problem *outline)
+{
+    (void)base;
+    return sample_numel(outline->inputs) * widest_element(as_tensor_op(outline));
+}
+
 problem *tensor_op_outline(const recipe *base)
 {
     tensor_problem p = ((const tensor_recipe *)base)->call;

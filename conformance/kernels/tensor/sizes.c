@@ -1,7 +1,6 @@
 /* Tensor operations of every size, with long extents, and on unusual views. */
 #include "rows.h"
 
-#define TOP_OCTAVE 26
 /* From this octave of bytes up, types other than f32 take turns. */
 #define LARGE_OCTAVE 21
 #define MOST_ROWS 64

@@ -76,6 +76,8 @@ void tensor_op_start(void *call, outcome *o);
 void tensor_op_finish(void *call, outcome *o);
 struct predictor tensor_op_predictor(const problem *base, int rank, const sample *expected);
 void tensor_op_draw(recipe *base, uint64_t *hash);
+void tensor_op_widen(recipe *base, uint64_t *hash, bool is_large);
+int64_t tensor_op_largest_tensor(const recipe *base, const problem *outline);
 problem *tensor_op_outline(const recipe *base);
 void tensor_op_complete(const recipe *base, problem *outline, int rank);
 void tensor_op_name_drawn(const recipe *r, const problem *base, char *name, size_t size);

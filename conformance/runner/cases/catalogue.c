@@ -69,10 +69,23 @@ void catalogue_close(catalogue *c)
 
 static const problem *build_random(const test_case *c, int rank)
 {
-    recipe *r = recipe_draw(seed_in_name(c->name), c->ranks);
-    const problem *p = recipe_problem(r, rank);
-    free(r);
-    return p;
+    return recipe_call(c->row, c->step, rank);
+}
+
+static void offer_recipe(case_list *list, const recipe *r, const char *name)
+{
+    enum { COPIES = 12 };
+    const int64_t bytes = recipe_bytes(r);
+    offer_case(
+        list,
+        (test_case){.name = name,
+                    .bytes = bytes,
+                    .huge = memory_for(bytes, r->ranks ? 3 * r->ranks * larger(r->sequence.width, 1)
+                                                       : COPIES),
+                    .sequence = r->sequence,
+                    .build = build_random,
+                    .row = r},
+        r->family->recipe_size);
 }
 
 /* Each seed leads to the next, whichever list its case belongs to. */
@@ -81,13 +94,14 @@ static void offer_random_cases(const catalogue *c, case_list *list)
     const int worlds = mpi_version() ? c->count - 1 : 0;
     uint64_t seed = c->selection->seed;
     for (int drawn = 0, missed = 0; drawn < c->selection->random && missed < PATIENCE;
-         seed = next_seed(seed)) {
-        recipe *r = recipe_draw(seed, worlds ? c->rank_counts[1 + hash_mix(~seed) % worlds] : 0);
+         seed = next_seed(seed, c->selection->edition)) {
+        recipe *r = recipe_draw(seed, worlds ? c->rank_counts[1 + hash_mix(~seed) % worlds] : 0,
+                                c->selection->edition);
         char name[NAME_SIZE];
         recipe_name(r, name, sizeof name);
         const bool wanted = selects_name(c->selection, name);
         if (wanted && list->ranks == r->ranks)
-            offer_case(list, (test_case){.name = name, .build = build_random}, 0);
+            offer_recipe(list, r, name);
         drawn += wanted;
         missed = wanted ? 0 : missed + 1;
         free(r);

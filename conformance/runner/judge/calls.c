@@ -124,19 +124,20 @@ static void start_in_turn(const sequence *s, call *calls, int round, const lag *
 }
 
 /* Adds what became of call number `step`. The first that does not pass speaks for the case. */
-static void take_in(outcome *o, const outcome *next, const sequence *s, int step)
+static void take_in(outcome *o, const call *c, const sequence *s, int step)
 {
-    const outcome before = *o;
+    const outcome before = *o, *next = &c->outcome;
     if (before.status == STATUS_PASS && next->status != STATUS_PASS) {
         *o = *next;
         o->call = step + 1;
         o->calls = s->rounds * s->width;
+        c->p->family->name(c->p, o->call_name, sizeof o->call_name);
     }
     o->rules = before.rules | next->rules;
     o->reached_port = before.reached_port || next->reached_port;
     o->used_host = before.used_host || next->used_host;
     o->stranded = before.stranded || next->stranded;
-    o->judged = before.judged || next->judged;
+    o->own_result = larger(before.own_result, next->own_result);
     o->deviation = before.deviation ? before.deviation : next->deviation;
 }
 
@@ -164,7 +165,7 @@ static bool run_round(const sequence *s, problem_source *source, const void *con
     for (int i = 0; i < s->width; i++)
         finish(&calls[(round + world_rank()) % 2 ? i : s->width - 1 - i]);
     for (int i = 0; i < s->width; i++)
-        take_in(o, &calls[i].outcome, s, round * s->width + i);
+        take_in(o, &calls[i], s, round * s->width + i);
     return !o->stranded && (o->status == STATUS_PASS || calls->p->family->uses_ranks);
 }
 

@@ -100,91 +100,147 @@ static bool allows_bounded(const comparison *c, difference *d)
 /* ---- The walk ---- */
 
 typedef struct walk {
-    wrong_element wrong;
+    mistakes found;
+    difference first;
+    int64_t poisoned;  /* Wrong elements that still hold their poison. */
     bool only_drifted; /* That is all that is wrong with the wrong elements. */
     bool allowed_drift;
-    /* For each stored value that the tensor repeats: how the bits last allowed for it differed. */
-    uint64_t *allowed;
+    /* For each stored value that the tensor repeats: how the bits last allowed for it differed, and
+     * those last refused. */
+    uint64_t *allowed, *refused;
 } walk;
 
-static void note(wrong_element *e, const sample *expected, const difference *d)
+/* `twin` is the element one period earlier, or -1. */
+static void note(walk *w, const sample *expected, const difference *d, int64_t twin)
 {
-    if (e->count++)
-        return;
-    *e = (wrong_element){1,
-                         sample_numel(expected),
-                         expected->dtype,
-                         expected->ndim,
-                         {0},
-                         d->expected,
-                         d->actual,
-                         d->bound};
-    int64_t rest = d->index;
-    for (int i = expected->ndim - 1; i >= 0; rest /= expected->shape[i--])
-        e->coordinate[i] = rest % expected->shape[i];
+    mistakes *m = &w->found;
+    if (m->count++ == 0) {
+        w->first = *d;
+        m->first = d->index;
+        m->wrong = bitmap_new(sample_numel(expected));
+        m->novel = bitmap_new(sample_numel(expected));
+    }
+    w->poisoned += d->actual == poison_for(expected->dtype, d->expected);
+    mark(&m->wrong, d->index);
+    if (twin < 0 || !is_marked(&m->wrong, twin) ||
+        load_bits(expected->dtype, m->actual, twin) != d->actual)
+        mark(&m->novel, d->index);
 }
 
-/* Compares `count` elements from `index` with a run's values from `phase`. */
-static void compare_stretch(const comparison *c, const run *r, int64_t phase, const char *actual,
-                            int64_t index, int64_t count, walk *f)
+/* Even where no bound applies, an element must have been written. */
+static bool is_allowed(const comparison *c, difference *d, int64_t entry, walk *w)
 {
     const tensor_dtype dtype = c->expected->dtype;
-    const int64_t size = tensor_dtype_size(dtype);
-    if (memcmp((const char *)r->values + phase * size, actual + index * size, count * size) == 0)
-        return;
+    const uint64_t change = d->expected ^ d->actual;
+    if (!c->allows || (w->refused && w->refused[entry] == change))
+        return false;
+    const bool allowed =
+        !(is_nan(dtype, d->actual) && d->actual == poison_for(dtype, d->expected)) &&
+        c->allows(c, d);
+    w->allowed_drift |= allowed && d->drifted;
+    w->only_drifted &= allowed || d->drifted;
+    if (w->allowed)
+        (allowed ? w->allowed : w->refused)[entry] = change;
+    return allowed;
+}
+
+/* Compares `count` elements, from `done` into a run that begins at `start`. They lie within one
+ * period. Returns whether they have the very bits that are expected. */
+static bool compare_stretch(const comparison *c, const run *r, int64_t start, int64_t done,
+                            int64_t count, walk *w)
+{
+    const tensor_dtype dtype = c->expected->dtype;
+    const int64_t size = dtype_table[dtype].size, phase = (r->phase + done) % r->period;
+    const char *values = (const char *)r->values + phase * size;
+    const char *actual = (const char *)w->found.actual + (start + done) * size;
+    if (memcmp(values, actual, count * size) == 0)
+        return true;
     for (int64_t i = 0; i < count; i++) {
+        const uint64_t expected = load_bits(dtype, values, i), bits = load_bits(dtype, actual, i);
+        if (bits == expected)
+            continue;
         const int64_t entry = r->source ? r->source[phase + i] : phase + i;
-        difference d = {index + i,
-                        load_bits(dtype, r->values, phase + i),
-                        load_bits(dtype, actual, index + i),
-                        r->exact ? r->exact + entry : NULL,
-                        0,
-                        false};
-        const uint64_t change = d.expected ^ d.actual;
-        if (!change || (f->allowed && f->allowed[entry] == change))
+        if (w->allowed && w->allowed[entry] == (expected ^ bits))
             continue;
-        if (!c->allows || !c->allows(c, &d)) {
-            f->only_drifted &= d.drifted;
-            note(&f->wrong, c->expected, &d);
-            continue;
-        }
-        f->allowed_drift |= d.drifted;
-        if (f->allowed)
-            f->allowed[entry] = change;
+        difference d = {start + done + i, expected, bits,
+                        .exact = r->exact ? r->exact + entry : NULL};
+        if (!is_allowed(c, &d, entry, w))
+            note(w, c->expected, &d, done + i < r->period ? -1 : d.index - r->period);
     }
+    return false;
+}
+
+/* Once a period has been found right, the rest is right if it only repeats that. */
+static void compare_run(const comparison *c, const run *r, int64_t start, walk *w)
+{
+    const int64_t size = dtype_table[c->expected->dtype].size;
+    const char *actual = (const char *)w->found.actual + start * size;
+    bool same_bits = true, tried = false;
+    for (int64_t done = 0, count; done < r->count; done += count) {
+        if (done >= r->period && !tried) {
+            tried = true;
+            if (!w->found.count && (same_bits || w->allowed) &&
+                !memcmp(actual + done * size, actual + (done - r->period) * size,
+                        (r->count - done) * size))
+                return;
+        }
+        count = smaller(r->count - done, r->period - (r->phase + done) % r->period);
+        same_bits &= compare_stretch(c, r, start, done, count, w);
+    }
+}
+
+static wrong_element first_wrong(const sample *expected, const walk *w)
+{
+    wrong_element e = {
+        w->found.count,         sample_numel(expected),        expected->dtype,
+        expected->ndim,         .expected = w->first.expected, .actual = w->first.actual,
+        .bound = w->first.bound};
+    int64_t rest = w->found.first;
+    for (int i = expected->ndim - 1; i >= 0; rest /= expected->shape[i--])
+        e.coordinate[i] = rest % expected->shape[i];
+    return e;
+}
+
+/* A short integer may equal its poison by chance. */
+static bool is_unwritten(tensor_dtype dtype, const walk *w)
+{
+    return w->first.actual == poison_for(dtype, w->first.expected) &&
+           (is_float(dtype) || dtype_table[dtype].size >= 4 || 2 * w->poisoned > w->found.count);
+}
+
+static bool charge(const comparison *c, const walk *w, outcome *o)
+{
+    if (c->p && w->only_drifted)
+        return fail_with(o, c->p->family->order_rule, SYMPTOM_DRIFT, "");
+    if (!c->p || !is_unwritten(c->expected->dtype, w))
+        return fail_with(o, c->broken, c->symptom, c->detail ? c->detail : "");
+    const bool has_rule = edition_has_rule(c->criteria->edition, RULE_MEMORY_OUTPUTS);
+    return fail_with(o, has_rule ? RULE_MEMORY_OUTPUTS : c->broken, SYMPTOM_UNWRITTEN, "");
 }
 
 bool compare(const comparison *c, const void *actual, outcome *o)
 {
-    walk f = {.only_drifted = true};
+    walk w = {.found.actual = actual, .only_drifted = c->allows};
     const run *first = c->expected->runs;
-    if (c->allows && (first->exact || first->source))
-        f.allowed = scratch(first->exact_count * sizeof *f.allowed);
-    int64_t index = 0;
+    if (c->allows && (first->exact || first->source)) {
+        w.allowed = scratch(first->exact_count * sizeof *w.allowed);
+        w.refused = scratch(first->exact_count * sizeof *w.refused);
+    }
     own_time_begin();
-    for (const run *r = first; r < first + c->expected->run_count; r++)
-        for (int64_t left = r->count, phase = r->phase; left; phase = 0) {
-            const int64_t count = left < r->period - phase ? left : r->period - phase;
-            compare_stretch(c, r, phase, actual, index, count, &f);
-            index += count;
-            left -= count;
-        }
-    const wrong_element e = f.wrong;
-    if (e.count && o->status == STATUS_PASS) {
-        o->element = e;
-        if (c->p && !f.only_drifted)
-            diagnose(c, actual, o);
+    int64_t start = 0;
+    for (const run *r = first; r < first + c->expected->run_count; start += r++->count)
+        compare_run(c, r, start, &w);
+    if (w.found.count && o->status == STATUS_PASS) {
+        o->element = first_wrong(c->expected, &w);
+        if (c->p && !w.only_drifted)
+            diagnose(c, &w.found, o);
     }
     own_time_end();
-    if (c->p && f.allowed_drift)
+    if (c->p && w.allowed_drift)
         o->deviation = c->p->family->order_rule;
-    if (e.count == 0)
-        return true;
-    if (c->p && f.only_drifted)
-        return fail_with(o, c->p->family->order_rule, SYMPTOM_DRIFT, "");
-    if (c->p && e.actual == poison_for(e.dtype, e.expected))
-        return fail_with(o, c->broken, SYMPTOM_UNWRITTEN, "");
-    return fail_with(o, c->broken, c->symptom, c->detail ? c->detail : "");
+    if (c->p && start)
+        o->own_result = larger(o->own_result, w.found.count ? OWN_RESULT_WRONG : OWN_RESULT_RIGHT);
+    return w.found.count == 0 || charge(c, &w, o);
 }
 
 comparison comparison_of(const criteria *by, const problem *p, int rank)

@@ -1,25 +1,43 @@
 /* Every fault is tried on the first wrong element, which rules out nearly all. The rest are tried
  * on stretches from all over the tensor, where they must predict the right elements as well as the
- * wrong ones. */
+ * wrong ones. A fault that is still standing must then predict every wrong element. */
 #include "diagnosis.h"
 
 #include "base/hash.h"
 
+#include <inttypes.h>
 #include <math.h>
+#include <stdlib.h>
+#include <string.h>
 
 #define STRETCHES 16
 #define STRETCH_LENGTH 64
+/* In input elements: the most that one stretch may cost if every fault is to be tried; the most
+ * that is spent on predicting right elements; and the most that is spent on one fault. */
+#define STRETCH_WORK (INT64_C(1) << 15)
+#define WHOLE_WORK (INT64_C(1) << 18)
+#define MOST_WORK (INT64_C(1) << 28)
+/* The most cells of a gradient's plane that are predicted at once. */
+#define LONGEST_STRETCH (INT64_C(1) << 22)
 /* In bits: a chance agreement this good is expected once in 65536 tries. */
 #define ENOUGH_EVIDENCE 16
 #define REMEMBERED 32
 #define RING_TURNS 16
+#define VALUES_LISTED 32
 
 typedef struct inquiry {
     comparison c;
     predictor model;
-    const void *actual;
-    int64_t positions, first_wrong, stretch_length;
+    const mistakes *found;
+    int64_t positions, first_wrong;
+    /* Stretches are numbered through the planes. */
+    int64_t length, in_plane, stretches, stretch_cost;
+    bitmap needed;   /* Those with a novel mistake, or all of a small output's. */
+    answer *answers; /* Room for one. */
 } inquiry;
+
+/* The faults that this process has named. Only they are tried where a stretch costs much. */
+static bool suspects[FAULT_COUNT];
 
 typedef struct evidence {
     int bits;
@@ -33,13 +51,22 @@ static int64_t index_at(const inquiry *q, int64_t position)
     return q->model.index_at ? q->model.index_at(q->model.task, position) : position;
 }
 
-/* What an element held before the call. */
-static uint64_t former_bits(const inquiry *q, int64_t index)
+static int64_t position_of(const inquiry *q, int64_t index)
 {
-    const int64_t at = q->model.held_offset + index;
-    return q->model.held && at < sample_numel(q->model.held)
-               ? sample_bits(q->model.held, at)
-               : poison_for(q->c.expected->dtype, sample_bits(q->c.expected, index));
+    return q->model.position_of ? q->model.position_of(q->model.task, index) : index;
+}
+
+static int64_t stretch_of(const inquiry *q, int64_t position)
+{
+    return position / q->model.cells * q->in_plane + position % q->model.cells / q->length;
+}
+
+uint64_t former_bits(const predictor *model, const sample *expected, int64_t index)
+{
+    const int64_t at = model->held_offset + index;
+    return model->held && at < sample_numel(model->held)
+               ? sample_bits(model->held, at)
+               : poison_for(expected->dtype, sample_bits(expected, index));
 }
 
 static bool resembles(const inquiry *q, int64_t index, uint64_t model, uint64_t actual)
@@ -52,7 +79,8 @@ static bool foretells(const inquiry *q, int64_t index, answer a, uint64_t actual
 {
     /* An output of the library's own starts as anything, so it may well have been skipped. */
     if (a.skipped)
-        return actual == former_bits(q, index) || (q->c.p->memory == MEMORY_OWNED && actual == 0);
+        return actual == former_bits(&q->model, q->c.expected, index) ||
+               (q->c.p->memory == MEMORY_OWNED && actual == 0);
     /* A NaN that was computed says nothing for one that was there all along. */
     if (actual == poison_for(q->c.expected->dtype, sample_bits(q->c.expected, index)) &&
         is_float(q->c.expected->dtype))
@@ -99,57 +127,70 @@ static void weigh(evidence *e, tensor_dtype dtype, uint64_t expected, uint64_t a
     e->bits += fresh ? surprise(dtype, expected, actual) : 1;
 }
 
-static bool explains_stretch(const inquiry *q, const behaviour *m, int64_t position, int64_t count,
-                             evidence *e)
+static bool explains_elements(const inquiry *q, const behaviour *m, int64_t position, int64_t count,
+                              evidence *e)
 {
     const unsigned traits = known_faults[m->fault].traits;
     const tensor_dtype dtype = q->c.expected->dtype;
-    answer answers[STRETCH_LENGTH];
-    q->model.predict(q->model.task, m, position, count, answers);
+    q->model.predict(q->model.task, m, position, count, q->answers);
     for (int64_t i = 0; i < count; i++) {
         const int64_t index = index_at(q, position + i);
-        const uint64_t expected = sample_bits(q->c.expected, index);
-        const uint64_t actual = load_bits(dtype, q->actual, index);
-        const bool right = resembles(q, index, expected, actual);
+        const uint64_t actual = load_bits(dtype, q->found->actual, index);
+        const bool right = !is_marked(&q->found->wrong, index);
         const bool foretold =
-            foretells(q, index, answers[i], actual) ||
+            foretells(q, index, q->answers[i], actual) ||
             (traits & BY_ORDER && foretells_in_another_order(q, *m, position + i, actual));
         if (!foretold && !(right && traits & PATCHY))
             return false;
         e->partial |= !foretold;
         /* What right arithmetic gives in some order is no evidence of a fault. */
-        if (!right && !(m->fault && traits & BY_ORDER &&
-                        foretells_in_another_order(q, (behaviour){0}, position + i, actual)))
-            weigh(e, dtype, expected, actual);
+        if (!right && e->bits < ENOUGH_EVIDENCE &&
+            !(m->fault && traits & BY_ORDER &&
+              foretells_in_another_order(q, (behaviour){0}, position + i, actual)))
+            weigh(e, dtype, sample_bits(q->c.expected, index), actual);
     }
     return true;
+}
+
+static bool explains_stretch(const inquiry *q, const behaviour *m, int64_t stretch, evidence *e)
+{
+    const int64_t cell = stretch % q->in_plane * q->length;
+    return explains_elements(q, m, stretch / q->in_plane * q->model.cells + cell,
+                             smaller(q->model.cells - cell, q->length), e);
 }
 
 static bool explains(const inquiry *q, const behaviour *m, evidence *e)
 {
-    if (!explains_stretch(q, m, q->first_wrong, 1, &(evidence){0}))
+    if (!explains_elements(q, m, q->first_wrong, 1, &(evidence){0}))
         return false;
-    /* Stretches are numbered through the planes. Those tried are the one with the first wrong
-     * element, and others evenly spread from the first to the last. */
-    const int64_t length = q->stretch_length, in_plane = (q->model.cells + length - 1) / length;
-    const int64_t total = q->positions / q->model.cells * in_plane;
-    const int64_t wrong =
-        q->first_wrong / q->model.cells * in_plane + q->first_wrong % q->model.cells / length;
     const int64_t wanted =
-        q->model.cells < length ? STRETCHES * (length / q->model.cells) : STRETCHES;
-    const int64_t tried = total < wanted ? total : wanted;
-    for (int64_t i = -1; i < tried; i++) {
-        const int64_t stretch = i < 0 ? wrong : i ? i * (total - 1) / (tried - 1) : 0;
-        const int64_t cell = stretch % in_plane * length;
-        if ((i < 0 || stretch != wrong) &&
-            !explains_stretch(q, m, stretch / in_plane * q->model.cells + cell,
-                              q->model.cells - cell < length ? q->model.cells - cell : length, e))
+        q->stretch_cost > STRETCH_WORK ? 0 : STRETCHES * larger(1, STRETCH_LENGTH / q->model.cells);
+    const int64_t tried = smaller(q->stretches, wanted);
+    for (int64_t i = 0; i < tried; i++) {
+        const int64_t stretch = i ? i * (q->stretches - 1) / (tried - 1) : 0;
+        if (!is_marked(&q->needed, stretch) && !explains_stretch(q, m, stretch, e))
             return false;
     }
+    FOR_EACH_MARKED (stretch, &q->needed)
+        if (!explains_stretch(q, m, stretch, e))
+            return false;
     return true;
 }
 
-static void name_fault(const inquiry *q, outcome *o)
+static void add_fit(outcome *o, fault_id fault)
+{
+    const char *name = known_faults[fault].name;
+    if (strlen(o->fits) + strlen(name) + 1 < sizeof o->fits)
+        append(o->fits, sizeof o->fits, "%s%s", *o->fits ? " " : "", name);
+}
+
+static void name_fault(const behaviour *m, outcome *o)
+{
+    describe_fault(m, o->matches, sizeof o->matches);
+    suspects[m->fault] = true;
+}
+
+static void try_faults(const inquiry *q, bool all, outcome *o)
 {
     /* A fault that accounts for every element is preferred to one that leaves some over. */
     struct {
@@ -158,61 +199,110 @@ static void name_fault(const inquiry *q, outcome *o)
     } found[2] = {0};
     for (behaviour m = {.fault = NO_FAULT + 1}; m.fault < FAULT_COUNT; m.fault++) {
         const unsigned traits = known_faults[m.fault].traits;
-        const int ranks = !(traits & q->model.area) || traits & OF_PORT ? 0
-                          : traits & OF_RANK                            ? q->c.p->ranks
-                                                                        : 1;
-        for (m.rank = 0; m.rank < ranks; m.rank++) {
+        if (!(traits & q->model.area) || traits & OF_PORT || !(all || suspects[m.fault]))
+            continue;
+        bool fits = false;
+        for (m.rank = 0; m.rank < (traits & OF_RANK ? q->c.p->ranks : 1); m.rank++) {
             evidence e = {0};
             if (!explains(q, &m, &e))
                 continue;
+            fits = true;
             found[e.partial].count++;
             found[e.partial].bits = e.bits;
             found[e.partial].behaviour = m;
         }
+        if (fits)
+            add_fit(o, m.fault);
     }
     const int best = found[0].count == 0;
     /* Zeros have too many causes. That fault is tried only to keep another from being named. */
-    if (found[best].count == 1 && found[best].bits >= ENOUGH_EVIDENCE &&
+    if (all && found[best].count == 1 && found[best].bits >= ENOUGH_EVIDENCE &&
         found[best].behaviour.fault != FAULT_OUTPUT_ZEROED)
-        describe_fault(&found[best].behaviour, o->matches, sizeof o->matches);
+        name_fault(&found[best].behaviour, o);
 }
 
-/* Returns whether the output can be predicted at a bearable cost. */
-static bool set_up(inquiry *q, const wrong_element *e)
+/* Returns whether the mistakes can be predicted at a bearable cost. */
+static bool divide_into_stretches(inquiry *q)
 {
-    const problem *p = q->c.p;
-    q->model = p->family->predictor(p, q->c.rank, q->c.expected);
-    const int64_t affordable = q->model.cost ? WORK_LIMIT / q->model.cost : 0;
-    if (affordable == 0)
-        return false;
-    q->stretch_length = affordable < STRETCH_LENGTH ? affordable : STRETCH_LENGTH;
-    q->positions = e->numel;
-    int64_t index = 0;
-    for (int i = 0; i < e->ndim; i++)
-        index = index * q->c.expected->shape[i] + e->coordinate[i];
-    q->first_wrong = q->model.position_of ? q->model.position_of(q->model.task, index) : index;
-
-    /* A prediction need only be close to a result, in any order. Other outputs must match it. */
-    q->c.forbids_drift = false;
-    if (q->c.expected != &p->expect[q->c.rank])
-        q->c.allows = NULL;
+    const predictor *model = &q->model;
+    q->length = model->plane_cost ? LONGEST_STRETCH
+                                  : larger(1, smaller(STRETCH_WORK / model->cost, STRETCH_LENGTH));
+    q->length = smaller(q->length, model->cells);
+    q->stretch_cost = model->plane_cost ? model->plane_cost : q->length * model->cost;
+    q->in_plane = (model->cells + q->length - 1) / q->length;
+    q->stretches = q->positions / model->cells * q->in_plane;
+    q->needed = bitmap_new(q->stretches);
+    for (int64_t i = 0; i < q->stretches && q->stretches <= WHOLE_WORK / q->stretch_cost; i++)
+        mark(&q->needed, i);
+    int64_t affordable = MOST_WORK / q->stretch_cost;
+    FOR_EACH_MARKED (index, &q->found->novel) {
+        const int64_t stretch = stretch_of(q, position_of(q, index));
+        if (!is_marked(&q->needed, stretch) && affordable-- == 0)
+            return false;
+        mark(&q->needed, stretch);
+    }
     return true;
 }
 
-void diagnose(const comparison *c, const void *actual, outcome *o)
+static void look_for_fault(inquiry *q, outcome *o)
 {
-    inquiry q = {.c = *c, .actual = actual};
-    if (!set_up(&q, &o->element))
+    /* A prediction need only be close to a result, in any order. Other outputs must match it. */
+    q->c.forbids_drift = false;
+    if (q->c.expected != &q->c.p->expect[q->c.rank])
+        q->c.allows = NULL;
+    if (q->stretch_cost > STRETCH_WORK) {
+        try_faults(q, false, o);
         return;
+    }
     /* A case file may expect what is not so, and a right port must not be given a fault for it. */
     const behaviour right = {0};
-    answer a;
-    q.model.predict(q.model.task, &right, q.first_wrong, 1, &a);
-    if (foretells(&q, index_at(&q, q.first_wrong), a, o->element.actual))
+    q->model.predict(q->model.task, &right, q->first_wrong, 1, q->answers);
+    if (foretells(q, q->found->first, *q->answers, o->element.actual))
         return;
     evidence e = {0};
-    if (!explains(&q, &right, &e))
-        name_fault(&q, o);
-    else if (e.bits >= ENOUGH_EVIDENCE)
-        describe_fault(&right, o->matches, sizeof o->matches);
+    if (!explains(q, &right, &e)) {
+        try_faults(q, true, o);
+        return;
+    }
+    add_fit(o, NO_FAULT);
+    if (e.bits >= ENOUGH_EVIDENCE)
+        name_fault(&right, o);
+}
+
+bool list_value(value_list *list, const char *separator, tensor_dtype dtype, uint64_t bits)
+{
+    enum { ROOM_FOR_THE_REST = 40 };
+    char value[48];
+    describe_value(value, sizeof value, dtype, bits);
+    if (list->shown == VALUES_LISTED ||
+        strlen(list->text) + strlen(separator) + strlen(value) + ROOM_FOR_THE_REST > list->size)
+        return false;
+    append(list->text, list->size, "%s%s", separator, value);
+    list->shown++;
+    return true;
+}
+
+static void list_inputs(const inquiry *q, outcome *o)
+{
+    value_list list = {o->inputs, sizeof o->inputs, 0};
+    const int64_t count = q->model.list_inputs(q->model.task, q->first_wrong, &list);
+    if (count > list.shown)
+        append(list.text, list.size, ", and %" PRId64 " more", count - list.shown);
+}
+
+void diagnose(const comparison *c, const mistakes *found, outcome *o)
+{
+    inquiry q = {*c, c->p->family->predictor(c->p, c->rank, c->expected), found,
+                 .positions = found->wrong.size};
+    o->shape = shape_of(c, &q.model, found);
+    if (q.model.cost == 0)
+        return;
+    q.first_wrong = position_of(&q, found->first);
+    if (q.model.list_inputs)
+        list_inputs(&q, o);
+    if (!divide_into_stretches(&q))
+        return;
+    q.answers = allocate(q.length * sizeof *q.answers);
+    look_for_fault(&q, o);
+    free(q.answers);
 }

@@ -4,6 +4,7 @@
 #include "message.h"
 #include "process.h"
 #include "reproduce.h"
+#include "rerun.h"
 #include "runner/rank/supervisor.h"
 #include "runner/rank/world.h"
 #include "runner/report/report.h"
@@ -178,6 +179,7 @@ int drive_run(const run_options *o)
     static report r; /* It lasts until the program ends. */
     catalogue cases = catalogue_open(&o->selection, 0);
     report_prepare(&r, o, &cases);
+    r.results.will_rerun = !o->no_rerun;
     json_t *described = probe_port(&r);
     const bool collectives =
         mpi_version() && strcmp(member_text(described, "collectives"), "none") != 0;
@@ -190,6 +192,8 @@ int drive_run(const run_options *o)
         case_list_free(&list);
     }
     catalogue_close(&cases);
+    if (r.results.will_rerun)
+        rerun_findings(&r);
     write_reproducers(&r.results);
     const int status = report_end(&r, going);
     return interruption() ? 128 + interruption() : status;

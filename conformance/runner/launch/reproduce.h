@@ -4,8 +4,8 @@
 
 #include "runner/report/results.h"
 
-/* Shrinks some of the failures, writes them to the working directory, and lists them in r->shrunk.
- * Without --random it does nothing. */
-void write_reproducers(results *r);
+/* Shrinks one failure of each of the first findings, writes them to the working directory, and
+ * lists them in all->shrunk. Without --random it does nothing. */
+void write_reproducers(results *all);
 
 #endif

@@ -4,7 +4,7 @@
 
 uint64_t hash_at(const recipe *r, int64_t stream, int64_t place)
 {
-    return hash_mix(hash_mix(hash_mix(r->seed) + stream) + place);
+    return hash_mix(hash_mix(hash_mix(r->seed + ((uint64_t)r->turn << 32)) + stream) + place);
 }
 
 static uint64_t special_value(tensor_dtype dtype, uint64_t hash)
@@ -37,7 +37,7 @@ uint64_t value_for(const recipe *r, tensor_dtype dtype, uint64_t hash)
 
 void give_values(const recipe *r, sample *s, const int64_t *pitches, int stream, int64_t limit)
 {
-    void *values = sample_allocate(s);
+    void *values = sample_allocate_period(s, r->period);
     for (int64_t i = 0; i < s->runs->period; i++) {
         int64_t place = r->origin;
         for (int64_t dim = s->ndim - 1, rest = i; dim >= 0; rest /= s->shape[dim--])

@@ -1,10 +1,14 @@
 #include "recipe.h"
 
+#include "simplify.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
 #define SEED_BITS 48
+/* Seeds that edition 1.0 goes on to never have this bit, so they mean the same in later ones. */
+#define WIDE (UINT64_C(1) << SEED_BITS)
 
 int64_t draw_extent(uint64_t *hash, int64_t most)
 {
@@ -25,7 +29,7 @@ void draw_shape(recipe *r, uint64_t *hash, int ndim, int64_t budget)
     }
 }
 
-recipe *recipe_draw(uint64_t seed, int ranks)
+recipe *recipe_draw(uint64_t seed, int ranks, edition e)
 {
     static const value_kind kinds_1_0[] = {VALUES_PLAIN, VALUES_RANDOM, VALUES_SPECIAL};
     uint64_t hash = hash_mix(seed ^ hash_text("recipe"));
@@ -38,6 +42,8 @@ recipe *recipe_draw(uint64_t seed, int ranks)
     r->memory = ONE_OF(&hash, memories_1_0);
     for (int dim = 0; dim < r->ndim; dim++)
         r->pitches[dim] = (int64_t)(hash_mix(dim + 1) >> 32);
+    if (e >= EDITION_1_1 && seed & WIDE)
+        widen(r);
     return r;
 }
 
@@ -54,9 +60,45 @@ problem *recipe_problem(const recipe *r, int rank)
     return p;
 }
 
+/* The caller frees it. */
+static recipe *recipe_of_call(const recipe *r, int step)
+{
+    recipe *call = recipe_copy(r);
+    if (r->neighbour && step % 2)
+        simplify(call, r->neighbour - 1);
+    call->turn = step;
+    return call;
+}
+
+problem *recipe_call(const recipe *r, int step, int rank)
+{
+    recipe *call = recipe_of_call(r, step);
+    problem *p = recipe_problem(call, rank);
+    free(call);
+    return p;
+}
+
+int64_t recipe_bytes(const recipe *r)
+{
+    int64_t most = 0;
+    for (int step = 0; step <= (r->neighbour != 0); step++) {
+        recipe *call = recipe_of_call(r, step);
+        most = larger(most, r->family->largest_tensor(call, r->family->outline(call)));
+        free(call);
+    }
+    return most;
+}
+
+int64_t recipe_elements(const recipe *r)
+{
+    const problem *p = r->family->outline(r);
+    return p->ranks * r->family->largest_tensor(r, p) / dtype_table[p->dtype].size;
+}
+
 void recipe_name(const recipe *r, char *name, size_t size)
 {
     r->family->name_drawn(r, r->family->outline(r), name, size);
+    append_sequence(name, size, &r->sequence);
     append(name, size, ".%s.seed%" PRIu64, memory_names[r->memory], r->seed);
 }
 
@@ -65,7 +107,8 @@ uint64_t seed_in_name(const char *name)
     return strtoull(strrchr(name, '.') + strlen(".seed"), NULL, 10);
 }
 
-uint64_t next_seed(uint64_t seed)
+uint64_t next_seed(uint64_t seed, edition e)
 {
-    return hash_mix(seed + 1) >> (64 - SEED_BITS);
+    const uint64_t hash = hash_mix(seed + 1);
+    return hash >> (64 - SEED_BITS) | (e >= EDITION_1_1 && hash % 2 ? WIDE : 0);
 }

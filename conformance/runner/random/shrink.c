@@ -7,8 +7,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* No round starts later than this, which matters when each has to wait out a hang. */
-#define SECONDS_FOR_A_CASE 60
 /* Besides the single steps, a round tries this many random walks of up to 2^WALK_OCTAVES steps. */
 #define WALKS 300
 #define WALK_OCTAVES 6
@@ -41,15 +39,6 @@ static void walk(candidate *c, uint64_t *hash)
     }
 }
 
-static int64_t elements_of(const recipe *r)
-{
-    const problem *p = r->family->outline(r);
-    int64_t elements = 0;
-    for (int rank = 0; rank < p->ranks; rank++)
-        elements += sample_numel(&p->inputs[rank]);
-    return r->family->expansion ? elements * r->family->expansion(p) : elements;
-}
-
 static int gather_candidates(const recipe *r, candidate *list, uint64_t *hash)
 {
     int count = 0;
@@ -60,7 +49,7 @@ static int gather_candidates(const recipe *r, candidate *list, uint64_t *hash)
         else
             walk(&c, hash);
         if (c.steps) {
-            c.elements = elements_of(c.recipe);
+            c.elements = recipe_elements(c.recipe);
             list[count++] = c;
         } else {
             free(c.recipe);
@@ -77,8 +66,8 @@ static bool shrink_once(recipe *r, uint64_t *hash, first_failure_of *first_failu
     candidate *list = allocate((step_count(r) + WALKS) * sizeof *list);
     const int count = gather_candidates(r, list, hash);
     recipe **batch = allocate(count * sizeof *batch);
-    int failed = -1;
-    for (int next = 0; failed < 0 && next < count;) {
+    int failed = NONE_FAILS;
+    for (int next = 0; failed == NONE_FAILS && next < count;) {
         int size = 0;
         for (int64_t elements = 0; next < count && elements < ELEMENTS_IN_A_BATCH; next++) {
             batch[size++] = list[next].recipe;
@@ -97,8 +86,6 @@ static bool shrink_once(recipe *r, uint64_t *hash, first_failure_of *first_failu
 
 void shrink(recipe *r, first_failure_of *first_failure, void *context)
 {
-    const double deadline = seconds_now() + SECONDS_FOR_A_CASE;
-    for (uint64_t hash = r->seed;
-         seconds_now() < deadline && shrink_once(r, &hash, first_failure, context);)
+    for (uint64_t hash = r->seed; shrink_once(r, &hash, first_failure, context);)
         continue;
 }

@@ -11,7 +11,8 @@ typedef enum crop_kind {
     CROP_COUNT
 } crop_kind;
 
-enum { RESET_VALUES = TENSOR_MAX_DIMS * CROP_COUNT, RESET_VARIANT, RESET_MEMORY, FIRST_OF_FAMILY };
+_Static_assert(CROP_STEPS == TENSOR_MAX_DIMS * CROP_COUNT, "all crops count");
+enum { RESET_VALUES = CROP_STEPS, RESET_VARIANT, RESET_MEMORY, FIRST_OF_FAMILY };
 
 void remove_entry(int64_t *list, int length, int at, int64_t filler)
 {

@@ -211,16 +211,26 @@ static void take_largest(void *values, int count, MPI_Datatype type)
 
 void world_merge(outcome *o)
 {
-    int facts[] = {(int)o->status * size + size - 1 - rank, o->reached_port, o->used_host,
-                   o->stranded, o->deviation};
+    enum { GRAVEST, REACHED_PORT, USED_HOST, STRANDED, DEVIATION, ANY_RIGHT, LOWEST, HIGHEST };
+    const bool is_wrong = o->own_result == OWN_RESULT_WRONG;
+    int facts[] = {[GRAVEST] = (int)o->status * size + size - 1 - rank,
+                   [REACHED_PORT] = o->reached_port,
+                   [USED_HOST] = o->used_host,
+                   [STRANDED] = o->stranded,
+                   [DEVIATION] = o->deviation,
+                   [ANY_RIGHT] = o->own_result == OWN_RESULT_RIGHT,
+                   [LOWEST] = is_wrong ? -rank : -size,
+                   [HIGHEST] = is_wrong ? rank : -1};
     o->rank = rank;
     take_largest(facts, COUNT(facts), MPI_INT);
-    if (facts[0] / size != STATUS_PASS)
-        world_broadcast(o, sizeof *o, size - 1 - facts[0] % size);
-    o->reached_port = facts[1];
-    o->used_host = facts[2];
-    o->stranded = facts[3];
-    o->deviation = facts[4];
+    if (facts[GRAVEST] / size != STATUS_PASS)
+        world_broadcast(o, sizeof *o, size - 1 - facts[GRAVEST] % size);
+    o->reached_port = facts[REACHED_PORT];
+    o->used_host = facts[USED_HOST];
+    o->stranded = facts[STRANDED];
+    o->deviation = facts[DEVIATION];
+    if (facts[ANY_RIGHT] && -facts[LOWEST] == facts[HIGHEST])
+        add_to_shape(&o->shape, "one-rank", "only rank %d is wrong", facts[HIGHEST]);
 }
 
 double world_max(double value)

@@ -68,6 +68,10 @@ void verdict_facts(fact_sink *sink, const results *r, const summary *s)
         if (c->file)
             say(sink, "repeat", "%s", c->repeat);
     }
+    if (r->left_out)
+        say(sink, "left out",
+            "%d cases with a tensor of more than %" PRId64 " bytes, by --max-bytes", r->left_out,
+            r->options->selection.max_bytes);
     if (!s->finished)
         say(sink, "stopped", "after %d of %d cases", r->count, r->planned);
     if (s->verdict == VERDICT_NOTHING_RAN)
@@ -76,16 +80,12 @@ void verdict_facts(fact_sink *sink, const results *r, const summary *s)
 
 void finding_facts(fact_sink *sink, const finding *f)
 {
-    int matched = 0;
-    for (int i = 0; i < f->count; i++)
-        matched += *f->records[i]->matches != 0;
-    if (matched && matched < f->count)
-        say(sink, "evidence", "%d cases give that fault's very output, and the rest fail alike",
-            matched);
     say(sink, "operations", "%s", f->operations);
     say(sink, "types", "%s", f->types);
     say(sink, "ranks", "%s", f->ranks);
     say(sink, "all have", "%s", f->common);
+    if (f->count > 1 && !*f->example->matches)
+        say(sink, "shapes", "%s", f->shapes);
 }
 
 static void say_element(fact_sink *sink, const record *r)
@@ -95,6 +95,7 @@ static void say_element(fact_sink *sink, const record *r)
         append(place, sizeof place, "%s%" PRId64, i ? ", " : "", r->coordinate[i]);
     say(sink, "coordinate", "[%s], the first of %" PRId64 " wrong in %" PRId64, place, r->wrong,
         r->elements);
+    say(sink, "inputs", "%s", r->inputs);
     say(sink, "expected", "%s (%s)", r->expected, r->expected_bits);
     say(sink, "actual", "%s (%s)", r->actual, r->actual_bits);
     say(sink, "bound", r->bound > 0 ? "%.3g, before rounding to the type" : "%g (exact)", r->bound);
@@ -105,12 +106,17 @@ void failure_facts(fact_sink *sink, const record *r)
     say(sink, "cause", "%s", r->message);
     if (*r->matches)
         say(sink, "diagnosis", "matches: %s", r->matches);
+    else
+        say(sink, "shape", "%s", r->shape);
     say(sink, "listed as", "%s", r->reason);
     say(sink, "rule", "%s", rule_names[r->rule]);
     if (r->rank >= 0)
         say(sink, "rank", "%d", r->rank);
+    if (r->call)
+        say(sink, "call", "%d of %d, %s", r->call, r->calls, r->call_name);
     if (r->wrong)
         say_element(sink, r);
+    say(sink, "alone", "%s", r->alone);
     say(sink, "repeat", "%s", r->repeat);
 }
 

@@ -51,6 +51,8 @@ static void put_verdict(FILE *file, const results *r, const summary *s)
     fprintf(file, " <small>%d passed, %d failed, %d skipped", s->passed, s->failed, s->skipped);
     if (s->library_only)
         fprintf(file, "; %d of the passes reached the port", s->reached_port);
+    if (r->left_out)
+        fprintf(file, "; %d larger cases were left out", r->left_out);
     fputs("</small></h1>\n<table class=facts>\n", file);
     fact_sink facts = {file, put_fact};
     run_facts(&facts, r, s);

@@ -1,6 +1,7 @@
 #include "journal.h"
 
 #include "base/files.h"
+#include "findings.h"
 #include "runner/rank/world.h"
 
 #include <errno.h>
@@ -64,6 +65,12 @@ static json_t *describe_selection(const run_options *o, const int *rank_counts, 
     if (o->selection.random)
         json_object_set_new(chosen, "random",
                             json_pack("[iI]", o->selection.random, (json_int_t)o->selection.seed));
+    if (o->selection.max_bytes)
+        json_object_set_new(chosen, "max_bytes", json_integer(o->selection.max_bytes));
+    if (o->selection.first)
+        json_object_set_new(chosen, "first", json_text(o->selection.first));
+    if (o->selection.last)
+        json_object_set_new(chosen, "last", json_text(o->selection.last));
     return chosen;
 }
 
@@ -85,6 +92,39 @@ json_t *journal_header(const results *r, const int *rank_counts, int count)
                      checksum_or_null(o->expect));
 }
 
+static json_t *describe_findings(const results *r)
+{
+    finding_list list = find_causes(r, TALLY_FAILED);
+    json_t *findings = json_array();
+    for (const finding *f = list.findings; f < list.findings + list.count; f++) {
+        json_t *cases = json_array();
+        for (int i = 0; i < f->count; i++)
+            json_array_append_new(cases, json_string(f->records[i]->name));
+        const record *example = f->example;
+        json_array_append_new(findings,
+                              json_pack("{ss ss ss ss* ss* so}", "id", f->id, "title", f->title,
+                                        "example", example->name, "alone",
+                                        *example->alone ? example->alone : NULL, "repeat",
+                                        *example->repeat ? example->repeat : NULL, "cases", cases));
+    }
+    finding_list_free(&list);
+    return findings;
+}
+
+void journal_rewrite(journal *j, const results *r)
+{
+    struct stat info;
+    if (!j->path || strncmp(j->path, "/dev/", 5) == 0 || stat(j->path, &info) ||
+        !S_ISREG(info.st_mode))
+        return;
+    size_t size;
+    char *text = read_file(j->path, MAX_FILE_BYTES, &size);
+    journal_cut(j, strcspn(text, "\n") + 1);
+    free(text);
+    for (int i = 0; i < r->count; i++)
+        journal_write(j, record_to_json(&r->records[i]));
+}
+
 void journal_close(journal *j, const results *r, const summary *s)
 {
     json_t *deviations = json_array(), *shrunk = r->options->selection.random ? json_array() : NULL;
@@ -96,12 +136,13 @@ void journal_close(journal *j, const results *r, const summary *s)
     for (const shrunk_case *c = r->shrunk; c < r->shrunk + r->shrunk_count; c++)
         json_array_append_new(shrunk, json_pack("{ss ss* ss* ss*}", "name", c->name, "file",
                                                 c->file, "repeat", c->repeat, "error", c->error));
-    journal_write(j, json_pack("{ss ss si si si si si si sb sb so so*}", "type", "summary",
+    journal_write(j, json_pack("{ss ss si si si si si si sb sb si so so so*}", "type", "summary",
                                "verdict", verdict_names[s->verdict], "passed", s->passed, "failed",
                                s->failed, "skipped", s->skipped, "reached_port", s->reached_port,
                                "library_only", s->library_only, "used_host", s->used_host,
-                               "finished", s->finished, "whole_tier", s->whole_tier, "deviations",
-                               deviations, "shrunk", shrunk));
+                               "finished", s->finished, "whole_tier", s->whole_tier, "left_out",
+                               r->left_out, "deviations", deviations, "findings",
+                               describe_findings(r), "shrunk", shrunk));
 }
 
 /* ---- Resuming ---- */

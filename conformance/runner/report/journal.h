@@ -23,6 +23,8 @@ bool journal_is_resumed(const run_options *o);
 edition edition_to_run(const run_options *o);
 /* Takes the header and starts the file. With --resume, adds the file's records to `r` instead. */
 void journal_open(journal *j, json_t *header, results *r);
+/* Writes the records again, as they are now, unless the file is a pipe or a terminal. */
+void journal_rewrite(journal *j, const results *r);
 void journal_close(journal *j, const results *r, const summary *s);
 
 #endif

@@ -57,6 +57,7 @@ record record_of(const outcome *o)
                 .rank = NO_RANK};
     r.name = r.operation = r.message = r.matches = r.reason = r.repeat = intern("");
     r.expected = r.expected_bits = r.actual = r.actual_bits = r.name;
+    r.fits = r.shape = r.shape_kind = r.inputs = r.call_name = r.alone = r.name;
     if (o->status == STATUS_PASS) {
         r.deviation = o->deviation;
         return r;
@@ -64,6 +65,13 @@ record record_of(const outcome *o)
     r.symptom = o->symptom;
     r.message = intern(o->message);
     r.matches = intern(o->matches);
+    r.fits = intern(o->fits);
+    r.shape = intern(o->shape.text);
+    r.shape_kind = intern(o->shape.kind);
+    r.inputs = intern(o->inputs);
+    r.call = o->call;
+    r.calls = o->calls;
+    r.call_name = intern(o->call_name);
     r.rule = o->rule;
     if (o->status != STATUS_UNSUPPORTED)
         r.rank = o->rank;

@@ -20,7 +20,11 @@ typedef struct record {
     rule deviation;
 
     symptom symptom;
-    const char *message, *matches;
+    const char *message;
+    const char *matches, *fits, *shape, *shape_kind, *inputs; /* The outcome's diagnosis. */
+    int call, calls; /* In a sequence: the number of the one that failed, and of how many. */
+    const char *call_name;
+    const char *alone;  /* What came of running it again, in words. This is not stored. */
     const char *reason; /* Why it is expected to fail. */
     const char *repeat; /* The command that runs it again. */
     rule rule;

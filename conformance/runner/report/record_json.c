@@ -41,6 +41,13 @@ json_t *record_to_json(const record *r)
                             r->rank == UNKNOWN_RANK ? json_null() : json_integer(r->rank));
     put_text(object, "rule", rule_names[r->rule]);
     put_text(object, "matches", r->matches);
+    put_text(object, "fits", r->fits);
+    put_text(object, "shape", r->shape);
+    put_text(object, "shape_kind", r->shape_kind);
+    put_text(object, "inputs", r->inputs);
+    if (r->call)
+        json_object_update_new(object, json_pack("{si si ss}", "call", r->call, "calls", r->calls,
+                                                 "call_name", r->call_name));
     if (r->wrong)
         put_element(object, r);
     put_text(object, "reason", r->reason);
@@ -50,7 +57,10 @@ json_t *record_to_json(const record *r)
 
 static const char *text_of(const json_t *object, const char *key)
 {
-    return intern(member_text(object, key));
+    static const char *empty; /* Most members of most records are absent. */
+    const char *text = member_text(object, key);
+    empty = empty ? empty : intern("");
+    return *text ? intern(text) : empty;
 }
 
 static rule rule_named(const json_t *name)
@@ -86,6 +96,14 @@ bool record_from_json(const json_t *object, record *r)
         .symptom = symptom_in(member_text(object, "message")),
         .message = text_of(object, "message"),
         .matches = text_of(object, "matches"),
+        .fits = text_of(object, "fits"),
+        .shape = text_of(object, "shape"),
+        .shape_kind = text_of(object, "shape_kind"),
+        .inputs = text_of(object, "inputs"),
+        .call = (int)member_integer(object, "call"),
+        .calls = (int)member_integer(object, "calls"),
+        .call_name = text_of(object, "call_name"),
+        .alone = intern(""),
         .reason = text_of(object, "reason"),
         .repeat = text_of(object, "repeat"),
         .rule = rule_named(json_object_get(object, "rule")),

@@ -58,13 +58,12 @@ static void put_port(FILE *out, const run_options *o)
         fprintf(out, " --device %d", o->port.device);
 }
 
-char *repeat_command(const run_options *o, const test_case *c)
+/* Opens a stream for the command, and writes as far as "run". */
+static FILE *begin(const run_options *o, char **text, size_t *size)
 {
     static const char *const variables[] = {"TENSOR_ISA", "TENSOR_THREADS", "TENSOR_TRANSPORT",
                                             "TENSOR_PROGRESS", "TENSOR_GOLDENS"};
-    char *text = NULL;
-    size_t size;
-    FILE *out = open_memstream(&text, &size);
+    FILE *out = open_memstream(text, size);
     if (!out)
         die("out of memory for a command");
     for (int i = 0; i < COUNT(variables); i++) {
@@ -76,20 +75,15 @@ char *repeat_command(const run_options *o, const test_case *c)
         }
     }
     put_word(out, o->argv[0]);
-    fputs(c->name ? " run " : " run", out);
-    if (c->name)
-        put_pattern(out, c->name);
-    if (c->name && o->selection.random)
-        fprintf(out, " --random 1 --seed %" PRIu64, seed_in_name(c->name));
-    put_option(out, "cases", o->selection.cases);
-    if (o->selection.edition != NEWEST_EDITION)
-        put_option(out, "edition", edition_names[o->selection.edition]);
-    put_option(out, "tier", c->tier == TIER_FULL ? tier_names[TIER_FULL] : NULL);
-    if (c->ranks)
-        fprintf(out, " --ranks %d", c->ranks);
+    fputs(" run", out);
+    return out;
+}
+
+static void finish(FILE *out, const run_options *o, bool requires)
+{
     put_port(out, o);
     put_option(out, "launcher", o->launcher);
-    put_option(out, "require", c->name && matches_any(&o->required, c->name) ? "*" : NULL);
+    put_option(out, "require", requires ? "*" : NULL);
     if (o->exact)
         fputs(" --exact", out);
     if (o->repeat > 1)
@@ -97,5 +91,58 @@ char *repeat_command(const run_options *o, const test_case *c)
     if (o->timeout != DEFAULT_TIMEOUT)
         fprintf(out, " --timeout %g", o->timeout);
     fclose(out);
+}
+
+static void put_source(FILE *out, const selection *s)
+{
+    put_option(out, "cases", s->cases);
+    if (s->edition != NEWEST_EDITION)
+        put_option(out, "edition", edition_names[s->edition]);
+}
+
+char *repeat_command(const run_options *o, const test_case *c)
+{
+    char *text;
+    size_t size;
+    FILE *out = begin(o, &text, &size);
+    if (c->name) {
+        putc(' ', out);
+        put_pattern(out, c->name);
+    }
+    if (c->name && o->selection.random)
+        fprintf(out, " --random 1 --seed %" PRIu64, seed_in_name(c->name));
+    put_source(out, &o->selection);
+    put_option(out, "tier", c->tier == TIER_FULL ? tier_names[TIER_FULL] : NULL);
+    if (c->ranks)
+        fprintf(out, " --ranks %d", c->ranks);
+    finish(out, o, c->name && matches_any(&o->required, c->name));
+    return text;
+}
+
+char *range_command(const run_options *o, const char *first, const char *last)
+{
+    const selection *s = &o->selection;
+    char *text;
+    size_t size;
+    FILE *out = begin(o, &text, &size);
+    for (int i = 0; i < s->patterns.count; i++) {
+        fputs(*s->patterns.words[i] == '-' ? " '\\'" : " ", out);
+        put_word(out, s->patterns.words[i]);
+    }
+    if (s->random)
+        fprintf(out, " --random %d --seed %" PRIu64, s->random, s->seed);
+    put_source(out, s);
+    put_option(out, "tier", s->tier == TIER_STANDARD ? NULL : tier_names[s->tier]);
+    for (int i = 0; i < s->rank_count; i++)
+        fprintf(out, "%s%d", i ? "," : " --ranks ", s->ranks[i]);
+    if (s->shards > 1)
+        fprintf(out, " --shard %d/%d", s->shard, s->shards);
+    if (s->shuffle)
+        fprintf(out, " --shuffle %" PRIu64, s->shuffle_seed);
+    if (s->max_bytes)
+        fprintf(out, " --max-bytes %" PRId64, s->max_bytes);
+    put_option(out, "first", first ? first : s->first);
+    put_option(out, "last", last);
+    finish(out, o, false);
     return text;
 }

@@ -44,8 +44,8 @@ void check_report_path(const run_options *o, const char *path)
 static bool is_whole_tier(const run_options *o)
 {
     return !o->selection.patterns.count && !o->selection.rank_count && !o->selection.cases &&
-           !o->selection.random && o->selection.shards == 1 && mpi_version() &&
-           !started_by_launcher() && !o->in_process;
+           !o->selection.random && o->selection.shards == 1 && !o->selection.first &&
+           !o->selection.last && mpi_version() && !started_by_launcher() && !o->in_process;
 }
 
 static void check_report_paths(const run_options *o)
@@ -89,8 +89,12 @@ void report_prepare(report *r, const run_options *o, const catalogue *cases)
     for (int i = 0; i < cases->count; i++) {
         case_list list = select_cases(cases, cases->rank_counts[i]);
         r->results.planned += list.count;
+        r->results.left_out += list.left_out;
         case_list_free(&list);
     }
+    r->results.whole_tier &= !r->results.left_out;
+    if (r->results.planned == 0 && r->results.left_out)
+        die("no case matches within --max-bytes");
     if (r->results.planned == 0)
         die("no case matches; `tensor-conform list` shows the names, by --tier and --ranks");
     check_report_paths(o);

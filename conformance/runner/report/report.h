@@ -35,5 +35,8 @@ void report_output(const char *line);
 void check_report_path(const run_options *o, const char *path);
 /* A case without a name stands for all. The caller frees the text. */
 char *repeat_command(const run_options *o, const test_case *c);
+/* Likewise for the run's cases from `first` to `last`. Without `first`, they start where the run's
+ * did at that rank count. */
+char *range_command(const run_options *o, const char *first, const char *last);
 
 #endif

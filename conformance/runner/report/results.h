@@ -17,10 +17,11 @@ typedef struct shrunk_case {
 
 typedef struct results {
     const run_options *options;
-    const char *goldens; /* Their checksum. */
-    json_t *port;        /* Its description. Null until it has opened. */
-    int planned;
-    bool whole_tier; /* If it finishes. */
+    const char *goldens;   /* Their checksum. */
+    json_t *port;          /* Its description. Null until it has opened. */
+    int planned, left_out; /* The second by --max-bytes. */
+    bool whole_tier;       /* If it finishes. */
+    bool will_rerun;       /* Failures are to be run again, alone. */
 
     record *records; /* In the order of arrival. */
     int count;

@@ -15,7 +15,6 @@
 #define SECONDS_BETWEEN_LINES 15
 #define SECONDS_BETWEEN_FRAMES 0.1
 
-static const char *shown[FAILURES_SHOWN]; /* Their names. */
 static int failures;
 
 static void put_fact(FILE *file, const char *label, const char *text)
@@ -66,9 +65,11 @@ void text_progress(const results *r, const record *latest)
 {
     static double last;
     if (tally_of(latest) == TALLY_FAILED && failures++ < FAILURES_SHOWN) {
-        shown[failures - 1] = latest->name;
+        /* A command that is yet to be tried may not fail, so the finding gives it. */
+        record early = *latest;
+        early.repeat = r->will_rerun ? "" : early.repeat;
         text_clear_progress();
-        text_failure(latest);
+        text_failure(&early);
         fflush(output());
     }
     const double now = seconds_now();
@@ -91,11 +92,7 @@ static void print_finding(const finding *f, int number, int count)
     putc('\n', output());
     finding_facts(FACTS, f);
     put_fact(output(), "smallest", f->example->name);
-    bool seen = false;
-    for (int i = 0; i < FAILURES_SHOWN; i++)
-        seen |= shown[i] == f->example->name;
-    if (!seen)
-        failure_facts(FACTS, f->example);
+    failure_facts(FACTS, f->example);
     putc('\n', output());
 }
 

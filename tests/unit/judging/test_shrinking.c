@@ -23,7 +23,7 @@ static int first_failure(recipe *const *recipes, int count, void *test)
 static recipe *shrunk(uint64_t *seed, bool (*fails)(const recipe *r))
 {
     for (;; ++*seed) {
-        recipe *r = recipe_draw(*seed, 7);
+        recipe *r = recipe_draw(*seed, 7, EDITION_1_0);
         if (fails(r)) {
             shrink(r, first_failure, &(symptom_test){fails});
             ++*seed;
@@ -80,7 +80,7 @@ static bool never(const recipe *r)
 
 Test(shrinking, a_failure_that_no_simpler_case_shows_stays_as_it_is)
 {
-    recipe *r = recipe_draw(3, 4), *before = recipe_copy(r);
+    recipe *r = recipe_draw(3, 4, EDITION_1_0), *before = recipe_copy(r);
     shrink(r, first_failure, &(symptom_test){never});
     cr_assert_arr_eq(r, before, r->family->recipe_size);
     free(r);
@@ -93,7 +93,7 @@ Test(shrinking, a_cropped_tensor_keeps_its_values)
     for (uint64_t seed = 0;
          !r || r->ndim != 1 || r->ranks || r->shape[0] < 20 || r->values != VALUES_RANDOM; seed++) {
         free(r);
-        r = recipe_draw(seed, 0);
+        r = recipe_draw(seed, 0, EDITION_1_0);
     }
     const sample *whole = recipe_problem(r, -1)->inputs;
     int crops = 0;
@@ -117,7 +117,7 @@ Test(shrinking, a_cropped_tensor_keeps_its_values)
 Test(shrinking, steps_come_to_an_end_and_each_stage_survives_a_case_file)
 {
     for (uint64_t seed = 0; seed < 60; seed++) {
-        recipe *r = recipe_draw(seed, 3);
+        recipe *r = recipe_draw(seed, 3, EDITION_1_0);
         int rounds = 0;
         for (bool changed = true; changed; rounds++) {
             cr_assert_lt(rounds, 200, "seed %d", (int)seed);
