@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <sys/mman.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -63,9 +64,18 @@ static void *check_memory(void *memory, size_t bytes)
     return memory;
 }
 
+void prefer_huge_pages(void *memory, size_t bytes)
+{
+    const size_t huge = 2 << 20, skip = -(uintptr_t)memory % huge;
+    if (bytes >= skip + huge)
+        madvise((char *)memory + skip, (bytes - skip) / huge * huge, MADV_HUGEPAGE);
+}
+
 void *allocate(size_t bytes)
 {
-    return check_memory(calloc(1, bytes ? bytes : 1), bytes);
+    void *memory = check_memory(calloc(1, bytes ? bytes : 1), bytes);
+    prefer_huge_pages(memory, bytes);
+    return memory;
 }
 
 void *reallocate(void *memory, size_t bytes)

@@ -39,6 +39,8 @@ _Noreturn void exit_now(int status);
 /* These die rather than return null. allocate() gives zeroed memory. */
 void *allocate(size_t bytes);
 void *reallocate(void *memory, size_t bytes);
+/* Asks for huge pages, if the block is large. Page faults are most of what a large case costs. */
+void prefer_huge_pages(void *memory, size_t bytes);
 char *format_text(const char *format, ...) PRINTF_LIKE(1);
 
 /* Zeroed memory that lasts until scratch_reset(), which follows every case. */

@@ -39,8 +39,16 @@ tests_unit_bin_unit_SOURCES += \
 	tests/unit/library/test_cpu.c \
 	tests/unit/library/test_cpu_kernels.c \
 	tests/unit/library/test_cpu_pool.c \
-	tests/unit/library/test_pool_properties.c
+	tests/unit/library/test_pool_properties.c \
+	tests/unit/library/watchers.c \
+	tests/unit/library/watchers.h
 EXTRA_DIST += tests/unit/programs/avx512_on_avx2.h
+
+check_PROGRAMS += tests/unit/bin/watched
+tests_unit_bin_watched_SOURCES = tests/unit/programs/watched_runner.c tests/unit/library/watchers.c
+tests_unit_bin_watched_LDFLAGS = -Wl,--wrap=tensor_port_cpu,--wrap=tensor_cpu_choose_route
+tests_unit_bin_watched_LDADD = $(SUITE_LIBS)
+tests_unit_bin_watched_DEPENDENCIES = $(conformance_tensor_conform_DEPENDENCIES)
 
 check_PROGRAMS += tests/unit/bin/peer.so
 tests_unit_bin_peer_so_SOURCES = tests/unit/programs/peer.c

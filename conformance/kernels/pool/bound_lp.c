@@ -6,6 +6,12 @@
 /* The stated error of pow(): 16 units in the last place, each up to two roundings. */
 #define POW_ROUNDINGS 32
 
+/* powl() is slow, and the usual exponents need none. */
+static long double raised(long double x, long double e)
+{
+    return e == 1 ? x : e == 2 ? x * x : e == 0.5L ? sqrtl(x) : powl(x, e);
+}
+
 /* The relative error of x^e: pow's own, and that of an exponent rounded `roundings` times. */
 static long double power_error(const arithmetic *a, long double x, long double e, int roundings)
 {
@@ -53,17 +59,17 @@ static void bound_norm(const plane_view *s, const window *w, norm *n)
         w->cells * (POW_ROUNDINGS + 1) * a->underflow * fminl(1, expl(-p * log_largest));
     const long double roundings = (POW_ROUNDINGS + additions_in(a, w->cells)) / p + a->conversions;
     const long double move = unit * fabsl(log_largest);
-    const long double y = n->largest * powl(n->sum, 1 / p);
+    const long double y = n->largest * raised(n->sum, 1 / p);
     const long double high =
-        n->largest * powl(n->sum + up + lost, 1 / p) * expl(move + roundings * log1pl(a->unit));
-    const long double low = n->largest * powl(fmaxl(n->sum + down - lost, 0), 1 / p) *
+        n->largest * raised(n->sum + up + lost, 1 / p) * expl(move + roundings * log1pl(a->unit));
+    const long double low = n->largest * raised(fmaxl(n->sum + down - lost, 0), 1 / p) *
                             expl(-move + roundings * log1pl(-a->unit));
     /* The root's exponent is rounded twice. A cell may vanish as it is converted or flushed. */
     const long double root =
         expm1l(compounded(a, 2) * fabsl(logl(high)) + POW_ROUNDINGS * log1pl(a->unit));
     const long double radius =
         fmaxl(high - y, y - low) + high * root +
-        (POW_ROUNDINGS + (a->conversions || a->flushes) * powl(w->cells, 1 / p)) * a->underflow;
+        (POW_ROUNDINGS + (a->conversions || a->flushes) * raised(w->cells, 1 / p)) * a->underflow;
     n->y =
         (bound){.judged = y + radius <= a->largest || (y - radius > a->largest && !a->conversions),
                 .value = y,
@@ -77,15 +83,15 @@ static bound plain_norm(const plane_view *s, const window *w)
     const long double p = s->p->pool.p;
     long double sum = 0, error = 0;
     for (int64_t k = 0; k < w->cells; k++) {
-        const long double x = magnitude_at(s, w, k), term = powl(x, p);
+        const long double x = magnitude_at(s, w, k), term = raised(x, p);
         sum += term;
         error += term * power_error(a, x, p, 1) + (POW_ROUNDINGS + 1) * a->underflow;
     }
-    const long double y = powl(sum, 1 / p);
+    const long double y = raised(sum, 1 / p);
     if (!isfinite(sum))
         return (bound){.judged = true, .value = y};
     error += (sum + error) * compounded(a, w->cells - 1);
-    const long double high = powl(sum + error, 1 / p), low = powl(fmaxl(sum - error, 0), 1 / p);
+    const long double high = raised(sum + error, 1 / p), low = raised(fmaxl(sum - error, 0), 1 / p);
     return (bound){
         .judged = sum + error <= a->largest,
         .value = y,
@@ -148,21 +154,21 @@ bound lp_share(const plane_view *s, const window *w, long double g, long double 
     const bool plain = takes_plain_powers(s);
     const bound y = plain ? plain_norm(s, w) : n.y;
     const long double share =
-        copysignl(powl(size / n.largest, p - 1) / powl(n.sum, 1 - 1 / p), x) * g;
+        copysignl(raised(size / n.largest, p - 1) / raised(n.sum, 1 - 1 / p), x) * g;
     /* The quotient may underflow, and for p below 2 the power magnifies what it loses. */
     const long double ratio = isinf(y.value) ? 1 : size / y.value;
     const long double lost =
-        powl(ratio + a->underflow, p - 1) - powl(fmaxl(ratio - a->underflow, 0), p - 1);
+        raised(ratio + a->underflow, p - 1) - raised(fmaxl(ratio - a->underflow, 0), p - 1);
     /* An infinite result is exact, and leaves only the roundings of the steps after it. */
     const long double error =
         isinf(y.value)
             ? compounded(a, 2 * POW_ROUNDINGS + p + 3)
-            : powl(y.value / (y.value - y.radius), p - 1) * (1 + power_error(a, size, p, 2)) *
+            : raised(y.value / (y.value - y.radius), p - 1) * (1 + power_error(a, size, p, 2)) *
                       (1 + power_error(a, y.value, p, 2)) * (1 + compounded(a, p + 3)) -
                   1;
     /* Plain powers of x and y must fit as well, and the second magnifies an underflow. */
-    const long double inverse = plain ? powl(y.value, 1 - p) : 0;
-    const long double gain = plain ? fmaxl(inverse, powl(size, p - 1)) : 1 + error;
+    const long double inverse = plain ? raised(y.value, 1 - p) : 0;
+    const long double gain = plain ? fmaxl(inverse, raised(size, p - 1)) : 1 + error;
     const bool y_fits =
         plain ? y.judged : (isinf(y.value) || y.value + y.radius <= a->largest) && isfinite(lost);
     return (bound){

@@ -221,6 +221,7 @@ void pool_offer(case_list *list)
         offer_pool_extremes(list);
     if (list->edition == EDITION_1_1) {
         offer_pool_accuracy(list);
+        offer_vast_planes(list);
         offer_seeded_cases(list);
     }
 }

@@ -12,6 +12,7 @@ typedef struct extreme_row {
     pool_mode mode;
     tensor_layout layout;
     int64_t batch, channels;
+    tensor_dtype dtype; /* Of a vast plane. */
 } extreme_row;
 
 static sample line(const extreme_row *row, tensor_dtype dtype, int64_t width, uint64_t bits)
@@ -71,6 +72,33 @@ static const problem *build_huge_plane(const test_case *c, int rank)
     return scratch_copy(&p, sizeof p);
 }
 
+static sample plane_of(tensor_dtype dtype, int64_t rows, int64_t columns, const int64_t *values,
+                       int count)
+{
+    void *bits = scratch(count * sizeof(int64_t));
+    for (int i = 0; i < count; i++)
+        store_bits(dtype, bits, i, bits_of(dtype, values[i]));
+    return sample_new(dtype, 4, (const int64_t[]){1, 1, rows, columns}, bits, count);
+}
+
+/* A window at each end of 2^33 cells, whose rows are all one row of memory. */
+static const problem *build_vast_plane(const test_case *c, int rank)
+{
+    (void)rank;
+    const extreme_row *row = c->row;
+    const int64_t rows = INT64_C(1) << 31, cells[] = {1, 7, 9, 9},
+                  indices[] = {2, 4 * (rows - 2) + 2};
+    pool_problem p = start(row, row->dtype);
+    p.base.memory = MEMORY_BROADCAST;
+    p.pool.kernel[0] = 2;
+    p.pool.kernel[1] = p.pool.stride[1] = COUNT(cells);
+    p.pool.stride[0] = rows - 2;
+    *p.base.inputs = plane_of(row->dtype, rows, COUNT(cells), cells, COUNT(cells));
+    *p.base.expect = plane_of(row->dtype, 2, 1, &cells[2], 1);
+    p.expect_indices = plane_of(TENSOR_I64, 2, 1, indices, COUNT(indices));
+    return scratch_copy(&p, sizeof p);
+}
+
 static const problem *build_overlap(const test_case *c, int rank)
 {
     (void)rank;
@@ -103,7 +131,7 @@ static void offer(case_list *list, test_case c, extreme_row row, const char *lab
     c.row = &row;
     c.name = name;
     const problem *p = c.build(&c, 0);
-    c.bytes = problem_bytes(p);
+    c.bytes = c.bytes ? c.bytes : problem_bytes(p);
     name_pool_problem(as_pool(p), name, sizeof name);
     append(name, sizeof name, ".%s", label);
     offer_case(list, c, sizeof row);
@@ -118,11 +146,21 @@ void offer_pool_extremes(case_list *list)
         for (int m = 0; m < COUNT(modes_1_0); m++) {
             const tensor_layout layout = layouts_1_0[l];
             const pool_mode mode = modes_1_0[m];
-            offer(list, empty, (extreme_row){mode, layout, 0, 3}, "empty");
-            offer(list, empty, (extreme_row){mode, layout, 2, 0}, "empty");
+            offer(list, empty, (extreme_row){mode, layout, 0, .channels = 3}, "empty");
+            offer(list, empty, (extreme_row){mode, layout, 2, .channels = 0}, "empty");
             if (pool_problem_new(mode, TENSOR_F32).pass == TENSOR_PORT_FORWARD)
-                offer(list, overlap, (extreme_row){mode, layout, 2, 3}, "output-overlaps-input");
+                offer(list, overlap, (extreme_row){mode, layout, 2, .channels = 3},
+                      "output-overlaps-input");
             if (mode == MODE_MAX || mode == MODE_AVG)
-                offer(list, huge, (extreme_row){mode, layout, 1, 1}, "huge-plane");
+                offer(list, huge, (extreme_row){mode, layout, 1, .channels = 1}, "huge-plane");
         }
+}
+
+void offer_vast_planes(case_list *list)
+{
+    const test_case vast = {
+        .build = build_vast_plane, .tier = TIER_STANDARD, .bytes = 32, .only_for_cpu = true};
+    for (int i = 0; i < COUNT(poolable_1_0); i++)
+        offer(list, vast, (extreme_row){MODE_MAX, .dtype = poolable_1_0[i]},
+              "indices.broadcast.vast-plane");
 }

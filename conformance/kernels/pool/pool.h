@@ -34,6 +34,8 @@ extern const char *const padding_names[3];
 static const pool_mode modes_1_0[] = {MODE_MAX,          MODE_AVG,          MODE_SUM,
                                       MODE_LP,           MODE_MAX_BACKWARD, MODE_AVG_BACKWARD,
                                       MODE_SUM_BACKWARD, MODE_LP_BACKWARD,  MODE_UNPOOL};
+static const tensor_dtype poolable_1_0[] = {TENSOR_F16, TENSOR_BF16, TENSOR_F32, TENSOR_F64,
+                                            TENSOR_I8,  TENSOR_U8,   TENSOR_I32};
 static const tensor_layout layouts_1_0[] = {TENSOR_CHANNELS_FIRST, TENSOR_CHANNELS_LAST};
 
 /* A gradient's input is the forward input, which may have only a shape. */
@@ -100,6 +102,7 @@ void answer_pool(const pool_task *task, sample *result, bool of_indices);
 /* ---- extremes.c, accuracy.c and seeded_cases.c ---- */
 
 void offer_pool_extremes(case_list *list);
+void offer_vast_planes(case_list *list);
 void offer_pool_accuracy(case_list *list);
 void offer_seeded_cases(case_list *list);
 

@@ -55,8 +55,6 @@ static void draw_pool_options(pool_recipe *r, uint64_t *hash)
 void pool_draw(recipe *base, uint64_t *hash)
 {
     pool_recipe *r = (pool_recipe *)base;
-    static const tensor_dtype poolable_1_0[] = {TENSOR_F16, TENSOR_BF16, TENSOR_F32, TENSOR_F64,
-                                                TENSOR_I8,  TENSOR_U8,   TENSOR_I32};
     static const pool_mode common_1_0[] = {MODE_MAX, MODE_AVG};
     static const int widest[] = {150, 24, 9};
     const pool_mode mode = pick(hash, 3) ? ONE_OF(hash, modes_1_0) : ONE_OF(hash, common_1_0);

@@ -134,6 +134,7 @@ static void make_image(buffer *b, memory_kind memory)
         find_room(b);
         b->image = b->room.block;
     }
+    prefer_huge_pages(b->image, b->size);
 }
 
 /* ---- Elements ---- */
@@ -273,6 +274,9 @@ void buffer_open_output(buffer *b, const char *name, tensor_device *device, tens
 static bool check_guards(const buffer *b, int64_t from, int64_t to, outcome *o)
 {
     const unsigned char *bytes = (unsigned char *)b->image;
+    if (from < to && bytes[from] == b->guard &&
+        !memcmp(bytes + from, bytes + from + 1, to - from - 1))
+        return true;
     while (from < to && bytes[from] == b->guard)
         from++;
     if (from == to)

@@ -21,6 +21,8 @@
 #define LONGEST_STRETCH (INT64_C(1) << 22)
 /* In bits: a chance agreement this good is expected once in 65536 tries. */
 #define ENOUGH_EVIDENCE 16
+/* A patchy fault must show in at least one in so many of the elements that it would spoil. */
+#define THINNEST_PATCH 8
 #define REMEMBERED 32
 #define RING_TURNS 16
 #define VALUES_LISTED 32
@@ -41,7 +43,8 @@ static bool suspects[FAULT_COUNT];
 
 typedef struct evidence {
     int bits;
-    bool partial; /* Some elements that the fault would spoil are right. */
+    int64_t spoiled,
+        spared; /* Of the elements that the fault would spoil, those wrong and right. */
     int count;
     uint64_t seen[REMEMBERED]; /* Hashes of the wrong elements that have counted in full. */
 } evidence;
@@ -142,7 +145,8 @@ static bool explains_elements(const inquiry *q, const behaviour *m, int64_t posi
             (traits & BY_ORDER && foretells_in_another_order(q, *m, position + i, actual));
         if (!foretold && !(right && traits & PATCHY))
             return false;
-        e->partial |= !foretold;
+        e->spared += !foretold;
+        e->spoiled += !right;
         /* What right arithmetic gives in some order is no evidence of a fault. */
         if (!right && e->bits < ENOUGH_EVIDENCE &&
             !(m->fault && traits & BY_ORDER &&
@@ -174,7 +178,7 @@ static bool explains(const inquiry *q, const behaviour *m, evidence *e)
     FOR_EACH_MARKED (stretch, &q->needed)
         if (!explains_stretch(q, m, stretch, e))
             return false;
-    return true;
+    return THINNEST_PATCH * e->spoiled >= e->spoiled + e->spared;
 }
 
 static void add_fit(outcome *o, fault_id fault)
@@ -207,9 +211,9 @@ static void try_faults(const inquiry *q, bool all, outcome *o)
             if (!explains(q, &m, &e))
                 continue;
             fits = true;
-            found[e.partial].count++;
-            found[e.partial].bits = e.bits;
-            found[e.partial].behaviour = m;
+            found[e.spared > 0].count++;
+            found[e.spared > 0].bits = e.bits;
+            found[e.spared > 0].behaviour = m;
         }
         if (fits)
             add_fit(o, m.fault);

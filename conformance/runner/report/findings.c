@@ -20,16 +20,14 @@ static bool is_smaller(const record *a, const record *b)
 }
 
 /* The finding's most frequent shapes, each with its number of cases. Returns the first if it is
- * that of half of the cases that have any. */
+ * that of a quarter of them. */
 static const char *count_shapes(finding *f)
 {
     json_t *tallies = json_object(), *seen;
-    int shaped = 0;
     for (int i = 0; i < f->count; i++) {
         const char *shape = f->records[i]->shape;
         if (*shape)
             json_object_set_new(tallies, shape, json_integer(member_integer(tallies, shape) + 1));
-        shaped += *shape != 0;
     }
     char text[1024] = "";
     const char *usual = NULL, *key;
@@ -40,7 +38,7 @@ static const char *count_shapes(finding *f)
         const int cases = (int)member_integer(tallies, most);
         most = intern(most);
         append(text, sizeof text, "%s%s (%d)", shown ? " | " : "", most, cases);
-        usual = !shown && 2 * cases >= shaped && 4 * cases >= f->count ? most : usual;
+        usual = !shown && 4 * cases >= f->count ? most : usual;
         json_object_del(tallies, most);
     }
     if (json_object_size(tallies))
@@ -69,6 +67,24 @@ static const char *words_of(word_set *set)
     return intern(*set->text ? set->text + 1 : "");
 }
 
+static void give_title(finding *f)
+{
+    const record *r = f->example;
+    const char *shape = count_shapes(f);
+    bool same_rule = r->rule != NO_RULE;
+    for (int i = 0; i < f->count; i++)
+        same_rule &= f->records[i]->rule == r->rule;
+    char title[1024] = "";
+    if (*r->matches)
+        append(title, sizeof title, "matches: %s", r->matches);
+    else
+        append(title, sizeof title, "%s%s%s", shape ? "the output is wrong" : r->message,
+               shape ? ": " : "", shape ? shape : "");
+    if (!*r->matches && same_rule)
+        append(title, sizeof title, " (%s)", rule_names[r->rule]);
+    f->title = intern(title);
+}
+
 static void describe(finding *f)
 {
     word_set operations = {""}, types = {""}, ranks = {""};
@@ -90,15 +106,7 @@ static void describe(finding *f)
     append_common_fields(common, sizeof common, f->records, f->count);
     f->common = intern(common);
 
-    const record *r = f->example;
-    const char *shape = count_shapes(f);
-    char title[1024] = "";
-    append(title, sizeof title, "%s%s", *r->matches ? "matches: " : r->message, r->matches);
-    if (!*r->matches && shape)
-        append(title, sizeof title, ": %s", shape);
-    if (!*r->matches && r->rule)
-        append(title, sizeof title, " (%s)", rule_names[r->rule]);
-    f->title = intern(title);
+    give_title(f);
 }
 
 static int unexplained_then_largest(const void *left, const void *right)

@@ -1,94 +1,21 @@
 /* Every entry of every kernel table runs, at each instruction set that this machine has, and gives
- * what the baseline gives. Coverage cannot show that, since it merges a template's instances. */
-#include "cpu/ops/ops.h"
+ * what the baseline gives. */
 #include "pool_problem.h"
+#include "watchers.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 
-/* The device gets a copy of each table, in which a watcher stands in for each kernel. */
-static tensor_cpu_combine_kernels combine_table;
-static tensor_cpu_fold_kernels fold_table;
-static tensor_cpu_window_kernels window_table;
 static tensor_port_call watched_call;
+static char marks[1024][40]; /* Each is followed by its kernel's name. */
+static size_t mark_count;
 
-/* clang-format off */
-#define EIGHT(X, kind, n) X(kind, n##0) X(kind, n##1) X(kind, n##2) X(kind, n##3) \
-                          X(kind, n##4) X(kind, n##5) X(kind, n##6) X(kind, n##7)
-#define SIXTY_FOUR(X, kind, n) \
-    EIGHT(X, kind, n##0) EIGHT(X, kind, n##1) EIGHT(X, kind, n##2) EIGHT(X, kind, n##3) \
-    EIGHT(X, kind, n##4) EIGHT(X, kind, n##5) EIGHT(X, kind, n##6) EIGHT(X, kind, n##7)
-#define IN_OCTAL(X, kind) SIXTY_FOUR(X, kind, 00) SIXTY_FOUR(X, kind, 01) \
-                          SIXTY_FOUR(X, kind, 02) SIXTY_FOUR(X, kind, 03)
-/* clang-format on */
-enum { WATCHERS = 256 };
-
-typedef tensor_cpu_combine combine_job;
-typedef tensor_cpu_fold fold_job;
-typedef tensor_cpu_windows window_job;
-typedef tensor_cpu_power power_job;
-
-/* Kernels of one signature. */
-typedef struct tally {
-    const char *kind;
-    int watched;
-    bool ran[WATCHERS];
-} tally;
-
-#define WATCHER(kind, n)                                                                           \
-    static void kind##_watcher_##n(const kind##_job *job)                                          \
-    {                                                                                              \
-        kind##_tally.ran[n] = true;                                                                \
-        real_##kind[n](job);                                                                       \
-    }
-#define NAME(kind, n) kind##_watcher_##n,
-
-/* Defines watch_KIND(), which puts a watcher in the place of each kernel of a row. */
-#define WATCH(kind)                                                                                \
-    static tally kind##_tally = {#kind, 0, {false}};                                               \
-    static tensor_cpu_##kind##_kernel real_##kind[WATCHERS];                                       \
-    IN_OCTAL(WATCHER, kind)                                                                        \
-    static void watch_##kind(tensor_cpu_##kind##_kernel *row, int length)                          \
-    {                                                                                              \
-        static const tensor_cpu_##kind##_kernel watchers[WATCHERS] = {IN_OCTAL(NAME, kind)};       \
-        for (int i = 0; i < length; i++) {                                                         \
-            if (!row[i])                                                                           \
-                continue;                                                                          \
-            const int n = kind##_tally.watched++;                                                  \
-            cr_assert_lt(n, WATCHERS);                                                             \
-            kind##_tally.ran[n] = false;                                                           \
-            real_##kind[n] = row[i];                                                               \
-            row[i] = watchers[n];                                                                  \
-        }                                                                                          \
-    }
-WATCH(combine)
-WATCH(fold)
-WATCH(window)
-WATCH(power)
-
-static tally *const tallies[] = {&combine_tally, &fold_tally, &window_tally, &power_tally, NULL};
-
-static void watch_tables(void)
+static char *next_mark(const char *name)
 {
-    tensor_cpu_window_kernel *const window_rows[] = {window_table.argmax, window_table.argmax_far,
-                                                     window_table.max_gradient, window_table.lp,
-                                                     window_table.lp_gradient};
-    _Static_assert(sizeof window_table ==
-                       (sizeof window_rows / sizeof *window_rows + 1) * sizeof window_table.power,
-                   "every row of the window table is watched");
-    _Static_assert(sizeof fold_table == sizeof fold_table.by + sizeof fold_table.stuff &&
-                       sizeof combine_table == sizeof combine_table.by,
-                   "every member of the other tables is watched");
-    for (tally *const *t = tallies; *t; t++)
-        (*t)->watched = 0;
-    for (int dtype = 0; dtype < TENSOR_DTYPE_COUNT; dtype++)
-        watch_combine(combine_table.by[dtype], TENSOR_CPU_REDUCTIONS);
-    for (int kind = 0; kind < TENSOR_CPU_KIND_COUNT; kind++)
-        watch_fold(fold_table.by[kind], TENSOR_CPU_FORM_COUNT);
-    watch_fold(&fold_table.stuff, 1);
-    for (size_t i = 0; i < sizeof window_rows / sizeof *window_rows; i++)
-        watch_window(window_rows[i], TENSOR_DTYPE_COUNT);
-    watch_power(window_table.power, TENSOR_DTYPE_COUNT);
+    cr_assert_lt(mark_count, sizeof marks / sizeof *marks);
+    snprintf(marks[mark_count], sizeof *marks, " %s", name);
+    return marks[mark_count++];
 }
 
 static tensor_status open_watched(const tensor_port_call *call, int32_t index,
@@ -96,14 +23,8 @@ static tensor_status open_watched(const tensor_port_call *call, int32_t index,
                                   tensor_port_info *info, void **device)
 {
     assert_ok(tensor_port_cpu()->open(call, index, options, count, info, device));
-    tensor_cpu *cpu = watched_call.device = *device;
-    combine_table = *cpu->combine;
-    fold_table = *cpu->fold;
-    window_table = *cpu->window;
-    watch_tables();
-    cpu->combine = &combine_table;
-    cpu->fold = &fold_table;
-    cpu->window = &window_table;
+    mark_count = 0;
+    watch_kernels(watched_call.device = *device, next_mark);
     return TENSOR_OK;
 }
 
@@ -253,10 +174,8 @@ Test(cpu_kernels, every_entry_runs_at_every_level)
             pool_everything(device, dtype);
             index_a_vast_plane(device, dtype);
         }
-        for (tally *const *t = tallies; *t; t++)
-            for (int i = 0; i < (*t)->watched; i++)
-                cr_expect((*t)->ran[i], "%s: %s kernel %d never ran", isa_names[isa], (*t)->kind,
-                          i);
+        for (size_t i = 0; i < mark_count; i++)
+            cr_expect_eq(*marks[i], '+', "%s:%s never ran", isa_names[isa], marks[i]);
         tensor_device_close(device);
     }
 }
