@@ -116,13 +116,6 @@ static tensor_status fit_output(tensor_p2p_call *call)
     return status;
 }
 
-/* A port may match operations by their order alone, so it has one at a time from each rank. */
-static bool must_queue(const tensor_p2p_call *call)
-{
-    const tensor_p2p_call *other = call->request.comm->receiving[call->receive.peer];
-    return other && other->receive.state == TENSOR_HALF_ACCEPTED;
-}
-
 /* Whether write_header() could have made this header, with this length. */
 static bool is_possible(const tensor_comm *comm, const tensor_p2p_header *header, int64_t length)
 {
@@ -140,26 +133,60 @@ static bool is_possible(const tensor_comm *comm, const tensor_p2p_header *header
     return payload == (int64_t)tensor_nbytes(&sent) && !(comm->offloaded && payload);
 }
 
+static tensor_status take_header(tensor_p2p_call *call)
+{
+    tensor_half *half = &call->receive;
+    int arrived = 0, length = 0;
+    MPI_Status envelope;
+    const int code =
+        call->has_header ? MPI_SUCCESS : MPI_Test(&half->header_request, &arrived, &envelope);
+    if (code || !arrived)
+        return tensor_mpi_status(code);
+    MPI_Get_count(&envelope, MPI_BYTE, &length);
+    if (!is_possible(call->request.comm, &half->header, length))
+        return tensor_damaged(envelope.MPI_SOURCE, "a tensor's description");
+    call->has_header = true;
+    half->peer = envelope.MPI_SOURCE;
+    half->tag = envelope.MPI_TAG;
+    return TENSOR_OK;
+}
+
+/* A port may match operations by their order alone, so it has one at a time from each rank. They go
+ * in the order of their calls. Otherwise each rank of a ring could accept another call's data, and
+ * wait in place for a send that its neighbour has not accepted. */
+static tensor_status check_turn(tensor_p2p_call *call, bool *must_queue)
+{
+    const tensor_comm *comm = call->request.comm;
+    const tensor_half *own = &call->receive;
+    const tensor_p2p_call *latest = comm->receiving[own->peer];
+    *must_queue = latest && latest->receive.state == TENSOR_HALF_ACCEPTED;
+    for (tensor_request *earlier = TAILQ_FIRST(&comm->p2p_calls);
+         comm->offloaded && !*must_queue && earlier && earlier != &call->request;
+         earlier = TAILQ_NEXT(earlier, link)) {
+        tensor_p2p_call *other = (tensor_p2p_call *)earlier;
+        if (!other->started || other->receive.state != TENSOR_HALF_PENDING)
+            continue;
+        const tensor_status status = take_header(other);
+        if (status)
+            return status;
+        /* MPI has matched an earlier receive of the same tag, even if it has yet to complete. */
+        *must_queue = other->receive.peer == own->peer &&
+                      (other->has_header || other->receive.tag == own->tag);
+    }
+    return TENSOR_OK;
+}
+
 static tensor_status await_header(tensor_p2p_call *call)
 {
     tensor_request *request = &call->request;
     tensor_comm *comm = request->comm;
     tensor_half *half = &call->receive;
-    if (!call->has_header) {
-        int arrived = 0, length = 0;
-        MPI_Status envelope;
-        const int code = MPI_Test(&half->header_request, &arrived, &envelope);
-        if (code || !arrived)
-            return tensor_mpi_status(code);
-        MPI_Get_count(&envelope, MPI_BYTE, &length);
-        if (!is_possible(comm, &half->header, length))
-            return tensor_damaged(envelope.MPI_SOURCE, "a tensor's description");
-        call->has_header = true;
-        half->peer = envelope.MPI_SOURCE;
-        half->tag = envelope.MPI_TAG;
-    }
-    if (must_queue(call))
-        return TENSOR_OK;
+    bool must_queue = true;
+    tensor_status status = take_header(call);
+    if (!status && call->has_header)
+        status = check_turn(call, &must_queue);
+    if (status || must_queue)
+        return status;
 
     comm->progress++;
     if (!request->status)
