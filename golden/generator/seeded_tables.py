@@ -151,9 +151,31 @@ def _octaves() -> Iterator[Seeded]:
     yield _extent(_cubic((1031, 1029), 3, 2, 1))
 
 
+def _long_overlaps() -> Iterator[Seeded]:
+    """Windows and axes that are both long, where running sums and running maxima pay."""
+    calls = (*COMMON_CALLS, "avg+pad", "sum")
+    for extent, kernel, stride in (
+        (1031, 16, 1),
+        (1031, 101, 1),
+        (4133, 32, 1),
+        (4133, 75, 15),
+        (8209, 65, 2),
+        (16411, 25, 1),
+        (16411, 400, 160),
+        (65573, 17, 1),
+    ):
+        yield _extent(_cubic((extent,), kernel, stride, kernel % 2 * (kernel // 2)), calls)
+    for size, kernel in (((13, 523), 11), ((523, 17), 16), ((9, 9, 131), 8)):
+        yield _extent(_cubic(size, kernel, 1))
+    for size in ((4133,), (9, 293), (293, 9), (5, 37, 38)):
+        yield _extent(replace(_cubic(size, 3, 1, 2), dilation=(2,) * len(size)))
+        yield _extent(replace(_cubic(size, 2, 3), dilation=(3,) * len(size), ceil=True))
+        yield _extent(Geometry(size, (4,) * len(size), (3,) * len(size), "same_lower"))
+
+
 def _vast() -> Iterator[Seeded]:
     size = (VAST + 4099,)
-    yield Seeded("extent", _cubic(size, 3, 2, 1), COMMON_CALLS, ("mixed",))
+    yield Seeded("extent", _cubic(size, 3, 2, 1), (*COMMON_CALLS, "unpool"), ("mixed",))
     yield Seeded("extent", _cubic(size, 2, 1), ("max",), ("mixed",))
     yield Seeded("extent", adaptive(size, (4093,)), ("max", "avg"), ("mixed",))
     yield Seeded("extent", whole(size), ("max", "avg"), ("high",))
@@ -168,6 +190,8 @@ def _many_planes() -> Iterator[Seeded]:
         yield Seeded("planes", geometry)
     for geometry in (_cubic((15, 14), 3, 2, 1), _cubic((14, 14), 2, 2), whole((7, 7))):
         yield Seeded("ladder", geometry, (*COMMON_CALLS, "sum"))
+    yield Seeded("ladder", _cubic((12, 13), 2, 2), ("lp", "lp_backward", "unpool"), FINITE_THEMES)
+    yield Seeded("ladder", adaptive((13, 10), (6, 7)))
 
 
 # ---- Unusual memory, and sequences of calls ----
@@ -241,4 +265,5 @@ def problems() -> Iterator[Seeded]:
         yield from _large_planes(limit)
         yield from _large_windows(limit)
     yield from _octaves()
+    yield from _long_overlaps()
     yield from _vast()

@@ -3,6 +3,7 @@
 
 #include "kernels/pool/pool.h"
 #include "runner/cases/case_file.h"
+#include "runner/judge/calls.h"
 #include "runner/rank/port_under_test.h"
 #include "runner/report/record.h"
 

@@ -73,6 +73,7 @@ tests_unit_bin_unit_SOURCES += \
 	tests/unit/judging/test_bounds.c \
 	tests/unit/judging/test_comparison.c \
 	tests/unit/judging/test_findings.c \
+	tests/unit/judging/test_shapes.c \
 	tests/unit/judging/test_shrinking.c
 
 # The runner, as a program
@@ -86,6 +87,8 @@ tests_unit_bin_unit_SOURCES += \
 	tests/unit/suite/test_isolation.c \
 	tests/unit/suite/test_process.c \
 	tests/unit/suite/test_reports.c \
+	tests/unit/suite/test_rerun.c \
+	tests/unit/suite/test_sizes.c \
 	tests/unit/suite/test_structure.c \
 	tests/unit/suite/test_survival.c
 EXTRA_DIST += tests/unit/suite/every_key.json tests/unit/leaks.supp \

@@ -87,6 +87,9 @@ static void offer_extent(case_list *list, seeded_row row, uint64_t hash)
         row.channels = cases == 4 && pick(&hash, 2) ? 8 : seeded_planes(row.entry, row.dtype);
         offer(list, &row);
     }
+    row.memory = MEMORY_MIXED;
+    if (elements < 10 * MANY_ELEMENTS && pick(&hash, 2))
+        offer(list, &row);
 }
 
 /* The batch, the channels, and their product alone, past each limit of hardware. */
@@ -112,6 +115,8 @@ static void offer_many_planes(case_list *list, seeded_row row, uint64_t hash)
 /* A layer of a network, with a batch that takes it through every octave of bytes. */
 static void offer_ladder(case_list *list, seeded_row row, uint64_t hash)
 {
+    static const memory_kind views_1_1[] = {MEMORY_PADDED, MEMORY_TRANSPOSED, MEMORY_PERMUTED,
+                                            MEMORY_MIXED};
     for (int octave = 17; octave <= TOP_OCTAVE; octave++) {
         row.layout = IN_TURN(octave + hash_text(mode_names[row.mode]) % 2, layouts_1_0);
         row.dtype = pick(&hash, 3) ? TENSOR_F32 : other_dtype(&row, &hash);
@@ -120,6 +125,10 @@ static void offer_ladder(case_list *list, seeded_row row, uint64_t hash)
         row.batch = 1 + awkward_size(&hash, octave) /
                             (row.channels * seeded_cells(&row) * dtype_table[row.dtype].size);
         offer(list, &row);
+        seeded_row view = row;
+        view.memory = ONE_OF(&hash, views_1_1);
+        if (octave < 23)
+            offer(list, &view);
     }
 }
 

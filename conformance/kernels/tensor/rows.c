@@ -28,6 +28,7 @@ tensor_problem tensor_row_problem(const tensor_row *row)
     p.divisor = take_integer(&r, "divisor", TENSOR_I64, 1);
     p.factor = take_real(&r, "factor", 1);
     p.base.memory = row->memory;
+    p.source = row->source;
     p.path = row->path;
     p.nonblocking = row->nonblocking;
     sample input = golden_sample(&tensor_goldens, row->entry, "input", p.base.dtype);
@@ -67,6 +68,8 @@ void name_tensor_row(const tensor_row *row, char *name, size_t size)
         append(name, size, ".by%g", p.factor);
     }
     append(name, size, ".%s", memory_names[p.base.memory]);
+    if (row->source)
+        append(name, size, ".from_%s", memory_names[*row->source]);
     if (row->stretch)
         append(name, size, ".stretch%" PRId64, row->stretch);
 }

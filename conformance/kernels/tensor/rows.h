@@ -14,6 +14,7 @@ typedef struct tensor_row {
     const json_t *entry;
     row_shape shape;
     memory_kind memory;
+    const memory_kind *source; /* As in tensor_problem. */
     copy_path path;
     bool nonblocking;
     int fill;        /* 0, or 1 + the index of the value to fill with. */

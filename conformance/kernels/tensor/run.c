@@ -35,6 +35,8 @@ static tensor_status make_call(tensor_op_call *c)
 /* A copy's two sides are laid out differently, unless the case is about their edges. */
 static memory_kind source_memory(const tensor_problem *p)
 {
+    if (p->source)
+        return *p->source;
     switch (p->base.memory) {
     case MEMORY_STRIDED:
     case MEMORY_PERMUTED: return MEMORY_ALIGNED;
@@ -46,7 +48,7 @@ static memory_kind source_memory(const tensor_problem *p)
 
 static memory_kind destination_memory(const tensor_problem *p)
 {
-    return p->base.memory == MEMORY_TRANSPOSED ? MEMORY_ALIGNED : p->base.memory;
+    return p->base.memory == MEMORY_TRANSPOSED && !p->source ? MEMORY_ALIGNED : p->base.memory;
 }
 
 static void open_copy(buffer *output, buffer *input, const tensor_problem *p, outcome *o)

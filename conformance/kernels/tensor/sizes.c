@@ -155,6 +155,26 @@ static void offer_memories(case_list *list, tensor_row row, tier least)
     }
 }
 
+/* A copy's fast path is chosen by one side, and may then take the other for dense. */
+static void offer_both_sides(case_list *list, tensor_row row)
+{
+    static const memory_kind kinds_1_1[] = {MEMORY_ALIGNED,    MEMORY_UNALIGNED, MEMORY_PADDED,
+                                            MEMORY_TRANSPOSED, MEMORY_PERMUTED,  MEMORY_STRIDED,
+                                            MEMORY_REVERSED};
+    static const row_shape shapes_1_1[] = {
+        {2, {67, 131}}, {3, {3, 64, 96}}, {4, {2, 35, 17, 20}}, {2, {515, 1031}}};
+    uint64_t hash = row_hash(&row);
+    for (int i = 0; i < COUNT(kinds_1_1) * COUNT(kinds_1_1); i++)
+        for (int s = 0; s < COUNT(shapes_1_1); s++) {
+            row.source = &kinds_1_1[i / COUNT(kinds_1_1)];
+            row.memory = IN_TURN(i, kinds_1_1);
+            row.shape = shapes_1_1[s];
+            offer_tensor_row(list, &row,
+                             s + 1 < COUNT(shapes_1_1) || !pick(&hash, 4) ? TIER_STANDARD
+                                                                          : TIER_FULL);
+        }
+}
+
 void offer_tensor_sizes(case_list *list)
 {
     tensor_row rows[MOST_ROWS];
@@ -162,6 +182,10 @@ void offer_tensor_sizes(case_list *list)
     for (int i = 0; i < count; i++, scratch_reset())
         offer_memories(list, rows[i], i < 2 ? TIER_SMOKE : TIER_STANDARD);
     for (int i = 0; i < count && list->tier > TIER_SMOKE; i++, scratch_reset()) {
+        const tensor_problem p = tensor_row_problem(&rows[i]);
+        if (p.op == TENSOR_PORT_COPY &&
+            (p.to == p.base.dtype || (p.base.dtype == TENSOR_F32 && p.to == TENSOR_BF16)))
+            offer_both_sides(list, rows[i]);
         offer_extents(list, rows[i]);
         offer_ladder(list, rows[i]);
     }

@@ -30,6 +30,8 @@ typedef struct tensor_problem {
     tensor_port_elementwise_op op;
     tensor_dtype to; /* The result's type, which only a copy changes. */
     copy_path path;
+    const memory_kind
+        *source; /* If set, the source's kind, and base.memory is the destination's. */
     bool nonblocking;
     int64_t divisor;
     double factor;

@@ -123,11 +123,17 @@ static void start_in_turn(const sequence *s, call *calls, int round, const lag *
     sleep_for(late->stalls ? late->seconds : 0);
 }
 
-/* Adds what became of call number `step`. The first that does not pass speaks for the case. */
+static bool has_failed(const outcome *o)
+{
+    return o->status != STATUS_PASS && o->status != STATUS_UNSUPPORTED;
+}
+
+/* Adds what became of call number `step`. The first that fails speaks for the case, or else the
+ * first that is unsupported. */
 static void take_in(outcome *o, const call *c, const sequence *s, int step)
 {
     const outcome before = *o, *next = &c->outcome;
-    if (before.status == STATUS_PASS && next->status != STATUS_PASS) {
+    if (!has_failed(&before) && next->status > before.status) {
         *o = *next;
         o->call = step + 1;
         o->calls = s->rounds * s->width;
@@ -151,7 +157,7 @@ static bool run_round(const sequence *s, problem_source *source, const void *con
         own_time_begin();
         const problem *p = source(context, round * s->width + i);
         own_time_end();
-        calls[i].outcome.status = o->status;
+        calls[i].outcome.status = has_failed(o) ? o->status : STATUS_PASS;
         prepare(&calls[i], p, s, i);
     }
     port_work_begin();
@@ -166,7 +172,8 @@ static bool run_round(const sequence *s, problem_source *source, const void *con
         finish(&calls[(round + world_rank()) % 2 ? i : s->width - 1 - i]);
     for (int i = 0; i < s->width; i++)
         take_in(o, &calls[i], s, round * s->width + i);
-    return !o->stranded && (o->status == STATUS_PASS || calls->p->family->uses_ranks);
+    const bool is_refused = round > 0 && o->status == STATUS_UNSUPPORTED && !o->reached_port;
+    return !o->stranded && (calls->p->family->uses_ranks || (!has_failed(o) && !is_refused));
 }
 
 void run_sequence(const sequence *s, problem_source *source, const void *context, outcome *o)

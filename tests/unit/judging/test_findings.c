@@ -1,6 +1,8 @@
 /* Records, and how they are grouped into findings. */
 #include "unit/support.h"
 
+#include "reference/faults.h"
+#include "runner/report/causes.h"
 #include "runner/report/findings.h"
 
 static run_options options = {.port.name = "mine"};
@@ -38,14 +40,50 @@ static const char *grouping(tally of)
     return text;
 }
 
-Test(findings, wrong_values_part_by_rule_and_the_largest_finding_comes_first)
+static outcome shaped(symptom s, rule broken, const char *kind)
+{
+    outcome o = failure(s, broken, "", "");
+    add_to_shape(&o.shape, kind, "some %s", kind);
+    return o;
+}
+
+static outcome fitting(const char *fault, bool named)
+{
+    outcome o = failure(SYMPTOM_WRONG_VALUE, RULE_POOL_MAX, "",
+                        named ? known_faults[fault_named(fault)].description : "");
+    snprintf(o.fits, sizeof o.fits, "%s", fault);
+    return o;
+}
+
+Test(findings, the_rule_does_not_split_a_cause_and_the_largest_finding_comes_first)
 {
     add("pool.max.f32.a", failure(SYMPTOM_WRONG_VALUE, RULE_POOL_MAX, "", ""));
     add("pool.avg.f32.b", failure(SYMPTOM_OUTSIDE_BOUND, RULE_POOL_DIVISOR, "", ""));
-    add("pool.avg.f32.c", failure(SYMPTOM_UNWRITTEN, RULE_POOL_DIVISOR, "", ""));
+    add("pool.avg.f32.c", failure(SYMPTOM_UNWRITTEN, RULE_MEMORY_OUTPUTS, "", ""));
     add("pool.avg.f32.d", (outcome){0});
-    add("pool.avg.i8.e", failure(SYMPTOM_WRONG_VALUE, RULE_POOL_DIVISOR, "", ""));
-    cr_assert_str_eq(grouping(TALLY_FAILED), "b e | a | c");
+    add("pool.avg.i8.e", failure(SYMPTOM_WRONG_VALUE, RULE_POOL_INTEGER, "", ""));
+    cr_assert_str_eq(grouping(TALLY_FAILED), "b c e | a");
+}
+
+Test(findings, a_shape_joins_operations_and_only_a_flipped_bit_joins_families)
+{
+    add("pool.max.f32.a", shaped(SYMPTOM_WRONG_VALUE, RULE_POOL_MAX, "column"));
+    add("pool.lp.f64.b", shaped(SYMPTOM_OUTSIDE_BOUND, RULE_POOL_LP, "column"));
+    add("pool.max.f32.c", failure(SYMPTOM_WRONG_VALUE, RULE_POOL_INDEX, "", ""));
+    add("tensor.copy.f32.d", shaped(SYMPTOM_WRONG_VALUE, RULE_TENSOR_COPY, "column"));
+    add("pool.sum.f32.e", shaped(SYMPTOM_WRONG_VALUE, RULE_POOL_ORDER, "flipped"));
+    add("tensor.fill.f32.f", shaped(SYMPTOM_WRONG_VALUE, RULE_TENSOR_FILL, "flipped"));
+    cr_assert_str_eq(grouping(TALLY_FAILED), "a b c | e f | d");
+}
+
+Test(findings, operations_that_fail_on_the_same_settings_go_together)
+{
+    static const char *const names[] = {"pool.max.f32.k3.ceil.a", "pool.max.i8.k3.ceil.b",
+                                        "pool.avg.f32.k3.ceil.c", "pool.avg.i8.k3.ceil.d",
+                                        "pool.sum.f32.k2.e",      "pool.sum.i8.k2.f"};
+    for (int i = 0; i < COUNT(names); i++)
+        add(names[i], failure(SYMPTOM_WRONG_VALUE, RULE_POOL_MAX, "", ""));
+    cr_assert_str_eq(grouping(TALLY_FAILED), "a b c d | e f");
 }
 
 Test(findings, numbers_in_a_ports_message_do_not_split_a_cause)
@@ -53,7 +91,11 @@ Test(findings, numbers_in_a_ports_message_do_not_split_a_cause)
     add("pool.max.f32.a", failure(SYMPTOM_CALL_FAILED, RULE_POOL_MAX, "no room for 12", ""));
     add("pool.max.f32.b", failure(SYMPTOM_CALL_FAILED, RULE_POOL_MAX, "device lost", ""));
     add("pool.lp.f32.c", failure(SYMPTOM_CALL_FAILED, RULE_POOL_LP, "no room for 4096", ""));
-    cr_assert_str_eq(grouping(TALLY_FAILED), "a c | b");
+    add("pool.lp.f16.d", failure(SYMPTOM_CALL_FAILED, RULE_POOL_LP,
+                                 "no room for bf16 [-1.5e3, 2, 3] at 0x7fab, 1 byte", ""));
+    add("pool.lp.f64.e",
+        failure(SYMPTOM_CALL_FAILED, RULE_POOL_LP, "no room for bool [7] at 0xdead, 2 MiB", ""));
+    cr_assert_str_eq(grouping(TALLY_FAILED), "a c | d e | b");
 }
 
 Test(findings, a_ports_words_are_not_taken_for_a_symptom)
@@ -63,27 +105,52 @@ Test(findings, a_ports_words_are_not_taken_for_a_symptom)
     cr_assert_str_eq(grouping(TALLY_SKIPPED), "a | b");
 }
 
-Test(findings, a_known_fault_joins_rules_and_takes_in_cases_that_fail_alike)
+Test(findings, a_case_joins_a_known_fault_only_if_that_gives_its_output)
 {
-    add("pool.max.f32.a", failure(SYMPTOM_WRONG_VALUE, RULE_POOL_MAX, "", "one fault"));
-    add("pool.max.f32.b", failure(SYMPTOM_WRONG_VALUE, RULE_POOL_MAX, "", ""));
-    add("pool.max.f32.c", failure(SYMPTOM_WRONG_VALUE, RULE_POOL_MAX, "", "one fault"));
-    add("pool.lp.f32.d", failure(SYMPTOM_OUTSIDE_BOUND, RULE_POOL_LP, "", "one fault"));
-    cr_assert_str_eq(grouping(TALLY_FAILED), "a b c d");
-
-    /* Now it is no longer the fault of most. */
-    add("pool.max.f32.e", failure(SYMPTOM_WRONG_VALUE, RULE_POOL_MAX, "", "another"));
-    cr_assert_str_eq(grouping(TALLY_FAILED), "a c d | b | e");
+    add("pool.max.f32.a", fitting("index-last-nan", true));
+    add("pool.max.f32.b", fitting("index-last-nan", false));
+    add("pool.max.f16.c", fitting("index-last-nan", true));
+    add("pool.max.i8.d", failure(SYMPTOM_WRONG_VALUE, RULE_POOL_MAX, "", ""));
+    add("pool.max.f32.e", fitting("max-from-zero", false));
+    cr_assert_str_eq(grouping(TALLY_FAILED), "d e | a b c");
 }
 
-Test(findings, a_fault_of_special_data_does_not_hide_a_failure_on_plain_data)
+Test(findings, the_number_of_a_rank_does_not_split_a_known_fault)
 {
-    add("pool.max.f32.special.a", failure(SYMPTOM_WRONG_VALUE, RULE_POOL_MAX, "", "NaN"));
-    add("pool.max.f32.special.b", failure(SYMPTOM_WRONG_VALUE, RULE_POOL_MAX, "", "NaN"));
-    add("pool.max.f32.special.c", failure(SYMPTOM_WRONG_VALUE, RULE_POOL_MAX, "", "NaN"));
-    add("pool.max.f32.random.d", failure(SYMPTOM_WRONG_VALUE, RULE_POOL_MAX, "", ""));
-    add("pool.max.f32.special.e", failure(SYMPTOM_WRONG_VALUE, RULE_POOL_MAX, "", ""));
-    cr_assert_str_eq(grouping(TALLY_FAILED), "a b c e | d");
+    add("coll.reduce.sum.f32.a",
+        failure(SYMPTOM_WRONG_VALUE, RULE_COLL_ORDER, "", "rank 1 left out"));
+    add("coll.scan.sum.i8.b", failure(SYMPTOM_WRONG_VALUE, RULE_COLL_WRAP, "", "rank 15 left out"));
+    add("coll.scan.sum.i8.c",
+        failure(SYMPTOM_WRONG_VALUE, RULE_COLL_WRAP, "", "rank 1 counted twice"));
+    cr_assert_str_eq(grouping(TALLY_FAILED), "a b | c");
+}
+
+static bool alike(outcome original, outcome simpler)
+{
+    const record a = record_of(&original), b = record_of(&simpler);
+    return has_same_symptom(&a, &b);
+}
+
+static outcome giving(uint64_t expected, uint64_t actual)
+{
+    outcome o = failure(SYMPTOM_WRONG_VALUE, RULE_POOL_MAX, "", "");
+    o.element = (wrong_element){1, 1, TENSOR_I32, .expected = expected, .actual = actual};
+    return o;
+}
+
+Test(findings, a_shrunk_case_must_keep_the_symptom)
+{
+    cr_assert(alike(fitting("half-away", true), fitting("half-away", false)));
+    cr_assert_not(alike(fitting("half-away", true), fitting("max-from-zero", true)));
+    cr_assert_not(alike(fitting("half-away", true), giving(1, 2)));
+    cr_assert_not(alike(giving(1, 2), fitting("half-away", false)));
+    cr_assert(alike(giving(10, 11), giving(3, 4)) && alike(giving(10, 20), giving(3, 6)));
+    cr_assert_not(alike(giving(10, 11), giving(3, 9)));
+    const outcome lost = failure(SYMPTOM_CALL_FAILED, RULE_POOL_MAX, "lost 12", "");
+    cr_assert(alike(lost, failure(SYMPTOM_CALL_FAILED, RULE_POOL_MAX, "lost 7", "")));
+    cr_assert_not(alike(lost, failure(SYMPTOM_CALL_FAILED, RULE_POOL_MAX, "no room", "")));
+    cr_assert_not(alike(lost, giving(1, 2)) ||
+                  alike(giving(1, 2), (outcome){.status = STATUS_CRASH}));
 }
 
 Test(findings, a_finding_gives_its_smallest_case_and_what_its_cases_share)
@@ -92,14 +159,15 @@ Test(findings, a_finding_gives_its_smallest_case_and_what_its_cases_share)
     o.element = (wrong_element){.count = 1, .numel = 50, .dtype = TENSOR_I8};
     add("pool.avg.i8.channels_last.a", o);
     o.element.numel = 9;
-    add("pool.sum.u8.channels_last.longer", o);
+    add("pool.avg.u8.channels_last.longer", o);
     finding_list list = find_causes(&all, TALLY_FAILED);
     cr_assert_eq(list.count, 1);
     cr_assert_str_eq(list.findings->title, "a value is wrong (pool.integer)");
-    cr_assert_str_eq(list.findings->example->name, "pool.sum.u8.channels_last.longer");
-    cr_assert_str_eq(list.findings->operations, "pool.avg pool.sum");
+    cr_assert_str_eq(list.findings->example->name, "pool.avg.u8.channels_last.longer");
+    cr_assert_str_eq(list.findings->id, "wrong-pool.avg.i8");
+    cr_assert_str_eq(list.findings->operations, "pool.avg");
     cr_assert_str_eq(list.findings->types, "i8 u8");
-    cr_assert_str_eq(list.findings->common, "pool, channels_last");
+    cr_assert_str_eq(list.findings->common, "pool, avg, channels_last");
     finding_list_free(&list);
 }
 

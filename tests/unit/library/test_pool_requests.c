@@ -138,3 +138,41 @@ Test(pool_requests, every_small_geometry)
     }
     cr_assert(accepted > 10000 && with_empty > 10000);
 }
+
+static int64_t strides_seen[TENSOR_MAX_DIMS];
+
+static tensor_status note_strides(const tensor_port_call *call, const tensor_port_pool *request)
+{
+    (void)call;
+    memcpy(strides_seen, request->input.strides, sizeof strides_seen);
+    return TENSOR_OK;
+}
+
+static tensor_status open_without_strides(const tensor_port_call *call, int32_t index,
+                                          const tensor_option *options, int32_t count,
+                                          tensor_port_info *info, void **device)
+{
+    (void)call, (void)index, (void)options, (void)count, (void)device;
+    info->flags = TENSOR_PORT_HOST_MEMORY;
+    return TENSOR_OK;
+}
+
+Test(pool_requests, a_port_without_strides_sees_canonical_ones_on_axes_of_extent_1)
+{
+    const tensor_port port = {.size = sizeof port,
+                              .major = TENSOR_PORT_MAJOR,
+                              .minor = TENSOR_PORT_MINOR,
+                              .name = "dense",
+                              .open = open_without_strides,
+                              .pool = note_strides};
+    tensor_device *device;
+    tensor_t *input;
+    float cells[4] = {0};
+    assert_ok(tensor_device_open(&device, &port, NULL));
+    assert_ok(tensor_wrap(&input, device, cells, TENSOR_F32, 3, SHAPE(1, 1, 4), SHAPE(-9, 77, 1)));
+    assert_ok(tensor_new(&other, device, TENSOR_F32, 0, NULL));
+    assert_ok(tensor_pool(other, NULL, input, &o));
+    cr_assert(strides_seen[0] == 4 && strides_seen[1] == 4 && strides_seen[4] == 1);
+    tensor_free(input);
+    tensor_device_close(device);
+}

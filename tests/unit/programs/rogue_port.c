@@ -101,6 +101,11 @@ static tensor_status pool(const tensor_port_call *call, const tensor_port_pool *
     tensor_status status = chosen ? misbehave(call, "work") : TENSOR_OK;
     if (status || (chosen && does("nothing")))
         return status;
+    static int averages, maxima;
+    averages += chosen;
+    maxima += request->mode == TENSOR_POOL_MAX;
+    if (chosen && ((does("falter") && averages % 7 == 0) || (does("remember") && maxima)))
+        return status;
     status = tensor_port_cpu()->pool(call, request);
     char *output = tensor_port_pointer(request->output.data);
     if (chosen && (does("underrun") || does("scribble")))

@@ -33,11 +33,9 @@ Test(catalogue, pooling_is_exhaustive)
 
 Test(catalogue, collectives_are_exhaustive)
 {
-    assert_exit(
-        shell(
-            CONFORM
-            " list 'coll.*.exact.*' 'coll.*.random.*' 'coll.*.special.*' 'coll.*.scaled.*' >names"),
-        0);
+    assert_exit(shell(CONFORM " list --edition 1.0 'coll.*.exact.*' 'coll.*.random.*' "
+                              "'coll.*.special.*' 'coll.*.scaled.*' >names"),
+                0);
     const int reductions = 4 * 5 + 8 * 8 + 3, scans = reductions - 12, moves = 13;
     const int placed = 2 * (3 * reductions + 2 * scans + 5 * moves) + 2 * moves;
     cr_assert_eq(distinct("cut -d. -f2-6"), placed * 8);
@@ -50,7 +48,7 @@ Test(catalogue, collectives_are_exhaustive)
 Test(catalogue, the_other_axes_are_covered_pairwise)
 {
     const command c =
-        shell(CONFORM " list 'coll.*.exact.*' 'coll.*.random.*' 'coll.*.special.*' | "
+        shell(CONFORM " list --edition 1.0 'coll.*.exact.*' 'coll.*.random.*' 'coll.*.special.*' | "
                       "awk -v edges='" TEXT(LENGTH_BOUNDARIES) "' -f '" SOURCE_DIR
                                                                "/tests/unit/suite/pairs.awk'");
     cr_assert_str_eq(c.output, "done\n", "%s", c.output);
@@ -62,7 +60,7 @@ Test(catalogue, the_smoke_tier_cites_every_rule_of_the_specification)
         CONFORM
         " run --tier smoke --ranks 2 --json run.jsonl >/dev/null && "
         "grep -o '\"rules\":[^]]*' run.jsonl | grep -oE '[a-z]+[.][a-z-]+' | sort -u >cited && "
-        "grep -oE '^[|] `(memory|tensor|pool|coll)[.][a-z-]+' '" SOURCE_DIR
+        "grep -oE '^[|] `(memory|call|tensor|pool|coll)[.][a-z-]+' '" SOURCE_DIR
         "/docs/spec.md' | cut -c 4- | sort | diff - cited");
     assert_exit(c, 0);
 }

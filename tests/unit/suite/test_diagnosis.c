@@ -56,22 +56,34 @@ Test(diagnosis, names_no_fault_for_a_wrong_expectation)
     cr_assert_null(strstr(max_from_zero(100, 6).output, "matches:"));
 }
 
-/* Turns one pass into a failure that looks like the fault's own, and matches nothing. */
-static command flushes_and_one_more(const char *data)
+#define STANDARD CONFORM " run --port reference --no-rerun --json run.jsonl --port-option "
+
+Test(diagnosis, a_tile_seam_is_one_finding_with_its_shape_and_all_its_cases)
 {
-    const char *const run = REFERENCE "fault=flushes --tier standard 'pool.avg.bf16.*first*.k4.*'";
-    return shell(
-        "rm -f run.json; %s --json run.json >first;"
-        "sed -i '$d; 0,/\\(\\.%s\\..*\"status\":\\)\"pass\"/s//\\1\"fail\","
-        "\"message\":\"a value is outside its bound\",\"rule\":\"pool.divisor\"/' run.json &&"
-        "%s --json run.json --resume",
-        run, data, run);
+    command c = shell(
+        STANDARD "fault=tile-seam 'pool.*293*.extent' 'pool.max.*.k9x9.*.extent' --max-bytes 80K");
+    assert_contains(c.output, "Finding 1 of 1");
+    assert_contains(c.output, "only every 64th column, from column 63 on");
+    assert_contains(c.output, "pool.max pool.avg pool.sum pool.lp");
+    c = shell("sed -n 's/.*\"name\":\\(\"pool[^\"]*\"\\),\"status\":\"fail\".*/\\1/p' run.jsonl "
+              ">failed && "
+              "tail -n 1 run.jsonl | sed 's/.*\"id\":\"wrong-pool.avg.*\"cases\":[[]//; s/].*//' | "
+              "tr , '\\n' | diff - failed");
+    assert_exit(c, 0);
 }
 
-Test(diagnosis, a_fault_of_special_values_does_not_explain_plain_ones)
+/* With 257 images, it computes only the first. */
+Test(diagnosis, a_batch_that_wraps_is_not_taken_for_another_fault)
 {
-    assert_contains(flushes_and_one_more("special").output, "Finding 1 of 1");
-    assert_contains(flushes_and_one_more("random").output, "Finding 2 of 2");
+    const command c =
+        shell("echo '{\"cases\": [{\"name\": \"x\", \"op\": \"pool\", \"mode\": \"max\", "
+              "\"dtype\": \"f32\","
+              "\"kernel\": [2], \"input\": {\"shape\": [257, 1, 2], \"data\": [1, 2]},"
+              "\"expect\": {\"shape\": [257, 1, 1], \"data\": [2]}}]}' >x.json; " STANDARD
+              "fault=batch-8-bits --cases x.json");
+    assert_contains(c.output, "never written; everything from batch 1 on");
+    assert_contains(c.output, "memory.outputs");
+    cr_assert_null(strstr(c.output, "matches:"));
 }
 
 #ifdef HAVE_MPI
@@ -80,6 +92,12 @@ Test(diagnosis, names_the_rank_that_is_left_out)
     assert_matches(
         "fault=rank-left-out --port-option rank=3 --ranks 5 'coll.allreduce.sum.[fi]32.*'",
         "matches: rank 3 left out");
+}
+
+Test(diagnosis, names_the_only_rank_that_is_wrong)
+{
+    assert_matches("fault=flips-a-bit --port-option rank=1 --ranks 3 'coll.allgather.move.f32.*'",
+                   "a single flipped bit, number 30; only rank 1 is wrong");
 }
 
 Test(diagnosis, names_another_order_under_exact)

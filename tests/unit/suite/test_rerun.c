@@ -1,0 +1,62 @@
+/* A finding's example is run again, and the command that is given for it fails. */
+#include "unit/support.h"
+
+#define ROGUE                                                                                      \
+    CONFORM " run --tier smoke --json run.jsonl --port '" BUILD_DIR                                \
+            "/tests/unit/bin/rogue.so' --port-option do="
+
+TestSuite(rerun, .timeout = TEST_TIMEOUT);
+
+/* Every command of the text report fails, and so does the first in the JSON report. */
+static void assert_rerun(const char *arguments, const char *conclusion, const char *option)
+{
+    command c = shell(ROGUE "%s >report; cat report", arguments);
+    assert_contains(c.output, conclusion);
+    c = shell("sed -n 's/^  repeat  *//p' report | tee commands");
+    assert_contains(c.output, option);
+    assert_exit(shell("sed -n '/\"type\":\"case\"/s/.*\"repeat\":\"\\([^\"]*\\)\".*/\\1/p' "
+                      "run.jsonl | head -n 1 >>commands; "
+                      "while read -r line; do eval \"$line --no-rerun\"; [ $? = 1 ] || exit 1; "
+                      "done <commands"),
+                0);
+    assert_exit(shell("[ $(grep -c '\"type\":\"case\"' run.jsonl) = $(sed -n "
+                      "'1s/.*\"planned\":\\([0-9]*\\).*/\\1/p' run.jsonl) ]"),
+                0);
+}
+
+Test(rerun, a_plain_failure_fails_alone)
+{
+    assert_rerun("nothing 'pool.avg.f32.*.k2.*.special.*'", "alone      it fails too",
+                 " run pool.avg.f32.");
+}
+
+Test(rerun, an_intermittent_failure_is_repeated)
+{
+    assert_rerun("falter 'pool.avg.f32.*.special.*'",
+                 "it is intermittent or depends on earlier calls", " --repeat ");
+}
+
+Test(rerun, a_failure_that_needs_earlier_calls_gets_them)
+{
+    assert_rerun("remember 'pool.avg.f32.*.special.*' 'pool.max.f32.*.special.*' --shuffle 1",
+                 "so it depends on earlier calls", " --first pool.");
+}
+
+Test(rerun, it_can_be_turned_off)
+{
+    const command c = shell(ROGUE "falter 'pool.avg.f32.*' --no-rerun");
+    assert_exit(c, 1);
+    assert_contains(c.output, "  repeat ");
+    cr_assert_null(strstr(c.output, "  alone "));
+}
+
+Test(rerun, a_command_in_a_stored_report_is_never_run)
+{
+#define FAILING ROGUE "nothing 'pool.avg.f32.*.k2.*.special.*'"
+    const command c = shell(
+        FAILING
+        "; sed -i '$d; s/\"repeat\":\"[^\"]*\"/\"repeat\":\"touch planted\"/' run.jsonl; " FAILING
+        " --resume; [ ! -e planted ]");
+    assert_exit(c, 0);
+    assert_contains(c.output, "cases have already run");
+}
