@@ -19,7 +19,8 @@ suite_sources += \
 	conformance/mpi/scenarios.c \
 	conformance/mpi/sequences.c \
 	conformance/mpi/sizes.c \
-	conformance/mpi/tables.c
+	conformance/mpi/tables.c \
+	conformance/mpi/traffic.c
 endif
 
 EXTRA_DIST += conformance/mpi/errors.json conformance/mpi/reported.json

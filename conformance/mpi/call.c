@@ -1,7 +1,6 @@
 /* Makes one rank's part of a collective under guard, and judges it. */
 #include "call.h"
 
-#include "rows.h"
 #include "runner/judge/compare.h"
 #include "runner/rank/port_under_test.h"
 #include "runner/rank/world.h"

@@ -2,7 +2,7 @@
 #ifndef CONFORM_MPI_CALL_H
 #define CONFORM_MPI_CALL_H
 
-#include "collective.h"
+#include "rows.h"
 #include "runner/judge/buffer.h"
 
 #include <tensor/comm.h>
@@ -39,5 +39,16 @@ void run_call(const coll_problem *p, tensor_comm *comm, outcome *o);
  */
 tensor_comm *shared_comm(route way, int number, outcome *o);
 tensor_comm *new_comm(route way, outcome *o);
+
+/* ---- scenarios.c, and the scenes of traffic.c ---- */
+
+/* Makes a scenario's calls, on every rank of the team. */
+typedef void scene(const coll_row *row, int ranks, tensor_comm *comm, outcome *o);
+
+/* Settles the row, and adds its rules to the outcome. */
+coll_problem problem_for(coll_row row, int ranks, int rank, outcome *o);
+/* The second call of play_reordered() is about so many times longer, over all ranks. */
+#define LONG_TIMES 600
+scene play_split, play_reordered, play_grid, play_tags, play_all_pairs, play_slow_receiver;
 
 #endif

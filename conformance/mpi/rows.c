@@ -27,7 +27,26 @@ static int64_t uneven_rows(const coll_row *row, int turn)
     return row->rows * ((2 * turn + 1) % 5) / 2;
 }
 
-static const int64_t **uneven_splits(const coll_row *row, int ranks)
+static bool has_own_counts(const coll_row *row)
+{
+    return row->spread != SPREAD_EVEN && row->spread != SPREAD_REMAINDER;
+}
+
+/* The rows of the block that one rank has for another. Only in an alltoall does the first matter.
+ */
+static int64_t block_rows(const coll_row *row, int ranks, int from, int to)
+{
+    const bool by_pairs = row->op == OP_ALLTOALL;
+    const bool from_middle = by_pairs && from == ranks / 2, to_middle = to == ranks / 2;
+    if (row->spread == SPREAD_IDLE)
+        return from_middle || to_middle ? 0 : row->rows;
+    if (row->spread == SPREAD_SKEWED)
+        return to_middle || (from_middle && row->in_place) ? row->rows : 1;
+    from = !by_pairs ? 0 : row->mirrored ? ranks - 1 - from : from;
+    return uneven_rows(row, (row->mirrored ? ranks - 1 - to : to) + from * (row->in_place ? 1 : 2));
+}
+
+static const int64_t **own_splits(const coll_row *row, int ranks)
 {
     const int64_t **splits = scratch(ranks * sizeof *splits);
     for (int from = 0; from < ranks; from++) {
@@ -37,10 +56,7 @@ static const int64_t **uneven_splits(const coll_row *row, int ranks)
         }
         int64_t *counts = scratch(ranks * sizeof *counts);
         for (int to = 0; to < ranks; to++)
-            counts[to] = uneven_rows(
-                row, (row->mirrored ? ranks - 1 - to : to) +
-                         (row->mirrored && row->op == OP_ALLTOALL ? ranks - 1 - from : from) *
-                             (row->in_place ? 1 : 2));
+            counts[to] = block_rows(row, ranks, from, to);
         splits[from] = counts;
     }
     return splits;
@@ -53,9 +69,7 @@ static int64_t input_rows(const coll_row *row, const coll_problem *p, int rank)
     if (splits_rows(row->op))
         return row->rows * p->base.ranks +
                (row->spread == SPREAD_REMAINDER ? p->base.ranks / 2 : 0);
-    return row->spread == SPREAD_UNEVEN
-               ? uneven_rows(row, row->mirrored ? p->base.ranks - 1 - rank : rank)
-               : row->rows;
+    return has_own_counts(row) ? block_rows(row, p->base.ranks, rank, rank) : row->rows;
 }
 
 static sample table_row(const coll_row *row, const rank_table *table, const char *values, int index,
@@ -133,8 +147,8 @@ coll_problem row_problem(const coll_row *row, int ranks, int rank)
         p.prescale = table.prescale;
         p.postscale = table.postscale;
     }
-    if (splits_rows(row->op) && row->spread == SPREAD_UNEVEN)
-        p.splits = uneven_splits(row, ranks);
+    if (splits_rows(row->op) && has_own_counts(row))
+        p.splits = own_splits(row, ranks);
     if (is_point_to_point(row->op)) {
         p.destinations = ring(row->op, ranks);
         p.tag = (int)(row->rows % TENSOR_MAX_TAG);
@@ -150,7 +164,8 @@ coll_problem row_problem(const coll_row *row, int ranks, int rank)
 
 void row_name(const coll_row *row, int ranks, char *name, size_t size)
 {
-    static const char *const spreads[SPREAD_COUNT] = {"", ".remainder", ".uneven"};
+    static const char *const spreads[SPREAD_COUNT] = {"", ".remainder", ".uneven", ".idle",
+                                                      ".skewed"};
     static const char *const kinds[DATA_COUNT] = {"exact",  "random",    "special",
                                                   "scaled", "spotlight", "rank_numbers"};
     const coll_problem p = {.base = {.dtype = row->dtype, .ranks = ranks},
@@ -181,7 +196,10 @@ int64_t row_bytes(const coll_row *row, int ranks)
          start++) {
         int64_t total = row->spread == SPREAD_REMAINDER ? ranks / 2 : 0;
         for (int rank = 0; rank < ranks; rank++)
-            total += row->spread == SPREAD_UNEVEN ? uneven_rows(row, start + rank) : row->rows;
+            total += row->spread == SPREAD_UNEVEN ? uneven_rows(row, start + rank)
+                     : has_own_counts(row) && row->op != OP_ALLTOALL
+                         ? block_rows(row, ranks, rank, rank)
+                         : row->rows;
         rows = larger(rows, total);
     }
     return rows * (row->columns < 0 ? 0 : larger(row->columns, 1)) * dtype_table[row->dtype].size;

@@ -46,6 +46,8 @@ typedef enum spread {
     SPREAD_EVEN,      /* Every rank has, or gets, `rows` rows. */
     SPREAD_REMAINDER, /* Some rows are left over for the default split to deal out. */
     SPREAD_UNEVEN,    /* Counts differ, and some are 0. */
+    SPREAD_IDLE,      /* The middle rank gives and gets nothing. */
+    SPREAD_SKEWED,    /* Only its block has `rows` rows, and the others have one. */
     SPREAD_COUNT
 } spread;
 

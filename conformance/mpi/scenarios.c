@@ -1,6 +1,5 @@
 /* Collective cases of several calls, or with a rank that holds back. */
 #include "call.h"
-#include "rows.h"
 
 #include "runner/rank/port_under_test.h"
 #include "runner/rank/world.h"
@@ -12,17 +11,18 @@
 #define BARRIER_POLLS 50
 #define LONGEST_IN_GROUP 9001
 #define IN_FLIGHT_TIMES 40
+#define SMOKE_BYTES 4096
 
 typedef struct scenario {
     const char *label;
-    void (*play)(const coll_row *row, int ranks, tensor_comm *comm, outcome *o);
+    scene *play;
     coll_row row;
     int least_ranks;
     rule_set rules;
 } scenario;
 
 /* The library's own results never vary, so they are held to their bits. */
-static coll_problem problem_for(coll_row row, int ranks, int rank, outcome *o)
+coll_problem problem_for(coll_row row, int ranks, int rank, outcome *o)
 {
     row = settled(row, ranks);
     coll_problem p = row_problem(&row, ranks, rank);
@@ -122,95 +122,14 @@ static void grouped(const coll_row *row, int ranks, tensor_comm *comm, outcome *
     }
 }
 
-/* Even and odd ranks form groups, each in reverse order. From three ranks up, the last joins none.
- */
-static void split(const coll_row *row, int ranks, tensor_comm *comm, outcome *o)
-{
-    const int rank = world_rank(), members = ranks > 2 ? ranks - 1 : ranks;
-    const int color = rank < members ? rank % 2 : TENSOR_NO_GROUP;
-    tensor_comm *group = NULL;
-    if (!succeeded(o, RULE_COLL_RESULT, tensor_comm_split(&group, comm, color, -rank)))
-        return;
-    if ((group != NULL) != (rank < members))
-        fail(o, RULE_COLL_RESULT, "the rank is %s group", group ? "in a" : "in no");
-    if (!group)
-        return;
-    const int size = (members + 1 - color) / 2, place = size - 1 - rank / 2;
-    if (tensor_comm_size(group) != size || tensor_comm_rank(group) != place)
-        fail(o, RULE_COLL_RESULT, "the rank is %d of %d in its group, and should be %d of %d",
-             tensor_comm_rank(group), tensor_comm_size(group), place, size);
-    coll_row next = *row;
-    next.data = color ? DATA_SPECIAL : DATA_RANDOM;
-    const coll_problem p = problem_for(next, size, place, o);
-    coll_call c;
-    call_prepare(&c, &p, place, o);
-    call_start(&c, group);
-    call_finish(&c, false, o);
-    tensor_comm_free(group);
-}
-
-/* The world is a grid. Each rank has a call in flight on its row and on its column at once. */
-static void grid(const coll_row *row, int ranks, tensor_comm *comm, outcome *o)
-{
-    int width = 2;
-    while (width < ranks && ranks % width)
-        width++;
-    const int rank = world_rank(), places[] = {rank % width, rank / width};
-    const int sizes[] = {width, ranks / width};
-    tensor_comm *groups[2] = {NULL};
-    coll_call calls[2];
-    for (int i = 0; i < 2; i++)
-        if (!succeeded(o, RULE_COLL_RESULT, tensor_comm_split(&groups[i], comm, places[!i], rank)))
-            return;
-    for (int round = 0; round < 3 && !o->stranded; round++) {
-        for (int i = 0; i < 2; i++) {
-            coll_row next = *row;
-            next.turn = 2 * (round * ranks + places[!i]) + i;
-            next.root = round % sizes[i];
-            const coll_problem p = problem_for(next, sizes[i], places[i], o);
-            call_prepare(&calls[i], &p, places[i], o);
-        }
-        for (int i = 0; i < 2; i++)
-            call_start(&calls[(rank + i) % 2], groups[(rank + i) % 2]);
-        for (int i = 0; i < 2; i++)
-            call_finish(&calls[i], false, o);
-    }
-    for (int i = 0; i < 2 && !o->stranded; i++)
-        tensor_comm_free(groups[i]);
-}
-
-/* Messages of one length are told apart by their tags alone: each rank sends several to the next,
- * and asks for those of the one before in the reverse order. */
-static void tags(const coll_row *row, int ranks, tensor_comm *comm, outcome *o)
-{
-    static const int numbers[] = {0, 1, 256, 257, 4096, TENSOR_MAX_TAG};
-    coll_call calls[COUNT(numbers)];
-    const int rank = world_rank();
-    for (int i = 0; i < COUNT(numbers); i++) {
-        coll_row next = *row;
-        next.turn = i;
-        coll_problem p = problem_for(next, ranks, rank, o);
-        p.tag = numbers[i];
-        call_prepare(&calls[i], &p, rank, o);
-    }
-    port_work_begin();
-    for (coll_call *c = calls; c < calls + COUNT(numbers); c++)
-        c->result =
-            tensor_send(comm, c->from, c->p.destinations[rank], c->p.tag, &c->second_request);
-    for (coll_call *c = calls + COUNT(numbers); c-- > calls;)
-        if (!c->result)
-            c->result = tensor_recv(comm, c->to, source_of(&c->p, rank), c->p.tag, &c->envelope,
-                                    &c->request);
-    for (int i = 0; i < COUNT(numbers); i++)
-        call_finish(&calls[i], false, o);
-}
-
 /* The first rank and then the last hold back, while the others look whether they have got through.
- */
+ * With a `turn`, so many barriers come first, and then each rank holds back. */
 static void late_rank(const coll_row *row, int ranks, tensor_comm *comm, outcome *o)
 {
     const coll_problem p = problem_for(*row, ranks, world_rank(), o);
-    for (int late = 0; late < ranks && !o->stranded; late += ranks - 1) {
+    for (int i = 0; i < row->turn && !o->stranded; i++)
+        succeeded(o, RULE_COLL_RESULT, tensor_barrier(comm, NULL));
+    for (int late = 0; late < ranks && !o->stranded; late += row->turn ? 1 : ranks - 1) {
         coll_call c;
         call_prepare(&c, &p, world_rank(), o);
         bool done = false;
@@ -280,8 +199,8 @@ static const scenario scenarios_1_0[] = {
     {"grouped", grouped, F32(OP_ALLREDUCE), 1, 0},
     {"grouped", grouped,
      F32(OP_ALLREDUCE, .reduction = TENSOR_AVG, .in_place = true, .nonblocking = true), 1, 0},
-    {"split", split, F32(OP_ALLREDUCE), 1, 0},
-    {"split", split, F32(OP_ALLGATHER, .spread = SPREAD_UNEVEN), 1, 0},
+    {"split", play_split, F32(OP_ALLREDUCE), 1, 0},
+    {"split", play_split, F32(OP_ALLGATHER, .spread = SPREAD_UNEVEN), 1, 0},
     {"late_rank", late_rank, {OP_BARRIER, .dtype = TENSOR_U8, .nonblocking = true}, 2, 0},
     /* The agreement check is a barrier too, and would hide a port's that is none. */
     {"late_rank",
@@ -294,19 +213,34 @@ static const scenario scenarios_1_0[] = {
 };
 
 static const scenario scenarios_1_1[] = {
-    {"grid", grid, F32(OP_ALLREDUCE, .nonblocking = true), 4, CITE(CALL_CONCURRENT)},
-    {"grid", grid, F32(OP_BROADCAST, .nonblocking = true), 4, CITE(CALL_CONCURRENT)},
-    {"grid", grid, F32(OP_ALLGATHER, .nonblocking = true, .columns = 67), 4, CITE(CALL_CONCURRENT)},
-    {"tags", tags, F32(OP_SENDRECV, .nonblocking = true), 2, CITE(CALL_CONCURRENT)},
+    {"grid", play_grid, F32(OP_ALLREDUCE, .nonblocking = true), 4, CITE(CALL_CONCURRENT)},
+    {"grid", play_grid, F32(OP_BROADCAST, .nonblocking = true), 4, CITE(CALL_CONCURRENT)},
+    {"grid", play_grid, F32(OP_ALLGATHER, .nonblocking = true, .columns = 67), 4,
+     CITE(CALL_CONCURRENT)},
+    {"tags", play_tags, F32(OP_SENDRECV, .nonblocking = true), 2, CITE(CALL_CONCURRENT)},
+    {"all_pairs", play_all_pairs, F32(OP_SEND, .nonblocking = true), 2, CITE(CALL_CONCURRENT)},
+    {"all_pairs", play_all_pairs, F32(OP_SEND, .nonblocking = true, .columns = 131), 2,
+     CITE(CALL_CONCURRENT)},
+    {"slow_receiver", play_slow_receiver, F32(OP_SEND, .nonblocking = true, .columns = 17), 3,
+     CITE(COLL_TIMING)},
+    {"slow_receiver", play_slow_receiver, F32(OP_SEND, .nonblocking = true, .columns = 259), 3,
+     CITE(COLL_TIMING)},
+    {"each_rank_late",
+     late_rank,
+     {OP_BARRIER, .dtype = TENSOR_U8, .nonblocking = true, .route = ROUTE_UNCHECKED, .turn = 300},
+     2,
+     CITE(COLL_TIMING)},
 };
 
-/* These two choose their own lengths. */
+/* These choose their own lengths. */
 static int64_t scenario_bytes(const scenario *s, int ranks)
 {
     const int64_t bytes = row_bytes(&s->row, ranks);
-    return s->play == grouped     ? LONGEST_IN_GROUP * INT64_C(3) * (int64_t)sizeof(double)
-           : s->play == in_flight ? bytes * (IN_FLIGHT_TIMES + 2 * ranks)
-                                  : bytes;
+    return s->play == grouped          ? LONGEST_IN_GROUP * INT64_C(3) * (int64_t)sizeof(double)
+           : s->play == in_flight      ? bytes * (IN_FLIGHT_TIMES + 2 * ranks)
+           : s->play == play_reordered ? bytes * (1 + LONG_TIMES / ranks)
+           : s->play == play_all_pairs ? bytes / s->row.rows * (s->row.rows + 4 * ranks)
+                                       : bytes;
 }
 
 static void play(const test_case *c, outcome *o)
@@ -318,27 +252,44 @@ static void play(const test_case *c, outcome *o)
         s->play(&s->row, c->ranks, comm, o);
 }
 
+static void offer(case_list *list, scenario s, tier t)
+{
+    s.row = settled(s.row, list->ranks);
+    char name[NAME_SIZE];
+    row_name(&s.row, list->ranks, name, sizeof name);
+    append(name, sizeof name, ".%s", s.label);
+    offer_case(list,
+               (test_case){.name = name,
+                           .tier = t,
+                           .bytes = scenario_bytes(&s, list->ranks),
+                           .run = play,
+                           .row = &s},
+               sizeof s);
+}
+
+/* Every operation, on communicators whose ranks are not the world's. */
+static void offer_other_groups(case_list *list)
+{
+    for (int i = 0; i < COUNT(ops_1_0) && list->ranks > 2; i++) {
+        const coll_row row = F32(ops_1_0[i], .root = 1, .in_place = (i + list->ranks) % 2);
+        offer(list, (scenario){"reordered", play_reordered, row, 0, 0}, TIER_STANDARD);
+        offer(list, (scenario){"split", play_split, row, 0, 0},
+              list->ranks > 3 && (i + list->ranks) % 3 == 0 ? TIER_STANDARD : TIER_FULL);
+    }
+}
+
 void offer_scenarios(case_list *list)
 {
     const bool is_first = list->edition == EDITION_1_0;
     const scenario *scenarios = is_first ? scenarios_1_0 : scenarios_1_1;
-    for (int i = 0; i < (is_first ? COUNT(scenarios_1_0) : COUNT(scenarios_1_1)); i++)
-        for (int messages = 0; messages < 2 && list->ranks >= scenarios[i].least_ranks;
-             messages++) {
-            scenario s = scenarios[i];
-            if (messages)
-                s.row.route =
-                    s.row.route == ROUTE_UNCHECKED ? ROUTE_MESSAGES_UNCHECKED : ROUTE_MESSAGES;
-            s.row = settled(s.row, list->ranks);
-            char name[NAME_SIZE];
-            row_name(&s.row, list->ranks, name, sizeof name);
-            append(name, sizeof name, ".%s", s.label);
-            offer_case(list,
-                       (test_case){.name = name,
-                                   .tier = messages ? TIER_STANDARD : TIER_SMOKE,
-                                   .bytes = scenario_bytes(&s, list->ranks),
-                                   .run = play,
-                                   .row = &s},
-                       sizeof s);
-        }
+    for (int i = 0; i < (is_first ? COUNT(scenarios_1_0) : COUNT(scenarios_1_1)); i++) {
+        scenario s = scenarios[i];
+        if (list->ranks < s.least_ranks)
+            continue;
+        offer(list, s, is_first || row_bytes(&s.row, 1) < SMOKE_BYTES ? TIER_SMOKE : TIER_STANDARD);
+        s.row.route = s.row.route == ROUTE_UNCHECKED ? ROUTE_MESSAGES_UNCHECKED : ROUTE_MESSAGES;
+        offer(list, s, TIER_STANDARD);
+    }
+    if (!is_first)
+        offer_other_groups(list);
 }

@@ -105,6 +105,7 @@ static void offer_neighbours(case_list *list, coll_row a)
     offer_other_values(list, a);
     OFFER_CHANGED("length", b.rows++);
     OFFER_CHANGED("size", b.rows = a.rows / 3);
+    OFFER_CHANGED("emptiness", b.rows = 0);
     OFFER_CHANGED("alignment", b.memory = MEMORY_UNALIGNED);
     OFFER_CHANGED("strides", b.memory = MEMORY_STRIDED);
     OFFER_CHANGED("waiting", b.nonblocking = true);
@@ -114,9 +115,11 @@ static void offer_neighbours(case_list *list, coll_row a)
         OFFER_CHANGED("operation", b.op = a.op == OP_ALLTOALL ? OP_REDUCE : a.op + 1);
     if (has_root(a.op))
         OFFER_CHANGED("root", b.root = list->ranks - 1);
+    if (!splits_rows(a.op) && !joins_rows(a.op))
+        return;
+    OFFER_CHANGED("idleness", b.spread = SPREAD_IDLE);
     a.spread = SPREAD_UNEVEN;
-    if (splits_rows(a.op) || joins_rows(a.op))
-        OFFER_CHANGED("counts", b.mirrored = true);
+    OFFER_CHANGED("counts", b.mirrored = true);
 }
 
 /* ---- One operation, again and at once ---- */

@@ -7,6 +7,7 @@
 #define OCTAVE_BYTES (INT64_C(1) << 27)
 #define FULL_TIMES 8
 #define MOST_ROWS 40
+#define RARE_ROWS 4
 
 static const tensor_reduction usual_reductions_1_1[] = {TENSOR_SUM, TENSOR_MAX, TENSOR_AVG};
 
@@ -26,6 +27,7 @@ static int rows_of_octave(coll_row *rows, int ranks, int octave, uint64_t *hash)
 {
     static const coll_op extra_1_1[] = {OP_REDUCE_SCATTER, OP_REDUCE_SCATTER, OP_REDUCE,
                                         OP_ALLGATHER, OP_ALLTOALL};
+    static const tensor_dtype wide_1_1[] = {TENSOR_F64, TENSOR_I64};
     coll_row all[MOST_ROWS];
     int count = 0;
     for (int i = 1; i < COUNT(usual_1_1) * COUNT(usual_reductions_1_1); i++)
@@ -34,12 +36,14 @@ static int rows_of_octave(coll_row *rows, int ranks, int octave, uint64_t *hash)
     for (int i = 0; i < COUNT(ops_1_0) + COUNT(extra_1_1); i++)
         all[count++] =
             usual_row(i < COUNT(ops_1_0) ? ops_1_0[i] : extra_1_1[i - COUNT(ops_1_0)], hash);
-    coll_row rare = {.op = OP_ALLREDUCE};
-    do {
-        rare.reduction = ONE_OF(hash, reductions_1_0);
-        rare.dtype = ONE_OF(hash, dtypes_1_0);
-    } while (!is_legal(rare.op, rare.reduction, rare.dtype));
-    all[count++] = rare;
+    for (int i = 0; i < RARE_ROWS; i++) {
+        coll_row rare = {.op = i < 2 ? OP_ALLREDUCE : ONE_OF(hash, ops_1_0)};
+        do {
+            rare.reduction = ONE_OF(hash, reductions_1_0);
+            rare.dtype = i % 2 ? ONE_OF(hash, wide_1_1) : ONE_OF(hash, dtypes_1_0);
+        } while (!is_legal(rare.op, rare.reduction, rare.dtype));
+        all[count++] = rare;
+    }
 
     enum { STEP = 13 }; /* It shares no factor with the count. */
     rows[0] = (coll_row){OP_ALLREDUCE, TENSOR_SUM, TENSOR_F32, .root = 0};
@@ -115,8 +119,23 @@ static void offer_views(case_list *list)
         }
 }
 
+/* As when one expert of a model gets nearly every token, or none. */
+static void offer_lopsided(case_list *list)
+{
+    const int ranks = list->ranks;
+    for (int op = 0; op < COUNT(ops_1_0); op++)
+        for (int i = 0; i < 8 && (splits_rows(ops_1_0[op]) || joins_rows(ops_1_0[op])); i++) {
+            uint64_t hash = hash_mix(hash_mix(ranks) + op) - i;
+            coll_row row = usual_row(ops_1_0[op], &hash);
+            give_size(&row, ranks, awkward_size(&hash, 7 + i / 2 * 5), &hash);
+            row.spread = i % 2 ? SPREAD_SKEWED : SPREAD_IDLE;
+            offer_row(list, row, i < 6 || ranks <= 5 ? TIER_STANDARD : TIER_FULL);
+        }
+}
+
 void offer_collective_sizes(case_list *list)
 {
     offer_views(list);
+    offer_lopsided(list);
     offer_ladder(list);
 }

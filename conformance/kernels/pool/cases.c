@@ -181,6 +181,28 @@ static void offer_huge_batch(case_list *list, pool_row row)
     offer_row(list, &row, TIER_FULL, INT64_C(4) << 30);
 }
 
+/* Ports take other paths for a large tensor, which must meet subnormals, both zeros, extremes and
+ * every option too. */
+static void offer_in_bulk(case_list *list, const json_t *entry)
+{
+    enum { LEAST_OCTAVE = 16, OCTAVES = 5, RARITY = 4 };
+    static const int channels_1_1[] = {3, 16, 35, 64, 72};
+    pool_row row = {.entry = entry, .batch = 1, .channels = 1};
+    char name[NAME_SIZE];
+    name_row(&row, name, sizeof name);
+    uint64_t hash = hash_text(name);
+    const int64_t cells = plane_cells(&row);
+    const bool is_chosen = *member_text(entry, "label") || pick(&hash, RARITY) == 0;
+    if (!is_chosen || cells > MOST_ELEMENTS / 64 || json_object_get(entry, "batch"))
+        return;
+    row.layout = ONE_OF(&hash, layouts_1_0);
+    row.variant = pick(&hash, 2);
+    row.channels = ONE_OF(&hash, channels_1_1);
+    row.batch =
+        2 + awkward_size(&hash, LEAST_OCTAVE + pick(&hash, OCTAVES)) / (row.channels * cells);
+    offer_row(list, &row, TIER_STANDARD, 0);
+}
+
 static void offer_entry(case_list *list, const json_t *entry)
 {
     enum { STANDARD_ROUNDS = 2, FULL_ROUNDS = 8 };
@@ -213,6 +235,8 @@ void pool_offer(case_list *list)
     const json_t *problems = golden_problems(&pool_goldens);
     for (size_t i = 0; i < json_array_size(problems); i++) {
         offer_entry(list, json_array_get(problems, i));
+        if (list->edition == EDITION_1_1 && list->tier > TIER_SMOKE)
+            offer_in_bulk(list, json_array_get(problems, i));
         scratch_reset();
     }
     offer_embedded_cases(list, &reported_pool_cases);

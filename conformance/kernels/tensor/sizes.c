@@ -1,6 +1,8 @@
 /* Tensor operations of every size, with long extents, and on unusual views. */
 #include "rows.h"
 
+#include <math.h>
+
 /* From this octave of bytes up, types other than f32 take turns. */
 #define LARGE_OCTAVE 21
 #define MOST_ROWS 64
@@ -175,6 +177,28 @@ static void offer_both_sides(case_list *list, tensor_row row)
         }
 }
 
+/* Every conversion, divisor and factor, and the fills that could be taken for a fill of bytes. */
+static void offer_in_bulk(case_list *list, const json_t *entry)
+{
+    tensor_row row = {.entry = entry, .shape = {1, {1}}};
+    const tensor_problem p = tensor_row_problem(&row);
+    uint64_t hash = row_hash(&row);
+    for (int octave = 14; octave <= 20; octave += 3) {
+        row.shape.extents[0] = awkward_size(&hash, octave);
+        row.memory = ONE_OF(&hash, dense_memories_1_1);
+        offer_tensor_row(list, &row, TIER_STANDARD);
+    }
+    const run *values = p.base.inputs->runs;
+    for (int i = 0; p.op == TENSOR_PORT_COPY && p.base.dtype == TENSOR_F64 && i < values->period;
+         i++) {
+        const long double value = value_of(TENSOR_F64, load_bits(TENSOR_F64, values->values, i));
+        row.fill = 1 + i;
+        row.shape.extents[0] = awkward_size(&hash, 14 + pick(&hash, 6));
+        if (value == 0 || fabsl(value) == 1 || !isfinite(value))
+            offer_tensor_row(list, &row, TIER_STANDARD);
+    }
+}
+
 void offer_tensor_sizes(case_list *list)
 {
     tensor_row rows[MOST_ROWS];
@@ -189,4 +213,8 @@ void offer_tensor_sizes(case_list *list)
         offer_extents(list, rows[i]);
         offer_ladder(list, rows[i]);
     }
+    const json_t *entries = golden_problems(&tensor_goldens);
+    for (size_t i = 0; i < json_array_size(entries) && list->tier > TIER_SMOKE;
+         i++, scratch_reset())
+        offer_in_bulk(list, json_array_get(entries, i));
 }
