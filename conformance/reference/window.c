@@ -1,5 +1,7 @@
 #include "window.h"
 
+#include "base/util.h"
+
 /* No legal window starts past this, and so no faulty one need be followed there. */
 #define FARTHEST (INT64_C(1) << 61)
 
@@ -72,9 +74,13 @@ static bool resolve_axis(const tensor_port_pool *r, tensor_port_axis *a)
             1 + (r->ceil_mode ? divide_up(slack, a->stride) : -divide_up(-slack, a->stride));
         a->output -= r->ceil_mode && (a->output - 1) * a->stride - a->pad_begin >= a->input;
     }
-    for (int64_t i = 0, start = -a->pad_begin; i < a->output; i++, start += a->stride)
+    for (int64_t i = 0; i < a->output; i++) {
+        const int64_t start = i * a->stride - a->pad_begin;
         if (taps_before(a, start, a->input) == taps_before(a, start, 0))
             return false;
+        if (start >= 0) /* If the last window holds a cell too, so do those between. */
+            i = larger(i, a->output - 2);
+    }
     return a->output > 0;
 }
 

@@ -5,6 +5,7 @@
 #include "process.h"
 #include "runner/cases/case_writer.h"
 #include "runner/random/shrink.h"
+#include "runner/random/simplify.h"
 #include "runner/report/causes.h"
 #include "runner/report/findings.h"
 #include "runner/report/report.h"
@@ -70,14 +71,18 @@ static int first_failure(recipe *const *recipes, int count, void *context)
     return found ? s->failed : NONE_FAILS;
 }
 
-static void shrink_by_runs(const run_options *o, const record *original, recipe *r)
+/* Unless `r` is known to fail, that is tried first. Returns whether it does. */
+static bool shrink_by_runs(const run_options *o, const record *original, recipe *r, bool fails)
 {
     search s = {o, original, temporary_file(), seconds_now() + SECONDS_FOR_A_CASE, 0};
     if (!s.path)
-        return;
-    shrink(r, first_failure, &s);
+        return fails;
+    fails = fails || first_failure(&r, 1, &s) == 0;
+    if (fails)
+        shrink(r, first_failure, &s);
     unlink(s.path);
     free(s.path);
+    return fails;
 }
 
 /* ---- The files ---- */
@@ -111,44 +116,33 @@ static shrunk_case write_to_file(const run_options *o, const record *failure, co
     return c;
 }
 
-/* A case file holds single calls, and every one of their elements. */
-static const record *smallest_writable(const results *all, const finding *f)
+/* A case file holds single calls, and every one of their elements. So a sequence or a large case
+ * has a file only if one small call of it fails too. */
+static shrunk_case shrink_to_file(const results *all, const record *failure)
 {
-    const record *chosen = NULL;
-    int64_t least = WRITABLE_ELEMENTS;
-    for (int i = 0; i < f->count; i++) {
-        const record *failure = f->records[i];
-        if (!is_own_failure(failure))
-            continue;
-        recipe *r = recipe_draw(seed_in_name(failure->name), failure->ranks,
-                                all->options->selection.edition);
-        const int64_t elements = recipe_elements(r);
-        const bool is_named = *failure->matches || !*f->example->matches;
-        if (is_named && !r->sequence.rounds && elements <= least) {
-            chosen = failure;
-            least = elements - 1;
-        }
-        free(r);
-        scratch_reset();
-    }
-    return chosen;
+    const run_options *o = all->options;
+    recipe *drawn = recipe_draw(seed_in_name(failure->name), failure->ranks, o->selection.edition);
+    recipe *r = recipe_of_call(drawn, (int)larger(failure->call - 1, 0));
+    bool fails = !drawn->sequence.rounds && recipe_elements(r) <= WRITABLE_ELEMENTS;
+    if (all->will_rerun && r->ranks <= MAX_WRITTEN_RANKS && crop_to(r, WRITABLE_ELEMENTS))
+        fails = shrink_by_runs(o, failure, r, fails);
+    const shrunk_case c =
+        fails ? write_to_file(o, failure, r)
+              : (shrunk_case){failure->name,
+                              .error = "none, since no single small call is known to fail"};
+    free(r);
+    free(drawn);
+    scratch_reset();
+    return c;
 }
 
 void write_reproducers(results *all)
 {
-    const run_options *o = all->options;
-    if (!o->selection.random)
+    if (!all->options->selection.random || all->options->no_rerun)
         return;
     finding_list list = find_causes(all, TALLY_FAILED);
-    for (int i = 0; i < list.count && all->shrunk_count < CAUSES_SHRUNK && !interruption(); i++) {
-        const record *failure = smallest_writable(all, &list.findings[i]);
-        if (!failure)
-            continue;
-        recipe *r = recipe_draw(seed_in_name(failure->name), failure->ranks, o->selection.edition);
-        if (all->will_rerun && r->ranks <= MAX_WRITTEN_RANKS)
-            shrink_by_runs(o, failure, r);
-        all->shrunk[all->shrunk_count++] = write_to_file(o, failure, r);
-        free(r);
-    }
+    for (int i = 0; i < list.count && all->shrunk_count < CAUSES_SHRUNK && !interruption(); i++)
+        if (is_own_failure(list.findings[i].example))
+            all->shrunk[all->shrunk_count++] = shrink_to_file(all, list.findings[i].example);
     finding_list_free(&list);
 }

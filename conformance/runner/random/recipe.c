@@ -60,13 +60,14 @@ problem *recipe_problem(const recipe *r, int rank)
     return p;
 }
 
-/* The caller frees it. */
-static recipe *recipe_of_call(const recipe *r, int step)
+recipe *recipe_of_call(const recipe *r, int step)
 {
     recipe *call = recipe_copy(r);
     if (r->neighbour && step % 2)
         simplify(call, r->neighbour - 1);
     call->turn = step;
+    call->sequence = (sequence){0};
+    call->neighbour = 0;
     return call;
 }
 

@@ -35,10 +35,12 @@ typedef struct recipe {
     int turn;      /* The number of a call in the sequence, which gives it other data. */
 } recipe;
 
-/* The caller frees what these two return. `ranks` counts if the seed gives a family that uses
+/* The caller frees what these three return. `ranks` counts if the seed gives a family that uses
  * ranks, and 0 rules those families out. */
 recipe *recipe_draw(uint64_t seed, int ranks, edition e);
 recipe *recipe_copy(const recipe *r);
+/* Call number `step` of a sequence, alone. */
+recipe *recipe_of_call(const recipe *r, int step);
 
 /* The problem, with the reference's answer for `rank`, or for every rank if that is -1. */
 problem *recipe_problem(const recipe *r, int rank);

@@ -11,8 +11,7 @@ typedef enum crop_kind {
     CROP_COUNT
 } crop_kind;
 
-_Static_assert(CROP_STEPS == TENSOR_MAX_DIMS * CROP_COUNT, "all crops count");
-enum { RESET_VALUES = CROP_STEPS, RESET_VARIANT, RESET_MEMORY, FIRST_OF_FAMILY };
+enum { RESET_VALUES = TENSOR_MAX_DIMS * CROP_COUNT, RESET_VARIANT, RESET_MEMORY, FIRST_OF_FAMILY };
 
 void remove_entry(int64_t *list, int length, int at, int64_t filler)
 {
@@ -66,4 +65,17 @@ bool simplify(recipe *r, int step)
         memcpy(r, next, r->family->recipe_size);
     free(next);
     return taken;
+}
+
+bool crop_to(recipe *r, int64_t elements)
+{
+    while (recipe_elements(r) > elements) {
+        int longest = 0;
+        for (int dim = 1; dim < r->ndim; dim++)
+            longest = r->shape[dim] > r->shape[longest] ? dim : longest;
+        if (!simplify(r, longest * CROP_COUNT + KEEP_FIRST_HALF))
+            return false;
+        r->period = 0;
+    }
+    return true;
 }

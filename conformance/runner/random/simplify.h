@@ -4,13 +4,14 @@
 
 #include "recipe.h"
 
-/* The first so many steps crop the shape. */
-enum { CROP_STEPS = 4 * TENSOR_MAX_DIMS };
-
 /* The steps are the runner's, which crop the shape and reset common choices, and the family's. */
 int step_count(const recipe *r);
 /* Takes one step, if it applies and leaves the call legal. Otherwise the recipe stays as it is. */
 bool simplify(recipe *r, int step);
+
+/* Halves the longest dimensions until there are at most so many elements. Returns whether it could.
+ */
+bool crop_to(recipe *r, int64_t elements);
 
 /* ---- For families' own steps ---- */
 

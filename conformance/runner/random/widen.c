@@ -12,6 +12,8 @@
 #define SEQUENCE_ELEMENTS (1 << 18)
 #define LONG_RUN_ELEMENTS 64
 #define LONG_RUN_RANKS 4
+/* A case that cannot be cropped to this is not run hundreds of times. */
+#define FEW_ELEMENTS 4096
 
 void stretch_shape(recipe *r, uint64_t *hash, int64_t elements)
 {
@@ -54,11 +56,10 @@ static int draw_neighbour(const recipe *r, uint64_t *hash)
 
 static void make_long_run(recipe *r, uint64_t *hash)
 {
-    for (int tries = 0; tries < 100 * step_count(r) && recipe_elements(r) > LONG_RUN_ELEMENTS;
-         tries++)
-        simplify(r, pick(hash, CROP_STEPS));
-    const bool is_cheap = r->ranks <= LONG_RUN_RANKS && recipe_elements(r) <= LONG_RUN_ELEMENTS;
-    r->sequence = in_turn(is_cheap && pick(hash, 8) == 0 ? LONG_RUN : 300);
+    const bool is_cheap = crop_to(r, LONG_RUN_ELEMENTS) && r->ranks <= LONG_RUN_RANKS;
+    r->sequence = in_turn(recipe_elements(r) > FEW_ELEMENTS ? 3
+                          : is_cheap && pick(hash, 8) == 0  ? LONG_RUN
+                                                            : 300);
 }
 
 /* From microseconds up, and now and then a second or two. */

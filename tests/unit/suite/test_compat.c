@@ -46,7 +46,8 @@ Test(compat, an_old_program_runs)
 Test(compat, old_files_open)
 {
 #define RUN CONFORM " run --cases " OLD "/cases.json --expect " OLD "/known.expect --ranks 1 "
-    assert_contains(shell(RUN "--json new.jsonl").output, "\n2 passed, 0 failed, 1 skipped");
+    assert_contains(shell(RUN).output, "\n2 passed, 0 failed, 1 skipped");
+    assert_exit(shell(RUN "--edition 1.0 --json new.jsonl"), 0);
     /* The header must describe this machine, but has only the members that 1.0 wrote. */
     command c =
         shell("{ sed -E '1!d; s/,\"(cases_|expect_|)sha256\":\"[0-9a-f]*\"//g; "

@@ -33,8 +33,9 @@ Test(isolation, a_port_that_flushes_does_not_make_the_reference_flush)
                       "/conformance/ports/template.c' -o flush.so"),
                 0);
     for (size_t way = 0; way < sizeof ways / sizeof *ways; way++) {
-        const command c = run_in_way(way, CONFORM " run --port ./flush.so",
-                                     "--random 150 --seed 1 'pool.avg.f32.*' --fail-fast");
+        const command c =
+            run_in_way(way, CONFORM " run --port ./flush.so",
+                       "--edition 1.0 --random 150 --seed 1 'pool.avg.f32.*' --fail-fast");
         cr_assert_neq(c.status, 0);
         assert_contains(c.output, " 1 failed");
     }

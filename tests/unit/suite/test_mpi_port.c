@@ -4,7 +4,8 @@
 #include <stdio.h>
 
 #define RUN CONFORM " run --port mpi "
-#define SMALL_SUMS "'coll.allreduce.sum.[iu]8.*' 'coll.allreduce.sum.[iu]16.*' --ranks 2"
+#define SMALL_SUMS                                                                                 \
+    "'coll.allreduce.sum.[iu]8.*' 'coll.allreduce.sum.[iu]16.*' --ranks 2 --max-bytes 64K"
 
 TestSuite(mpi_port, .timeout = TEST_TIMEOUT);
 

@@ -87,7 +87,8 @@ Test(process, time_spent_waiting_for_a_reader_is_not_charged)
 {
     const command c =
         shell("mkfifo pipe; { head -n 2 >/dev/null; sleep 10; cat >rest; } <pipe & " MPIEXEC
-              " -n 2 " CONFORM " run 'coll.allreduce.*.r2.*' --timeout 2 --json pipe; s=$?; wait; "
+              " -n 2 " CONFORM
+              " run 'coll.allreduce.*.r2.*' --edition 1.0 --timeout 2 --json pipe; s=$?; wait; "
               "[ $(wc -c <rest) -gt 70000 ] && exit $s");
     assert_exit(c, 0);
 }

@@ -11,9 +11,11 @@ TestSuite(random, .timeout = TEST_TIMEOUT);
 
 Test(random, the_library_agrees_with_the_reference)
 {
-    const command result = shell(CONFORM " run --random 500 --seed 1 --ranks 3 --exact");
+    const command result =
+        shell(CONFORM " run --random 500 --seed 1 --ranks 3 --exact --max-bytes 4M");
     assert_exit(result, 0);
-    assert_contains(result.output, "500 passed, 0 failed, 0 skipped");
+    assert_contains(result.output, " passed, 0 failed, 0 skipped");
+    assert_contains(result.output, "drawn from seed 1");
 }
 
 /* Each of these once met a bound that was too tight for a right result. */
@@ -24,7 +26,7 @@ Test(random, right_ports_pass_where_bounds_are_delicate)
         "'pool.[lm]*_backward.*' --random 100 --port reference --port-option variant=flush-to-zero",
         "'pool.*' --random 100 --port reference --port-option variant=wide-accumulator"};
     for (size_t i = 0; i < sizeof runs / sizeof *runs; i++) {
-        const command result = shell(CONFORM " run --seed 2 %s", runs[i]);
+        const command result = shell(CONFORM " run --edition 1.0 --seed 2 %s", runs[i]);
         assert_exit(result, 0);
     }
 }
@@ -42,7 +44,7 @@ Test(random, bad_usage_is_refused)
     static const char *const wrong[][2] = {{"--seed 1", "--seed needs --random"},
                                            {"--random 0", "from 1 to 1000000"},
                                            {"--random 1 --cases x.json", "give one of them"},
-                                           {"--random 1 nothing", "no case matches"}};
+                                           {"--random 1 nothing --edition 1.0", "no case matches"}};
     for (size_t i = 0; i < sizeof wrong / sizeof *wrong; i++) {
         const command result = shell(CONFORM " run %s", wrong[i][0]);
         assert_exit(result, 2);

@@ -35,9 +35,10 @@ Test(reports, json_has_a_header_the_cases_and_a_summary)
     assert_member("3", "expected_bits", "0x40000000");
     assert_member("3", "coordinate", "[0, 0, 0]");
     assert_member("5", "verdict", "fail");
-    assert_exit(shell("grep -q $(sha256sum <'" SOURCE_DIR
-                      "/golden/data/manifest.json' | cut -c -64) run.jsonl"),
-                0);
+    assert_exit(
+        shell("grep -q $(cd '" SOURCE_DIR "/golden/data' && cat manifest.json manifest-1.1.json | "
+                                          "sha256sum | cut -c -64) run.jsonl"),
+        0);
 }
 
 Test(reports, a_ports_text_stays_text)
@@ -58,8 +59,9 @@ Test(reports, a_ports_text_stays_text)
 
 Test(reports, many_failures_are_one_finding)
 {
-    const command c =
-        shell(ROGUE "'pool.avg.?8.channels_last.*' --port-option do=nothing --html run.html");
+    const command c = shell(
+        ROGUE
+        "'pool.avg.?8.channels_last.*' --max-bytes 4K --port-option do=nothing --html run.html");
     assert_exit(c, 1);
     assert_contains(c.output, "Finding 1 of 1, in ");
     assert_contains(c.output, "all have   pool, avg, channels_last");
@@ -114,7 +116,7 @@ Test(reports, refusals_alone_earn_a_port_no_verdict)
 Test(reports, work_done_by_the_host_is_reported)
 {
     const command c =
-        shell(CONFORM " run --port queued --port-option without=elementwise "
+        shell(CONFORM " run --port queued --port-option without=elementwise --max-bytes 4K "
                       "'tensor.copy.f32.*' 'pool.max.i8.*.strided' 'pool.max.i8.*.reversed'");
     assert_exit(c, 0);
     assert_contains(c.output, "the host packed, converted or reduced");
@@ -242,7 +244,7 @@ Test(reports, junit_has_an_error_when_there_is_no_verdict)
 /* To refuse bad indices, the library fetches them from a port that has memory of its own. */
 Test(reports, passes_that_never_reached_the_port_stand_apart)
 {
-    const command c = shell(CONFORM " run --port queued --tier smoke "
+    const command c = shell(CONFORM " run --port queued --tier smoke --edition 1.0 "
                                     "'pool.max_backward.*' --json run.jsonl --junit run.xml "
                                     "--html run.html | tr -s ' '");
     assert_contains(c.output, "pool.max_backward 16 0 0 7\n");

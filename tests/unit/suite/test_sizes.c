@@ -74,7 +74,7 @@ Test(sizes, max_bytes_leaves_out_larger_cases_and_every_report_says_so)
 Test(sizes, a_seeded_case_is_not_judged_without_its_goldens_digest)
 {
     const command c = shell("cp '" SOURCE_DIR "'/golden/data/* . && chmod u+w * && sum() { "
-                                              "sha256sum <seeded.safetensors | cut -c -64; } && "
+                            "sha256sum <seeded.safetensors | cut -c -64; } && "
                             "old=$(sum) && LC_ALL=C sed -i -E 's/(\"max\\\\\": "
                             "?\\\\\")[0-9a-f]{4}/\\1dead/g' seeded.safetensors && "
                             "sed -i s/$old/$(sum)/ manifest-1.1.json && TENSOR_GOLDENS=. " CONFORM
@@ -88,7 +88,7 @@ Test(sizes, random_cases_reach_large_sizes_and_sequences)
     assert_exit(shell(CONFORM " list --random 12000 --seed 3 >names"), 0);
 #define ELEMENTS " | awk -F x '{ n = 1; for (i = 1; i <= NF; i++) n *= $i; print n }'"
     assert_octaves("grep ^tensor | cut -d. -f4" ELEMENTS, 0, 24);
-    assert_octaves("grep ^pool | cut -d. -f5" ELEMENTS, 1, 22);
+    assert_octaves("grep ^pool | cut -d. -f5" ELEMENTS, 2, 22);
     static const char *const wanted[] = {
         "^pool.*calls65836",
         "^pool.*threads",
