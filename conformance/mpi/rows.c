@@ -10,6 +10,8 @@ coll_row settled(coll_row row, int ranks)
         row.data = DATA_RANDOM;
     if (ranks > GOLDEN_RANKS && row.data != DATA_RANK_NUMBERS)
         row.data = DATA_SPOTLIGHT;
+    if (row.data != DATA_SCALED)
+        row.doubles_prescale = row.doubles_postscale = false;
     if (!has_root(row.op))
         row.root = 0;
     row.in_place = row.op == OP_BROADCAST || (row.in_place && row.op != OP_SEND);
@@ -135,18 +137,32 @@ static coll_problem outline(const coll_row *row, int ranks)
     return p;
 }
 
+static void double_results(rank_table *table, int ranks)
+{
+    float *expect = scratch_copy(table->expect, ranks * table->period * sizeof *expect);
+    double *exact = scratch_copy(table->exact, ranks * table->period * sizeof *exact);
+    for (int64_t i = 0; i < ranks * table->period; i++) {
+        expect[i] *= 2;
+        exact[i] *= 2;
+    }
+    table->expect = (const char *)expect;
+    table->exact = exact;
+}
+
 coll_problem row_problem(const coll_row *row, int ranks, int rank)
 {
     coll_problem p = outline(row, ranks);
     if (row->op == OP_BARRIER)
         return p;
-    const rank_table table = reduces(row->op)
-                                 ? reduction_table(row->dtype, row->reduction, row->data, ranks)
-                                 : move_table(row->dtype, row->data, ranks);
+    rank_table table = reduces(row->op)
+                           ? reduction_table(row->dtype, row->reduction, row->data, ranks)
+                           : move_table(row->dtype, row->data, ranks);
     if (reduces(row->op)) {
-        p.prescale = table.prescale;
-        p.postscale = table.postscale;
+        p.prescale = table.prescale * (1 + row->doubles_prescale);
+        p.postscale = table.postscale * (1 + row->doubles_postscale);
     }
+    if (row->doubles_prescale || row->doubles_postscale)
+        double_results(&table, ranks);
     if (splits_rows(row->op) && has_own_counts(row))
         p.splits = own_splits(row, ranks);
     if (is_point_to_point(row->op)) {

@@ -65,7 +65,9 @@ typedef struct coll_row {
     data_kind data;
     route route;
     memory_kind memory;
-    bool mirrored;         /* Uneven counts are in the reverse order. */
+    bool mirrored; /* Uneven counts are in the reverse order. */
+    bool doubles_prescale,
+        doubles_postscale; /* For scaled f32 data, whose result doubles exactly. */
     bool own_communicator; /* As in coll_problem. */
     int turn;              /* Starts so far into the golden, which gives other data. */
 } coll_row;

@@ -12,10 +12,10 @@ typedef struct pair {
 
 /* Send is left out: its receiver takes any source, and so might take another call's message. At
  * first the last rank, which a delay holds back, has something that the others need. */
-static coll_row row_of_step(const pair *p, int ranks, int step)
+static coll_row row_of_step(const pair *p, const sequence *s, int ranks, int step)
 {
     enum { MIXED_OPS = COUNT(ops_1_0) - 1 };
-    coll_row row = p->rows[step % 2];
+    coll_row row = p->rows[kind_of_call(s, step)];
     row.turn = step;
     if (p->mixed) {
         row.op = ops_1_0[(step + 1) % MIXED_OPS];
@@ -27,14 +27,14 @@ static coll_row row_of_step(const pair *p, int ranks, int step)
 
 static const problem *build(const test_case *c, int rank)
 {
-    const coll_row row = row_of_step(c->row, c->ranks, c->step);
+    const coll_row row = row_of_step(c->row, &c->sequence, c->ranks, c->step);
     const coll_problem p = row_problem(&row, c->ranks, rank);
     return scratch_copy(&p, sizeof p);
 }
 
 static void offer_in(case_list *list, pair p, sequence s, const char *label, tier t)
 {
-    const coll_row first = row_of_step(&p, list->ranks, 0);
+    const coll_row first = row_of_step(&p, &s, list->ranks, 0);
     if (!may_offer_op(list, t, first.op))
         return;
     char name[NAME_SIZE];
@@ -43,7 +43,7 @@ static void offer_in(case_list *list, pair p, sequence s, const char *label, tie
     append_sequence(name, sizeof name, &s);
     int64_t bytes = 0;
     for (int step = 0; step < (p.mixed ? 2 * COUNT(ops_1_0) : 2); step++) {
-        const coll_row row = row_of_step(&p, list->ranks, step);
+        const coll_row row = row_of_step(&p, &s, list->ranks, step);
         bytes = larger(bytes, row_bytes(&row, list->ranks));
     }
     offer_case(
@@ -79,7 +79,8 @@ static coll_row plain(coll_op op, int64_t rows, route way)
     do {                                                                                           \
         coll_row b = a;                                                                            \
         __VA_ARGS__;                                                                               \
-        offer(list, a, b, in_turn(4), "other-" argument);                                          \
+        offer(list, a, b, in_turn(a.rows == SMALL_ROWS ? WARMED_NEIGHBOURS : 4),                   \
+              "other-" argument);                                                                  \
     } while (0)
 
 static void offer_other_values(case_list *list, coll_row a)
@@ -92,6 +93,10 @@ static void offer_other_values(case_list *list, coll_row a)
     OFFER_CHANGED("scales", b.data = DATA_SCALED);
     if (is_legal(a.op, TENSOR_AVG, a.dtype))
         OFFER_CHANGED("divisor", b.reduction = TENSOR_AVG);
+    a.data = DATA_SCALED;
+    OFFER_CHANGED("prescale", b.doubles_prescale = true);
+    OFFER_CHANGED("postscale", b.doubles_postscale = true);
+    a.data = DATA_RANDOM;
     a.dtype = TENSOR_F16;
     OFFER_CHANGED("type", b.dtype = TENSOR_BF16);
     a.dtype = TENSOR_I8;
@@ -145,9 +150,13 @@ static void offer_repeats(case_list *list, coll_op op)
             offer(list, row, row, (sequence){2, 10, PACE_QUEUED, unchecked * 1e-3}, "at-once");
         }
     }
-    const coll_row row = plain(op, (1 << 20) / blocks + 77, ROUTE_AUTO);
-    offer_in(list, (pair){{row, row}, false}, in_turn(3), "same-address",
-             ranks == 2 || ranks == 3 ? TIER_STANDARD : TIER_FULL);
+    static const int64_t lengths_1_1[] = {SMALL_ROWS, LARGE_ROWS, 1 << 20, 1 << 22};
+    for (int i = 0; i < 2 * COUNT(lengths_1_1); i++) {
+        coll_row row = plain(op, lengths_1_1[i / 2] / blocks + 77, ROUTE_AUTO);
+        row.memory = i % 2 ? MEMORY_ALLOCATED : MEMORY_ALIGNED;
+        offer_in(list, (pair){{row, row}, false}, in_turn(3), "same-address",
+                 ranks == 2 || (ranks == 3 && i < 6) ? TIER_STANDARD : TIER_FULL);
+    }
     const coll_row tiny = plain(op, 5, ROUTE_UNCHECKED);
     offer(list, tiny, tiny, in_turn(300), "long-run");
 }

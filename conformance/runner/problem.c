@@ -5,7 +5,7 @@
 
 const char *const memory_names[] = {"aligned",    "unaligned", "page_end",  "page_start", "strided",
                                     "reversed",   "owned",     "read_only", "broadcast",  "padded",
-                                    "transposed", "permuted",  "mixed"};
+                                    "transposed", "permuted",  "mixed",     "allocated"};
 ASSERT_COMPLETE(memory_names, MEMORY_COUNT);
 
 problem problem_new(const family *f, tensor_dtype dtype, int ranks)

@@ -21,6 +21,7 @@ typedef enum memory_kind {
     MEMORY_TRANSPOSED, /* The last two dimensions change places. */
     MEMORY_PERMUTED,   /* Dimension 1 is the innermost. */
     MEMORY_MIXED,      /* Each tensor, on each rank, has a kind of its own. */
+    MEMORY_ALLOCATED,  /* Every tensor is in memory of the port's, which is freed after the call. */
     MEMORY_COUNT
 } memory_kind;
 
@@ -39,7 +40,8 @@ static const memory_kind dense_memories_1_1[] = {MEMORY_ALIGNED,  MEMORY_ALIGNED
 
 static inline bool is_dense(memory_kind memory)
 {
-    return memory <= MEMORY_PAGE_START || memory == MEMORY_OWNED || memory == MEMORY_READ_ONLY;
+    return memory <= MEMORY_PAGE_START || memory == MEMORY_OWNED || memory == MEMORY_READ_ONLY ||
+           memory == MEMORY_ALLOCATED;
 }
 
 /* What every problem has. A family's own problem has this as its first member, `base`, and then the

@@ -31,6 +31,16 @@ static inline sequence in_turn(int calls)
     return (sequence){calls, 1, PACE_QUEUED, 0};
 }
 
+/* Two kinds of call alternate four times. Then the first is repeated, since some caches take only
+ * what is used often, and the second comes once more. */
+enum { WARMED_NEIGHBOURS = 4 + 20 + 1 };
+
+/* Which of two kinds call number `step` is, from 0. */
+static inline int kind_of_call(const sequence *s, int step)
+{
+    return s->rounds == WARMED_NEIGHBOURS && step >= 4 ? step + 1 == s->rounds : step % 2;
+}
+
 /* Appends its fields to a case's name, such as ".calls80.threads4". */
 void append_sequence(char *name, size_t size, const sequence *s);
 rule_set sequence_rules(const sequence *s);

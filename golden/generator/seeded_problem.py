@@ -30,6 +30,8 @@ class Seeded:
     p: int = 2
     # For the label "neighbour": the argument in which it differs from the last "home" before it.
     differs: str = ""
+    # "rows" or "columns": inputs and gradients differ only from one of those to the next.
+    stripes: str = ""
 
     def gap(self) -> int:
         """The cells from one NaN to the next: about two windows, within the plane."""
@@ -44,6 +46,7 @@ class Seeded:
             "divisor": self.divisor,
             "p": self.p if self.p != 2 else 0,
             "differs": self.differs,
+            "stripes": self.stripes,
         }
         return {
             "label": self.label,
@@ -72,6 +75,13 @@ _VALUES: dict[str, Callable[[int], float]] = {
 }
 
 
+def _striped(problem: Seeded, plane: "array[float]", width: int) -> "array[float]":
+    if not problem.stripes:
+        return plane
+    by_rows = problem.stripes == "rows"
+    return array("d", (plane[i - i % width if by_rows else i % width] for i in range(len(plane))))
+
+
 def input_plane(problem: Seeded, theme: str) -> "array[float]":
     """Whole numbers that every type holds. The cells that decide a long window lie far into it."""
     cells = math.prod(problem.geometry.size)
@@ -84,7 +94,7 @@ def input_plane(problem: Seeded, theme: str) -> "array[float]":
     if theme == "nan":
         for cell in range(problem.gap() - 1, cells, problem.gap()):
             plane[cell] = math.nan
-    return plane
+    return _striped(problem, plane, problem.geometry.size[-1])
 
 
 def gradient_plane(problem: Seeded, number: int, outputs: int) -> "array[float]":
@@ -92,4 +102,5 @@ def gradient_plane(problem: Seeded, number: int, outputs: int) -> "array[float]"
     if problem.gradient != "varied":
         return array("d", [3 + number * (problem.gradient == "flat")]) * outputs
     sign = -1 if number % 2 else 1
-    return _drawn(f"gradient{number} {outputs}", outputs, lambda byte: sign * (1 + byte % 60))
+    plane = _drawn(f"gradient{number} {outputs}", outputs, lambda byte: sign * (1 + byte % 60))
+    return _striped(problem, plane, problem.geometry.result_size()[-1])

@@ -214,6 +214,8 @@ def _views() -> Iterator[Seeded]:
         for gradient in ("constant", "flat"):
             yield Seeded("broadcast", geometry, scatters, FINITE_THEMES, gradient)
         yield Seeded("broadcast", geometry, ("max", "avg", "lp"), ("flat",))
+        for stripes in ("rows", "columns") * (len(geometry.size) > 1):
+            yield Seeded("broadcast", geometry, calls, FINITE_THEMES, stripes=stripes)
 
 
 def _one_change(home: Geometry) -> Iterator[tuple[str, Geometry]]:

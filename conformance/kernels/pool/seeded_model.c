@@ -96,6 +96,14 @@ static void draw_gradient(const json_t *entry, int number, float *plane, int64_t
     free(bytes);
 }
 
+/* Each row, or each column, repeats its first cell. */
+static void apply_stripes(const json_t *entry, float *plane, int64_t cells, int64_t width)
+{
+    const char *stripes = member_text(entry, "stripes");
+    for (int64_t i = 0; *stripes && i < cells; i++)
+        plane[i] = plane[strcmp(stripes, "rows") == 0 ? i - i % width : i % width];
+}
+
 /* ---- One window ---- */
 
 typedef struct cell_list {
@@ -237,8 +245,11 @@ static solution solve(const json_t *entry, const pool_problem *outline)
         const solution plane = {s.input + i * cells, scatters ? s.gradient + i * outputs : NULL,
                                 s.result + i * results, s.indices ? s.indices + i * outputs : NULL};
         draw_input(entry, i, plane.input, cells);
-        if (scatters)
+        apply_stripes(entry, plane.input, cells, task.r.axes[AXES - 1].input);
+        if (scatters) {
             draw_gradient(entry, i, plane.gradient, outputs);
+            apply_stripes(entry, plane.gradient, outputs, task.r.axes[AXES - 1].output);
+        }
         solve_plane(outline->mode, &task.r, &plane);
     }
     check_digest(entry, call_name(outline->mode, outline->pool.include_pad), &s, planes * results,

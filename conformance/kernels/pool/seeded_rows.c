@@ -98,12 +98,13 @@ static pool_problem outline(const seeded_row *row)
 void name_seeded_row(const seeded_row *row, char *name, size_t size)
 {
     const pool_problem p = outline(row);
-    const char *gradient = member_text(row->entry, "gradient");
+    const char *stripes = member_text(row->entry, "stripes");
+    const char *kind = *stripes ? stripes : member_text(row->entry, "gradient");
     name_pool_problem(&p, name, size);
     append(name, size, "%s.seeded.%s.%s", row->variant ? variant_field(&p) : "",
            memory_names[row->memory], member_text(row->entry, "label"));
-    append(name, size, "%s%s%s%s", *gradient ? "-" : "", gradient,
-           row->same_images ? ".same-images" : "", row->same_channels ? ".same-channels" : "");
+    append(name, size, "%s%s%s%s", *kind ? "-" : "", kind, row->same_images ? ".same-images" : "",
+           row->same_channels ? ".same-channels" : "");
 }
 
 uint64_t seeded_hash(const seeded_row *row)

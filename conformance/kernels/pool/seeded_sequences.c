@@ -14,7 +14,7 @@ static const problem *build(const test_case *c, int rank)
 {
     (void)rank;
     const pair *p = c->row;
-    seeded_row row = p->rows[c->step % 2];
+    seeded_row row = p->rows[kind_of_call(&c->sequence, c->step)];
     row.turn = c->step;
     row.channels += p->shapes ? c->step % p->shapes : 0;
     return seeded_problem(&row);
@@ -51,7 +51,7 @@ static void offer_neighbours(case_list *list, seeded_row a, seeded_row b, const 
 {
     char label[64];
     snprintf(label, sizeof label, "other-%s", argument);
-    offer(list, a, b, in_turn(4), label);
+    offer(list, a, b, in_turn(WARMED_NEIGHBOURS), label);
 }
 
 static seeded_row at_home(seeded_row row, int layout)
@@ -144,8 +144,11 @@ static void offer_repeats(case_list *list, seeded_row a, const json_t *before)
     const tier least = seeded_cells(&a) < 30 && a.mode <= MODE_AVG ? TIER_SMOKE : TIER_STANDARD;
     offer_in(list, (pair){{a, a}, 0}, in_turn(3), "same-address", least);
     for (int octave = 14; octave < 22; octave += 3) {
-        const seeded_row large = of_size(a, awkward_size(&hash, octave));
+        seeded_row large = of_size(a, awkward_size(&hash, octave));
         offer(list, large, large, in_turn(3), "same-address");
+        large.memory = MEMORY_ALLOCATED;
+        if (pick(&hash, 2))
+            offer(list, large, large, in_turn(3), "same-address");
     }
     offer_in(list, (pair){{a, a}, 0}, (sequence){2, 4, PACE_QUEUED, 0}, "at-once", least);
 
@@ -157,6 +160,29 @@ static void offer_repeats(case_list *list, seeded_row a, const json_t *before)
     b = of_size(b, 1 << 16);
     offer(list, a, a, (sequence){4, 3, PACE_THREADS, 0}, "at-once");
     offer(list, a, b, (sequence){4, 2, PACE_THREADS, 0}, "mixed");
+}
+
+/* Long windows and large planes are summed in parts, which takes scratch memory. */
+static void offer_extent_on_threads(case_list *list, const json_t *entry)
+{
+    enum { MOST_CELLS = 20000, RARITY = 8 };
+    seeded_row rows[MOST_CALLS];
+    for (int i = 0, count = rows_of_entry(entry, rows); i < count; i++) {
+        seeded_row row = rows[i];
+        if (!may_offer_mode(list, &row) || seeded_cells(&row) > MOST_CELLS ||
+            row.mode == MODE_LP_BACKWARD)
+            continue;
+        uint64_t hash = ~seeded_hash(&row);
+        const bool is_global = member_flag(entry, "global");
+        for (int other = 0; other < 2; other++) {
+            row.layout = ONE_OF(&hash, layouts_1_0);
+            row.dtype = other ? other_dtype(&row, &hash) : TENSOR_F32;
+            row.variant = pick(&hash, 2);
+            row.channels = 8;
+            if (is_global || pick(&hash, RARITY) == 0)
+                offer(list, row, row, (sequence){is_global ? 6 : 2, 2, PACE_THREADS, 0}, "at-once");
+        }
+    }
 }
 
 static void offer_long_runs(case_list *list, const json_t *entry)
@@ -185,6 +211,8 @@ void offer_pool_sequences(case_list *list)
             offer_home(list, home = entry);
         if (has_label(entry, "neighbour"))
             offer_neighbour(list, home, entry);
+        if (has_label(entry, "extent") && list->tier > TIER_SMOKE)
+            offer_extent_on_threads(list, entry);
         if (!has_label(entry, "sequence"))
             continue;
         seeded_row rows[MOST_CALLS];

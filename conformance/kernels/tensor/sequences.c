@@ -4,7 +4,7 @@
 static const problem *build(const test_case *c, int rank)
 {
     (void)rank;
-    tensor_row row = ((const tensor_row *)c->row)[c->step % 2];
+    tensor_row row = ((const tensor_row *)c->row)[kind_of_call(&c->sequence, c->step)];
     row.turn = c->step;
     const tensor_problem p = tensor_row_problem(&row);
     return scratch_copy(&p, sizeof p);
@@ -50,7 +50,7 @@ static tensor_row placed(tensor_row row, memory_kind memory)
 
 static void offer_neighbours(case_list *list, tensor_row a, tensor_row b, const char *label)
 {
-    offer(list, sized(a, 9, 35), sized(b, 9, 35), in_turn(4), label);
+    offer(list, sized(a, 9, 35), sized(b, 9, 35), in_turn(WARMED_NEIGHBOURS), label);
     offer(list, sized(a, 131, 259), sized(b, 131, 259), in_turn(4), label);
 }
 
@@ -98,8 +98,11 @@ static void offer_repeats(case_list *list, tensor_row row, tensor_row other, tie
 {
     const tensor_row small = sized(row, 3, 67), middling = sized(row, 131, 515);
     offer_in(list, small, small, in_turn(3), "same-address", least);
-    for (int64_t rows = 5; rows < 5000; rows = 7 * rows + 2)
-        offer(list, sized(row, rows, 1031), sized(row, rows, 1031), in_turn(3), "same-address");
+    for (int64_t rows = 5; rows < 5000; rows = 7 * rows + 2) {
+        const tensor_row large = sized(row, rows, 1031), fresh = placed(large, MEMORY_ALLOCATED);
+        offer(list, large, large, in_turn(3), "same-address");
+        offer(list, fresh, fresh, in_turn(3), "same-address");
+    }
     offer_in(list, small, small, (sequence){2, 4, PACE_QUEUED, 0}, "at-once", least);
     offer(list, small, small, (sequence){2, 300, PACE_QUEUED, 0}, "at-once");
     offer(list, middling, middling, (sequence){2, 10, PACE_QUEUED, 0}, "at-once");

@@ -116,6 +116,7 @@ static void forbid_writing(const room *r)
         die("cannot make %" PRId64 " bytes read-only", r->bytes);
 }
 
+/* A mapped image is never kept, and nor is the device's memory that goes with it. */
 static void make_image(buffer *b, memory_kind memory)
 {
     const sample *s = &b->contents;
@@ -128,7 +129,8 @@ static void make_image(buffer *b, memory_kind memory)
         memory == MEMORY_PAGE_START ? 0 : GUARD_BYTES + (memory == MEMORY_UNALIGNED ? size : 0);
     b->origin = front + below;
     b->size = b->origin + above + (memory == MEMORY_PAGE_END ? 0 : GUARD_BYTES);
-    if (memory == MEMORY_PAGE_END || memory == MEMORY_PAGE_START || memory == MEMORY_READ_ONLY) {
+    if (memory == MEMORY_PAGE_END || memory == MEMORY_PAGE_START || memory == MEMORY_READ_ONLY ||
+        memory == MEMORY_ALLOCATED) {
         map_between_unreadable_pages(b, memory == MEMORY_PAGE_END);
     } else {
         find_room(b);
@@ -196,10 +198,10 @@ static tensor_status exchange(tensor_t *tensor, void *memory, bool upload)
     return result;
 }
 
-static tensor_status place(buffer *b, tensor_device *device)
+static tensor_status place(buffer *b, tensor_device *device, bool allocates)
 {
     const sample *s = &b->contents;
-    if (host_can_read(device))
+    if (host_can_read(device) && !allocates)
         return tensor_wrap(&b->tensor, device, b->image + b->origin, s->dtype, s->ndim, b->shape,
                            b->strides);
     const int64_t *bytes = b->room.mapped ? &b->size : &b->room.bytes;
@@ -235,7 +237,7 @@ void buffer_open(buffer *b, const char *name, tensor_device *device, const sampl
     lay_out(b, name, device, contents, memory, is_output);
     if (memory == MEMORY_READ_ONLY && !is_output && host_can_read(device))
         forbid_writing(&b->room);
-    succeeded(o, RULE_TENSOR_SHAPE, place(b, device));
+    succeeded(o, RULE_TENSOR_SHAPE, place(b, device, memory == MEMORY_ALLOCATED));
 }
 
 /* Storage of the library's, with the poison and a guard after it, under a shape that is wrong. */
