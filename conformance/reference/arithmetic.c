@@ -70,6 +70,8 @@ double rounded(const numerics *n, long double value)
 double quotient(const numerics *n, double dividend, int64_t divisor)
 {
     const double by = rounded(n, divisor);
+    if (isinf(by)) /* An f16 accumulator cannot hold the count of a long window. */
+        return rounded(n, dividend / (double)divisor);
     return rounded(n, n->m->reciprocal ? dividend * rounded(n, 1 / by) : dividend / by);
 }
 
