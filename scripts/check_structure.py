@@ -55,7 +55,7 @@ BELOW: dict[str, list[str]] = {
     "tests/collectives": ["tests/collectives/support", "tests/unit"],
     "tests/fuzz": ["conformance", "lib/core"],
     "tests/unit": ["conformance", "lib/core"],
-    "tests/unit/programs": ["tests/unit"],
+    "tests/unit/programs": ["tests/unit/library"],
     "tests/unit/judging": ["tests/unit"],
     "tests/unit/suite": ["tests/unit"],
     "tests/unit/library": ["tests/unit", "tests/cuda_host", "lib/comm", "lib/cpu"],

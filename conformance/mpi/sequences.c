@@ -123,6 +123,9 @@ static void offer_neighbours(case_list *list, coll_row a)
     if (!splits_rows(a.op) && !joins_rows(a.op))
         return;
     OFFER_CHANGED("idleness", b.spread = SPREAD_IDLE);
+    a.in_place = true;
+    OFFER_CHANGED("idleness", b.spread = SPREAD_IDLE);
+    a.in_place = false;
     a.spread = SPREAD_UNEVEN;
     OFFER_CHANGED("counts", b.mirrored = true);
 }

@@ -129,6 +129,8 @@ static void offer_lopsided(case_list *list)
             coll_row row = usual_row(ops_1_0[op], &hash);
             give_size(&row, ranks, awkward_size(&hash, 7 + i / 2 * 5), &hash);
             row.spread = i % 2 ? SPREAD_SKEWED : SPREAD_IDLE;
+            /* An idle rank may fall out of step, which must not be charged to the next case. */
+            row.own_communicator = row.spread == SPREAD_IDLE;
             offer_row(list, row, i < 6 || ranks <= 5 ? TIER_STANDARD : TIER_FULL);
         }
 }

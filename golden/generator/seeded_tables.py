@@ -165,6 +165,7 @@ def _long_overlaps() -> Iterator[Seeded]:
         (65573, 17, 1),
     ):
         yield _extent(_cubic((extent,), kernel, stride, kernel % 2 * (kernel // 2)), calls)
+    size: Extents
     for size, kernel in (((13, 523), 11), ((523, 17), 16), ((9, 9, 131), 8)):
         yield _extent(_cubic(size, kernel, 1))
     for size in ((4133,), (9, 293), (293, 9), (5, 37, 38)):

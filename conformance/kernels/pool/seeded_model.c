@@ -216,7 +216,7 @@ static void check_digest(const json_t *entry, const char *call, const solution *
     float *image = allocate(size);
     for (int64_t i = 0; i < results; i++)
         image[i] = isnan(s->result[i]) ? NAN_MARK : (float)(s->result[i] + 0.0);
-    if (indices)
+    if (s->indices)
         memcpy(image + results, s->indices, indices * sizeof(int64_t));
     const checksum sum = checksum_of((const char *)image, size);
     const char *golden = member_text(json_object_get(entry, "digests"), call);
@@ -237,12 +237,11 @@ static solution solve(const json_t *entry, const pool_problem *outline)
     const int64_t planes = seeded_planes(entry, TENSOR_F32), cells = input_cells(&task.r),
                   outputs = output_cells(&task.r), results = scatters ? cells : outputs;
     const solution s = {
-        allocate(planes * cells * sizeof *s.input),
-        scatters ? allocate(planes * outputs * sizeof *s.gradient) : NULL,
+        allocate(planes * cells * sizeof *s.input), allocate(planes * outputs * sizeof *s.gradient),
         allocate(planes * results * sizeof *s.result),
         task.r.mode == TENSOR_POOL_MAX ? allocate(planes * outputs * sizeof *s.indices) : NULL};
     for (int i = 0; i < planes; i++) {
-        const solution plane = {s.input + i * cells, scatters ? s.gradient + i * outputs : NULL,
+        const solution plane = {s.input + i * cells, s.gradient + i * outputs,
                                 s.result + i * results, s.indices ? s.indices + i * outputs : NULL};
         draw_input(entry, i, plane.input, cells);
         apply_stripes(entry, plane.input, cells, task.r.axes[AXES - 1].input);

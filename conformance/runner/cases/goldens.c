@@ -88,7 +88,7 @@ const char *goldens_verify(edition e)
 {
     static checksum sum;
     char *joined = format_text("%s", "");
-    for (edition added = EDITION_1_0; added <= e; added++) {
+    for (edition added = EDITION_1_0; added <= e && added < EDITION_COUNT; added++) {
         for (const family *const *f = families; *f; f++)
             if ((*f)->goldens[added])
                 load_bytes((*f)->goldens[added]);

@@ -257,7 +257,7 @@ static void tell_place(const subject *s, error_shape *shape)
         if (is_better && is_telling(&a, s->found->count))
             best = a;
     }
-    if (best.share < 1)
+    if (best.hit.size)
         tell_axis(&best, s->found, shape);
 }
 

@@ -13,7 +13,6 @@
 
 enum { LINES = 1024, LINE_SIZE = 48, ROUTES = TENSOR_CPU_BY_STUFFING + 1 };
 
-/* NOLINTBEGIN(bugprone-reserved-identifier): the linker gives these names. */
 const tensor_port *__real_tensor_port_cpu(void), *__wrap_tensor_port_cpu(void);
 void __real_tensor_cpu_choose_route(tensor_cpu_plan *plan),
     __wrap_tensor_cpu_choose_route(tensor_cpu_plan *plan);
@@ -87,4 +86,3 @@ void __wrap_tensor_cpu_choose_route(tensor_cpu_plan *plan)
         abort();
     *lines[plan->route] = '+';
 }
-/* NOLINTEND(bugprone-reserved-identifier) */

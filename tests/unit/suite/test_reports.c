@@ -35,10 +35,10 @@ Test(reports, json_has_a_header_the_cases_and_a_summary)
     assert_member("3", "expected_bits", "0x40000000");
     assert_member("3", "coordinate", "[0, 0, 0]");
     assert_member("5", "verdict", "fail");
-    assert_exit(
-        shell("grep -q $(cd '" SOURCE_DIR "/golden/data' && cat manifest.json manifest-1.1.json | "
-                                          "sha256sum | cut -c -64) run.jsonl"),
-        0);
+    assert_exit(shell("grep -q $(cd '" SOURCE_DIR
+                      "/golden/data' && cat manifest.json manifest-1.1.json | "
+                      "sha256sum | cut -c -64) run.jsonl"),
+                0);
 }
 
 Test(reports, a_ports_text_stays_text)
