@@ -146,7 +146,7 @@ static bool is_telling(const axis *a, int64_t wrong)
 {
     const bool at_an_end = a->high == a->hit.size - 1 || a->high == 0;
     const bool is_solid = a->share * (double)a->hit.size == (double)wrong;
-    return a->share < 1 && (a->period || at_an_end || (a->low >= FAR && wrong > 1)) &&
+    return a->share < 1 && (a->period ? wrong > 2 : at_an_end || (a->low >= FAR && wrong > 1)) &&
            ((double)wrong * -log2(a->share) >= ENOUGH_EVIDENCE ||
             (at_an_end && is_solid && a->hit.size > FAR));
 }

@@ -147,14 +147,16 @@ static void join_by_shape(grouping *g, int leader, const char *kind)
 }
 
 /* Operations go together if they have a typical shape in common, or if their failures all have the
- * same fields, beyond the family and the operation. */
+ * same settings and mostly the same shape. That data is seeded is no setting. */
 static void join_group(grouping *g, int leader, const record **members, int count)
 {
     json_t *tallies = json_object();
+    const char *usual = "";
     for (int i = 0; i < count; i++) {
         const char *kind = members[i]->shape_kind;
         const json_int_t seen = member_integer(tallies, kind) + 1;
         json_object_set_new(tallies, kind, json_integer(seen));
+        usual = 2 * seen > count ? kind : usual;
         if (*kind && seen == (count + TYPICAL - 1) / TYPICAL)
             join_by_shape(g, leader, kind);
     }
@@ -164,8 +166,9 @@ static void join_group(grouping *g, int leader, const record **members, int coun
     append_common_fields(common, sizeof common, members, count);
     const char *operation = strchr(common, ','),
                *beyond = operation ? strchr(operation + 1, ',') : NULL;
-    if (beyond)
-        join_by(g, leader, format_text("fields %.*s%s", (int)(operation - common), common, beyond));
+    if (beyond && strcmp(beyond, ", seeded") != 0)
+        join_by(g, leader,
+                format_text("fields %.*s%s %s", (int)(operation - common), common, beyond, usual));
 }
 
 static const char *type_name(const record *r)

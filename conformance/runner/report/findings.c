@@ -69,8 +69,13 @@ static const char *words_of(word_set *set)
 
 static void give_title(finding *f)
 {
-    const record *r = f->example;
     const char *shape = count_shapes(f);
+    /* The example must show what the title says. */
+    for (int i = 0; shape && !*f->example->matches && i < f->count; i++)
+        if (f->records[i]->shape == shape &&
+            (f->example->shape != shape || is_smaller(f->records[i], f->example)))
+            f->example = f->records[i];
+    const record *r = f->example;
     bool same_rule = r->rule != NO_RULE;
     for (int i = 0; i < f->count; i++)
         same_rule &= f->records[i]->rule == r->rule;

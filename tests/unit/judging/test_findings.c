@@ -86,6 +86,18 @@ Test(findings, operations_that_fail_on_the_same_settings_go_together)
     cr_assert_str_eq(grouping(TALLY_FAILED), "a b c d | e f");
 }
 
+Test(findings, operations_stay_apart_if_only_their_data_or_not_their_shapes_agree)
+{
+    static const char *const names[] = {"pool.max.f32.seeded.a", "pool.max.f16.seeded.b",
+                                        "pool.avg.i8.seeded.c",  "pool.avg.u8.seeded.d",
+                                        "pool.sum.f32.ceil.e",   "pool.sum.f16.ceil.f"};
+    for (int i = 0; i < COUNT(names); i++)
+        add(names[i], failure(SYMPTOM_WRONG_VALUE, RULE_POOL_MAX, "", ""));
+    add("pool.lp.f32.ceil.g", shaped(SYMPTOM_WRONG_VALUE, RULE_POOL_LP, "special"));
+    add("pool.lp.f16.ceil.h", shaped(SYMPTOM_WRONG_VALUE, RULE_POOL_LP, "special"));
+    cr_assert_str_eq(grouping(TALLY_FAILED), "a b | c d | e f | g h");
+}
+
 Test(findings, numbers_in_a_ports_message_do_not_split_a_cause)
 {
     add("pool.max.f32.a", failure(SYMPTOM_CALL_FAILED, RULE_POOL_MAX, "no room for 12", ""));
