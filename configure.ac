@@ -26,7 +26,7 @@ AC_SUBST([WARNING_CFLAGS])
 AC_ARG_ENABLE([coverage],
   [AS_HELP_STRING([--enable-coverage], [instrument for gcov, as `make coverage' does])])
 AS_IF([test "$enable_coverage" = yes], [
-  COVERAGE_CFLAGS=--coverage
+  COVERAGE_CFLAGS='--coverage -fprofile-update=atomic'
   AC_DEFINE([TENSOR_COVERAGE], [1], [Counters must be written before an abrupt exit.])])
 AC_SUBST([COVERAGE_CFLAGS])
 
