@@ -183,9 +183,3 @@ uint64_t moved_bits(const numerics *n, uint64_t bits)
                         isnan(value_of(n->dtype, bits));
     return spoils ? bits_of(n->dtype, NAN) : bits;
 }
-
-answer delivered(const behaviour *m, answer a)
-{
-    a.skipped |= m->fault == FAULT_OUTPUT_UNWRITTEN;
-    return m->fault == FAULT_OUTPUT_ZEROED ? (answer){0} : a;
-}

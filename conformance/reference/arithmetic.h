@@ -45,6 +45,10 @@ whole integer_quotient(const behaviour *m, whole dividend, whole divisor);
 /* An element that is only moved. */
 uint64_t moved_bits(const numerics *n, uint64_t bits);
 /* Applies the faults that spoil a whole output. */
-answer delivered(const behaviour *m, answer a);
+static inline answer delivered(const behaviour *m, answer a)
+{
+    a.skipped |= m->fault == FAULT_OUTPUT_UNWRITTEN;
+    return m->fault == FAULT_OUTPUT_ZEROED ? (answer){0} : a;
+}
 
 #endif

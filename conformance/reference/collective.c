@@ -131,7 +131,7 @@ static double reduce_reals(const collective_task *t, const numerics *n, number *
     return rounded(n, (m->divides_first ? sum : quotient(n, sum, divisor)) * postscale);
 }
 
-static int ranks_in_result(const collective_task *t, fault_id fault)
+int ranks_in_result(const collective_task *t, fault_id fault)
 {
     if (fault == FAULT_SCAN_IS_TOTAL)
         return t->ranks;

@@ -43,6 +43,10 @@ void hold_elements(held *h, tensor_dtype dtype, const void *elements, int64_t co
 void *read_array(const tensor_port_call *call, const tensor_port_array *a, const behaviour *m);
 void write_element(const tensor_port_call *call, const tensor_port_array *a, const behaviour *m,
                    int64_t index, answer value);
+/* The least multiple of `step` after which a held sample is seen to repeat, counted in parts of so
+ * many elements, but at most `limit`. A result that repeats with its inputs is computed only once,
+ * which makes the large cases bearable. */
+int64_t period_of(const sample *s, int64_t part, int64_t step, int64_t limit);
 /* A one-dimensional array. */
 tensor_port_array dense_array(tensor_port_buffer data, tensor_dtype dtype, int64_t count);
 int64_t array_length(const tensor_port_array *a);

@@ -159,6 +159,21 @@ static answer stale(group *g, int64_t index, int64_t count, answer fresh)
     return given;
 }
 
+static void write_stretch(const tensor_port_call *call, group *g, const collective_task *task,
+                          const behaviour *m, int64_t first, int64_t end)
+{
+    const tensor_port_array output =
+        dense_array(task->r.output, task->r.dtype, task->r.output_count);
+    for (int64_t i = first; i < end; i++) {
+        answer a = reference_collective(task, m, i);
+        if (m->fault == FAULT_FLIPS_A_BIT && i == output.shape[0] / 2 &&
+            g->rank == smaller(m->rank, g->ranks - 1))
+            a.bits ^= all_bits(output.dtype) / 4 + 1;
+        write_element(call, &output, m, i,
+                      m->fault == FAULT_STALE_RESULT ? stale(g, i, output.shape[0], a) : a);
+    }
+}
+
 static void write_result(const tensor_port_call *call, group *g, const collective_task *task,
                          behaviour m)
 {
@@ -166,16 +181,20 @@ static void write_result(const tensor_port_call *call, group *g, const collectiv
         m.order = ORDER_RING;
         m.turn = g->rank;
     }
-    const tensor_port_array output =
-        dense_array(task->r.output, task->r.dtype, task->r.output_count);
-    const bool gets = task->r.op != TENSOR_PORT_EXSCAN || g->rank > 0;
-    for (int64_t i = 0; gets && i < output.shape[0]; i++) {
-        answer a = reference_collective(task, &m, i);
-        if (m.fault == FAULT_FLIPS_A_BIT && i == output.shape[0] / 2 &&
-            g->rank == smaller(m.rank, g->ranks - 1))
-            a.bits ^= all_bits(output.dtype) / 4 + 1;
-        write_element(call, &output, &m, i,
-                      m.fault == FAULT_STALE_RESULT ? stale(g, i, output.shape[0], a) : a);
+    const tensor_port_collective *r = &task->r;
+    if (!r->output.memory || (r->op == TENSOR_PORT_EXSCAN && g->rank == 0))
+        return;
+    const int64_t size = dtype_table[r->dtype].size;
+    /* A ring's order repeats with the number of terms. */
+    int64_t period = m.fault ? r->output_count : ranks_in_result(task, NO_FAULT);
+    for (int rank = 0; rank < g->ranks; rank++)
+        period = period_of(&task->inputs[rank], 1, period, r->output_count);
+    for (int64_t block = 0, first = 0, count; first < r->output_count; first += count, block++) {
+        count = r->output_counts ? r->output_counts[block] : r->output_count;
+        write_stretch(call, g, task, &m, first, first + smaller(period, count));
+        char *to = (char *)tensor_port_pointer(r->output) + first * size;
+        for (int64_t done = period; done < count; done *= 2)
+            memcpy(to + done * size, to, smaller(done, count - done) * size);
     }
 }
 

@@ -6,6 +6,8 @@
 #include <string.h>
 
 #define LEAST_CACHED_BYTES 65536
+/* Only the first place at which so many first bytes come again is tried as a period. */
+#define OPENING_BYTES 1024
 
 behaviour behaviour_in(const tensor_port_call *call, fault_trait area)
 {
@@ -32,6 +34,20 @@ void hold_elements(held *h, tensor_dtype dtype, const void *elements, int64_t co
                          .shape = {count},
                          .run_count = 1,
                          .runs = &h->run};
+}
+
+int64_t period_of(const sample *s, int64_t part, int64_t step, int64_t limit)
+{
+    const int64_t bytes = sample_bytes(s), unit = part * dtype_table[s->dtype].size;
+    const char *first = s->runs->values;
+    for (int64_t period = step; period < limit; period += step) {
+        const int64_t rest = bytes - period * unit;
+        if (rest <= 0)
+            return period;
+        if (memcmp(first, first + period * unit, smaller(rest, OPENING_BYTES)) == 0)
+            return memcmp(first, first + period * unit, rest) == 0 ? period : limit;
+    }
+    return limit;
 }
 
 tensor_port_array dense_array(tensor_port_buffer data, tensor_dtype dtype, int64_t count)
@@ -102,9 +118,14 @@ void *read_array(const tensor_port_call *call, const tensor_port_array *a, const
     char *origin = tensor_port_pointer(a->data), *elements = allocate(length * size);
     /* Even a port that ignores strides is kept within the array here. */
     const bool as_dense = m->fault == FAULT_STRIDES_IGNORED && offset_outside(a, true) >= length;
-    for (int64_t i = 0; i < length; i++)
-        store_bits(a->dtype, elements, i,
-                   load_bits(a->dtype, origin, as_dense ? i : offset_of(a, i)));
+    const int64_t width = a->shape[a->ndim - 1], step = as_dense ? 1 : a->strides[a->ndim - 1];
+    for (int64_t row = 0; row < length; row += width) {
+        const char *from = origin + (as_dense ? row : offset_of(a, row)) * size;
+        if (step == 1)
+            memcpy(elements + row * size, from, width * size);
+        for (int64_t i = 0; step != 1 && i < width; i++)
+            store_bits(a->dtype, elements, row + i, load_bits(a->dtype, from, i * step));
+    }
     if (m->fault == FAULT_READS_PAST_END || m->fault == FAULT_READS_BEFORE_START)
         (void)((volatile char *)origin)[offset_outside(a, m->fault == FAULT_READS_PAST_END) * size];
     const int changes = m->fault == FAULT_BORROWS_INPUT ? 2 : m->fault == FAULT_INPUT_CHANGED;

@@ -7,6 +7,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* An elementwise operation reuses its results if the data's period is below this. */
+#define ANSWERS_KEPT 65536
+
 /* ---- Opening ---- */
 
 typedef struct choice {
@@ -98,11 +101,18 @@ static tensor_status elementwise(const tensor_port_call *call, const tensor_port
     const tensor_port_array *from = r->op == TENSOR_PORT_COPY ? &r->input : &r->output;
     const int64_t length = array_length(from);
     void *elements = read_array(call, from, &m);
-    for (int64_t i = 0; i < length; i++) {
-        answer a = reference_elementwise(r, &m, load_bits(from->dtype, elements, i));
+    held h;
+    hold_elements(&h, from->dtype, elements, length);
+    const int64_t period = period_of(&h.sample, 1, 1, ANSWERS_KEPT);
+    answer *kept = allocate(smaller(period, length) * sizeof *kept);
+    for (int64_t i = 0, at = 0; i < length; i++, at = at + 1 < period ? at + 1 : 0) {
+        if (i < period || period == ANSWERS_KEPT)
+            kept[at] = reference_elementwise(r, &m, load_bits(from->dtype, elements, i));
+        answer a = kept[at];
         a.skipped |= m.fault && skips_element(r, m.fault, i);
         write_element(call, &r->output, &m, i, a);
     }
+    free(kept);
     free(elements);
     return accept_request(call, &m);
 }
@@ -119,22 +129,36 @@ static tensor_port_array in_layout(const tensor_port_pool *r, tensor_port_array 
     return a;
 }
 
+/* The number of planes after which a correct result repeats, or else 0. */
+static int64_t repeating_planes(const pool_task *task)
+{
+    const sample *const inputs[] = {&task->input, &task->grad_output, &task->indices};
+    const int64_t batch = task->r.batch;
+    int64_t images = 1;
+    for (int i = 0; batch && i < COUNT(inputs); i++)
+        images = period_of(inputs[i], sample_numel(inputs[i]) / batch, images, batch);
+    return images < batch ? images * task->r.channels : 0;
+}
+
 static void write_planes(const tensor_port_call *call, const pool_task *task, const behaviour *m)
 {
     const tensor_port_pool *r = &task->r;
     const tensor_port_array *result = r->pass == TENSOR_PORT_BACKWARD ? &r->grad_input : &r->output;
-    const int64_t cells = result_cells(r);
-    answer *answers = allocate(cells * sizeof *answers);
+    const int64_t cells = result_cells(r), period = m->fault ? 0 : repeating_planes(task);
+    answer *kept = allocate(larger(period, 1) * cells * sizeof *kept);
     for (int64_t plane = 0; plane < r->batch * r->channels; plane++) {
-        reference_pool(task, m, plane, 0, cells, answers);
+        answer *answers = kept + (period ? plane % period * cells : 0);
+        if (!period || plane < period)
+            reference_pool(task, m, plane, 0, cells, answers);
         for (int64_t i = 0; i < cells; i++) {
-            write_element(call, result, m, plane * cells + i, answers[i]);
-            answers[i].bits = answers[i].index;
+            answer a = answers[i];
+            write_element(call, result, m, plane * cells + i, a);
+            a.bits = a.index;
             if (r->pass == TENSOR_PORT_FORWARD && r->has_indices)
-                write_element(call, &r->indices, m, plane * cells + i, answers[i]);
+                write_element(call, &r->indices, m, plane * cells + i, a);
         }
     }
-    free(answers);
+    free(kept);
 }
 
 static tensor_status pool(const tensor_port_call *call, const tensor_port_pool *request)

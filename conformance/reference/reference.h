@@ -50,6 +50,8 @@ typedef struct collective_task {
     const int64_t *const *blocks; /* How each rank splits its input, where the operation does. */
 } collective_task;
 
+/* How many ranks' inputs go into this rank's result. */
+int ranks_in_result(const collective_task *task, fault_id fault);
 answer reference_collective(const collective_task *task, const behaviour *m, int64_t index);
 
 /* ---- port.c ---- */
