@@ -16,7 +16,7 @@ typedef struct operation {
 static struct {
     MPI_Comm mpi;
     int groups, starts, in_place, aborts;
-    bool refuses, stalls;
+    bool refuses, refuses_in_place, stalls;
 } port;
 
 static tensor_status group_create(const tensor_port_call *call, const tensor_port_group *setup,
@@ -42,9 +42,10 @@ static void group_destroy(const tensor_port_call *call, void *group)
 static tensor_status check(const tensor_port_call *call, void *group,
                            const tensor_port_collective *request)
 {
-    (void)group, (void)request;
+    (void)group;
     snprintf(call->message, TENSOR_MESSAGE_SIZE, "not today");
-    return port.refuses ? TENSOR_ERR_UNSUPPORTED : TENSOR_OK;
+    return port.refuses || (port.refuses_in_place && request->in_place) ? TENSOR_ERR_UNSUPPORTED
+                                                                        : TENSOR_OK;
 }
 
 static char *address_of(tensor_port_buffer buffer)
@@ -158,6 +159,23 @@ static void succeed(tensor_comm *comm, tensor_device *device)
     send_between_two(comm, device);
 }
 
+/* A packed call stays in place, unless the port would refuse that. */
+static void pack_in_place(tensor_comm *comm, tensor_device *device)
+{
+    for (int i = 0; i < 4; i++) {
+        port.refuses_in_place = i < 2;
+        port.in_place = 0;
+        trial_run(comm, &(plan){.op = TENSOR_PORT_ALLREDUCE,
+                                .rows = 3,
+                                .width = 2,
+                                .in_place = true,
+                                .any_order = true,
+                                .layout = i % 2 ? STRIDED : OFFSET,
+                                .device = device});
+        ASSERT(port.in_place == !port.refuses_in_place);
+    }
+}
+
 static void refuse(tensor_comm *comm, tensor_device *device)
 {
     tensor_t *data = vector_on(device, TENSOR_F32, 3, 1),
@@ -221,6 +239,7 @@ void offloading(void)
     OK(tensor_comm_split(&group, comm, 0, 0));
     ASSERT(port.groups == 2);
     succeed(group, device);
+    pack_in_place(comm, device);
     refuse(comm, device);
     tensor_comm_free(group);
     tensor_comm_free(comm);

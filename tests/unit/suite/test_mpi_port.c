@@ -35,6 +35,14 @@ Test(mpi_port, fails_only_as_its_expect_file_says)
     }
 }
 
+/* MPI forbids MPI_IN_PLACE on only some ranks, and then hangs or crashes. */
+Test(mpi_port, ranks_whose_strides_differ_all_work_in_place)
+{
+    const command result = shell(RUN "'coll.all*.f32.in_place.*.random.mixed.*' --ranks 4 "
+                                     "--max-bytes 1M --timeout 20 --no-rerun");
+    assert_exit(result, 0);
+}
+
 Test(mpi_port, names_open_mpis_saturating_sums)
 {
     const char *name = library();
