@@ -275,12 +275,12 @@ void call_finish(coll_call *c, bool whole_team, outcome *o)
     buffer_close(&c->output);
 }
 
-void run_call(const coll_problem *p, tensor_comm *comm, outcome *o)
+void run_call(const coll_problem *p, tensor_comm *comm, int rank, bool whole_team, outcome *o)
 {
     coll_call c;
-    call_prepare(&c, p, world_rank(), o);
+    call_prepare(&c, p, rank, o);
     call_start(&c, comm);
-    call_finish(&c, true, o);
+    call_finish(&c, whole_team, o);
 }
 
 /* ---- The family's three steps ---- */
@@ -334,7 +334,7 @@ void coll_finish(void *call, outcome *o)
         settled((coll_row){.op = OP_ALLGATHER, .dtype = TENSOR_F32, .rows = 3}, p->base.ranks);
     const coll_problem next = row_problem(&row, p->base.ranks, world_rank());
     outcome after = {0};
-    run_call(&next, comm, &after);
+    run_call(&next, comm, world_rank(), true, &after);
     o->stranded = after.stranded;
     if (after.status != STATUS_PASS && after.status != STATUS_UNSUPPORTED)
         fail(o, RULE_COLL_AGREE, "in the call after the refused one: %s", after.message);

@@ -29,8 +29,8 @@ void call_start(coll_call *c, tensor_comm *comm);
 void call_finish(coll_call *c, bool whole_team, outcome *o);
 /* Checks the library's latest message. */
 void check_names_rank(rule broken, int rank, outcome *o);
-/* All three steps, over the whole team. */
-void run_call(const coll_problem *p, tensor_comm *comm, outcome *o);
+/* All three steps. `rank` is in the communicator. */
+void run_call(const coll_problem *p, tensor_comm *comm, int rank, bool whole_team, outcome *o);
 
 /* ---- communicators.c ---- */
 

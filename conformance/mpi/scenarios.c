@@ -35,7 +35,7 @@ static void repeated(const coll_row *row, int ranks, tensor_comm *comm, outcome 
 {
     const coll_problem p = problem_for(*row, ranks, world_rank(), o);
     for (int i = 0; i < REPEATS && !o->stranded; i++)
-        run_call(&p, comm, o);
+        run_call(&p, comm, world_rank(), true, o);
 }
 
 /* A call must not see what the one before it left behind. */
@@ -45,7 +45,7 @@ static void alternating(const coll_row *row, int ranks, tensor_comm *comm, outco
     for (int i = 0; i < 4 && !o->stranded; i++) {
         next.data = i % 2 ? DATA_EXACT : DATA_RANDOM;
         const coll_problem p = problem_for(next, ranks, world_rank(), o);
-        run_call(&p, comm, o);
+        run_call(&p, comm, world_rank(), true, o);
     }
 }
 

@@ -32,10 +32,7 @@ void play_split(const coll_row *row, int ranks, tensor_comm *comm, outcome *o)
     next.root %= size;
     next.data = color ? DATA_SPECIAL : DATA_RANDOM;
     const coll_problem p = problem_for(next, size, place, o);
-    coll_call c;
-    call_prepare(&c, &p, place, o);
-    call_start(&c, group);
-    call_finish(&c, false, o);
+    run_call(&p, group, place, false, o);
     tensor_comm_free(group);
 }
 
@@ -52,10 +49,7 @@ void play_reordered(const coll_row *row, int ranks, tensor_comm *comm, outcome *
         next.root = (next.root + i) % ranks;
         next.spread = i ? SPREAD_EVEN : SPREAD_UNEVEN;
         const coll_problem p = problem_for(next, ranks, place, o);
-        coll_call c;
-        call_prepare(&c, &p, place, o);
-        call_start(&c, group);
-        call_finish(&c, false, o);
+        run_call(&p, group, place, false, o);
     }
     if (!o->stranded)
         tensor_comm_free(group);
