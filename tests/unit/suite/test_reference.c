@@ -1,4 +1,5 @@
 /* The reference port and `make mutants`, which runs the rest of its faults. */
+#include "reference/device.h"
 #include "unit/support.h"
 
 #define REFERENCE CONFORM " run --port reference --tier smoke "
@@ -11,6 +12,22 @@ Test(reference, gives_the_goldens_bit_for_bit)
     const command result = shell(REFERENCE "--exact --ranks 1,3 --require '*'");
     assert_exit(result, 0);
     assert_contains(result.output, " 0 failed, 0 skipped");
+}
+
+/* Results are copied from one period to the next, so a false period would be a false result. */
+Test(reference, takes_only_a_period_that_holds_to_the_end)
+{
+    static int32_t values[5000];
+    for (int i = 0; i < 5000; i++)
+        values[i] = i % 67;
+    held h;
+    hold_elements(&h, TENSOR_I32, values, 5000);
+    cr_assert_eq(period_of(&h.sample, 1, 1, 5000), 67);
+    cr_assert_eq(period_of(&h.sample, 1, 3, 5000), 201);
+    cr_assert_eq(period_of(&h.sample, 10, 1, 500), 67);
+    cr_assert_eq(period_of(&h.sample, 1, 1, 60), 60);
+    values[4999]++;
+    cr_assert_eq(period_of(&h.sample, 1, 1, 5000), 5000);
 }
 
 Test(reference, refuses_an_unknown_option)
