@@ -139,11 +139,11 @@ static void set_max_bytes(run_options *o, const flag *f, char *value)
     o->selection.max_bytes = number << unit / 2 * 10;
 }
 
-static void set_timeout(run_options *o, const flag *f, char *value)
+static void set_seconds(run_options *o, const flag *f, char *value)
 {
     char *end;
-    o->timeout = strtod(value, &end);
-    if (*end || !(o->timeout > 0 && o->timeout <= 1e6))
+    const double seconds = *(double *)member_of(o, f) = strtod(value, &end);
+    if (*end || !(seconds > 0 && seconds <= 1e6))
         die("--%s: \"%s\" is not a number of seconds above 0, up to 1000000", f->name, value);
 }
 
@@ -184,9 +184,11 @@ static const flag flags[] = {
     {"exact", NULL, RUN, set_true, MEMBER(exact), "demand the reference order's bits"},
     {"expect", "FILE", RUN, set_text, MEMBER(expect), "known failures: lines of PATTERN # reason"},
     {"require", "PATTERN", RUN, add_word, MEMBER(required), "these may not be unsupported"},
-    {"timeout", "SECONDS", RUN, set_timeout, 0, "for each case (default: 60)"},
+    {"timeout", "SECONDS", RUN, set_seconds, MEMBER(timeout), "for each case (default: 60)"},
     {"repeat", "N", RUN, set_count, MEMBER(repeat), "run each case N times"},
     {"fail-fast", NULL, RUN, set_true, MEMBER(fail_fast), "stop at the first failure"},
+    {"rerun-for", "SECONDS", RUN, set_seconds, MEMBER(rerun_for),
+     "the time for running failures again, alone"},
     {"no-rerun", NULL, RUN, set_true, MEMBER(no_rerun),
      "do not run failures again, alone or to shrink them"},
     {"in-process", NULL, RUN, set_true, MEMBER(in_process),

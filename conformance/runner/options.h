@@ -59,7 +59,7 @@ typedef struct run_options {
 
     const char *launcher;
     bool exact, resume, fail_fast, in_process, no_rerun;
-    double timeout;
+    double timeout, rerun_for; /* In seconds. The second is 0 unless it was given. */
     int repeat;
     const char *expect;
     pattern_list required;

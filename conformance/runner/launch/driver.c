@@ -185,6 +185,7 @@ int drive_run(const run_options *o)
         mpi_version() && strcmp(member_text(described, "collectives"), "none") != 0;
     report_begin(&r, described);
 
+    const double began = seconds_now();
     bool going = true;
     for (int i = 0; going && i < cases.count; i++) {
         case_list list = select_cases(&cases, cases.rank_counts[i]);
@@ -193,7 +194,7 @@ int drive_run(const run_options *o)
     }
     catalogue_close(&cases);
     if (r.results.will_rerun)
-        rerun_findings(&r);
+        rerun_failures(&r, seconds_now() - began);
     write_reproducers(&r.results);
     const int status = report_end(&r, going);
     return interruption() ? 128 + interruption() : status;

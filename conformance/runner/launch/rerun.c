@@ -4,13 +4,18 @@
 #include "runner/report/findings.h"
 #include "trial.h"
 
+#include <math.h>
 #include <stdlib.h>
 
-#define FINDINGS_RERUN 20
-/* In seconds, beyond one --timeout: for one finding, and for a trial that repeats a case. No
- * finding is begun later than the first of these. */
-#define SECONDS_FOR_A_FINDING 120
+/* In seconds, beyond one --timeout: for one case, and for a trial that repeats it. */
+#define SECONDS_FOR_A_CASE 120
 #define SECONDS_FOR_REPEATS 5
+/* Without --rerun-for, no case is begun after the first of these. Cases other than examples get as
+ * long as the run took, but at least the second. */
+#define MOST_SECONDS 120
+#define LEAST_SECONDS 2
+/* A prime, so that steps of this length spread over a finding's cases and meet each once. */
+#define STRIDE INT64_C(2147483647)
 #define FEW_REPEATS 100
 #define MANY_REPEATS 100000
 /* Each trial of a case's history goes so many times further back. */
@@ -70,82 +75,108 @@ static bool fails_when_repeated(search *s, int repeat)
     char *command = command_for(s, 10 * repeat);
     s->failure.repeat = intern(command);
     free(command);
-    conclude(s, format_text("it passes, but fails when it is repeated, so it is intermittent or "
-                            "depends on earlier calls"));
+    conclude(s,
+             format_text(PASSES_ALONE ", but fails when it is repeated, so it is intermittent or "
+                                      "depends on earlier calls"));
     return true;
+}
+
+/* How many cases came before this one in its launch's list. */
+static int history_of(const results *all, const record *own)
+{
+    const record *first = own;
+    while (first > all->records && first[-1].ranks == own->ranks && !is_closing(first - 1))
+        first--;
+    return (int)(own - first);
 }
 
 /* Twice, since an intermittent failure might come back once by chance. */
 static bool fails_after_others(search *s)
 {
-    const record *own = results_find(s->results, s->failure.name), *first = own;
-    for (int wanted = 1; first > s->results->records && first[-1].ranks == own->ranks;
-         wanted *= HISTORY_GROWTH) {
-        while (own - first < wanted && first > s->results->records &&
-               first[-1].ranks == own->ranks && !is_closing(first - 1))
-            first--;
-        if (first < own &&
-            fails_under(s, range_command(s->results->options, first->name, own->name), 2,
-                        s->deadline)) {
-            conclude(s, own - first == 1 ? format_text("it passes, but fails after the case before "
-                                                       "it, so it depends on earlier calls")
-                                         : format_text("it passes, but fails after the %d cases "
-                                                       "before it, so it depends on earlier calls",
-                                                       (int)(own - first)));
-            return true;
-        }
-        if (own - first < wanted)
-            break;
+    const record *own = results_find(s->results, s->failure.name);
+    for (int64_t back = 0, history = history_of(s->results, own); back < history;) {
+        back = smaller(back ? back * HISTORY_GROWTH : 1, history);
+        if (!fails_under(s, range_command(s->results->options, own[-back].name, own->name), 2,
+                         s->deadline))
+            continue;
+        conclude(s, back == 1
+                        ? format_text(PASSES_ALONE ", but fails after the case before it, so it "
+                                                   "depends on earlier calls")
+                        : format_text(PASSES_ALONE ", but fails after the %d cases before it, so "
+                                                   "it depends on earlier calls",
+                                      (int)back));
+        return true;
     }
     return false;
 }
 
-static void give_history(results *all, record r)
+static void give_history(const run_options *o, record *r)
 {
-    char *command = range_command(all->options, NULL, r.name);
-    r.repeat = intern(command);
+    char *command = range_command(o, NULL, r->name);
+    r->repeat = intern(command);
     free(command);
-    results_put(all, &r);
 }
 
-/* Returns whether any of the finding's commands changed. */
-static bool rerun(results *all, const finding *f)
+/* Once one case has passed alone, the bare commands of those not yet tried are in doubt. */
+static void doubt_the_rest(results *all, const finding *f)
 {
-    search s = {all, *f->example, seconds_now() + SECONDS_FOR_A_FINDING + all->options->timeout,
-                false};
+    for (int i = 0; i < f->count; i++) {
+        record r = *f->records[i];
+        if (!*r.alone && !r.calls && is_own_failure(&r)) {
+            give_history(all->options, &r);
+            results_put(all, &r);
+        }
+    }
+}
+
+static void rerun(results *all, const finding *f, const record *failure)
+{
+    if (*failure->alone || !is_own_failure(failure))
+        return;
+    search s = {all, *failure, seconds_now() + SECONDS_FOR_A_CASE + all->options->timeout, false};
     if (fails_under(&s, command_for(&s, 1), 1, s.deadline)) {
-        s.failure.repeat = f->example->repeat;
-        conclude(&s, format_text("it fails too"));
-        results_put(all, &s.failure);
-        return false;
+        conclude(&s, format_text(FAILS_ALONE));
+    } else if (!s.ran) {
+        conclude(&s, format_text("not known, since the new run ended before the case did"));
+    } else {
+        doubt_the_rest(all, f);
+        if (!fails_when_repeated(&s, FEW_REPEATS) && !fails_after_others(&s) &&
+            !fails_when_repeated(&s, MANY_REPEATS)) {
+            give_history(all->options, &s.failure);
+            conclude(&s, format_text(PASSES_ALONE
+                                     ", and no trial made it fail again, so it is "
+                                     "intermittent or depends on earlier calls; this command makes "
+                                     "the same calls as the run did"));
+        }
     }
-    if (!s.ran)
-        return false;
-    for (int i = 0; i < f->count; i++)
-        if (!f->records[i]->calls)
-            give_history(all, *f->records[i]);
-    if (fails_when_repeated(&s, FEW_REPEATS) || fails_after_others(&s) ||
-        fails_when_repeated(&s, MANY_REPEATS)) {
+    if (!interruption())
         results_put(all, &s.failure);
-        return true;
-    }
-    conclude(&s,
-             format_text(
-                 "it passes, and no trial made it fail again, so it is intermittent or depends on "
-                 "earlier calls; this command makes the same calls as the run did"));
-    give_history(all, s.failure);
-    return true;
 }
 
-void rerun_findings(report *r)
+static bool has_time(double deadline)
 {
-    const double deadline = seconds_now() + SECONDS_FOR_A_FINDING;
-    finding_list list = find_causes(&r->results, TALLY_FAILED);
-    bool changed = false;
-    for (int i = 0; i < list.count && i < FINDINGS_RERUN && seconds_now() < deadline; i++)
-        if (is_own_failure(list.findings[i].example))
-            changed |= rerun(&r->results, &list.findings[i]);
+    return !interruption() && seconds_now() < deadline;
+}
+
+void rerun_failures(report *r, double seconds_run)
+{
+    results *all = &r->results;
+    const double given = all->options->rerun_for;
+    double deadline = seconds_now() + (given ? given : MOST_SECONDS);
+    finding_list list = find_causes(all, TALLY_FAILED);
+    int most = 0;
+    for (const finding *f = list.findings; f < list.findings + list.count; f++) {
+        most = (int)larger(most, f->count);
+        if (has_time(deadline))
+            rerun(all, f, f->example);
+    }
+    if (!given)
+        deadline = fmin(deadline, seconds_now() + fmax(seconds_run, LEAST_SECONDS));
+    for (int turn = 0; turn < most && has_time(deadline); turn++)
+        for (const finding *f = list.findings; f < list.findings + list.count; f++)
+            if (turn < f->count && has_time(deadline))
+                rerun(all, f, f->records[turn * STRIDE % f->count]);
+    if (list.count)
+        journal_rewrite(&r->journal, all);
     finding_list_free(&list);
-    if (changed)
-        journal_rewrite(&r->journal, &r->results);
 }

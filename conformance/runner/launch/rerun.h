@@ -4,7 +4,8 @@
 
 #include "runner/report/report.h"
 
-/* Runs the example of each finding again, and gives its record `alone` and a command that fails. */
-void rerun_findings(report *r);
+/* Runs failing cases again while there is time: each finding's example, and then its other cases.
+ * Gives their records `alone` and a command that fails. */
+void rerun_failures(report *r, double seconds_run);
 
 #endif

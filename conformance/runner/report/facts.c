@@ -5,6 +5,7 @@
 
 #include <inttypes.h>
 #include <stdarg.h>
+#include <string.h>
 
 static PRINTF_LIKE(3) void say(fact_sink *sink, const char *label, const char *format, ...)
 {
@@ -78,6 +79,21 @@ void verdict_facts(fact_sink *sink, const results *r, const summary *s)
         say(sink, "no verdict", "no case both reached the port and passed");
 }
 
+static void say_reruns(fact_sink *sink, const finding *f)
+{
+    int failed = 0, passed = 0;
+    const char *first = NULL;
+    for (int i = 0; i < f->count; i++) {
+        const record *r = f->records[i];
+        failed += strcmp(r->alone, FAILS_ALONE) == 0;
+        if (strncmp(r->alone, PASSES_ALONE, strlen(PASSES_ALONE)) == 0 && passed++ == 0)
+            first = r->name;
+    }
+    if (f->count > 1 && failed + passed)
+        say(sink, "run alone", "%d of the %d cases: %d failed, %d passed%s%s", failed + passed,
+            f->count, failed, passed, first ? ", such as " : "", first ? first : "");
+}
+
 void finding_facts(fact_sink *sink, const finding *f)
 {
     say(sink, "operations", "%s", f->operations);
@@ -86,6 +102,7 @@ void finding_facts(fact_sink *sink, const finding *f)
     say(sink, "all have", "%s", f->common);
     if (f->count > 1 && !*f->example->matches)
         say(sink, "shapes", "%s", f->shapes);
+    say_reruns(sink, f);
 }
 
 static void say_element(fact_sink *sink, const record *r)
@@ -116,7 +133,7 @@ void failure_facts(fact_sink *sink, const record *r)
         say(sink, "call", "%d of %d, %s", r->call, r->calls, r->call_name);
     if (r->wrong)
         say_element(sink, r);
-    say(sink, "alone", "%s", r->alone);
+    say(sink, "alone", "%s", *r->alone || !*r->repeat ? r->alone : "not tried");
     say(sink, "repeat", "%s", r->repeat);
 }
 

@@ -9,6 +9,10 @@ enum { NO_DTYPE = -1 };
 /* In place of a rank: the record names none, or says that it is not known. */
 enum { NO_RANK = -2, UNKNOWN_RANK = -1 };
 
+/* Two conclusions of running a case again. The second begins with these words. */
+#define FAILS_ALONE "it fails too"
+#define PASSES_ALONE "it passes"
+
 /* Plain data. Every string is interned, and is "" where it does not apply. */
 typedef struct record {
     const char *name, *operation; /* The operation is like "pool.max". */
@@ -24,7 +28,7 @@ typedef struct record {
     const char *matches, *fits, *shape, *shape_kind, *inputs; /* The outcome's diagnosis. */
     int call, calls; /* In a sequence: the number of the one that failed, and of how many. */
     const char *call_name;
-    const char *alone;  /* What came of running it again, in words. This is not stored. */
+    const char *alone;  /* What came of running it again, in words. It is not read back. */
     const char *reason; /* Why it is expected to fail. */
     const char *repeat; /* The command that runs it again. */
     rule rule;

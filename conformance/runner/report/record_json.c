@@ -51,6 +51,7 @@ json_t *record_to_json(const record *r)
     if (r->wrong)
         put_element(object, r);
     put_text(object, "reason", r->reason);
+    put_text(object, "alone", r->alone);
     put_text(object, "repeat", r->repeat);
     return object;
 }

@@ -59,6 +59,10 @@ static tensor_status misbehave(const tensor_port_call *call, const char *here)
             usleep(10000);
     if (does("unsettle") && !is_unsettled())
         abort();
+    if (does("burn_out")) {
+        fclose(fopen("burnt_out", "w"));
+        abort();
+    }
     if (does("chatter"))
         printf("a line of the port's\nand half a line");
     if (!does("complain"))
@@ -74,6 +78,8 @@ static tensor_status open_device(const tensor_port_call *call, int32_t index,
     for (int i = 0; i < option_count; i++)
         *(strcmp(options[i].key, "do") == 0 ? &deed : &place) = options[i].value;
     misbehave(call, "open");
+    if (access("burnt_out", F_OK) == 0)
+        return TENSOR_ERR_DEVICE;
     if (does("unsettle"))
         unsettle();
     const tensor_status status = tensor_port_cpu()->open(call, index, NULL, 0, info, device);
@@ -101,10 +107,12 @@ static tensor_status pool(const tensor_port_call *call, const tensor_port_pool *
     tensor_status status = chosen ? misbehave(call, "work") : TENSOR_OK;
     if (status || (chosen && does("nothing")))
         return status;
-    static int averages, maxima;
+    static int averages, maxima, singles;
     averages += chosen;
     maxima += request->mode == TENSOR_POOL_MAX;
-    if (chosen && ((does("falter") && averages % 7 == 0) || (does("remember") && maxima)))
+    singles += request->axes[TENSOR_MAX_SPATIAL - 1].output == 1;
+    if (chosen && ((does("falter") && averages % 7 == 0) || (does("remember") && maxima) ||
+                   (does("sulk") && singles)))
         return status;
     status = tensor_port_cpu()->pool(call, request);
     char *output = tensor_port_pointer(request->output.data);

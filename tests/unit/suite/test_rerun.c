@@ -1,4 +1,4 @@
-/* A finding's example is run again, and the command that is given for it fails. */
+/* A failing case is run again, and the command that is given for it fails. */
 #include "unit/support.h"
 
 #define ROGUE                                                                                      \
@@ -42,12 +42,40 @@ Test(rerun, a_failure_that_needs_earlier_calls_gets_them)
                  "so it depends on earlier calls", " --first pool.");
 }
 
+#define AVERAGE(width, outputs)                                                                    \
+    "{\"name\": \"w" #width "\", \"op\": \"pool\", \"mode\": \"avg\", \"dtype\": \"f32\", "        \
+    "\"kernel\": [2], \"input\": {\"shape\": [1, 1, " #width "], \"data\": [1, 3]}, "              \
+    "\"expect\": {\"shape\": [1, 1, " #outputs "], \"data\": [2]}}"
+
+/* The smallest case fails alone. The others fail alike, but only once it has run. */
+Test(rerun, every_case_of_a_finding_gets_a_command_that_fails)
+{
+    write_file("cases.json",
+               "{\"cases\": [" AVERAGE(2, 1) ", " AVERAGE(4, 2) ", " AVERAGE(6, 3) "]}");
+    command c = shell(ROGUE "sulk --cases cases.json --rerun-for 200");
+    assert_contains(c.output, "Finding 1 of 1");
+    assert_contains(c.output, "run alone  3 of the 3 cases: 1 failed, 2 passed, such as w4");
+    assert_contains(shell("grep '\"name\":\"w6\"' run.jsonl").output,
+                    "\"alone\":\"it passes, but fails after the 2 cases before it");
+    c = shell("sed -n '/\"type\":\"case\"/s/.*\"repeat\":\"\\([^\"]*\\)\".*/\\1/p' run.jsonl | "
+              "while read -r line; do eval \"$line --no-rerun\" >/dev/null; printf $?; done");
+    cr_assert_str_eq(c.output, "111");
+}
+
+Test(rerun, a_case_that_a_new_run_never_reaches_is_not_said_to_pass)
+{
+    write_file("cases.json", "{\"cases\": [" AVERAGE(2, 1) "]}");
+    const command c = shell(ROGUE "burn_out --cases cases.json");
+    assert_exit(c, 1);
+    assert_contains(c.output, "alone      not known, since the new run ended before the case did");
+}
+
 Test(rerun, it_can_be_turned_off)
 {
     const command c = shell(ROGUE "falter 'pool.avg.f32.*' --no-rerun");
     assert_exit(c, 1);
-    assert_contains(c.output, "  repeat ");
-    cr_assert_null(strstr(c.output, "  alone "));
+    assert_contains(c.output, "  alone      not tried\n  repeat ");
+    cr_assert_null(strstr(c.output, "run alone"));
 }
 
 Test(rerun, a_command_in_a_stored_report_is_never_run)
