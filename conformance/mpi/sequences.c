@@ -210,6 +210,7 @@ static void offer_endurance(case_list *list)
 
     /* With a thread each, every operation waits out the same delay. */
     offer_mixed(list, ROUTE_UNCHECKED, SMALL_ROWS, (sequence){1, 11, PACE_THREADS, 3.2}, on_three);
+    offer_mixed(list, ROUTE_UNCHECKED, SMALL_ROWS, (sequence){3, 11, PACE_QUEUED, 1.1}, on_three);
     offer_in(list, (pair){{row, row}, false}, (sequence){1, 1, PACE_QUEUED, 1.2}, "held-back",
              on_two);
 

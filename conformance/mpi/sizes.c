@@ -81,6 +81,17 @@ static tier tier_of(int place, int ranks, int octave)
     return place == 0 || cost <= OCTAVE_BYTES * FULL_TIMES ? TIER_FULL : TIER_COUNT;
 }
 
+static bool is_usual_allreduce(const coll_row *row)
+{
+    bool type = false, reduction = false;
+    for (int i = 0; i < COUNT(usual_1_1); i++)
+        type |= row->dtype == usual_1_1[i];
+    for (int i = 0; i < COUNT(usual_reductions_1_1); i++)
+        reduction |= row->reduction == usual_reductions_1_1[i];
+    return row->op == OP_ALLREDUCE && type && reduction;
+}
+
+/* On two ranks, a usual allreduce meets both special and ordinary values at every size. */
 static void offer_ladder(case_list *list)
 {
     const int ranks = list->ranks;
@@ -95,6 +106,9 @@ static void offer_ladder(case_list *list)
             if (octave < TOP_OCTAVE - 3 && pick(&hash, 8) == 0)
                 rows[i].memory = MEMORY_MIXED;
             offer_row(list, rows[i], tier_of(i, ranks, octave));
+            rows[i].data = rows[i].data == DATA_SPECIAL ? DATA_RANDOM : DATA_SPECIAL;
+            if (ranks == 2 && is_usual_allreduce(&rows[i]))
+                offer_row(list, rows[i], TIER_STANDARD);
         }
     }
 }

@@ -180,6 +180,8 @@ def _vast() -> Iterator[Seeded]:
     yield Seeded("extent", _cubic(size, 2, 1), ("max",), ("mixed",))
     yield Seeded("extent", adaptive(size, (4093,)), ("max", "avg"), ("mixed",))
     yield Seeded("extent", whole(size), ("max", "avg"), ("high",))
+    # In so long a sum, the bound for any order tells little unless the sum is exact.
+    yield Seeded("extent", whole((VAST + 8197,)), ("avg", "sum"), ("sparse",))
     yield Seeded("extent", whole((4099, 4097)), ("max", "avg"), ("sparse",))
 
 

@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-/* From this octave of bytes up, types other than f32 take turns. */
+/* From this octave of bytes up, conversions and views take turns. */
 #define LARGE_OCTAVE 21
 #define MOST_ROWS 64
 
@@ -61,7 +61,8 @@ static void offer_paths(case_list *list, tensor_row row, int octave)
 static void offer_views(case_list *list, tensor_row row, int octave, uint64_t *hash, tier t)
 {
     static const memory_kind kinds_1_1[] = {MEMORY_TRANSPOSED, MEMORY_PERMUTED, MEMORY_PADDED};
-    const bool copies = tensor_row_problem(&row).op == TENSOR_PORT_COPY;
+    const tensor_problem p = tensor_row_problem(&row);
+    const bool copies = p.op == TENSOR_PORT_COPY;
     const int64_t elements = *row.shape.extents;
     for (int i = copies ? 0 : COUNT(kinds_1_1) - 1; i < COUNT(kinds_1_1); i++) {
         const int64_t width =
@@ -71,7 +72,8 @@ static void offer_views(case_list *list, tensor_row row, int octave, uint64_t *h
                         ? (row_shape){3, {2, width, elements / width / 2 + 1}}
                         : (row_shape){2, {elements / width + 1, width}};
         const bool rests = octave >= LARGE_OCTAVE && (i || !copies) && (octave + i) % 2;
-        offer_tensor_row(list, &row, rests ? TIER_FULL : t);
+        const bool is_top = octave == TOP_OCTAVE && i == 0 && p.to == p.base.dtype;
+        offer_tensor_row(list, &row, is_top ? TIER_STANDARD : rests ? TIER_FULL : t);
     }
 }
 
@@ -90,7 +92,9 @@ static void offer_ladder(case_list *list, tensor_row row)
         row.memory = ONE_OF(&hash, dense_memories_1_1);
         give_path(&row, &hash);
         const bool has_turn = is_f32 || octave < LARGE_OCTAVE || (octave + start) % 2 == 0;
-        offer_tensor_row(list, &row, has_turn || octave == TOP_OCTAVE ? TIER_STANDARD : TIER_FULL);
+        const bool is_plain = p.op != TENSOR_PORT_COPY || moves;
+        offer_tensor_row(list, &row,
+                         has_turn || is_plain || octave == TOP_OCTAVE ? TIER_STANDARD : TIER_FULL);
         if (moves && is_f32)
             offer_paths(list, row, octave);
         const bool has_views = octave < LARGE_OCTAVE - 2 || (moves && is_f32) ||

@@ -90,12 +90,15 @@ typedef struct lag {
     bool stalls; /* It sleeps again once its calls are under way, and so is slow to read. */
 } lag;
 
-/* Every rank draws the same. In the first round, the last rank is as late as the case allows. */
+/* Every rank draws the same. In the first round, the last rank is as late as the case allows. With
+ * a delay of seconds, rank 0 is as late in the second, and rank 1 as early in the third. */
 static lag lag_in(const sequence *s, int ranks, int round)
 {
     const double most = fmin(s->delay, watch_seconds() / 4);
     if (round == 0)
         return (lag){most, world_rank() == ranks - 1 ? 0 : -1, false};
+    if (s->delay >= 1 && round < 3)
+        return (lag){most, (round == 1 ? world_rank() == 0 : world_rank() != 1) ? 0 : -1, false};
     uint64_t hash = round;
     const bool is_odd_one = world_rank() == pick(&hash, ranks), is_early = pick(&hash, 3) == 0;
     const double seconds = ldexp(most, -pick(&hash, DELAY_OCTAVES));

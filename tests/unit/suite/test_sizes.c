@@ -19,11 +19,39 @@ static void assert_listed(const char *pattern)
     cr_assert_eq(shell("grep -qE '%s' names", pattern).status, 0, "no case matches %s", pattern);
 }
 
-Test(sizes, copies_climb_past_64_mib)
+static const struct {
+    const char *name;
+    int size_octave;
+} types[] = {{"f32", 2}, {"bf16", 1}, {"f16", 1}, {"i32", 2}, {"i8", 0}};
+
+Test(sizes, tensor_operations_climb_past_64_mib)
 {
-    assert_exit(shell(CONFORM " list 'tensor.copy.f32.*.to_f32.*' >names"), 0);
-    assert_octaves("cut -d. -f4 | grep -v x", 6, 24);
-    assert_octaves("grep '[.]transposed$' | cut -d. -f4 | awk -F x '{ print $1 * $2 }'", 7, 24);
+    assert_exit(shell(CONFORM " list 'tensor.*' >names"), 0);
+    for (int i = 0; i < 5; i++) {
+        const char *type = types[i].name;
+        const int top = 26 - types[i].size_octave;
+        char filter[200];
+        for (int op = 0; op < 3; op++) {
+            snprintf(filter, sizeof filter,
+                     "grep '^tensor.%s.%s[.]' | grep '%s%s' | cut -d. -f4 | grep -v x",
+                     (const char *[]){"copy", "fill", "divide"}[op], type, op ? "" : "to_",
+                     op ? "" : type);
+            assert_octaves(filter, 8, top);
+        }
+        snprintf(filter, sizeof filter,
+                 "grep '[.]%s[.].*to_%s[.].*[.]transposed$' | cut -d. -f4 | "
+                 "awk -F x '{ print $1 * $2 }'",
+                 type, type);
+        assert_octaves(filter, i ? top : 7, top);
+    }
+}
+
+/* The bound of such a sum is wider than the sum, unless its data makes every order exact. */
+Test(sizes, the_longest_average_must_be_right)
+{
+    const command c = shell(CONFORM " run 'pool.avg.f32.*x167?????[.x]*global.*' --no-rerun "
+                                    "--port reference --port-option fault=output-zeroed");
+    assert_exit(c, 1);
 }
 
 Test(sizes, each_extent_crosses_the_limits_of_hardware)
@@ -113,18 +141,16 @@ Test(sizes, random_cases_reach_large_sizes_and_sequences)
 #ifdef HAVE_MPI
 Test(sizes, the_usual_reductions_climb_past_64_mib)
 {
-    static const struct {
-        const char *name;
-        int size_octave;
-    } types[] = {{"f32", 2}, {"bf16", 1}, {"f16", 1}, {"i32", 2}, {"i8", 0}};
     static const char *const reductions[] = {"sum", "max", "avg"};
     assert_exit(shell(CONFORM " list 'coll.allreduce.*' >names"), 0);
-    for (int i = 0; i < 15; i++) {
+    for (int i = 0; i < 30; i++) {
         char filter[100];
-        snprintf(filter, sizeof filter, "grep -F .%s.%s. | cut -d. -f7 | grep -v x",
-                 reductions[i % 3], types[i / 3].name);
-        assert_octaves(filter, 4, 26 - types[i / 3].size_octave);
+        snprintf(filter, sizeof filter,
+                 "grep -F .%s.%s. | grep %s -F .special. | cut -d. -f7 | grep -v x",
+                 reductions[i % 3], types[i / 6].name, i % 2 ? "-v" : "");
+        assert_octaves(filter, 4, 26 - types[i / 6].size_octave);
     }
+    assert_listed("unchecked.*calls33.*late1100000us");
     assert_listed("[.]r6[.]");
     assert_listed("[.]r9[.]");
     assert_listed("[.]r12[.]");
