@@ -6,6 +6,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* In seconds, beyond one --timeout: for one case, and for a trial that repeats it. */
 #define SECONDS_FOR_A_CASE 120
@@ -25,14 +26,23 @@ typedef struct search {
     results *results;
     record failure;
     double deadline;
-    bool ran; /* The last trial came as far as the case. */
+    record last;  /* The case in the last trial. It has no name if that ended before. */
+    bool any_way; /* The case passes alone, so whatever fails it is the failure. */
 } search;
+
+static bool fail_alike(const record *a, const record *b)
+{
+    return a->status == b->status && a->symptom == b->symptom && a->call == b->call &&
+           memcmp(a->coordinate, b->coordinate, sizeof a->coordinate) == 0;
+}
 
 static bool is_the_failure(const record *r, void *context)
 {
     search *s = context;
-    s->ran |= r->name == s->failure.name;
-    return r->name == s->failure.name && is_own_failure(r);
+    if (r->name != s->failure.name)
+        return false;
+    s->last = *r;
+    return is_own_failure(r) && (s->any_way || fail_alike(r, &s->failure));
 }
 
 /* Takes the command. If it fails each time, it becomes the case's own. */
@@ -40,7 +50,7 @@ static bool fails_under(search *s, char *command, int times, double deadline)
 {
     bool fails = true;
     for (int i = 0; fails && i < times; i++) {
-        s->ran = false;
+        s->last = (record){0};
         fails = !interruption() && seconds_now() < deadline &&
                 run_trial(command, deadline, is_the_failure, s);
     }
@@ -66,15 +76,20 @@ static void conclude(search *s, char *words)
 }
 
 /* A run stops repeating at a failure, so the command that is given can have repeats to spare. */
+static void give_repeats(search *s, int repeat)
+{
+    char *command = command_for(s, repeat);
+    s->failure.repeat = intern(command);
+    free(command);
+}
+
 static bool fails_when_repeated(search *s, int repeat)
 {
     const double limit = seconds_now() + SECONDS_FOR_REPEATS +
                          (s->failure.status == STATUS_TIMEOUT ? s->results->options->timeout : 0);
     if (!fails_under(s, command_for(s, repeat), 1, limit < s->deadline ? limit : s->deadline))
         return false;
-    char *command = command_for(s, 10 * repeat);
-    s->failure.repeat = intern(command);
-    free(command);
+    give_repeats(s, 10 * repeat);
     conclude(s,
              format_text(PASSES_ALONE ", but fails when it is repeated, so it is intermittent or "
                                       "depends on earlier calls"));
@@ -99,15 +114,28 @@ static bool fails_after_others(search *s)
         if (!fails_under(s, range_command(s->results->options, own[-back].name, own->name), 2,
                          s->deadline))
             continue;
-        conclude(s, back == 1
-                        ? format_text(PASSES_ALONE ", but fails after the case before it, so it "
-                                                   "depends on earlier calls")
-                        : format_text(PASSES_ALONE ", but fails after the %d cases before it, so "
-                                                   "it depends on earlier calls",
-                                      (int)back));
+        char before[40] = "the case";
+        if (back > 1)
+            snprintf(before, sizeof before, "the %d cases", (int)back);
+        conclude(s, format_text("%s after %s before it, so it depends on earlier calls",
+                                s->any_way ? PASSES_ALONE ", but fails"
+                                           : FAILS_ALONE ", but in this way only",
+                                before));
         return true;
     }
     return false;
+}
+
+/* If the case fails alone in one other way, a second fault may hide the one that the run met. */
+static void explain_other_failure(search *s)
+{
+    const record first = s->last;
+    fails_under(s, command_for(s, 1), 1, s->deadline);
+    if (fail_alike(&first, &s->last) && fails_after_others(s))
+        return;
+    give_repeats(s, FEW_REPEATS);
+    conclude(s, format_text(FAILS_ALONE ", but not in the same way, so the failure is intermittent "
+                                        "or depends on earlier calls"));
 }
 
 static void give_history(const run_options *o, record *r)
@@ -133,12 +161,16 @@ static void rerun(results *all, const finding *f, const record *failure)
 {
     if (*failure->alone || !is_own_failure(failure))
         return;
-    search s = {all, *failure, seconds_now() + SECONDS_FOR_A_CASE + all->options->timeout, false};
+    search s = {all, *failure, seconds_now() + SECONDS_FOR_A_CASE + all->options->timeout,
+                .any_way = false};
     if (fails_under(&s, command_for(&s, 1), 1, s.deadline)) {
         conclude(&s, format_text(FAILS_ALONE));
-    } else if (!s.ran) {
+    } else if (!s.last.name) {
         conclude(&s, format_text("not known, since the new run ended before the case did"));
+    } else if (is_own_failure(&s.last)) {
+        explain_other_failure(&s);
     } else {
+        s.any_way = true;
         doubt_the_rest(all, f);
         if (!fails_when_repeated(&s, FEW_REPEATS) && !fails_after_others(&s) &&
             !fails_when_repeated(&s, MANY_REPEATS)) {

@@ -85,7 +85,7 @@ static void say_reruns(fact_sink *sink, const finding *f)
     const char *first = NULL;
     for (int i = 0; i < f->count; i++) {
         const record *r = f->records[i];
-        failed += strcmp(r->alone, FAILS_ALONE) == 0;
+        failed += strncmp(r->alone, FAILS_ALONE, strlen(FAILS_ALONE)) == 0;
         if (strncmp(r->alone, PASSES_ALONE, strlen(PASSES_ALONE)) == 0 && passed++ == 0)
             first = r->name;
     }

@@ -9,7 +9,7 @@ enum { NO_DTYPE = -1 };
 /* In place of a rank: the record names none, or says that it is not known. */
 enum { NO_RANK = -2, UNKNOWN_RANK = -1 };
 
-/* Two conclusions of running a case again. The second begins with these words. */
+/* How the conclusions of running a case again begin. */
 #define FAILS_ALONE "it fails too"
 #define PASSES_ALONE "it passes"
 

@@ -112,10 +112,19 @@ static tensor_status pool(const tensor_port_call *call, const tensor_port_pool *
     maxima += request->mode == TENSOR_POOL_MAX;
     singles += request->axes[TENSOR_MAX_SPATIAL - 1].output == 1;
     if (chosen && ((does("falter") && averages % 7 == 0) || (does("remember") && maxima) ||
-                   (does("sulk") && singles)))
+                   (does("sulk") && singles) || (does("err_then_idle") && averages > 1)))
         return status;
     status = tensor_port_cpu()->pool(call, request);
     char *output = tensor_port_pointer(request->output.data);
+    /* Each call spoils another element, going by a file that counts them. */
+    FILE *count = chosen && does("wander") ? fopen("count", "a") : NULL;
+    if (count) {
+        putc('.', count);
+        memset(output + ftell(count) % 3 * sizeof(float), 0, sizeof(float));
+        fclose(count);
+    }
+    if (chosen && does("err_then_idle"))
+        memset(output, 0, sizeof(float));
     if (chosen && (does("underrun") || does("scribble")))
         (does("scribble") ? (char *)tensor_port_pointer(request->input.data) + 1 : output)[-1] ^= 1;
     return status;

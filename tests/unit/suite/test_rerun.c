@@ -62,6 +62,23 @@ Test(rerun, every_case_of_a_finding_gets_a_command_that_fails)
     cr_assert_str_eq(c.output, "111");
 }
 
+Test(rerun, another_failure_of_the_case_is_not_taken_for_this_one)
+{
+    write_file("cases.json", "{\"cases\": [" AVERAGE(2, 1) ", " AVERAGE(4, 2) "]}");
+    shell(ROGUE "err_then_idle --cases cases.json --rerun-for 200");
+    const command c = shell("grep '\"name\":\"w4\"' run.jsonl");
+    assert_contains(c.output, "it fails too, but in this way only after the case before it");
+    assert_contains(c.output, " --first w2 --last w4 ");
+}
+
+Test(rerun, a_failure_that_changes_is_said_to)
+{
+    write_file("cases.json", "{\"cases\": [" AVERAGE(6, 3) "]}");
+    const command c = shell(ROGUE "wander --cases cases.json");
+    assert_contains(c.output, "it fails too, but not in the same way");
+    assert_contains(c.output, " --repeat 100");
+}
+
 Test(rerun, a_case_that_a_new_run_never_reaches_is_not_said_to_pass)
 {
     write_file("cases.json", "{\"cases\": [" AVERAGE(2, 1) "]}");
