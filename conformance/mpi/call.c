@@ -336,6 +336,13 @@ void coll_finish(void *call, outcome *o)
     outcome after = {0};
     run_call(&next, comm, world_rank(), true, &after);
     o->stranded = after.stranded;
-    if (after.status != STATUS_PASS && after.status != STATUS_UNSUPPORTED)
+    if (after.status == STATUS_FAIL && after.element.count && o->status == STATUS_PASS) {
+        /* A wrong value is the second call's own, with its own diagnosis. */
+        after.rules |= o->rules;
+        after.call = after.calls = 2;
+        next.base.family->name(&next.base, after.call_name, sizeof after.call_name);
+        *o = after;
+    } else if (after.status != STATUS_PASS && after.status != STATUS_UNSUPPORTED) {
         fail(o, RULE_COLL_AGREE, "in the call after the refused one: %s", after.message);
+    }
 }

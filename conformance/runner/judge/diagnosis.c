@@ -1,6 +1,7 @@
 /* Every fault is tried on the first wrong element, which rules out nearly all. The rest are tried
- * on stretches from all over the tensor, where they must predict the right elements as well as the
- * wrong ones. A fault that is still standing must then predict every wrong element. */
+ * on stretches from all over the tensor, and more densely near its ends and where the mistakes
+ * begin and end. There they must predict the right elements as well as the wrong ones. A fault that
+ * is still standing must then predict every wrong element. */
 #include "diagnosis.h"
 
 #include "base/hash.h"
@@ -15,7 +16,7 @@
 /* In input elements: the most that one stretch may cost if every fault is to be tried; the most
  * that is spent on predicting right elements; and the most that is spent on one fault. */
 #define STRETCH_WORK (INT64_C(1) << 15)
-#define WHOLE_WORK (INT64_C(1) << 18)
+#define WHOLE_WORK (INT64_C(1) << 20)
 #define MOST_WORK (INT64_C(1) << 28)
 /* The most cells of a gradient's plane that are predicted at once. */
 #define LONGEST_STRETCH (INT64_C(1) << 22)
@@ -34,7 +35,7 @@ typedef struct inquiry {
     int64_t positions, first_wrong;
     /* Stretches are numbered through the planes. */
     int64_t length, in_plane, stretches, stretch_cost;
-    bitmap needed;   /* Those with a novel mistake, or all of a small output's. */
+    bitmap needed;   /* Those that every fault must predict. */
     answer *answers; /* Room for one. */
 } inquiry;
 
@@ -43,8 +44,9 @@ static bool suspects[FAULT_COUNT];
 
 typedef struct evidence {
     int bits;
-    int64_t spoiled,
-        spared; /* Of the elements that the fault would spoil, those wrong and right. */
+    /* Of the elements that the fault would spoil: those wrong, those right, and those that it would
+     * skip and that were right to begin with. */
+    int64_t spoiled, spared, moot;
     int count;
     uint64_t seen[REMEMBERED]; /* Hashes of the wrong elements that have counted in full. */
 } evidence;
@@ -147,6 +149,7 @@ static bool explains_elements(const inquiry *q, const behaviour *m, int64_t posi
             return false;
         e->spared += !foretold;
         e->spoiled += !right;
+        e->moot += foretold && right && q->answers[i].skipped;
         /* What right arithmetic gives in some order is no evidence of a fault. */
         if (!right && e->bits < ENOUGH_EVIDENCE &&
             !(m->fault && traits & BY_ORDER &&
@@ -212,7 +215,7 @@ static void try_faults(const inquiry *q, bool all, outcome *o)
                 continue;
             fits = true;
             found[e.spared > 0].count++;
-            found[e.spared > 0].bits = e.bits;
+            found[e.spared > 0].bits = e.moot > e.spoiled ? 0 : e.bits;
             found[e.spared > 0].behaviour = m;
         }
         if (fits)
@@ -223,6 +226,24 @@ static void try_faults(const inquiry *q, bool all, outcome *o)
     if (all && found[best].count == 1 && found[best].bits >= ENOUGH_EVIDENCE &&
         found[best].behaviour.fault != FAULT_OUTPUT_ZEROED)
         name_fault(&found[best].behaviour, o);
+}
+
+/* A fault that is right about every wrong element may still be wrong about where they begin. So it
+ * is tried at doubling distances from each edge. */
+static void need_edges(inquiry *q)
+{
+    int64_t low = q->stretches - 1, high = 0;
+    FOR_EACH_MARKED (stretch, &q->needed) {
+        low = smaller(low, stretch);
+        high = stretch;
+    }
+    int64_t affordable = larger(1, WHOLE_WORK / q->stretch_cost);
+    for (int64_t far = 1; far < q->stretches && affordable-- > 0; far *= 2) {
+        const int64_t places[] = {low - far, high + far, far, q->stretches - 1 - far};
+        for (int i = 0; i < COUNT(places); i++)
+            if (places[i] >= 0 && places[i] < q->stretches)
+                mark(&q->needed, places[i]);
+    }
 }
 
 /* Returns whether the mistakes can be predicted at a bearable cost. */
@@ -245,6 +266,7 @@ static bool divide_into_stretches(inquiry *q)
             return false;
         mark(&q->needed, stretch);
     }
+    need_edges(q);
     return true;
 }
 

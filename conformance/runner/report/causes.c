@@ -14,6 +14,8 @@
 
 /* A shape is typical of a group if at least one in so many of its cases has it. */
 #define TYPICAL 4
+/* A known fault fits by coincidence if so many times more unexplained cases look the same. */
+#define OUTNUMBERED 20
 
 static const char *keep(char *text)
 {
@@ -85,7 +87,9 @@ static const char *id_by_message(const record *r)
     if (r->status == STATUS_FAIL && (r->symptom == SYMPTOM_STRAY_WRITE ||
                                      r->symptom == SYMPTOM_DRIFT || r->rule == RULE_MEMORY_INPUTS))
         return intern(rule_names[r->rule]);
-    const uint64_t hash = hash_of_words(r->message) + hash_text(r->reason);
+    /* What the library puts before a port's own words tells only which call met the failure. */
+    const char *own = r->symptom == SYMPTOM_CALL_FAILED ? strstr(r->message, ": port ") : NULL;
+    const uint64_t hash = hash_of_words(own ? own : r->message) + hash_text(r->reason);
     return keep(format_text("%s-%08" PRIx64, status_names[r->status], hash >> 32));
 }
 
@@ -154,8 +158,7 @@ static void join_group(grouping *g, int leader, const record **members, int coun
     const char *usual = "";
     for (int i = 0; i < count; i++) {
         const char *kind = members[i]->shape_kind;
-        const json_int_t seen = member_integer(tallies, kind) + 1;
-        json_object_set_new(tallies, kind, json_integer(seen));
+        const json_int_t seen = count_up(tallies, kind);
         usual = 2 * seen > count ? kind : usual;
         if (*kind && seen == (count + TYPICAL - 1) / TYPICAL)
             join_by_shape(g, leader, kind);
@@ -215,7 +218,7 @@ static void group_unexplained(const record *const *records, int count, const cha
     const char **names = allocate(g.count * sizeof *names);
     for (int i = 0; i < g.count; i++) {
         const char *own =
-            keep(format_text("wrong-%s.%s", g.calls[i].operation, type_name(&g.calls[i])));
+            keep(format_text(UNEXPLAINED "%s.%s", g.calls[i].operation, type_name(&g.calls[i])));
         const char **name = &names[leader_of(&g, i)];
         *name = *name && strcmp(*name, own) < 0 ? *name : own;
     }
@@ -225,6 +228,33 @@ static void group_unexplained(const record *const *records, int count, const cha
     void *const spent[] = {names, g.records, g.calls, g.leaders};
     for (int i = 0; i < COUNT(spent); i++)
         free(spent[i]);
+}
+
+/* An unknown fault that spoils many cases will give a known fault's output in a few. Those go back
+ * among the unexplained, if most have an operation and a shape that are common there. */
+static void drop_coincidences(const record *const *records, int count, const char **ids)
+{
+    json_t *unexplained = json_object(), *sizes = json_object(), *doubts = json_object();
+    const char **looks = allocate(count * sizeof *looks);
+    for (int i = 0; i < count; i++) {
+        const record *r = records[i];
+        looks[i] = keep(
+            format_text("%s %.*s", r->operation, (int)strcspn(r->shape_kind, " "), r->shape_kind));
+        if (is_wrong_output(r))
+            count_up(ids[i] ? sizes : unexplained, ids[i] ? ids[i] : looks[i]);
+    }
+    for (int i = 0; i < count; i++)
+        if (ids[i] && *records[i]->shape_kind &&
+            member_integer(unexplained, looks[i]) >= OUTNUMBERED * member_integer(sizes, ids[i]))
+            count_up(doubts, ids[i]);
+    for (int i = 0; i < count; i++)
+        if (ids[i] && is_wrong_output(records[i]) &&
+            2 * member_integer(doubts, ids[i]) > member_integer(sizes, ids[i]))
+            ids[i] = NULL;
+    free(looks);
+    json_decref(unexplained);
+    json_decref(sizes);
+    json_decref(doubts);
 }
 
 void assign_causes(const record *const *records, int count, const char **ids)
@@ -241,6 +271,7 @@ void assign_causes(const record *const *records, int count, const char **ids)
                  : fault == NO_FAULT ? intern("another-order")
                                      : intern(known_faults[fault].name);
     }
+    drop_coincidences(records, count, ids);
     group_unexplained(records, count, ids);
 }
 

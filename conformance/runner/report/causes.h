@@ -4,6 +4,9 @@
 
 #include "record.h"
 
+/* How the id of unexplained wrong outputs begins. */
+#define UNEXPLAINED "wrong-"
+
 /* Gives each record the id of its cause, which is interned. A known fault's id is its name. */
 void assign_causes(const record *const *records, int count, const char **ids);
 /* Whether a simpler case has failed in the way that `original` did, and not by another fault. */

@@ -7,11 +7,12 @@
 
 #define SHAPES_SHOWN 4
 
-/* A failure of one call, with a diagnosis of its own, is the easiest to read. */
-static bool is_smaller(const record *a, const record *b)
+/* A failure of one call is the easiest to read. It has a diagnosis if its finding does. */
+static bool is_better_example(const finding *f, const record *a)
 {
+    const record *b = f->example;
     if (!*a->matches != !*b->matches)
-        return *a->matches;
+        return !*a->matches == (strncmp(f->id, UNEXPLAINED, strlen(UNEXPLAINED)) == 0);
     if (!a->calls != !b->calls)
         return !a->calls;
     if (a->elements != b->elements)
@@ -27,7 +28,7 @@ static const char *count_shapes(finding *f)
     for (int i = 0; i < f->count; i++) {
         const char *shape = f->records[i]->shape;
         if (*shape)
-            json_object_set_new(tallies, shape, json_integer(member_integer(tallies, shape) + 1));
+            count_up(tallies, shape);
     }
     char text[1024] = "";
     const char *usual = NULL, *key;
@@ -72,19 +73,26 @@ static void give_title(finding *f)
     const char *shape = count_shapes(f);
     /* The example must show what the title says. */
     for (int i = 0; shape && !*f->example->matches && i < f->count; i++)
-        if (f->records[i]->shape == shape &&
-            (f->example->shape != shape || is_smaller(f->records[i], f->example)))
+        if (f->records[i]->shape == shape && !*f->records[i]->matches &&
+            (f->example->shape != shape || is_better_example(f, f->records[i])))
             f->example = f->records[i];
     const record *r = f->example;
     bool same_rule = r->rule != NO_RULE;
-    for (int i = 0; i < f->count; i++)
+    int so_shaped = 0;
+    for (int i = 0; i < f->count; i++) {
         same_rule &= f->records[i]->rule == r->rule;
+        so_shaped += f->records[i]->shape == shape;
+    }
     char title[1024] = "";
     if (*r->matches)
         append(title, sizeof title, "matches: %s", r->matches);
+    else if (!shape)
+        append(title, sizeof title, "%s", r->message);
+    else if (so_shaped == f->count)
+        append(title, sizeof title, "the output is wrong: %s", shape);
     else
-        append(title, sizeof title, "%s%s%s", shape ? "the output is wrong" : r->message,
-               shape ? ": " : "", shape ? shape : "");
+        append(title, sizeof title, "the output is wrong; in %d of the cases: %s", so_shaped,
+               shape);
     if (!*r->matches && same_rule)
         append(title, sizeof title, " (%s)", rule_names[r->rule]);
     f->title = intern(title);
@@ -102,7 +110,7 @@ static void describe(finding *f)
         add_word(&types, r->dtype == NO_DTYPE ? "none" : tensor_dtype_name(r->dtype));
         if (r->ranks)
             add_word(&ranks, number);
-        f->example = is_smaller(r, f->example) ? r : f->example;
+        f->example = is_better_example(f, r) ? r : f->example;
     }
     f->operations = words_of(&operations);
     f->types = words_of(&types);

@@ -110,6 +110,46 @@ Test(findings, numbers_in_a_ports_message_do_not_split_a_cause)
     cr_assert_str_eq(grouping(TALLY_FAILED), "a c | d e | b");
 }
 
+Test(findings, the_call_that_met_a_ports_error_does_not_split_it)
+{
+    add("pool.max.f32.a", failure(SYMPTOM_CALL_FAILED, RULE_POOL_MAX, "pool: port x: lost", ""));
+    add("tensor.fill.f32.b", failure(SYMPTOM_CALL_FAILED, RULE_TENSOR_FILL, "port x: lost", ""));
+    add("coll.scan.sum.i8.c",
+        failure(SYMPTOM_CALL_FAILED, RULE_COLL_RESULT, "scan: rank 0: port x: lost", ""));
+    add("pool.max.f32.d", failure(SYMPTOM_CALL_FAILED, RULE_POOL_MAX, "pool: port x: full", ""));
+    cr_assert_str_eq(grouping(TALLY_FAILED), "a b c | d");
+}
+
+Test(findings, a_known_fault_is_coincidence_among_many_unexplained_cases_that_look_the_same)
+{
+    outcome known = fitting("max-from-zero", true);
+    add_to_shape(&known.shape, "zero", "zeros");
+    add("pool.max.f32.a", known);
+    for (int i = 1; i <= 40; i++) {
+        char name[32];
+        snprintf(name, sizeof name, "pool.max.f32.case%d", i);
+        add(name, shaped(SYMPTOM_WRONG_VALUE, RULE_POOL_MAX, i <= 20 ? "column" : "zero"));
+        finding_list list = find_causes(&all, TALLY_FAILED);
+        cr_assert_eq(list.count, i < 40 ? 2 : 1, "with %d cases", i);
+        cr_assert_null(strstr(list.findings->title, "matches"));
+        finding_list_free(&list);
+    }
+}
+
+Test(findings, a_title_says_so_if_only_some_cases_have_its_shape)
+{
+    static const char *const titles[] = {
+        "the output is wrong: some row (pool.max)",
+        "the output is wrong; in 1 of the cases: some row (pool.max)"};
+    for (int i = 0; i < 2; i++) {
+        add(i ? "pool.max.f32.b" : "pool.max.f32.a",
+            shaped(SYMPTOM_WRONG_VALUE, RULE_POOL_MAX, i ? "zero" : "row"));
+        finding_list list = find_causes(&all, TALLY_FAILED);
+        cr_assert_str_eq(list.findings->title, titles[i]);
+        finding_list_free(&list);
+    }
+}
+
 Test(findings, a_ports_words_are_not_taken_for_a_symptom)
 {
     add("pool.max.f32.a", unsupported("a value is wrong for this device"));

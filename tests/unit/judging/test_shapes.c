@@ -134,3 +134,19 @@ Test(shapes, a_fault_must_give_every_wrong_element_of_a_large_output)
     const outcome o = judged_problem(sum, actual);
     cr_assert(!*o.matches && !*o.fits);
 }
+
+/* Evenly spaced samples of so large a batch would all miss the entries that are right. */
+Test(shapes, a_fault_must_give_the_right_elements_before_the_wrong_ones)
+{
+    enum { BATCH = 1000000 };
+    const char *const max = "'op': 'pool', 'mode': 'max', 'dtype': 'i32', 'kernel': [2], "
+                            "'input': {'shape': [1000000, 1, 2], 'data': [1, 2000]}, "
+                            "'expect': {'shape': [1000000, 1, 1], 'data': [2000]}";
+    int32_t *actual = scratch(BATCH * sizeof *actual);
+    for (int written = 1; written <= 255; written = 2 * written + 1) {
+        for (int i = 0; i < BATCH; i++)
+            actual[i] = i < written ? 2000 : (int32_t)poison_for(TENSOR_I32, 2000);
+        const outcome o = judged_problem(max, actual);
+        cr_assert_eq(strstr(o.fits, "only-batch-0") != NULL, written == 1, "%d written", written);
+    }
+}

@@ -56,6 +56,15 @@ Test(diagnosis, names_no_fault_for_a_wrong_expectation)
     cr_assert_null(strstr(max_from_zero(100, 6).output, "matches:"));
 }
 
+/* Most of these quotients are 0, as the library's own outputs are at first. */
+Test(diagnosis, right_zeros_are_no_evidence_that_nothing_was_written)
+{
+    const command c = shell(CONFORM " run 'tensor.divide.u16.*.owned' --tier smoke --no-rerun "
+                                    "--port reference --port-option fault=vector-tail");
+    assert_exit(c, 1);
+    cr_assert_null(strstr(c.output, "matches:"));
+}
+
 #define STANDARD CONFORM " run --port reference --no-rerun --json run.jsonl --port-option "
 
 Test(diagnosis, a_tile_seam_is_one_finding_with_its_shape_and_all_its_cases)
@@ -98,6 +107,14 @@ Test(diagnosis, names_the_only_rank_that_is_wrong)
 {
     assert_matches("fault=flips-a-bit --port-option rank=1 --ranks 3 'coll.allgather.move.f32.*'",
                    "a single flipped bit, number 30; only rank 1 is wrong");
+}
+
+Test(diagnosis, a_wrong_value_after_a_refusal_joins_the_other_wrong_values)
+{
+    const command c = shell(STANDARD "fault=flips-a-bit 'coll.allreduce.sum.f32.*' --tier smoke "
+                                     "--ranks 3 --max-bytes 4K; cat run.jsonl");
+    assert_contains(c.output, "Finding 1 of 1");
+    assert_contains(c.output, "\"call_name\":\"coll.allgather.");
 }
 
 Test(diagnosis, names_another_order_under_exact)
