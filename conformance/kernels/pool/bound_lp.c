@@ -5,6 +5,7 @@
 
 /* The stated error of pow(): 16 units in the last place, each up to two roundings. */
 #define POW_ROUNDINGS 32
+#define KEPT_POWERS 1021 /* A prime, so that all bits of a ratio choose its place. */
 
 /* powl() is slow, and the usual exponents need none. */
 static long double raised(long double x, long double e)
@@ -31,25 +32,37 @@ static long double magnitude_at(const plane_view *s, const window *w, int64_t k)
     return fabsl(cell_of(&s->input, window_cell(s, w, k)));
 }
 
-/* Rounding the exponent acts as if each cell x were moved by a factor of exp(unit * abs(ln x)). So
- * the powers are summed three times: as they are, moved up, and moved down. */
+/* Rounding the exponent acts as if each cell x were moved by a factor of exp(unit * abs(ln x)).
+ * Returns (x / largest)^p with x moved down, as it is, and moved up. Overlapping windows ask for
+ * the same powers many times, so recent answers are kept. */
+static const long double *powers_of(long double x, long double largest, long double p,
+                                    long double unit)
+{
+    static _Thread_local struct answer {
+        long double x, largest, p, unit, powers[3];
+    } kept[KEPT_POWERS];
+    struct answer *a = &kept[bits_of(TENSOR_F64, x / largest) % KEPT_POWERS];
+    if (a->x != x || a->largest != largest || a->p != p || a->unit != unit) {
+        const long double log_largest = logl(largest), log_ratio = logl(x / largest);
+        const long double move = unit * (fabsl(log_ratio + log_largest) - fabsl(log_largest));
+        *a = (struct answer){.x = x, .largest = largest, .p = p, .unit = unit};
+        for (int i = 0; i < 3; i++)
+            a->powers[i] = expl(p * (log_ratio + (i - 1) * move));
+    }
+    return a->powers;
+}
+
 static void bound_norm(const plane_view *s, const window *w, norm *n)
 {
     const arithmetic *a = &s->a;
     const long double p = s->p->pool.p, unit = compounded(a, 1), log_largest = logl(n->largest);
     terms exact = {0};
-    long double up = 0, down = 0, last = 0, powers[3] = {0};
+    long double up = 0, down = 0;
     for (int64_t k = 0; k < w->cells; k++) {
         const long double x = magnitude_at(s, w, k);
         if (x == 0)
             continue;
-        if (x != last) {
-            const long double log_ratio = logl(x / n->largest);
-            const long double move = unit * (fabsl(log_ratio + log_largest) - fabsl(log_largest));
-            for (int i = 0; i < 3; i++)
-                powers[i] = expl(p * (log_ratio + (i - 1) * move));
-            last = x;
-        }
+        const long double *powers = powers_of(x, n->largest, p, unit);
         down += powers[0] - powers[1];
         add_term(&exact, powers[1]);
         up += powers[2] - powers[1];
