@@ -162,7 +162,7 @@ static void tell_axis(const axis *a, const mistakes *found, error_shape *shape)
     const int64_t count = a->high - a->low + 1, room = found->wrong.size / a->hit.size * count;
     const char *name = a->name, *kind = a->period || a->low >= FAR ? name : NULL;
     const bool reaches_end = a->high == a->hit.size - 1;
-    char last[64] = "";
+    char last[96] = "";
     if (count <= a->low)
         snprintf(last, sizeof last, "only the last %" PRId64 " %s%ss: ", count, name,
                  strcmp(name, "batch") == 0 ? "e" : "");

@@ -41,7 +41,7 @@ static void open_file(void)
     }
     close(file);
     for (int route = 0; route < ROUTES; route++) {
-        char name[16];
+        char name[32];
         snprintf(name, sizeof name, "route %d", route);
         next_line(name);
     }
