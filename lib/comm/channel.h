@@ -35,7 +35,8 @@ enum {
     TENSOR_VOTE_UNSURE = 2,     /* The values differ, or a rank needs the others' shapes. */
     TENSOR_VOTE_FALLIBLE = 4,   /* A device may fail later, so the call also ends with a vote. */
     TENSOR_VOTE_NOT_NATIVE = 8, /* A rank's tensors cannot be given to MPI's reduction. */
-    TENSOR_VOTE_LARGEST = 16    /* Some rank confirms the size of the largest block. */
+    TENSOR_VOTE_LARGEST = 16,   /* Some rank confirms the size of the largest block. */
+    TENSOR_VOTE_IN_PLACE = 32   /* A rank would give MPI's allreduce a tensor in place. */
 };
 
 typedef struct tensor_vote {

@@ -119,6 +119,7 @@ void native(void)
 
     const int all = TENSOR_PORT_ALLREDUCE, one = TENSOR_PORT_REDUCE;
     ASSERT(handed_over(comm, (plan){.op = all, .rows = (1 << 21) + 1, .in_place = true}) == 2);
+    ASSERT(handed_over(comm, (plan){.op = all, .rows = 1 << 16, .in_place = rank == 1}) == 1);
     ASSERT(handed_over(comm, (plan){.op = all, .rows = 0}) == 0);
     ASSERT(handed_over(comm, (plan){.op = one, .rows = 5000, .root = 1, .in_place = true}) == 1);
     ASSERT(handed_over(comm, (plan){.op = one, .rows = 9, .layout = GROWING}) == 1);

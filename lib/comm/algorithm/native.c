@@ -7,6 +7,8 @@
 #include "algorithms.h"
 #include "comm/wire/wire.h"
 
+#include <string.h>
+
 /* How to ask MPI for a reduction. The type is MPI_DATATYPE_NULL if MPI cannot be trusted with it.
  */
 typedef struct mpi_reduction {
@@ -68,13 +70,17 @@ static bool on_host(const tensor_operand *operand)
     return operand->host || !operand->bytes;
 }
 
-static bool can_run(const tensor_call *call)
+static uint32_t vote(const tensor_call *call)
 {
     /* MPI computes inside any of the program's calls to it, in whatever mode the program is in. */
-    bool reached = !call->odd_float_mode;
-    for (int i = 0; i < call->part_count && reached; i++)
-        reached = on_host(&call->parts[i].in) && on_host(&call->parts[i].out);
-    return reached;
+    uint32_t flags = call->odd_float_mode ? TENSOR_VOTE_NOT_NATIVE : 0;
+    for (const tensor_part *part = call->parts; part < call->parts + call->part_count; part++) {
+        if (!on_host(&part->in) || !on_host(&part->out))
+            flags |= TENSOR_VOTE_NOT_NATIVE;
+        if (part->in_place && call->signature.op != TENSOR_PORT_REDUCE)
+            flags |= TENSOR_VOTE_IN_PLACE;
+    }
+    return flags;
 }
 
 static tensor_range range_of(const tensor_channel *channel)
@@ -97,8 +103,11 @@ static tensor_status start(tensor_channel *channel)
     MPI_Comm mpi = channel->comm->mpi;
     const int count =
         (int)tensor_elements(as.type == MPI_BYTE ? TENSOR_U8 : part->dtype, range.bytes);
-    const void *from = part->in_place ? MPI_IN_PLACE : part->in.host + range.start;
+    const bool in_place = part->in_place || channel->call->all_in_place;
+    const void *from = in_place ? MPI_IN_PLACE : part->in.host + range.start;
     void *to = part->out.host ? part->out.host + range.start : NULL;
+    if (in_place && !part->in_place)
+        memcpy(part->out.host + range.start, part->in.host + range.start, range.bytes);
     return tensor_mpi_status(
         signature->op == TENSOR_PORT_REDUCE
             ? MPI_Ireduce(from, to, count, as.type, as.op, signature->root, mpi, channel->requests)
@@ -124,5 +133,5 @@ const tensor_coll_algorithm tensor_native = {
     .suits = suits,
     .begin = begin,
     .next = next,
-    .can_run = can_run,
+    .vote = vote,
 };

@@ -17,9 +17,9 @@ struct tensor_coll_algorithm {
     /* For an algorithm that brings its own wire: takes the place of the usual plan. A chunk is then
      * one part, unless this changes `chunks`. Otherwise null. */
     tensor_status (*prepare)(tensor_call *call);
-    /* Only for the communicator's `native`: whether this rank's tensors allow it. Ranks may differ
-     * in this, so they vote on it. */
-    bool (*can_run)(const tensor_call *call);
+    /* Only for the communicator's `native`: the flags that this rank's tensors add to the vote,
+     * since ranks may differ in them. */
+    uint32_t (*vote)(const tensor_call *call);
 };
 
 /* step.c */

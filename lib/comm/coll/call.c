@@ -121,6 +121,7 @@ static void opened(tensor_call *call, tensor_channel *channel)
         tensor_step_run(call, channel, shapes_told);
     } else if (is_whole(call, channel)) {
         call->fallible = flags & TENSOR_VOTE_FALLIBLE;
+        call->all_in_place = flags & TENSOR_VOTE_IN_PLACE;
         if (call->native && !(flags & TENSOR_VOTE_NOT_NATIVE))
             tensor_plan_native(call);
         run_chunks(call, true);
@@ -164,8 +165,8 @@ static void open_call(tensor_call *call, tensor_channel *channel, uint64_t basis
         (call->ready ? 0 : TENSOR_VOTE_UNSURE) | (call->fallible ? TENSOR_VOTE_FALLIBLE : 0);
     if (call->told && call->own_largest == call->largest)
         channel->vote.flags |= TENSOR_VOTE_LARGEST;
-    if (call->native && !call->native->can_run(call))
-        channel->vote.flags |= TENSOR_VOTE_NOT_NATIVE;
+    if (call->native)
+        channel->vote.flags |= call->native->vote(call);
     tensor_step_run(call, channel, opened);
 }
 

@@ -81,6 +81,7 @@ struct tensor_call {
     const tensor_wire *wire; /* Null if the algorithm brings its own. */
     const tensor_coll_algorithm
         *native;         /* Replaces `algorithm` if all ranks vote for it; or null. */
+    bool all_in_place;   /* One rank gives MPI a tensor in place, so all ranks must. */
     bool odd_float_mode; /* A non-blocking call was made outside the default float mode. */
     int64_t piece_bytes, chunks;
     int channels;

@@ -29,7 +29,8 @@ static void run(int ranks, const char *scenarios)
 Test(comm, results_match_the_model)
 {
     run(1, "sweep many-sends");
-    run(3, "sweep native requests splits p2p");
+    run(3, "sweep requests splits p2p");
+    run(4, "native"); /* From 4 ranks, Open MPI has another algorithm for calls in place. */
 }
 
 Test(comm, refusals_reach_every_rank)
