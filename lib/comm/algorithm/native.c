@@ -103,11 +103,13 @@ static tensor_status start(tensor_channel *channel)
     MPI_Comm mpi = channel->comm->mpi;
     const int count =
         (int)tensor_elements(as.type == MPI_BYTE ? TENSOR_U8 : part->dtype, range.bytes);
-    const bool in_place = part->in_place || channel->call->all_in_place;
-    const void *from = in_place ? MPI_IN_PLACE : part->in.host + range.start;
+    const void *from = part->in.host + range.start;
     void *to = part->out.host ? part->out.host + range.start : NULL;
-    if (in_place && !part->in_place)
-        memcpy(part->out.host + range.start, part->in.host + range.start, range.bytes);
+    if (to && (part->in_place || channel->call->all_in_place)) {
+        if (to != from)
+            memcpy(to, from, range.bytes);
+        from = MPI_IN_PLACE;
+    }
     return tensor_mpi_status(
         signature->op == TENSOR_PORT_REDUCE
             ? MPI_Ireduce(from, to, count, as.type, as.op, signature->root, mpi, channel->requests)
