@@ -49,6 +49,8 @@ if HAVE_MPI
 tensorinclude_HEADERS += lib/include/tensor/comm.h
 include lib/comm/Makefile.mk
 include tests/collectives/Makefile.mk
+include tests/cluster/Makefile.mk
+include tests/slurm/Makefile.mk
 endif
 include golden/Makefile.mk
 

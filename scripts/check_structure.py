@@ -49,6 +49,8 @@ BELOW: dict[str, list[str]] = {
     "conformance/kernels/tensor": [f"{RUNNER}/cases", f"{RUNNER}/judge"],
     "conformance/kernels/pool": [f"{RUNNER}/cases", f"{RUNNER}/judge"],
     "conformance/mpi": [f"{RUNNER}/cases", f"{RUNNER}/judge"],
+    "conformance/mpi/soak/report": [f"{RUNNER}/report"],
+    "conformance/mpi/soak": ["conformance/mpi/soak/report", f"{RUNNER}/launch"],
     "conformance/bench": ["conformance/kernels/pool", f"{RUNNER}/launch"],
     "conformance/probe": [
         "conformance/kernels/pool",
@@ -58,6 +60,7 @@ BELOW: dict[str, list[str]] = {
     ],
     "conformance": [
         "conformance/bench",
+        "conformance/mpi/soak",
         "conformance/probe",
         f"{RUNNER}/export",
         f"{RUNNER}/stored",
@@ -67,11 +70,13 @@ BELOW: dict[str, list[str]] = {
     "tests/cuda_host": ["tests/cuda_host/include", "lib/core"],
     "tests/collectives/support": ["lib/comm", "conformance/ports"],
     "tests/collectives": ["tests/collectives/support", "tests/unit"],
+    "tests/cluster": [],
     "tests/fuzz": ["conformance", "lib/core"],
     "tests/unit": ["conformance", "lib/core"],
     "tests/unit/programs": ["tests/unit/library"],
     "tests/unit/judging": ["tests/unit"],
     "tests/unit/suite": ["tests/unit"],
+    "tests/unit/cluster": ["tests/unit"],
     "tests/unit/commands": ["tests/unit"],
     "tests/unit/library": ["tests/unit", "tests/cuda_host", "lib/comm", "lib/cpu"],
 }

@@ -74,6 +74,8 @@ suite_sources += \
 	conformance/runner/random/widen.c \
 	conformance/runner/rank/isolation.c \
 	conformance/runner/rank/isolation.h \
+	conformance/runner/rank/launcher.c \
+	conformance/runner/rank/launcher.h \
 	conformance/runner/rank/memory_limit.c \
 	conformance/runner/rank/memory_limit.h \
 	conformance/runner/rank/port_log.c \

@@ -119,6 +119,14 @@ tests_unit_bin_unit_SOURCES += \
 if HAVE_MPI
 tests_unit_bin_unit_SOURCES += tests/unit/suite/test_mpi_port.c
 
+# Clusters
+tests_unit_bin_unit_SOURCES += \
+	tests/unit/cluster/test_hosts.c \
+	tests/unit/cluster/test_launchers.c \
+	tests/unit/cluster/test_soak.c \
+	tests/unit/cluster/test_soak_reports.c \
+	tests/unit/cluster/test_suspects.c
+
 # Collectives
 tests_unit_bin_unit_SOURCES += tests/unit/library/test_comm.c
 

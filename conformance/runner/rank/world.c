@@ -11,14 +11,6 @@
 static int rank, size = 1, local_rank;
 static bool has_threads;
 
-bool started_by_launcher(void)
-{
-    /* Slurm numbers its batch and interactive shells as steps too, from the top of the range. */
-    const char *step = getenv("SLURM_STEP_ID");
-    return getenv("OMPI_COMM_WORLD_SIZE") || getenv("PMI_RANK") || getenv("PMIX_RANK") ||
-           (step && strtoul(step, NULL, 10) < 0xfffffff0);
-}
-
 bool world_has_threads(void)
 {
     return has_threads;

@@ -3,10 +3,9 @@
 #ifndef CONFORM_WORLD_H
 #define CONFORM_WORLD_H
 
+#include "launcher.h"
 #include "runner/outcome.h"
 
-/* Whether mpirun or srun started this process. */
-bool started_by_launcher(void);
 /* The MPI library's name and version, or null. */
 const char *mpi_version(void);
 

@@ -1,0 +1,1 @@
+# Hosts that are made of namespaces, and faults to plant in them.

@@ -1,0 +1,1 @@
+# A private Slurm, for the recipes of the manual.
