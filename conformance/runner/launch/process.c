@@ -58,7 +58,7 @@ static pid_t start_launcher(const run_options *o, const launch_request *request,
     if (o->launcher || request->ranks) {
         const char *const start[] = {"/bin/sh", "-c", script, "sh", "-n", ranks};
         memcpy(next, start, sizeof start);
-        next += COUNT(start);
+        next += COUNT(start) - (request->ranks == LAUNCHER_DECIDES ? 2 : 0);
     }
     *next++ = program_path();
     *next++ = o->argv[1];

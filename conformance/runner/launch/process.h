@@ -12,6 +12,9 @@
 /* What a line tells about the launch. */
 typedef enum launch_news { LAUNCH_GOES_ON, LAUNCH_IS_ENDING, LAUNCH_MUST_END } launch_news;
 
+/* In place of a number of ranks: the launcher is given no -n. */
+enum { LAUNCHER_DECIDES = -1 };
+
 typedef struct launch_request {
     int ranks; /* 0: one process, which goes through a launcher only if the user gave one. */
     const char *share; /* Its --worker option. */
