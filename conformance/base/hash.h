@@ -4,6 +4,8 @@
 
 #include "util.h"
 
+#include <string.h>
+
 /* The output function of SplitMix64. */
 static inline uint64_t hash_mix(uint64_t value)
 {
@@ -19,6 +21,21 @@ static inline uint64_t hash_text(const char *text)
     for (; *text; text++)
         hash = hash_mix(hash ^ (unsigned char)*text);
     return hash;
+}
+
+/* A checksum. Each step can be undone, so a change within one word always changes it. */
+static inline uint64_t hash_bytes(const void *bytes, size_t length)
+{
+    uint64_t hash = hash_mix(length), word;
+    const char *next = bytes;
+    for (; length >= sizeof word; length -= sizeof word, next += sizeof word) {
+        memcpy(&word, next, sizeof word);
+        hash = (hash ^ word) * UINT64_C(0xbf58476d1ce4e5b9);
+        hash ^= hash >> 29;
+    }
+    word = 0;
+    memcpy(&word, next, length);
+    return hash_mix(hash ^ word);
 }
 
 /* Takes one of `count` choices from a hash, and advances it. */

@@ -21,6 +21,8 @@ suite_sources += \
 	conformance/runner/ending/supervised.c \
 	conformance/runner/ending/unsupervised.c \
 	conformance/runner/family.h \
+	conformance/runner/hosts/transport.c \
+	conformance/runner/hosts/transport.h \
 	conformance/runner/judge/bound.c \
 	conformance/runner/judge/bound.h \
 	conformance/runner/judge/buffer.c \
@@ -82,6 +84,8 @@ suite_sources += \
 	conformance/runner/rank/port_log.h \
 	conformance/runner/rank/port_under_test.c \
 	conformance/runner/rank/port_under_test.h \
+	conformance/runner/rank/post.c \
+	conformance/runner/rank/post.h \
 	conformance/runner/rank/python.c \
 	conformance/runner/rank/python.h \
 	conformance/runner/rank/supervisor.c \

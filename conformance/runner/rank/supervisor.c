@@ -127,13 +127,12 @@ static bool told_to_end(const sigset_t *signals, int how)
     return sigtimedwait(&endings, NULL, &(struct timespec){0, TICK_NANOSECONDS}) > 0;
 }
 
-static void describe_end(casualty *f, int how)
+void describe_wait_status(char *text, size_t size, int how)
 {
-    f->status = STATUS_CRASH;
     if (WIFSIGNALED(how))
-        snprintf(f->message, sizeof f->message, "ended by %s", signal_words(WTERMSIG(how)));
+        snprintf(text, size, "ended by %s", signal_words(WTERMSIG(how)));
     else
-        snprintf(f->message, sizeof f->message, "exited with status %d", WEXITSTATUS(how));
+        snprintf(text, size, "exited with status %d", WEXITSTATUS(how));
 }
 
 /* Returns when the child has crashed or hung. */
@@ -151,7 +150,8 @@ static void supervise(pid_t child, const sigset_t *signals, casualty *f)
                 leave_by(WTERMSIG(how));
             if (shared->finished && WIFEXITED(how))
                 exit_now(WEXITSTATUS(how) ? WEXITSTATUS(how) : shared->status);
-            describe_end(f, how);
+            f->status = STATUS_CRASH;
+            describe_wait_status(f->message, sizeof f->message, how);
             return;
         }
         if (is_overdue(&c)) {
@@ -165,23 +165,15 @@ static void supervise(pid_t child, const sigset_t *signals, casualty *f)
     }
 }
 
-void watch_start(double seconds, void (*on_casualty)(const casualty *c, void *context),
-                 void *context)
+pid_t fork_supervised(sigset_t *signals)
 {
-    sigset_t signals, before;
-    sigemptyset(&signals);
+    sigset_t before;
+    sigemptyset(signals);
     for (int number = 1; number < NSIG; number++)
         if (number == SIGCHLD || is_ending_signal(number))
-            sigaddset(&signals, number);
-    sigprocmask(SIG_BLOCK, &signals, &before);
+            sigaddset(signals, number);
+    sigprocmask(SIG_BLOCK, signals, &before);
     prctl(PR_SET_PDEATHSIG, SIGTERM);
-
-    board *page =
-        mmap(NULL, sizeof *page, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    if (page == MAP_FAILED)
-        die("cannot share memory with a supervisor: %s", strerror(errno));
-    shared = page;
-    watch_case(0, NO_CASE, seconds);
     fflush(NULL);
     const pid_t child = fork();
     if (child < 0)
@@ -189,6 +181,22 @@ void watch_start(double seconds, void (*on_casualty)(const casualty *c, void *co
     if (child == 0) {
         prctl(PR_SET_PDEATHSIG, SIGKILL);
         sigprocmask(SIG_SETMASK, &before, NULL);
+    }
+    return child;
+}
+
+void watch_start(double seconds, void (*on_casualty)(const casualty *c, void *context),
+                 void *context)
+{
+    board *page =
+        mmap(NULL, sizeof *page, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (page == MAP_FAILED)
+        die("cannot share memory with a supervisor: %s", strerror(errno));
+    shared = page;
+    watch_case(0, NO_CASE, seconds);
+    sigset_t signals;
+    const pid_t child = fork_supervised(&signals);
+    if (child == 0) {
         before_dying = note_death;
         return;
     }

@@ -5,6 +5,8 @@
 
 #include "runner/outcome.h"
 
+#include <signal.h>
+
 /* In place of a case's index: the rank is in none, or it has run its last and is closing. */
 enum { NO_CASE = -1, AFTER_CASES = -2 };
 
@@ -38,5 +40,13 @@ void watch_paused(bool paused);
 void watch_finish(int status);
 /* Without a supervisor: dies if exit() is called before watch_finish(). */
 void watch_exit(const char *port_name);
+
+/* ---- For any kind of supervisor ---- */
+
+/* Forks, and returns the child's pid, or 0 in the child, which dies with its parent. The parent has
+ * SIGCHLD and the ending signals blocked, and gets their set for sigtimedwait(). */
+pid_t fork_supervised(sigset_t *signals);
+/* Such as "exited with status 3". */
+void describe_wait_status(char *text, size_t size, int how);
 
 #endif

@@ -1,5 +1,7 @@
 #include "world.h"
 
+#include "post.h"
+#include "runner/hosts/transport.h"
 #include "supervisor.h"
 
 #include <pthread.h>
@@ -10,6 +12,9 @@
 
 static int rank, size = 1, local_rank;
 static bool has_threads;
+
+typedef char host_name[65];
+static host_name *names; /* By rank. Null until they are known. */
 
 bool world_has_threads(void)
 {
@@ -29,6 +34,45 @@ int world_size(void)
 int world_local_rank(void)
 {
     return local_rank;
+}
+
+const char *world_host(int of_rank)
+{
+    static host_name own;
+    if (names)
+        return names[of_rank];
+    if (of_rank == rank && !*own)
+        gethostname(own, sizeof own - 1);
+    return of_rank == rank ? own : "an unknown host";
+}
+
+const char *world_transport(void)
+{
+    int here = 0;
+    for (int other = 0; other < size; other++)
+        here += strcmp(world_host(other), world_host(rank)) == 0;
+    return mpi_transport(here < size, here > 1);
+}
+
+static circle everyone(void)
+{
+    return (circle){size, rank, NULL};
+}
+
+void world_broadcast(void *bytes, size_t length, int root)
+{
+    post_broadcast(everyone(), bytes, length, root);
+}
+
+void world_allgather(const void *mine, void *all, size_t length)
+{
+    post_allgather(everyone(), mine, all, length);
+}
+
+double world_max(double value)
+{
+    post_largest(everyone(), &value, 1);
+    return value;
 }
 
 /* The main thread holds this except in the suite's own time, when it makes no MPI call. */
@@ -60,6 +104,7 @@ void own_time_end(void)
 #ifdef HAVE_MPI
 
 #define HEARTBEAT_TAG 1
+#define POST_TAG 2
 #define MICROSECONDS_BETWEEN_LOOKS 200000
 
 static MPI_Comm world = MPI_COMM_NULL, team = MPI_COMM_NULL;
@@ -117,6 +162,9 @@ void world_join(bool watched, bool threaded)
     MPI_Comm_split_type(world, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &host);
     MPI_Comm_rank(host, &local_rank);
     MPI_Comm_free(&host);
+    host_name *gathered = allocate(size * sizeof *gathered);
+    world_allgather(world_host(rank), gathered, sizeof *gathered);
+    names = gathered;
     has_threads = threaded && world_max(provided < MPI_THREAD_MULTIPLE) == 0;
 
     pthread_t thread;
@@ -149,6 +197,17 @@ static void finish(MPI_Request *request)
     watch_waiting(false);
 }
 
+void world_exchange(int to, const void *sent, int from, void *received, size_t length)
+{
+    MPI_Request receiving = MPI_REQUEST_NULL, sending = MPI_REQUEST_NULL;
+    if (from >= 0)
+        MPI_Irecv(received, (int)length, MPI_BYTE, from, POST_TAG, world, &receiving);
+    if (to >= 0)
+        MPI_Isend(sent, (int)length, MPI_BYTE, to, POST_TAG, world, &sending);
+    finish(&receiving);
+    finish(&sending);
+}
+
 bool world_form_team(int ranks)
 {
     if (world != MPI_COMM_NULL && ranks != team_size) {
@@ -166,46 +225,21 @@ MPI_Comm team_comm(void)
     return team;
 }
 
-static void broadcast(MPI_Comm comm, void *bytes, size_t length, int root)
-{
-    MPI_Request request;
-    if (size == 1)
-        return;
-    MPI_Ibcast(bytes, (int)length, MPI_BYTE, root, comm, &request);
-    finish(&request);
-}
-
-void world_broadcast(void *bytes, size_t length, int root)
-{
-    broadcast(world, bytes, length, root);
-}
-
 void team_broadcast(void *bytes, size_t length, int root)
 {
-    broadcast(team, bytes, length, root);
+    post_broadcast((circle){team_size, rank, NULL}, bytes, length, root);
 }
 
 void team_barrier(void)
 {
-    MPI_Request request;
-    MPI_Ibarrier(team, &request);
-    finish(&request);
-}
-
-static void take_largest(void *values, int count, MPI_Datatype type)
-{
-    MPI_Request request;
-    if (size == 1)
-        return;
-    MPI_Iallreduce(MPI_IN_PLACE, values, count, type, MPI_MAX, world, &request);
-    finish(&request);
+    post_largest((circle){team_size, rank, NULL}, &(double){0}, 1);
 }
 
 void world_merge(outcome *o)
 {
     enum { GRAVEST, REACHED_PORT, USED_HOST, STRANDED, DEVIATION, ANY_RIGHT, LOWEST, HIGHEST };
     const bool is_wrong = o->own_result == OWN_RESULT_WRONG;
-    int facts[] = {[GRAVEST] = (int)o->status * size + size - 1 - rank,
+    double facts[] = {[GRAVEST] = (int)o->status * size + size - 1 - rank,
                    [REACHED_PORT] = o->reached_port,
                    [USED_HOST] = o->used_host,
                    [STRANDED] = o->stranded,
@@ -214,21 +248,15 @@ void world_merge(outcome *o)
                    [LOWEST] = is_wrong ? -rank : -size,
                    [HIGHEST] = is_wrong ? rank : -1};
     o->rank = rank;
-    take_largest(facts, COUNT(facts), MPI_INT);
-    if (facts[GRAVEST] / size != STATUS_PASS)
-        world_broadcast(o, sizeof *o, size - 1 - facts[GRAVEST] % size);
+    post_largest(everyone(), facts, COUNT(facts));
+    if ((int)facts[GRAVEST] / size != STATUS_PASS)
+        world_broadcast(o, sizeof *o, size - 1 - (int)facts[GRAVEST] % size);
     o->reached_port = facts[REACHED_PORT];
     o->used_host = facts[USED_HOST];
     o->stranded = facts[STRANDED];
     o->deviation = facts[DEVIATION];
     if (facts[ANY_RIGHT] && -facts[LOWEST] == facts[HIGHEST])
-        add_to_shape(&o->shape, "one-rank", "only rank %d is wrong", facts[HIGHEST]);
-}
-
-double world_max(double value)
-{
-    take_largest(&value, 1, MPI_DOUBLE);
-    return value;
+        add_to_shape(&o->shape, "one-rank", "only rank %d is wrong", (int)facts[HIGHEST]);
 }
 
 #else
@@ -252,19 +280,14 @@ bool world_form_team(int ranks)
     return rank < ranks;
 }
 
-void world_broadcast(void *bytes, size_t length, int root)
+void world_exchange(int to, const void *sent, int from, void *received, size_t length)
 {
-    (void)bytes, (void)length, (void)root;
+    (void)to, (void)sent, (void)from, (void)received, (void)length;
 }
 
 void world_merge(outcome *o)
 {
     o->rank = rank;
-}
-
-double world_max(double value)
-{
-    return value;
 }
 
 #endif

@@ -24,10 +24,17 @@ void world_leave(void);
 int world_rank(void);
 int world_size(void);
 int world_local_rank(void);
+/* The name of a rank's host. Before world_join(), only this rank's is known. */
+const char *world_host(int rank);
+/* What MPI uses between this rank and the others, such as "ob1 over tcp and vader". "none" in a
+ * world of one, and "unknown" if MPI does not tell. Not collective. Valid until the next call. */
+const char *world_transport(void);
 
 /* Collective. Makes the first `ranks` ranks the team, and returns whether this rank is in it. */
 bool world_form_team(int ranks);
-/* Collective over the world, or over the team. */
+/* Collective over the world, or over the team. All calls below give the right bytes although a host
+ * flips bits in every message, and die if the damage is beyond repair. */
+void world_allgather(const void *mine, void *all, size_t length);
 void world_broadcast(void *bytes, size_t length, int root);
 void team_broadcast(void *bytes, size_t length, int root);
 void team_barrier(void);

@@ -1,0 +1,26 @@
+/* The suite's own messages between ranks. They cross the network that is under test, so each is
+ * checked and repaired at every hop. Only world.c and team.c use this. */
+#ifndef CONFORM_POST_H
+#define CONFORM_POST_H
+
+#include "world.h"
+
+/* The ranks that make a call together. */
+typedef struct circle {
+    int size, place;
+    const int *members; /* Their ranks in the world. Null: all of it. */
+} circle;
+
+void post_broadcast(circle c, void *bytes, size_t length, int root);
+void post_allgather(circle c, const void *mine, void *all, size_t length);
+/* Replaces each value with the largest that any rank has. No rank leaves before all have come. */
+void post_largest(circle c, double *values, int count);
+
+bool post_has_damage(void);
+/* A rank whose message has reached this one damaged since it was last given, or -1. */
+int post_take_damage(void);
+
+/* In world.c: sends and receives as many bytes, unchecked. A rank of -1 leaves that half out. */
+void world_exchange(int to, const void *sent, int from, void *received, size_t length);
+
+#endif
