@@ -14,6 +14,7 @@
 #include "runner/rank/python.h"
 #include "runner/rank/world.h"
 #include "runner/report/journal.h"
+#include "runner/report/report.h"
 #include "runner/stored/stored.h"
 
 static int list_cases(const selection *s)
@@ -72,6 +73,9 @@ int run_command(int argc, char **argv)
         return diff_main(o);
 
     check_python_options(o);
+    if (is_first_task() && !o->worker) /* Its launcher may be the wrong one, and MPI not start. */
+        discard_old_reports(o);
+    leave_outer_launch(o);
     const bool opens_port =
         o->worker || o->in_process || (started_by_launcher() && o->command != COMMAND_EXPORT);
     if (opens_port && is_python_port(o->port.name) && !load_from_python)

@@ -2,6 +2,7 @@
 
 #include "base/files.h"
 #include "base/util.h"
+#include "mpi_environment.h"
 #include "reaper.h"
 
 #include <errno.h>
@@ -69,7 +70,14 @@ static pid_t start_launcher(const run_options *o, const launch_request *request,
         *next++ = edition_names[o->selection.edition];
     }
     memcpy(next, o->argv + 2, (o->argc - 2) * sizeof *next);
-    const pid_t started = start_reaper(words, out, err);
+    const pid_t started = fork_reaper(out, err);
+    if (started == 0) {
+        allow_any_launch();
+        /* The benchmark measures one host. */
+        if (request->ranks != LAUNCHER_DECIDES && o->command != COMMAND_BENCH)
+            spread_over_hosts(script, request->ranks ? request->ranks : 1);
+        reap(words);
+    }
     free(script);
     free(words);
     return started;

@@ -1,7 +1,6 @@
 #include "reaper.h"
 
 #include "base/util.h"
-#include "mpi_environment.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -12,7 +11,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { CANNOT_RUN = 127 };
+#define NANOSECONDS_BETWEEN_LOOKS 100000000
+
+enum { CANNOT_RUN = 127, RUNNING = -1 };
 
 /* As a subreaper, the reaper inherits whatever its launch leaves behind. */
 static void end_orphans(void)
@@ -46,14 +47,46 @@ static _Noreturn void become_launcher(const char *const *words)
     prctl(PR_SET_PDEATHSIG, SIGTERM);
     signal(SIGTERM, SIG_DFL);
     sigprocmask(SIG_SETMASK, &none, NULL);
-    allow_any_launch();
     flush_everything();
     execvp(words[0], (char **)words);
     fail_to_run(words[0]);
 }
 
-static _Noreturn void reap(const char *const *words, const sigset_t *signals)
+static sigset_t awaited_signals(void)
 {
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGCHLD);
+    sigaddset(&signals, SIGTERM);
+    return signals;
+}
+
+/* Returns whether any child is left. Sets `how` when the launcher has ended. */
+static bool collect_children(pid_t launcher, int *how)
+{
+    pid_t child;
+    for (int status; (child = waitpid(-1, &status, WNOHANG)) > 0;)
+        if (child == launcher)
+            *how = status;
+    return child == 0;
+}
+
+/* The launcher may be a shell, which goes at once, while the srun that it started needs time to
+ * cancel its step. So the grace lasts until all have gone. */
+static void ask_to_end(pid_t launcher, int *how)
+{
+    const sigset_t signals = awaited_signals();
+    kill(-launcher, SIGTERM);
+    for (const double end = seconds_now() + GRACE_SECONDS;
+         collect_children(launcher, how) && seconds_now() < end;)
+        sigtimedwait(&signals, NULL, &(struct timespec){0, NANOSECONDS_BETWEEN_LOOKS});
+    if (*how == RUNNING && kill(-launcher, SIGKILL) == 0)
+        waitpid(launcher, how, 0);
+}
+
+void reap(const char *const *words)
+{
+    const sigset_t signals = awaited_signals();
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     const pid_t launcher = fork();
     if (launcher < 0)
@@ -62,39 +95,35 @@ static _Noreturn void reap(const char *const *words, const sigset_t *signals)
         become_launcher(words);
     setpgid(launcher, launcher);
 
-    int how;
-    for (bool told = false; waitpid(launcher, &how, WNOHANG) != launcher;) {
-        const int number =
-            sigtimedwait(signals, NULL, told ? &(struct timespec){GRACE_SECONDS, 0} : NULL);
-        if (told ? number < 0 && errno == EAGAIN : number == SIGTERM) {
-            kill(-launcher, told ? SIGKILL : SIGTERM);
-            told = true;
+    int how = RUNNING;
+    while (collect_children(launcher, &how) && how == RUNNING)
+        if (sigwaitinfo(&signals, NULL) == SIGTERM) {
+            ask_to_end(launcher, &how);
+            break;
         }
-    }
     end_orphans();
     exit_now(WIFEXITED(how) ? WEXITSTATUS(how) : 128 + WTERMSIG(how));
 }
 
-pid_t start_reaper(const char *const *words, int out, int err)
+pid_t fork_reaper(int out, int err)
 {
-    sigset_t signals, before;
-    sigemptyset(&signals);
-    sigaddset(&signals, SIGCHLD);
-    sigaddset(&signals, SIGTERM);
+    const sigset_t signals = awaited_signals();
+    sigset_t before;
     sigprocmask(SIG_BLOCK, &signals, &before);
     fflush(NULL);
     const pid_t runner = getpid(), reaper = fork();
-    if (reaper == 0) {
-        before_dying = NULL;
-        setpgid(0, 0);
-        prctl(PR_SET_PDEATHSIG, SIGTERM);
-        if (getppid() != runner)
-            exit_now(CANNOT_RUN);
-        dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
-        dup2(out, STDOUT_FILENO);
-        dup2(err, STDERR_FILENO);
-        reap(words, &signals);
+    if (reaper != 0) {
+        sigprocmask(SIG_SETMASK, &before, NULL);
+        return reaper;
     }
-    sigprocmask(SIG_SETMASK, &before, NULL);
-    return reaper;
+    before_dying = NULL;
+    last_words = NULL;
+    setpgid(0, 0);
+    prctl(PR_SET_PDEATHSIG, SIGTERM);
+    if (getppid() != runner)
+        exit_now(CANNOT_RUN);
+    dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
+    dup2(out, STDOUT_FILENO);
+    dup2(err, STDERR_FILENO);
+    return 0;
 }

@@ -8,9 +8,11 @@
 /* The time that a launcher gets to tidy up, before each sterner signal. */
 #define GRACE_SECONDS 2
 
-/* Starts a reaper, which runs `words` with the given standard output and error. It ends them on
- * SIGTERM or when this process ends, and exits with their status as a shell would give it.
- * Returns -1 and sets errno if it cannot start. */
-pid_t start_reaper(const char *const *words, int out, int err);
+/* Forks a reaper, with the given standard output and error. Returns its pid, 0 in the reaper, or -1
+ * with errno set. */
+pid_t fork_reaper(int out, int err);
+/* In the reaper: runs `words`, and ends them on SIGTERM or when the runner ends. Exits with their
+ * status as a shell would give it. */
+_Noreturn void reap(const char *const *words);
 
 #endif

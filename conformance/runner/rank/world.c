@@ -159,6 +159,7 @@ void world_join(bool watched, bool threaded)
     MPI_Comm_dup(MPI_COMM_WORLD, &world);
     MPI_Comm_rank(world, &rank);
     MPI_Comm_size(world, &size);
+    check_world_size(size);
     MPI_Comm_split_type(world, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &host);
     MPI_Comm_rank(host, &local_rank);
     MPI_Comm_free(&host);
@@ -269,6 +270,7 @@ const char *mpi_version(void)
 void world_join(bool watched, bool threaded)
 {
     (void)watched, (void)threaded;
+    check_world_size(size);
 }
 
 void world_leave(void)

@@ -94,6 +94,17 @@ static void write_as_unfinished(const results *r)
         write_html(r, &s, paths->html);
 }
 
+void discard_old_reports(const run_options *o)
+{
+    if (!port_is_present(o->port.name) || journal_is_resumed(o))
+        return;
+    check_report_paths(o);
+    const char *const reports[] = {o->reports.json, o->reports.junit, o->reports.html};
+    for (int i = 0; i < COUNT(reports); i++)
+        if (is_file(reports[i]))
+            journal_cut(&(journal){.path = reports[i]}, 0);
+}
+
 void report_prepare(report *r, const run_options *o, const catalogue *cases)
 {
     *r = (report){.results = {.options = o,

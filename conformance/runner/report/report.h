@@ -44,6 +44,8 @@ void report_output(const char *line);
 /* Dies unless `path` is null, or could be written without harm to one of the run's inputs. */
 void check_report_path(const run_options *o, const char *path);
 void check_report_paths(const run_options *o);
+/* Empties the files of an earlier run, unless this one resumes it or its port's name is wrong. */
+void discard_old_reports(const run_options *o);
 /* A case without a name stands for all. The caller frees the text. */
 char *repeat_command(const run_options *o, const test_case *c);
 /* Likewise for the run's cases from `first` to `last`. Without `first`, they start where the run's
