@@ -1,1 +1,22 @@
 # Hosts that are made of namespaces, and faults to plant in them.
+EXTRA_DIST += tests/cluster/hosts tests/cluster/on
+
+check_PROGRAMS += tests/cluster/pmpi-faults.so
+tests_cluster_pmpi_faults_so_SOURCES = \
+	tests/cluster/pmpi-faults.c \
+	tests/cluster/pmpi-calls.c \
+	tests/cluster/pmpi-effects.c \
+	tests/cluster/pmpi-faults.h \
+	tests/cluster/pmpi-requests.c \
+	tests/cluster/random.h
+tests_cluster_pmpi_faults_so_CFLAGS = $(BASE_CFLAGS)
+tests_cluster_pmpi_faults_so_LDFLAGS = $(SHARED_FLAGS)
+tests_cluster_pmpi_faults_so_LDADD = $(MPI_LIBS) -lpthread
+
+# Launchers and shells load these too, so they must not bring a sanitizer with them.
+tests/cluster/%.so: override CFLAGS := $(filter-out -fsanitize=%,$(CFLAGS))
+
+check_PROGRAMS += tests/cluster/traffic
+tests_cluster_traffic_SOURCES = tests/cluster/traffic.c
+tests_cluster_traffic_CFLAGS = $(BASE_CFLAGS)
+tests_cluster_traffic_LDADD = $(MPI_LIBS)
