@@ -150,7 +150,7 @@ static void assert_has(const char *file, const char *part)
 Test(soak_reports, a_healthy_cluster_is_one_colour)
 {
     cr_assert_eq(report_on(cluster(4)), 0);
-    assert_has("s.txt", "duration 2 min 30 s, of 2 h 0 min planned\n");
+    assert_has("s.txt", "duration 2 min 30 s, of 2 h planned\n");
     assert_has("s.txt", "1.50 GiB in 12 rounds, 2000 messages of up to 16 MiB\n");
     assert_has("s.txt", "allreduce 1 MiB 9 250 4.19 7.34 1 n1 0\n");
     assert_has("s.txt", "\n n2 10.7 88.0 10.2 10.5\n");
@@ -222,6 +222,8 @@ Test(soak_reports, one_link_among_many_is_seen)
     assert_has("s.txt", "\n 0.500 n77 n130 90.0 n130 n77\n");
     assert_count("class=\"c4\" title=\"n77 to n130: 0.500 GB/s\"", 2);
     assert_count("<td class=\"c[1-5]", 4);
+    assert_count("suspect><span>with n130<", 6);
+    assert_count("class=suspect><span>n129", 0);
     assert_count("1 of 16 links not tested", 3);
 }
 
@@ -233,8 +235,10 @@ Test(soak_reports, many_faults_leave_the_text_short)
         accuse(records, host, 0, "corrupt");
     }
     update(summary_of(records), "{'suspect_count':2000}");
+    json_object_set_new(json_array_get(records, 0), "repeat", json_sprintf("%9000s", "mpirun"));
     report_on(records);
     cr_assert_lt(atoi(shell("wc -l <s.txt").output), 100);
+    assert_has("s.txt", "repeat the command is long");
     assert_has("s.txt", "and 53 more\n");
     assert_has("s.txt", "2000 suspects\n");
     assert_has("s.html", "Suspect 59, host n59: corrupt");

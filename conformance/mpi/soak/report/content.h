@@ -11,7 +11,7 @@
 /* ---- facts.c: words and labelled lines ---- */
 
 typedef struct phrase {
-    char text[96];
+    char text[160];
 } phrase;
 
 /* With three digits, or "-" for NaN. */

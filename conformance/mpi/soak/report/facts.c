@@ -49,9 +49,12 @@ static phrase time_words(double seconds)
 {
     if (!(seconds >= 120))
         return phrase_of("%g s", round(seconds * 10) / 10);
-    const double whole = round(seconds), minutes = floor(whole / 60);
-    return minutes < 60 ? phrase_of("%g min %g s", minutes, fmod(whole, 60))
-                        : phrase_of("%g h %g min", floor(minutes / 60), fmod(minutes, 60));
+    const bool is_long = round(seconds) >= 3600;
+    const double parts = round(is_long ? seconds / 60 : seconds), rest = fmod(parts, 60);
+    phrase p = phrase_of("%g %s", floor(parts / 60), is_long ? "h" : "min");
+    if (rest > 0)
+        append(p.text, sizeof p.text, " %g %s", rest, is_long ? "min" : "s");
+    return p;
 }
 
 json_int_t suspect_count(const soak_view *v)
@@ -62,9 +65,11 @@ json_int_t suspect_count(const soak_view *v)
 
 phrase soak_totals(const soak_view *v)
 {
-    return phrase_of("%s, %lld of %s tested, %s, %s", counted(v->count, "host").text,
-                     member_integer(v->summary, "pairs_tested"),
-                     counted(member_integer(v->summary, "pairs"), "pair").text,
+    const json_int_t pairs = member_integer(v->summary, "pairs");
+    const phrase tested = phrase_of("%lld of %s", member_integer(v->summary, "pairs_tested"),
+                                    counted(pairs, "pair").text);
+    return phrase_of("%s, %s tested, %s, %s", counted(v->count, "host").text,
+                     pairs ? tested.text : "no network",
                      counted(member_integer(v->summary, "errors"), "error").text,
                      counted(suspect_count(v), "suspect").text);
 }

@@ -102,16 +102,22 @@ static void put_cell(FILE *file, const soak_view *v, measure m, const axis *a, c
         fputs(is_measured ? value_words(m, c.worst.value).text : "?", file);
 }
 
+/* A block with a suspect goes by that host's name, so that no healthy host is marked. */
 static void put_label(FILE *file, const soak_view *v, const axis *a, int first, bool is_row)
 {
-    bool has_suspect = false;
-    for (int i = first; i < block_end(a, first); i++)
-        has_suspect |= v->hosts[a->hosts[i]].is_suspect;
-    const viewed_host *host = &v->hosts[a->hosts[first]];
-    const viewed_host *last = &v->hosts[a->hosts[block_end(a, first) - 1]];
-    markup(file, "<th@><span>@", has_suspect ? " class=suspect" : "", host->label);
-    if (is_row && last != host)
-        markup(file, " &ndash; @", last->label);
+    const int last = block_end(a, first) - 1;
+    int named = first, suspects = 0;
+    for (int i = last; i >= first; i--)
+        if (v->hosts[a->hosts[i]].is_suspect) {
+            named = i;
+            suspects++;
+        }
+    markup(file, "<th@><span>@@", suspects ? " class=suspect" : "",
+           suspects && last > first ? "with " : "", v->hosts[a->hosts[named]].label);
+    if (suspects > 1)
+        fprintf(file, " +%d", suspects - 1);
+    if (!suspects && is_row && last > first)
+        markup(file, " &ndash; @", v->hosts[a->hosts[last]].label);
     fputs("</span>", file);
 }
 

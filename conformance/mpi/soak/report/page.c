@@ -102,7 +102,7 @@ static void put_tables(FILE *file, const soak_view *v)
     if (v->count >= HOSTS_RANKED) {
         put_table(file, spread_table(v), NULL);
         put_table(file, slowest_host_table(v, SLOWEST_SHOWN),
-                  "Every cluster has its slowest hosts and links. Only the suspects are at fault.");
+                  "Even a healthy cluster has its slowest hosts and links.");
         put_table(file, slowest_link_table(v, SLOWEST_SHOWN), NULL);
     }
     put_table(file, collective_table(v),

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #define MATRIX_HOSTS 8
+#define LONGEST_COMMAND 800
 #define SLOWEST_SHOWN 3
 #define ERRORS_SHOWN 6
 #define FIRST_ERRORS_SHOWN 2
@@ -16,7 +17,8 @@
 static void put_fact(FILE *file, const char *label, const char *text)
 {
     fprintf(file, "  %-11s", label);
-    print_text(file, text);
+    const bool is_too_long = strcmp(label, "repeat") == 0 && strlen(text) > LONGEST_COMMAND;
+    print_text(file, is_too_long ? "the command is long; --html FILE and --json FILE have it" : text);
     putc('\n', file);
 }
 
