@@ -1,5 +1,5 @@
 # Hosts that are made of namespaces, and faults to plant in them.
-EXTRA_DIST += tests/cluster/hosts tests/cluster/on
+EXTRA_DIST += tests/cluster/check-faults tests/cluster/fault tests/cluster/hosts tests/cluster/on
 
 check_PROGRAMS += tests/cluster/pmpi-faults.so
 tests_cluster_pmpi_faults_so_SOURCES = \
@@ -8,10 +8,16 @@ tests_cluster_pmpi_faults_so_SOURCES = \
 	tests/cluster/pmpi-effects.c \
 	tests/cluster/pmpi-faults.h \
 	tests/cluster/pmpi-requests.c \
-	tests/cluster/random.h
+	tests/cluster/random.h \
+	tests/cluster/wire-faults.c
 tests_cluster_pmpi_faults_so_CFLAGS = $(BASE_CFLAGS)
 tests_cluster_pmpi_faults_so_LDFLAGS = $(SHARED_FLAGS)
 tests_cluster_pmpi_faults_so_LDADD = $(MPI_LIBS) -lpthread
+
+check_PROGRAMS += tests/cluster/wire-faults.so
+tests_cluster_wire_faults_so_SOURCES = tests/cluster/random.h tests/cluster/wire-faults.c
+tests_cluster_wire_faults_so_CFLAGS = $(BASE_CFLAGS)
+tests_cluster_wire_faults_so_LDFLAGS = $(SHARED_FLAGS)
 
 # Launchers and shells load these too, so they must not bring a sanitizer with them.
 tests/cluster/%.so: override CFLAGS := $(filter-out -fsanitize=%,$(CFLAGS))
@@ -20,3 +26,6 @@ check_PROGRAMS += tests/cluster/traffic
 tests_cluster_traffic_SOURCES = tests/cluster/traffic.c
 tests_cluster_traffic_CFLAGS = $(BASE_CFLAGS)
 tests_cluster_traffic_LDADD = $(MPI_LIBS)
+
+check-faults: tests/cluster/pmpi-faults.so tests/cluster/wire-faults.so tests/cluster/traffic
+	MPIEXEC='$(MPIEXEC)' $(srcdir)/tests/cluster/hosts 3 $(srcdir)/tests/cluster/check-faults

@@ -66,7 +66,7 @@ static int pretended_host(void)
     static const char *const ranks[] = {"OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK",
                                         "SLURM_PROCID"};
     const char *size = getenv("PRETEND_HOSTS");
-    for (int i = 0; size && !starting && i < LENGTH(ranks); i++) {
+    for (int i = 0; size && *size && !starting && i < LENGTH(ranks); i++) {
         const char *rank = getenv(ranks[i]);
         if (rank)
             return (int)number(rank, 0) / (int)number(size, 1) + 1;

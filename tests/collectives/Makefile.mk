@@ -27,11 +27,11 @@ tests_collectives_comm_test_LDFLAGS = \
 	-Wl,--wrap=malloc,--wrap=calloc,--wrap=aligned_alloc,--wrap=free,--wrap=tensor_checksum
 tests_collectives_comm_test_LDADD = $(TENSOR_LIBS) $(MPI_LIBS)
 
-EXTRA_DIST += tests/collectives/check-hosts tests/collectives/two-hosts
+EXTRA_DIST += tests/collectives/check-hosts
 
 # HOSTS_ARGS replaces the patterns and options that the suite is given.
 check-hosts: all-am tests/collectives/comm-test
-	MPIEXEC='$(MPIEXEC)' $(srcdir)/tests/collectives/two-hosts inside \
+	MPIEXEC='$(MPIEXEC)' $(srcdir)/tests/cluster/hosts 2 \
 		$(srcdir)/tests/collectives/check-hosts $(HOSTS_ARGS)
 
 STRESS_RANKS = 2 3
