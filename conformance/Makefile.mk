@@ -39,6 +39,7 @@ include conformance/reference/Makefile.mk
 include conformance/runner/Makefile.mk
 include conformance/kernels/Makefile.mk
 include conformance/mpi/Makefile.mk
+include conformance/mpi/soak/Makefile.mk
 include conformance/mpi/soak/report/Makefile.mk
 include conformance/probe/Makefile.mk
 include conformance/runner/export/Makefile.mk

@@ -2,6 +2,8 @@
 #include "commands.h"
 
 #include "bench/bench.h"
+#include "mpi/soak/report/soak_report.h"
+#include "mpi/soak/soak.h"
 #include "probe/probe.h"
 #include "reference/faults.h"
 #include "runner/cases/catalogue.h"
@@ -48,6 +50,8 @@ static int run_on_port(run_options *o)
         return probe_main(o);
     if (o->command == COMMAND_EXPORT)
         return export_main(o);
+    if (o->command == COMMAND_SOAK)
+        return soak_main(o);
     if (o->worker)
         return work_share(o);
     return started_by_launcher() || o->in_process ? work_in_world(o) : drive_run(o);
@@ -68,7 +72,7 @@ int run_command(int argc, char **argv)
     if (o->command == COMMAND_LIST)
         return list_cases(&o->selection);
     if (o->command == COMMAND_REPORT)
-        return report_main(o);
+        return is_soak_file(*o->selection.patterns.words) ? soak_render_stored(o) : report_main(o);
     if (o->command == COMMAND_DIFF)
         return diff_main(o);
 

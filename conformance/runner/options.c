@@ -12,8 +12,8 @@
 const char *const tier_names[TIER_COUNT] = {"smoke", "standard", "full"};
 
 static const char *const command_names[] = {"list",   "run",    "bench", "probe",
-                                            "export", "report", "diff"};
-#define COMMANDS "list, run, probe, export, report, diff or bench"
+                                            "export", "report", "diff", "soak"};
+#define COMMANDS "list, run, soak, probe, export, report, diff or bench"
 
 enum {
     LIST = 1 << COMMAND_LIST,
@@ -22,9 +22,10 @@ enum {
     PROBE = 1 << COMMAND_PROBE,
     EXPORT = 1 << COMMAND_EXPORT,
     REPORT = 1 << COMMAND_REPORT,
+    SOAK = 1 << COMMAND_SOAK,
     SELECTING = LIST | RUN | EXPORT,
     JUDGING = RUN | EXPORT,
-    ON_A_PORT = RUN | PROBE | EXPORT
+    ON_A_PORT = RUN | PROBE | EXPORT | SOAK
 };
 
 typedef struct flag {
@@ -160,6 +161,29 @@ static void set_seconds(run_options *o, const flag *f, char *value)
         die("--%s: \"%s\" is not a number of seconds above 0, up to 1000000", f->name, value);
 }
 
+static void set_duration(run_options *o, const flag *f, char *value)
+{
+    static const char *const units[] = {"", "s", "m", "min", "h"};
+    static const double seconds[] = {1, 1, 60, 60, 3600};
+    char *end;
+    const double number = strtod(value, &end);
+    const int unit = find_word(end + strspn(end, " "), units, COUNT(units));
+    o->duration = unit < 0 ? 0 : number * seconds[unit];
+    if (!(o->duration > 0 && o->duration <= 1000 * 3600))
+        die("--%s: \"%s\" is not a time above 0 and up to 1000h, such as 90s, 10m or 2h", f->name,
+            value);
+}
+
+static void set_min_bandwidth(run_options *o, const flag *f, char *value)
+{
+    char *end;
+    o->min_bandwidth = strtod(value, &end);
+    end += strspn(end, " ");
+    if ((*end && strcmp(end, "GB/s") != 0) || !(o->min_bandwidth > 0 && o->min_bandwidth <= 1e6))
+        die("--%s: \"%s\" is not a number of GB/s above 0, such as 12.5 for 100 Gbit/s", f->name,
+            value);
+}
+
 static void add_port_option(run_options *o, const flag *f, char *value)
 {
     const char *sign = strchr(value, '=');
@@ -175,7 +199,7 @@ static const flag flags[] = {
     {"tier", "TIER", SELECTING, set_tier, 0, "smoke, standard (the default) or full"},
     {"edition", "RELEASE", SELECTING, set_edition, 0,
      "the cases and rules of that release, such as 1.0"},
-    {"ranks", "1,2,5", SELECTING | PROBE | BENCH, add_ranks, 0,
+    {"ranks", "1,2,5", SELECTING | PROBE | BENCH | SOAK, add_ranks, 0,
      "rank counts, in place of the tier's"},
     {"cases", "FILE", SELECTING, set_text, MEMBER(selection.cases),
      "your own cases, not the built-in ones"},
@@ -183,7 +207,7 @@ static const flag flags[] = {
     {"seed", "S", SELECTING, set_seed, 0, "for --random (default: 0)"},
     {"shard", "I/N", SELECTING, set_shard, 0, "part I of N, counting from 1"},
     {"shuffle", "SEED", SELECTING, set_shuffle, 0, "another order within each rank count"},
-    {"max-bytes", "N", SELECTING, set_max_bytes, 0,
+    {"max-bytes", "N", SELECTING | SOAK, set_max_bytes, 0,
      "leave out cases with a larger tensor; K, M or G may follow"},
     {"exclude", "PATTERN", SELECTING, add_word, MEMBER(selection.excluded),
      "leave out these cases"},
@@ -206,7 +230,7 @@ static const flag flags[] = {
     {"exact", NULL, JUDGING, set_true, MEMBER(exact), "demand the reference order's bits"},
     {"expect", "FILE", RUN, set_text, MEMBER(expect), "known failures, by pattern or by diagnosis"},
     {"require", "PATTERN", RUN, add_word, MEMBER(required), "these may not be unsupported"},
-    {"timeout", "SECONDS", ON_A_PORT, set_seconds, MEMBER(timeout), "for each case (default: 60)"},
+    {"timeout", "SECONDS", ON_A_PORT, set_seconds, MEMBER(timeout), "for each case (default: 60); soak: of silence (default: 15)"},
     {"repeat", "N", RUN, set_count, MEMBER(repeat), "run each case N times"},
     {"fail-fast", NULL, RUN, set_true, MEMBER(fail_fast), "stop at the first failure"},
     {"rerun-for", "SECONDS", RUN, set_seconds, MEMBER(rerun_for),
@@ -216,9 +240,11 @@ static const flag flags[] = {
     {"in-process", NULL, RUN, set_true, MEMBER(in_process),
      "for a debugger: start no other process"},
     {"resume", NULL, RUN, set_true, MEMBER(resume), "continue the run in the --json file"},
-    {"json", "FILE", RUN | REPORT | BENCH, set_text, MEMBER(reports.json), "write JSON Lines"},
+    {"json", "FILE", RUN | REPORT | BENCH | SOAK, set_text, MEMBER(reports.json), "write JSON Lines"},
     {"junit", "FILE", RUN | REPORT, set_text, MEMBER(reports.junit), "write JUnit XML"},
-    {"html", "FILE", RUN | REPORT, set_text, MEMBER(reports.html), "write one HTML page"},
+    {"html", "FILE", RUN | REPORT | SOAK, set_text, MEMBER(reports.html), "write one HTML page"},
+    {"duration", "TIME", SOAK, set_duration, 0, "soak: such as 90s, 10m or 2h (default: 1m)"},
+    {"min-bandwidth", "GB/S", SOAK, set_min_bandwidth, 0, "soak: name each link that is slower"},
     {"to", "DIRECTORY", EXPORT, set_text, MEMBER(to), "export: where the files go"},
     {"vs", "NAME", BENCH, set_text, MEMBER(vs), "the peer: onednn, cudnn or mpi"},
     {"batch", "N", BENCH, set_count, MEMBER(batch), "the batch size of the pooling rows"},
@@ -230,6 +256,7 @@ static _Noreturn void show_help(void)
 {
     puts("usage: tensor-conform list   [PATTERN...] [OPTION...]  print case names\n"
          "       tensor-conform run    [PATTERN...] [OPTION...]  run cases and judge them\n"
+         "       tensor-conform soak   [OPTION...]               name a cluster's bad hosts and links\n"
          "       tensor-conform probe  [OPTION...]               print a port's conventions\n"
          "       tensor-conform export PATTERN... --to DIRECTORY write case files and scripts\n"
          "       tensor-conform report FILE.jsonl... [OPTION...] merge and render stored runs\n"
@@ -297,8 +324,8 @@ static void parse_command(run_options *o, int argc, char **argv)
     if (o->resume && !o->reports.json)
         die("--resume needs --json FILE, the run to continue");
     const int words = o->selection.patterns.count;
-    if (o->command == COMMAND_PROBE && words)
-        die("probe takes no pattern, and was given \"%s\"", *o->selection.patterns.words);
+    if ((o->command == COMMAND_PROBE || o->command == COMMAND_SOAK) && words)
+        die("%s takes no pattern, and was given \"%s\"", argv[1], *o->selection.patterns.words);
     if (o->command == COMMAND_EXPORT && (!words || !o->to))
         die("export needs a pattern, such as a case's name, and --to DIRECTORY");
     if (o->command == COMMAND_REPORT && !words)
@@ -307,13 +334,29 @@ static void parse_command(run_options *o, int argc, char **argv)
         die("diff needs two files that --json has written: the old run, and the new one");
 }
 
+static void check_soak(const run_options *o)
+{
+    const selection *s = &o->selection;
+    if (s->rank_count > 1 || (s->rank_count && *s->ranks < 2))
+        die("--ranks: soak takes one rank count, of at least 2");
+    if (s->max_bytes && s->max_bytes < 1024)
+        die("--max-bytes: soak needs at least 1K");
+    if (o->timeout > 0 && o->timeout < 1)
+        die("--timeout: soak needs at least 1 second, or it would name healthy hosts");
+}
+
 run_options parse_options(int argc, char **argv)
 {
     run_options o = {
         .selection = {.edition = NEWEST_EDITION, .tier = TIER_STANDARD, .shard = 1, .shards = 1},
-        .port = {.name = "cpu", .device = -1},
-        .timeout = DEFAULT_TIMEOUT,
+        .port = {.device = -1},
+        .duration = DEFAULT_DURATION,
         .repeat = 1};
     parse_command(&o, argc, argv);
+    const bool soaks = o.command == COMMAND_SOAK;
+    if (soaks)
+        check_soak(&o);
+    o.port.name = o.port.name ? o.port.name : soaks ? "mpi" : "cpu";
+    o.timeout = o.timeout > 0 ? o.timeout : soaks ? DEFAULT_SILENCE : DEFAULT_TIMEOUT;
     return o;
 }

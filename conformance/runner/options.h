@@ -10,6 +10,9 @@
 #define MAX_RANKS 65536
 #define MAX_RANDOM 1000000
 #define DEFAULT_TIMEOUT 60
+/* Of a soak, in seconds. */
+#define DEFAULT_DURATION 60
+#define DEFAULT_SILENCE 15
 
 typedef enum command_kind {
     COMMAND_LIST,
@@ -18,7 +21,8 @@ typedef enum command_kind {
     COMMAND_PROBE,
     COMMAND_EXPORT,
     COMMAND_REPORT,
-    COMMAND_DIFF
+    COMMAND_DIFF,
+    COMMAND_SOAK
 } command_kind;
 
 /* Each tier holds the ones before it. */
@@ -93,6 +97,10 @@ typedef struct run_options {
     pattern_list required;
 
     const char *to; /* The directory that `export` writes to. */
+
+    /* The soak */
+    double duration;      /* In seconds. */
+    double min_bandwidth; /* In GB/s, or 0. */
 
     /* The benchmark */
     const char *vs;

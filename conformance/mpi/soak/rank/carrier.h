@@ -1,0 +1,39 @@
+/* What carries a soak's data: the MPI library itself, or a port behind libtensor. */
+#ifndef CONFORM_SOAK_CARRIER_H
+#define CONFORM_SOAK_CARRIER_H
+
+#include "payload.h"
+
+#include <mpi.h>
+
+/* Some ranks, and their buffers on the host. */
+typedef struct group {
+    MPI_Comm mpi;
+    int rank, ranks;
+    void *input, *output;
+    void *own; /* The carrier's. */
+} group;
+
+/* Only `perform` is timed. The other entries may be null. */
+typedef struct carrier {
+    tensor_status (*open)(group *g);
+    void (*close)(group *g);
+    tensor_status (*load)(const group *g, const soak_call *c);
+    tensor_status (*perform)(const group *g, const soak_call *c);
+    tensor_status (*fetch)(const group *g, const soak_call *c);
+    const char *(*last_error)(void);
+} carrier;
+
+extern const carrier direct_carrier, library_carrier;
+
+/* ---- direct.c ---- */
+
+void line_up(const group *g);
+
+/* ---- library.c ---- */
+
+/* Takes room on the port's device for calls of up to so many bytes. Dies if there is none. */
+void library_begin(int64_t bytes);
+void library_end(void);
+
+#endif

@@ -1,0 +1,73 @@
+/* MPI's own calls. The port `mpi` would make them too, but libtensor would add messages of its own,
+ * whose damage no receiver could place. */
+#include "board.h"
+#include "carrier.h"
+
+#include "base/util.h"
+
+static char error_text[MPI_MAX_ERROR_STRING];
+
+static const char *last_error(void)
+{
+    return error_text;
+}
+
+static int finish(MPI_Request *request)
+{
+    const double since = seconds_now();
+    int done = 0, error;
+    while ((error = MPI_Test(request, &done, MPI_STATUS_IGNORE)) == MPI_SUCCESS && !done)
+        wait_a_little(since);
+    return error;
+}
+
+void line_up(const group *g)
+{
+    MPI_Request request;
+    if (MPI_Ibarrier(g->mpi, &request) == MPI_SUCCESS)
+        finish(&request);
+}
+
+#define CALL(blocking_form, other_form, ...)                                                       \
+    (c->blocking ? blocking_form(__VA_ARGS__, g->mpi) : other_form(__VA_ARGS__, g->mpi, request))
+
+static int start(const group *g, const soak_call *c, MPI_Request *request)
+{
+    MPI_Datatype type = c->dtype == TENSOR_U8    ? MPI_BYTE
+                        : c->dtype == TENSOR_F32 ? MPI_FLOAT
+                        : c->dtype == TENSOR_F64 ? MPI_DOUBLE
+                                                 : MPI_INT;
+    const int n = (int)c->block, other = 1 - c->rank;
+    void *in = g->input, *out = g->output;
+    switch (c->op) {
+    case OP_ALLREDUCE: return CALL(MPI_Allreduce, MPI_Iallreduce, in, out, n, type, MPI_SUM);
+    case OP_REDUCE_SCATTER:
+        return CALL(MPI_Reduce_scatter_block, MPI_Ireduce_scatter_block, in, out, n, type, MPI_SUM);
+    case OP_ALLTOALL: return CALL(MPI_Alltoall, MPI_Ialltoall, in, n, type, out, n, type);
+    case OP_ALLGATHER: return CALL(MPI_Allgather, MPI_Iallgather, in, n, type, out, n, type);
+    case OP_BROADCAST:
+        return CALL(MPI_Bcast, MPI_Ibcast, c->rank == c->root ? in : out, n, type, c->root);
+    case OP_LOCAL_SUM: return MPI_Reduce_local(in, out, n, type, MPI_SUM);
+    default:
+        if (c->rank == c->root)
+            return CALL(MPI_Send, MPI_Isend, in, n, type, other, 0);
+        return c->blocking ? MPI_Recv(out, n, type, other, 0, g->mpi, MPI_STATUS_IGNORE)
+                           : MPI_Irecv(out, n, type, other, 0, g->mpi, request);
+    }
+}
+
+static tensor_status perform(const group *g, const soak_call *c)
+{
+    MPI_Request request = MPI_REQUEST_NULL;
+    board->is_blocked = c->blocking;
+    int error = start(g, c, &request), length;
+    board->is_blocked = false;
+    if (error == MPI_SUCCESS && request != MPI_REQUEST_NULL)
+        error = finish(&request);
+    if (error == MPI_SUCCESS)
+        return TENSOR_OK;
+    MPI_Error_string(error, error_text, &length);
+    return TENSOR_ERR_COMM;
+}
+
+const carrier direct_carrier = {.perform = perform, .last_error = last_error};

@@ -1,0 +1,317 @@
+#include "rounds.h"
+
+#include "base/hash.h"
+#include "board.h"
+#include "carrier.h"
+#include "runner/rank/port_under_test.h"
+#include "runner/rank/world.h"
+
+#include <math.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+/* What a meeting has. Rare faults show in many small messages, and speed in a few large ones. */
+#define BURSTS 32
+#define SENDS_IN_BURST 32
+#define PAIR_COLLECTIVES 120
+#define PINGS 16
+#define TIMED_SENDS 2
+#define SMALL_BYTES 16384
+/* A blocking call may spin, which is slow on a crowded host, so only one send in so many
+ * blocks, and four collectives. */
+#define CALLS_PER_BLOCKING 64
+
+#define REPEATS_OF_SMALL 4
+/* In a world of up to so many ranks, a pair keeps its communicator. */
+#define KEPT_PAIRS 16
+
+static const carrier *way;
+static const roster *everyone;
+static group world, kept[KEPT_PAIRS];
+static uint64_t draws; /* The ranks of a group draw the same numbers. */
+
+/* ---- One call ---- */
+
+static void note_failure(const char *what)
+{
+    damage *d = &board->result.received;
+    d->failed_calls++;
+    if (!*d->first)
+        snprintf(d->first, sizeof d->first, "%s failed: %.120s", what, way->last_error());
+}
+
+static void note_origin(const group *g, int origin)
+{
+    int *known = &board->result.origin;
+    const int host = origin == NOBODY ? SEVERAL_HOSTS : everyone->host_of[origin];
+    if (g == &world)
+        *known = *known == NOBODY || *known == host ? host : SEVERAL_HOSTS;
+}
+
+static void check_output(const group *g, const soak_call *c)
+{
+    result *r = &board->result;
+    const bool is_local = c->op == OP_LOCAL_SUM;
+    damage *d = is_local ? &r->local : &r->received;
+    const int64_t count = output_count(c), bytes = count * (int64_t)tensor_dtype_size(c->dtype);
+    bool is_wrong = false;
+    for (int block = 0; block < count / c->block; block++)
+        if (check_block(c, g->output, block, d)) {
+            is_wrong = true;
+            note_origin(g, origin_of(c, block));
+        }
+    *(is_sum(c->op) ? &d->sums : &d->moves) += is_wrong;
+    if (is_local || !count)
+        return;
+    r->messages++;
+    r->sums += is_sum(c->op);
+    r->bytes += bytes;
+    r->largest = larger(r->largest, bytes);
+}
+
+static soak_call draw_call(const group *g, operation op, int64_t bytes, int root)
+{
+    static const tensor_dtype summed[] = {TENSOR_F32, TENSOR_F64, TENSOR_I32};
+    soak_call c = {.op = op, .rank = g->rank, .ranks = g->ranks, .root = root, .block = 1};
+    c.dtype = is_sum(op) ? ONE_OF(&draws, summed) : TENSOR_U8;
+    c.blocking = pick(&draws, CALLS_PER_BLOCKING) < (op == OP_SEND ? 1 : 4);
+    c.seed = draws;
+    const int64_t blocks = larger(input_count(&c), output_count(&c));
+    c.block = fitted_bytes(op, bytes, g->ranks) / blocks / (int64_t)tensor_dtype_size(c.dtype);
+    return c;
+}
+
+typedef enum timing {
+    UNTIMED,
+    UNTIL_RETURN,
+    UNTIL_ARRIVAL /* A send may return long before its data is there. */
+} timing;
+
+/* Returns its seconds, or infinity if it failed or is unsupported. */
+static double make_call(const group *g, soak_call c, timing t)
+{
+    fill_input(&c, g->input);
+    tensor_status s = way->load ? way->load(g, &c) : TENSOR_OK;
+    if (t != UNTIMED)
+        line_up(g);
+    const double start = seconds_now();
+    s = s ? s : way->perform(g, &c);
+    if (t == UNTIL_ARRIVAL)
+        line_up(g);
+    const double seconds = seconds_now() - start;
+    s = s || !way->fetch ? s : way->fetch(g, &c);
+    if (s == TENSOR_OK)
+        check_output(g, &c);
+    else if (s != TENSOR_ERR_UNSUPPORTED)
+        note_failure(operation_names[c.op]);
+    board->calls++;
+    board->pulse++;
+    return s ? INFINITY : seconds;
+}
+
+/* Each octave is as likely as any other. */
+static int64_t draw_bytes(int64_t least, int64_t most)
+{
+    const double fraction = pick(&draws, 1 << 30) / (double)(1 << 30);
+    return smaller(most, (int64_t)((double)least * pow((double)(most + 1) / least, fraction)));
+}
+
+/* ---- Groups ---- */
+
+static bool open_group(group *g)
+{
+    if (!way->open || g->own)
+        return true;
+    board->is_blocked = true;
+    if (way->open(g))
+        note_failure("making a communicator");
+    board->is_blocked = false;
+    return g->own;
+}
+
+static void close_group(group *g)
+{
+    if (g->own)
+        way->close(g);
+    if (g->ranks)
+        MPI_Comm_free(&g->mpi);
+    *g = (group){0};
+}
+
+static group pair_with(int partner)
+{
+    const int members[] = {(int)smaller(world.rank, partner), (int)larger(world.rank, partner)};
+    group g = {.rank = world.rank > partner, .ranks = 2, .input = world.input, .output = world.output};
+    MPI_Group all, two;
+    MPI_Comm_group(world.mpi, &all);
+    MPI_Group_incl(all, 2, members, &two);
+    board->is_blocked = true;
+    if (MPI_Comm_create_group(world.mpi, two, 0, &g.mpi) != MPI_SUCCESS)
+        die("MPI cannot make a communicator with rank %d", partner);
+    board->is_blocked = false;
+    MPI_Comm_set_errhandler(g.mpi, MPI_ERRORS_RETURN);
+    MPI_Group_free(&two);
+    MPI_Group_free(&all);
+    return g;
+}
+
+/* ---- A meeting of two ranks ---- */
+
+static void send_many(const group *g, const order *o)
+{
+    const int64_t small = smaller(SMALL_BYTES, larger(o->timed_bytes / 64, 1));
+    for (int i = 0; i < BURSTS * SENDS_IN_BURST; i++)
+        make_call(g, draw_call(g, OP_SEND, draw_bytes(1, small), i / SENDS_IN_BURST % 2), UNTIMED);
+    for (int i = 0; i < PAIR_COLLECTIVES; i++)
+        make_call(g, draw_call(g, i % COLLECTIVES, draw_bytes(1, 4 * small), i % 2), UNTIMED);
+    const operation any = pick(&draws, OP_SEND + 1);
+    for (int root = 0; root < 2; root++)
+        make_call(g, draw_call(g, any, draw_bytes(small, o->most_bytes), root), UNTIMED);
+}
+
+static void add_locally(const group *g, const order *o)
+{
+    for (int i = 0; i < PAIR_COLLECTIVES; i++) {
+        const int64_t bytes = draw_bytes(1, smaller(SMALL_BYTES, o->most_bytes));
+        soak_call c = draw_call(g, OP_LOCAL_SUM, bytes, 0);
+        c.rank = 1;
+        fill_input(&c, g->output);
+        c.rank = 0;
+        make_call(g, c, UNTIMED);
+    }
+}
+
+static double send_timed(const group *g, int64_t bytes, int root, timing t)
+{
+    soak_call c = draw_call(g, OP_SEND, bytes, root);
+    c.blocking = false;
+    return make_call(g, c, t);
+}
+
+/* Other work can only make a time longer, so the least is the link's own. The first large send
+ * warms the path, and uses up any burst that a rate limit allows. */
+static void measure(const group *g, const order *o, int root)
+{
+    double trip = INFINITY, transfer = INFINITY;
+    for (int i = 0; i < PINGS; i++) {
+        const double start = seconds_now();
+        const double there = send_timed(g, 8, root, UNTIMED);
+        if (isfinite(there + send_timed(g, 8, !root, UNTIMED)))
+            trip = fmin(trip, seconds_now() - start);
+    }
+    send_timed(g, o->timed_bytes, root, UNTIMED);
+    for (int i = 0; i < TIMED_SENDS; i++)
+        transfer = fmin(transfer, send_timed(g, o->timed_bytes, root, UNTIL_ARRIVAL));
+    if (g->rank == root && isfinite(trip + transfer)) {
+        board->result.latency = trip / 2;
+        board->result.bandwidth = (double)o->timed_bytes / transfer;
+    }
+}
+
+static void meet(const order *o)
+{
+    const int partner = partner_of(everyone, world.rank, o->turn);
+    group passing = {0}, *g = world.ranks <= KEPT_PAIRS ? &kept[partner] : &passing;
+    draws = hash_mix(draws + smaller(world.rank, partner));
+    if (!g->ranks)
+        *g = pair_with(partner);
+    /* Every pair is timed at once, so that none competes with another's checking. */
+    if (open_group(g)) {
+        measure(g, o, 0);
+        measure(g, o, 1);
+        send_many(g, o);
+        add_locally(g, o);
+    }
+    close_group(&passing);
+}
+
+/* ---- A round of the whole world ---- */
+
+/* The timed calls block, as most programs' do. MPI has other algorithms for those that do not. */
+static void climb(const order *o)
+{
+    result *r = &board->result;
+    for (int rung = 0; rung < RUNGS && BYTES_AT(rung) <= o->most_bytes; rung++) {
+        const int64_t bytes = BYTES_AT(rung), before = r->received.elements;
+        const int repeats = bytes <= 4 * SMALL_BYTES ? REPEATS_OF_SMALL : 1;
+        for (int i = rung == RUNGS - 1; i <= repeats; i++) {
+            soak_call c = draw_call(&world, operation_of(o), bytes, pick(&draws, world.ranks));
+            c.blocking = i > 0;
+            const double seconds = make_call(&world, c, c.blocking ? UNTIL_RETURN : UNTIMED);
+            if (c.blocking && isfinite(seconds)) {
+                r->rungs[rung].calls++;
+                r->rungs[rung].seconds += (float)seconds;
+            }
+        }
+        r->rungs[rung].wrong = r->received.elements - before;
+    }
+}
+
+/* ---- Orders ---- */
+
+static void open_everything(const run_options *o, const order *first)
+{
+    const int64_t bytes = larger(first->most_bytes, 8 * world_size());
+    way = strcmp(o->port.name, "mpi") == 0 && !o->port.option_count ? &direct_carrier
+                                                                    : &library_carrier;
+    world = (group){.rank = world_rank(),
+                    .ranks = world_size(),
+                    .input = memset(allocate(bytes), 1, bytes),
+                    .output = memset(allocate(bytes), 1, bytes)};
+    board->is_blocked = true;
+    MPI_Comm_dup(MPI_COMM_WORLD, &world.mpi);
+    MPI_Comm_set_errhandler(world.mpi, MPI_ERRORS_RETURN);
+    if (way == &library_carrier) {
+        port_open(o, world_local_rank());
+        library_begin(bytes);
+    }
+    board->is_blocked = false;
+}
+
+static void close_everything(void)
+{
+    for (int i = 0; i < KEPT_PAIRS; i++)
+        close_group(&kept[i]);
+    free(world.input);
+    free(world.output);
+    close_group(&world);
+    if (way == &library_carrier) {
+        library_end();
+        port_close();
+    }
+}
+
+/* MPI may still have bytes to deliver for a call that has returned. */
+static order await_order(int socket)
+{
+    int flag;
+    while (poll(&(struct pollfd){socket, POLLIN, 0}, 1, 2) <= 0) {
+        board->pulse++;
+        MPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, MPI_COMM_WORLD, &flag, MPI_STATUS_IGNORE);
+    }
+    order o;
+    if (read(socket, &o, sizeof o) != sizeof o)
+        exit_now(EXIT_TROUBLE);
+    return o;
+}
+
+void obey_orders(const run_options *options, const roster *r, uint64_t seed, int socket)
+{
+    everyone = r;
+    for (order o; !is_last((o = await_order(socket), &o));) {
+        draws = hash_mix(seed + o.round);
+        if (o.kind == ROUND_OPEN)
+            open_everything(options, &o);
+        else if (is_meeting(&o))
+            meet(&o);
+        else if (open_group(&world))
+            climb(&o);
+        if (o.kind != ROUND_PAIRS && o.turn < COLLECTIVES)
+            snprintf(board->transport, sizeof board->transport, "%s", world_transport());
+        if (write(socket, "", 1) != 1)
+            exit_now(EXIT_TROUBLE);
+    }
+    close_everything();
+}

@@ -1,0 +1,244 @@
+/* Why a soak cannot go on. One rank's silence stops all the others, so the plainest sign counts,
+ * and the rest are taken as its effects. */
+#include "suspects.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static const sighting *spokesman(const roster *r, const roll_call *call, int host)
+{
+    return &call->of[first_rank_on(r, host)];
+}
+
+static bool has_list(const roster *r, const roll_call *call, int host)
+{
+    return spokesman(r, call, host)->answered && spokesman(r, call, host)->latest.calling_roll;
+}
+
+/* One that has said that it is being ended may be gone by now, through no fault of its own. */
+static bool is_missing(const sighting *s)
+{
+    return s->asked && !s->answered && !s->latest.signal;
+}
+
+bool is_heard(const roster *r, const roll_call *call, int host)
+{
+    bool heard = !is_missing(spokesman(r, call, host));
+    for (int other = 0; !heard && other < r->hosts; other++)
+        heard = has_list(r, call, other) && hears(&spokesman(r, call, other)->latest, host);
+    return heard;
+}
+
+static const char *activity(const order *o)
+{
+    if (o->kind == ROUND_OPEN)
+        return "as it opened the port";
+    return is_meeting(o) ? "in a meeting of two ranks" : "in a collective of the whole world";
+}
+
+static bool name_graph(inquiry *q, graph *g, const char *cause, const char *of_host,
+                       const char *of_link)
+{
+    const int64_t before = q->suspect_count;
+    name_hosts(g, 0);
+    for (int a = 0; a < g->hosts; a++) {
+        if (g->named[a])
+            say(accuse(q, a, NOBODY, "silent", cause), "%s", of_host);
+        for (int b = a + 1; b < g->hosts; b++)
+            if (is_left(g, a, b))
+                say(accuse(q, a, b, "silent", cause), "%s", of_link);
+    }
+    graph_free(g);
+    return q->suspect_count > before;
+}
+
+/* ---- The signs, from the plainest ---- */
+
+static bool find_lost_hosts(inquiry *q, const roll_call *call)
+{
+    const roster *r = q->ledger->roster;
+    const int own = r->host_of[call->caller];
+    const int64_t before = q->suspect_count;
+    int heard = 0;
+    for (int host = 0; host < r->hosts; host++)
+        heard += is_heard(r, call, host);
+    if (heard == 1 && r->hosts > 2) {
+        if (!call->signal)
+            say(accuse(q, own, NOBODY, "silent", "unreachable"),
+                "It lost touch with all %d other hosts at once.", r->hosts - 1);
+        return !call->signal;
+    }
+    for (int host = 0; host < r->hosts; host++) {
+        int rank = is_heard(r, call, host) ? NOBODY : first_rank_on(r, host);
+        for (int i = 1; spokesman(r, call, host)->answered && i < ranks_on(r, host); i++)
+            if (is_missing(&call->of[r->members[r->start[host] + i]]))
+                rank = r->members[r->start[host] + i];
+        if (rank == NOBODY)
+            continue;
+        json_t *evidence = accuse(q, host, NOBODY, "silent", "unreachable");
+        if (rank == first_rank_on(r, host))
+            say(evidence, "It answers no other host: it has frozen, died or lost its network.");
+        else
+            say(evidence, "Its rank %d has frozen or died, with that rank's supervisor.", rank);
+        if (!call->of[rank].ever_heard && call->caller == 0)
+            say(evidence, "It has not answered since MPI started, so a firewall may block UDP.");
+    }
+    return q->suspect_count > before;
+}
+
+static bool find_cut_links(inquiry *q, const roll_call *call)
+{
+    const roster *r = q->ledger->roster;
+    graph g = graph_new(r->hosts);
+    for (int a = 0; a < r->hosts; a++)
+        for (int b = 0; has_list(r, call, a) && b < r->hosts; b++)
+            if (a != b && !hears(&spokesman(r, call, a)->latest, b) &&
+                !(has_list(r, call, b) && hears(&spokesman(r, call, b)->latest, a)))
+                add_weight(&g, a, b, 1);
+    return name_graph(q, &g, "unreachable", "It answers some hosts, but not others.",
+                      "Each of them answers other hosts, but they cannot reach each other.");
+}
+
+/* Damage to MPI's own headers can crash or hang a healthy receiver. */
+static bool meets_corruption(const inquiry *q, const order *o, int rank)
+{
+    const roster *r = q->ledger->roster;
+    const int partner = is_meeting(o) ? partner_of(r, rank, o->turn) : NOBODY;
+    if (partner != NOBODY)
+        return q->is_corrupt[r->host_of[partner]];
+    return !is_meeting(o) && memchr(q->is_corrupt, true, r->hosts);
+}
+
+/* The rank that ended first, or NOBODY. `is_everywhere`: every host had the same end. */
+static int first_death(const roster *r, const roll_call *call, bool *is_everywhere)
+{
+    int first = NOBODY, alike = 0;
+    for (int rank = 0; rank < r->ranks; rank++) {
+        const status *s = &call->of[rank].latest;
+        if (*s->death && (first == NOBODY || s->dead_for > call->of[first].latest.dead_for))
+            first = rank;
+    }
+    for (int host = 0; first != NOBODY && host < r->hosts; host++) {
+        bool is_alike = false;
+        for (int i = r->start[host]; i < r->start[host + 1]; i++)
+            is_alike |= !strcmp(call->of[r->members[i]].latest.death, call->of[first].latest.death);
+        alike += is_alike;
+    }
+    *is_everywhere = alike == r->hosts;
+    return first;
+}
+
+/* Someone has ended a part of the job. */
+static bool find_signalled_hosts(inquiry *q, const roll_call *call)
+{
+    const roster *r = q->ledger->roster;
+    const int64_t before = q->suspect_count;
+    for (int host = 0; host < r->hosts; host++)
+        for (int i = r->start[host]; i < r->start[host + 1]; i++) {
+            const int number = call->of[r->members[i]].latest.signal;
+            if (number) {
+                say(accuse(q, host, NOBODY, "silent", "signal"),
+                    "Its rank %d was sent %s, and the rest of the job was not.", r->members[i],
+                    signal_words(number));
+                break;
+            }
+        }
+    return q->suspect_count > before;
+}
+
+static bool is_stuck(const roster *r, const roll_call *call, int rank)
+{
+    const status *s = &call->of[rank].latest;
+    return s->order.round == call->order.round && !s->done && takes_part(r, rank, &s->order);
+}
+
+static bool is_still(const roster *r, const roll_call *call, int rank)
+{
+    return is_stuck(r, call, rank) && call->of[rank].latest.still_for > call->seconds / 2;
+}
+
+/* A port may sleep while it waits, so a rank stands out only if another that waits does not. */
+static bool find_hung_ranks(inquiry *q, const roll_call *call)
+{
+    const roster *r = q->ledger->roster;
+    const int64_t before = q->suspect_count;
+    int stuck = 0, still = 0;
+    for (int rank = 0; rank < r->ranks; rank++) {
+        stuck += is_stuck(r, call, rank);
+        still += is_still(r, call, rank);
+    }
+    for (int host = 0; (still < stuck || still == 1) && host < r->hosts; host++)
+        for (int i = r->start[host]; i < r->start[host + 1]; i++)
+            if (is_still(r, call, r->members[i])) {
+                say(accuse(q, host, NOBODY, "silent", "hang"),
+                    "Its rank %d stopped running %s, and had not run for %.0f seconds.",
+                    r->members[i], activity(&call->order),
+                    call->of[r->members[i]].latest.still_for);
+                break;
+            }
+    return q->suspect_count > before;
+}
+
+static bool find_stuck_meetings(inquiry *q, const roll_call *call)
+{
+    const roster *r = q->ledger->roster;
+    graph g = graph_new(r->hosts);
+    for (int rank = 0; is_meeting(&call->order) && rank < r->ranks; rank++) {
+        if (!is_stuck(r, call, rank))
+            continue;
+        const int partner = partner_of(r, rank, call->order.turn);
+        if (!q->is_corrupt[r->host_of[rank]] && !meets_corruption(q, &call->order, rank))
+            add_weight(&g, r->host_of[rank], r->host_of[partner], 1);
+    }
+    return name_graph(q, &g, "stall", "Two of its ranks wait for each other.",
+                      "Both hosts run and answer, but a message between them never arrived. The "
+                      "fault may be in either host's adapter.");
+}
+
+static bool has_heard_another_host(const roster *r, const roll_call *call)
+{
+    bool heard = r->hosts == 1;
+    for (int rank = 0; rank < r->ranks; rank++)
+        heard |= call->of[rank].ever_heard && r->host_of[rank] != r->host_of[call->caller];
+    return heard;
+}
+
+static char *explain_death(inquiry *q, const roll_call *call, int rank, bool is_everywhere,
+                           bool *is_fault)
+{
+    const roster *r = q->ledger->roster;
+    const status *s = &call->of[rank].latest;
+    *is_fault = !(is_everywhere && s->gave_up);
+    if (is_everywhere && (r->hosts > 1 || s->gave_up))
+        return format_text("a rank on every host, which %s", s->death);
+    if (!meets_corruption(q, &s->order, rank))
+        say(accuse(q, r->host_of[rank], NOBODY, "silent", "crash"), "Its rank %d %s, %s.", rank,
+            s->death, activity(&s->order));
+    return format_text("rank %d, which %s", rank, s->death);
+}
+
+char *find_silent(inquiry *q, const roll_call *call, bool *is_fault)
+{
+    const roster *r = q->ledger->roster;
+    *is_fault = has_heard_another_host(r, call);
+    if (!*is_fault && !call->signal)
+        return format_text("the lack of any answer from other hosts: soak needs UDP over IPv4 "
+                           "between them");
+    if (*is_fault && find_lost_hosts(q, call))
+        return format_text("a host that did not answer");
+    bool is_everywhere;
+    const int dead = first_death(r, call, &is_everywhere);
+    if (dead != NOBODY)
+        return explain_death(q, call, dead, is_everywhere, is_fault);
+    *is_fault = !call->signal;
+    if (call->signal)
+        return format_text("%s", signal_words(call->signal));
+    if (find_signalled_hosts(q, call))
+        return format_text("a signal to a part of the job");
+    if (!find_cut_links(q, call) && !find_hung_ranks(q, call) && !find_stuck_meetings(q, call))
+        say(q->notes, "%s",
+            q->suspect_count ? "Damage to MPI's own messages can stop a run in this way."
+                             : "Every host runs and answers, so none can be named for the stall.");
+    return format_text("%g seconds without progress, %s", call->seconds,
+                       is_meeting(&call->order) ? "as pairs of hosts met" : "in the whole world");
+}

@@ -1,0 +1,115 @@
+#include "suspects.h"
+
+#include <stdarg.h>
+#include <stdlib.h>
+
+inquiry inquiry_open(const ledger *l)
+{
+    return (inquiry){.ledger = l,
+                     .suspects = json_array(),
+                     .notes = json_array(),
+                     .is_corrupt = allocate(l->roster->hosts)};
+}
+
+void inquiry_close(inquiry *q)
+{
+    json_decref(q->suspects);
+    json_decref(q->notes);
+    free(q->is_corrupt);
+}
+
+json_t *accuse(inquiry *q, int host, int other, const char *kind, const char *cause)
+{
+    const char *const *names = q->ledger->roster->names;
+    if (q->suspect_count++ >= MOST_LISTED)
+        return NULL;
+    json_t *evidence = json_array();
+    json_array_append_new(q->suspects,
+                          json_pack("{s[oo*] ss ss so}", "hosts", json_text(names[host]),
+                                    other == NOBODY ? NULL : json_text(names[other]), "kind", kind,
+                                    "cause", cause, "evidence", evidence));
+    return evidence;
+}
+
+void say(json_t *list, const char *format, ...)
+{
+    char text[1024];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    json_array_append_new(list, json_text(text));
+}
+
+graph graph_new(int hosts)
+{
+    return (graph){hosts, allocate((size_t)hosts * hosts * sizeof(float)), allocate(hosts)};
+}
+
+void graph_free(graph *g)
+{
+    free(g->weights);
+    free(g->named);
+}
+
+static float *weight_of(const graph *g, int a, int b)
+{
+    return &g->weights[smaller(a, b) * g->hosts + larger(a, b)];
+}
+
+void add_weight(graph *g, int a, int b, double weight)
+{
+    *weight_of(g, a, b) += (float)weight;
+}
+
+bool is_left(const graph *g, int a, int b)
+{
+    return a < b && *weight_of(g, a, b) > 0 && !g->named[a] && !g->named[b];
+}
+
+/* The pairs of one host that no named host explains. */
+typedef struct burden {
+    int pairs;
+    double weight;
+} burden;
+
+static void count_pairs_of(const graph *g, burden *burdens, int host, int sign)
+{
+    for (int other = 0; other < g->hosts; other++) {
+        const float weight = other == host ? 0 : *weight_of(g, host, other);
+        burdens[other].pairs += sign * (weight > 0);
+        burdens[other].weight += sign * (double)weight;
+    }
+}
+
+static int most_burdened(const graph *g, const burden *b)
+{
+    int most = NOBODY;
+    for (int host = 0; host < g->hosts; host++)
+        if (!g->named[host] && (most == NOBODY || b[host].pairs > b[most].pairs ||
+                                (b[host].pairs == b[most].pairs && b[host].weight > b[most].weight)))
+            most = host;
+    return most;
+}
+
+/* The greedy cover. The least one is hard to find in general, but a bad host is wrong with nearly
+ * every other, and a healthy one only with the bad. */
+void name_hosts(graph *g, double share)
+{
+    burden *burdens = allocate(g->hosts * sizeof *burdens);
+    int unnamed = 0;
+    for (int host = 0; host < g->hosts; host++) {
+        g->named[host] |= *weight_of(g, host, host) > 0;
+        if (!g->named[host]) {
+            count_pairs_of(g, burdens, host, 1);
+            unnamed++;
+        }
+    }
+    for (int host; (host = most_burdened(g, burdens)) != NOBODY; unnamed--) {
+        if (burdens[host].pairs < 2 || burdens[host].pairs <= share * (unnamed - 1))
+            break;
+        g->named[host] = true;
+        count_pairs_of(g, burdens, host, -1);
+    }
+    free(burdens);
+}

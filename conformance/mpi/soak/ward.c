@@ -1,0 +1,237 @@
+#include "ward.h"
+
+#include "base/hash.h"
+#include "network.h"
+#include "outlet.h"
+#include "rank/board.h"
+#include "rank/rounds.h"
+#include "runner/rank/supervisor.h"
+#include "runner/rank/world.h"
+#include "verdict/records.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define TICK_MILLISECONDS 50
+/* A rank that blocks in a call is alive if it spins. A thread that only wakes now and then uses
+ * less than this share of a core. */
+#define SPINNING 0.01
+
+static pid_t child;
+static int child_status;
+static double died_at, alive_at;
+
+static roster roster_of_cards(const card *cards, int ranks)
+{
+    const char **names = allocate(ranks * sizeof *names);
+    for (int rank = 0; rank < ranks; rank++)
+        names[rank] = cards[rank].host;
+    const roster r = roster_of(ranks, names);
+    free(names);
+    return r;
+}
+
+/* ---- In the rank ---- */
+
+static void note_error(const char *cause)
+{
+    snprintf(board->error, sizeof board->error, "%s", cause);
+    board->gave_up = true;
+}
+
+/* A launcher signals both processes. If the rank ended at that, its peers would crash and be named.
+ */
+static void leave_signals_to_the_supervisor(void)
+{
+    for (int number = 1; number < NSIG; number++)
+        if (is_ending_signal(number))
+            signal(number, SIG_IGN);
+}
+
+static _Noreturn void be_the_rank(const run_options *o, int socket, int cards_file)
+{
+    leave_signals_to_the_supervisor();
+    last_words = note_error;
+    world_join(false, false);
+    if (world_size() == 1)
+        die("soak needs at least two ranks, and has one");
+    if (o->selection.rank_count && *o->selection.ranks != world_size())
+        die("--ranks asks for %d ranks, and the world has %d", *o->selection.ranks, world_size());
+    card *cards = network_exchange_cards();
+    roster r = roster_of_cards(cards, world_size());
+    const int place[] = {world_rank(), world_size()};
+    const ssize_t bytes = (ssize_t)(r.ranks * sizeof *cards);
+    if (write(cards_file, cards, bytes) != bytes || write(socket, place, sizeof place) < 0)
+        die("cannot reach this rank's supervisor: %s", strerror(errno));
+    obey_orders(o, &r, hash_bytes(cards->key, sizeof cards->key), socket);
+    roster_free(&r);
+    free(cards);
+    world_leave();
+    exit(0);
+}
+
+/* ---- In the supervisor ---- */
+
+static bool take_signals(ward *w)
+{
+    bool is_news = false;
+    for (struct signalfd_siginfo info; read(w->signals, &info, sizeof info) == sizeof info;) {
+        if (info.ssi_signo != SIGCHLD && !w->status.signal) {
+            w->status.signal = (int)info.ssi_signo;
+            is_news = true;
+        }
+        if (child && waitpid(child, &child_status, WNOHANG) == child) {
+            status *s = &w->status;
+            child = 0;
+            died_at = seconds_now();
+            s->gave_up = board->gave_up;
+            describe_wait_status(s->death, sizeof s->death, child_status);
+            if (s->gave_up)
+                snprintf(s->death, sizeof s->death, "gave up: %.100s", board->error);
+            is_news = true;
+        }
+    }
+    return is_news;
+}
+
+static void take_pulse(void)
+{
+    static unsigned pulse;
+    static double read_at, used;
+    const double now = seconds_awake();
+    clockid_t clock;
+    struct timespec t;
+    if (now - read_at < 0.25 || !child || clock_getcpuclockid(child, &clock) ||
+        clock_gettime(clock, &t))
+        return;
+    const double total = (double)t.tv_sec + 1e-9 * (double)t.tv_nsec;
+    if (pulse != board->pulse || (board->is_blocked && total - used > SPINNING * (now - read_at)))
+        alive_at = now;
+    pulse = board->pulse;
+    read_at = now;
+    used = total;
+}
+
+bool ward_look(ward *w)
+{
+    char byte;
+    const bool is_done = recv(w->socket, &byte, 1, MSG_DONTWAIT) == 1;
+    w->status.done |= is_done;
+    take_pulse();
+    return take_signals(w) || is_done;
+}
+
+const status *ward_status(ward *w)
+{
+    status *s = &w->status;
+    s->result = board->result;
+    s->calls = board->calls;
+    s->still_for = (float)(seconds_awake() - alive_at);
+    s->dead_for = *s->death ? (float)(seconds_now() - died_at) : 0;
+    return s;
+}
+
+const char *ward_transport(void)
+{
+    return board->transport;
+}
+
+void ward_give(ward *w, const order *o)
+{
+    if (o->round <= w->status.order.round)
+        return;
+    w->status.order = *o;
+    w->status.done = is_last(o) || !takes_part(&w->roster, w->rank, o);
+    if (!is_last(o))
+        board->result = (result){.origin = NOBODY};
+    if (!w->status.done || o->kind == ROUND_CLOSE)
+        send(w->socket, o, sizeof *o, MSG_NOSIGNAL);
+}
+
+static _Noreturn void leave(int exit_status)
+{
+    if (child && kill(child, SIGKILL) == 0)
+        waitpid(child, NULL, 0);
+    exit_now(exit_status);
+}
+
+static void wait_for_news(const ward *w, int also)
+{
+    poll((struct pollfd[]){{w->signals, POLLIN, 0}, {also, POLLIN, 0}}, 2, TICK_MILLISECONDS);
+}
+
+static _Noreturn void fail_to_start(const ward *w, const run_options *o)
+{
+    const status *s = &w->status;
+    char *why = s->signal   ? format_text("%s", signal_words(s->signal))
+                : *s->death ? format_text("a rank on %s, which %s", world_host(0), s->death)
+                            : format_text("a hang as MPI started");
+    if (!s->signal && !s->gave_up)
+        fprintf(stderr, "tensor-conform: the soak was stopped by %s\n", why);
+    if (is_first_task())
+        publish(o, records_before_start(o, why));
+    leave(s->signal ? 128 + s->signal : EXIT_TROUBLE);
+}
+
+static void await_world(ward *w, const run_options *o, int cards_file)
+{
+    int place[2];
+    const double deadline = seconds_awake() + o->timeout + SETUP_SECONDS;
+    while (recv(w->socket, place, sizeof place, MSG_DONTWAIT) != sizeof place) {
+        if (take_signals(w) || seconds_awake() > deadline)
+            fail_to_start(w, o);
+        wait_for_news(w, w->socket);
+    }
+    const card *cards = mmap(NULL, place[1] * sizeof *cards, PROT_READ, MAP_SHARED, cards_file, 0);
+    if (cards == MAP_FAILED)
+        die("cannot share memory with a rank: %s", strerror(errno));
+    w->rank = place[0];
+    w->roster = roster_of_cards(cards, place[1]);
+    network_join(cards, place[1], w->rank);
+    alive_at = seconds_awake();
+}
+
+ward *ward_start(const run_options *o)
+{
+    static ward w;
+    int ends[2];
+    const int cards_file = memfd_create("cards", MFD_CLOEXEC);
+    board = mmap(NULL, sizeof *board, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (cards_file < 0 || board == MAP_FAILED ||
+        socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends))
+        die("cannot share memory with a rank: %s", strerror(errno));
+    w.udp = network_open();
+    /* The supervisor keeps both ends open, so that a dead rank's does not wake it for ever. */
+    w.socket = ends[0];
+    sigset_t signals;
+    child = fork_supervised(&signals);
+    if (child == 0)
+        be_the_rank(o, ends[1], cards_file);
+    w.signals = signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC);
+    if (w.signals < 0)
+        die("cannot wait for signals: %s", strerror(errno));
+    await_world(&w, o, cards_file);
+    return &w;
+}
+
+void ward_end(ward *w, const run_options *o, int exit_status)
+{
+    const status *s = &w->status;
+    if (s->order.kind != ROUND_CLOSE)
+        leave(exit_status);
+    for (const double deadline = seconds_awake() + o->timeout + SETUP_SECONDS;
+         child && !s->signal && seconds_awake() < deadline; take_signals(w))
+        wait_for_news(w, -1);
+    if (s->signal || (!child && child_status == 0))
+        leave(exit_status);
+    fprintf(stderr, "tensor-conform: rank %d %s as the port or MPI was closed\n", w->rank,
+            child ? "hung" : s->death);
+    leave(exit_status ? exit_status : EXIT_TROUBLE);
+}
