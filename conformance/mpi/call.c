@@ -1,6 +1,7 @@
 /* Makes one rank's part of a collective under guard, and judges it. */
 #include "call.h"
 
+#include "base/hash.h"
 #include "runner/judge/compare.h"
 #include "runner/rank/port_under_test.h"
 #include "runner/rank/world.h"
@@ -210,6 +211,32 @@ static bool is_uncounted_work(const coll_problem *p, const sample *expected)
     return has_data && !reduces(p->op) && !(port.info->flags & TENSOR_PORT_HOST_MEMORY);
 }
 
+/* The rank that a row of this rank's result is a copy from, or -1. */
+static int origin_of(const coll_problem *p, int rank, int64_t row)
+{
+    if (reduces(p->op))
+        return -1;
+    if (p->destinations)
+        return source_of(p, rank);
+    if (p->op == OP_BROADCAST || p->op == OP_SCATTER)
+        return p->root;
+    for (int from = 0; from < p->base.ranks; from++) {
+        row -= joins_rows(p->op) ? p->base.inputs[from].shape[0] : split_count(p, from, rank);
+        if (row < 0)
+            return from;
+    }
+    return -1;
+}
+
+static void check_result(const coll_call *c, const void *values, outcome *o)
+{
+    const bool is_first = o->status == STATUS_PASS;
+    if (compare_result(&port.criteria, &c->p.base, c->rank, values, o))
+        check_metadata(c, o);
+    else if (is_first)
+        o->source = 1 + origin_of(&c->p, c->rank, o->element.coordinate[0]);
+}
+
 /* Returns the result's elements, if there are any to be had. */
 static const void *judge(coll_call *c, outcome *o)
 {
@@ -233,8 +260,8 @@ static const void *judge(coll_call *c, outcome *o)
         c->part && c->to == c->part ? read_own_rows(c, o) : buffer_read(&c->output, expected, o);
     if (values && !rank_gets(p, c->rank))
         compare_bits(expected, values, RULE_COLL_RESULT, "this rank gets no result", o);
-    else if (values && compare_result(&port.criteria, &p->base, c->rank, values, o))
-        check_metadata(c, o);
+    else if (values)
+        check_result(c, values, o);
     return values;
 }
 
@@ -244,8 +271,10 @@ static void check_identical(const coll_call *c, const void *values, outcome *o)
     const coll_problem *p = &c->p;
     const int64_t size = dtype_table[p->base.dtype].size, numel = sample_numel(p->base.inputs);
     const int64_t count = numel < IDENTICAL_BYTES / size ? numel : IDENTICAL_BYTES / size;
-    char *first = scratch(count * size + 1), *valid = first + count * size;
     const bool usable = values && sample_numel(&p->base.expect[c->rank]) == numel;
+    if (team_agrees(usable ? hash_bytes(values, count * size) : 0))
+        return;
+    char *first = scratch(count * size + 1), *valid = first + count * size;
     if (usable)
         memcpy(first, values, count * size);
     *valid = usable;
@@ -294,7 +323,7 @@ void coll_prepare(void *call, const problem *base, const sequence *s, int place,
                             : shared_comm(p->route, s->pace == PACE_QUEUED ? 0 : place, o);
     if (!comm)
         return;
-    call_prepare(c, p, world_rank(), o);
+    call_prepare(c, p, team_rank(), o);
     c->comm = comm;
     c->sequence = *s;
     c->p.nonblocking |= s->pace == PACE_COMMUNICATORS;
@@ -332,9 +361,9 @@ void coll_finish(void *call, outcome *o)
     /* After a refusal the communicator must still work, if the port can do this at all. */
     const coll_row row =
         settled((coll_row){.op = OP_ALLGATHER, .dtype = TENSOR_F32, .rows = 3}, p->base.ranks);
-    const coll_problem next = row_problem(&row, p->base.ranks, world_rank());
+    const coll_problem next = row_problem(&row, p->base.ranks, team_rank());
     outcome after = {0};
-    run_call(&next, comm, world_rank(), true, &after);
+    run_call(&next, comm, team_rank(), true, &after);
     o->stranded = after.stranded;
     if (after.status == STATUS_FAIL && after.element.count && o->status == STATUS_PASS) {
         /* A wrong value is the second call's own, with its own diagnosis. */

@@ -43,6 +43,8 @@ tensor_comm *new_comm(route way, outcome *o)
 
     tensor_comm *comm = NULL;
     succeeded(o, RULE_COLL_RESULT, tensor_comm_new(&comm, team_comm(), &c));
+    if (comm)
+        team_uses(tensor_comm_transport(comm));
     return comm;
 }
 
@@ -51,8 +53,10 @@ tensor_comm *shared_comm(route way, int number, outcome *o)
     tensor_comm **comm = &shared[way][number];
     if (!*comm)
         *comm = new_comm(way, o);
-    if (*comm)
-        tensor_comm_set_timeout(*comm, watch_seconds());
+    if (!*comm)
+        return NULL;
+    tensor_comm_set_timeout(*comm, watch_seconds());
+    team_uses(tensor_comm_transport(*comm));
     return *comm;
 }
 

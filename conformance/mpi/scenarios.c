@@ -33,9 +33,9 @@ coll_problem problem_for(coll_row row, int ranks, int rank, outcome *o)
 
 static void repeated(const coll_row *row, int ranks, tensor_comm *comm, outcome *o)
 {
-    const coll_problem p = problem_for(*row, ranks, world_rank(), o);
+    const coll_problem p = problem_for(*row, ranks, team_rank(), o);
     for (int i = 0; i < REPEATS && !o->stranded; i++)
-        run_call(&p, comm, world_rank(), true, o);
+        run_call(&p, comm, team_rank(), true, o);
 }
 
 /* A call must not see what the one before it left behind. */
@@ -44,8 +44,8 @@ static void alternating(const coll_row *row, int ranks, tensor_comm *comm, outco
     coll_row next = *row;
     for (int i = 0; i < 4 && !o->stranded; i++) {
         next.data = i % 2 ? DATA_EXACT : DATA_RANDOM;
-        const coll_problem p = problem_for(next, ranks, world_rank(), o);
-        run_call(&p, comm, world_rank(), true, o);
+        const coll_problem p = problem_for(next, ranks, team_rank(), o);
+        run_call(&p, comm, team_rank(), true, o);
     }
 }
 
@@ -61,12 +61,12 @@ static void in_flight(const coll_row *row, int ranks, tensor_comm *comm, outcome
         next.root = i % ranks;
         next.in_place = i % 2;
         next.rows = i % 3 ? row->rows + i : row->rows * IN_FLIGHT_TIMES / ranks + 1;
-        const coll_problem p = problem_for(next, ranks, world_rank(), o);
-        call_prepare(&calls[i], &p, world_rank(), o);
+        const coll_problem p = problem_for(next, ranks, team_rank(), o);
+        call_prepare(&calls[i], &p, team_rank(), o);
         call_start(&calls[i], comm);
     }
     for (int i = 0; i < CALLS; i++) {
-        coll_call *c = &calls[(world_rank() % 2 ? CALLS - 1 - i : i + world_rank()) % CALLS];
+        coll_call *c = &calls[(team_rank() % 2 ? CALLS - 1 - i : i + team_rank()) % CALLS];
         bool done = i % 2 || !c->request;
         while (!done && succeeded(o, RULE_COLL_PROGRESS, tensor_request_test(c->request, &done)))
             sched_yield();
@@ -76,17 +76,17 @@ static void in_flight(const coll_row *row, int ranks, tensor_comm *comm, outcome
 
 static void resize_in_flight(const coll_row *row, int ranks, tensor_comm *comm, outcome *o)
 {
-    const coll_problem p = problem_for(*row, ranks, world_rank(), o);
+    const coll_problem p = problem_for(*row, ranks, team_rank(), o);
     coll_call c;
-    call_prepare(&c, &p, world_rank(), o);
+    call_prepare(&c, &p, team_rank(), o);
     /* The last rank holds back, so the others' calls are certain to be in flight. */
-    if (world_rank() < ranks - 1) {
+    if (team_rank() < ranks - 1) {
         call_start(&c, comm);
         refused(o, RULE_COLL_PROGRESS, tensor_resize(c.from, 1, (const int64_t[]){1}, NULL),
                 "in flight");
     }
     team_barrier();
-    if (world_rank() == ranks - 1)
+    if (team_rank() == ranks - 1)
         call_start(&c, comm);
     call_finish(&c, true, o);
 }
@@ -104,8 +104,8 @@ static void grouped(const coll_row *row, int ranks, tensor_comm *comm, outcome *
         next.columns = i % 3 == 2 ? 3 : 0;
         next.memory = memories_1_0[i * 3 % COUNT(memories_1_0)];
         next.in_place |= i % 4 == 1;
-        const coll_problem p = problem_for(next, ranks, world_rank(), o);
-        call_prepare(&calls[i], &p, world_rank(), o);
+        const coll_problem p = problem_for(next, ranks, team_rank(), o);
+        call_prepare(&calls[i], &p, team_rank(), o);
         outputs[i] = calls[i].to;
         inputs[i] = calls[i].from;
     }
@@ -126,21 +126,21 @@ static void grouped(const coll_row *row, int ranks, tensor_comm *comm, outcome *
  * With a `turn`, so many barriers come first, and then each rank holds back. */
 static void late_rank(const coll_row *row, int ranks, tensor_comm *comm, outcome *o)
 {
-    const coll_problem p = problem_for(*row, ranks, world_rank(), o);
+    const coll_problem p = problem_for(*row, ranks, team_rank(), o);
     for (int i = 0; i < row->turn && !o->stranded; i++)
         succeeded(o, RULE_COLL_RESULT, tensor_barrier(comm, NULL));
     for (int late = 0; late < ranks && !o->stranded; late += row->turn ? 1 : ranks - 1) {
         coll_call c;
-        call_prepare(&c, &p, world_rank(), o);
+        call_prepare(&c, &p, team_rank(), o);
         bool done = false;
-        if (world_rank() != late)
+        if (team_rank() != late)
             call_start(&c, comm);
         for (int i = 0; c.request && !done && i < BARRIER_POLLS; i++) {
             tensor_request_test(c.request, &done);
             sched_yield();
         }
         team_barrier();
-        if (world_rank() == late)
+        if (team_rank() == late)
             call_start(&c, comm);
         call_finish(&c, true, o);
         if (done)
@@ -154,7 +154,7 @@ static void absent_rank(const coll_row *row, int ranks, tensor_comm *shared, out
     (void)shared;
     tensor_comm *comm = new_comm(row->route, o);
     tensor_t *tensor = NULL;
-    if (comm && world_rank() < ranks - 1 &&
+    if (comm && team_rank() < ranks - 1 &&
         succeeded(o, RULE_TENSOR_SHAPE,
                   tensor_new(&tensor, port.device, row->dtype, 1, &row->rows))) {
         tensor_comm_set_timeout(comm, SHORT_TIMEOUT);

@@ -15,7 +15,7 @@
  */
 void play_split(const coll_row *row, int ranks, tensor_comm *comm, outcome *o)
 {
-    const int rank = world_rank(), members = ranks > 2 ? ranks - 1 : ranks;
+    const int rank = team_rank(), members = ranks > 2 ? ranks - 1 : ranks;
     const int color = rank < members ? rank % 2 : TENSOR_NO_GROUP;
     tensor_comm *group = NULL;
     if (!succeeded(o, RULE_COLL_RESULT, tensor_comm_split(&group, comm, color, -rank)))
@@ -39,7 +39,7 @@ void play_split(const coll_row *row, int ranks, tensor_comm *comm, outcome *o)
 /* The whole team in another order: the odd ranks, and then the even ones. */
 void play_reordered(const coll_row *row, int ranks, tensor_comm *comm, outcome *o)
 {
-    const int place = world_rank() / 2 + (world_rank() % 2 ? 0 : ranks / 2);
+    const int place = team_rank() / 2 + (team_rank() % 2 ? 0 : ranks / 2);
     tensor_comm *group = NULL;
     if (!succeeded(o, RULE_COLL_RESULT, tensor_comm_split(&group, comm, 0, place)))
         return;
@@ -61,7 +61,7 @@ void play_grid(const coll_row *row, int ranks, tensor_comm *comm, outcome *o)
     int width = 2;
     while (width < ranks && ranks % width)
         width++;
-    const int rank = world_rank(), places[] = {rank % width, rank / width};
+    const int rank = team_rank(), places[] = {rank % width, rank / width};
     const int sizes[] = {width, ranks / width};
     tensor_comm *groups[2] = {NULL};
     coll_call calls[2];
@@ -93,7 +93,7 @@ void play_tags(const coll_row *row, int ranks, tensor_comm *comm, outcome *o)
 {
     static const int numbers[] = {0, 1, 256, 257, 4096, TENSOR_MAX_TAG};
     coll_call calls[COUNT(numbers)];
-    const int rank = world_rank();
+    const int rank = team_rank();
     for (int i = 0; i < COUNT(numbers); i++) {
         coll_row next = *row;
         next.turn = i;
@@ -117,7 +117,7 @@ void play_tags(const coll_row *row, int ranks, tensor_comm *comm, outcome *o)
 static void begin_message(coll_call *c, coll_row row, int ranks, int from, int to,
                           tensor_comm *comm, outcome *o)
 {
-    const int rank = world_rank();
+    const int rank = team_rank();
     coll_problem p = problem_for(row, ranks, rank, o);
     int *destinations = scratch(ranks * sizeof *destinations);
     for (int i = 0; i < ranks; i++)
@@ -134,7 +134,7 @@ static void begin_message(coll_call *c, coll_row row, int ranks, int from, int t
 /* Each rank has messages of different lengths in flight to and from every rank, itself included. */
 void play_all_pairs(const coll_row *row, int ranks, tensor_comm *comm, outcome *o)
 {
-    const int rank = world_rank();
+    const int rank = team_rank();
     coll_call *calls = scratch(2 * ranks * sizeof *calls), *next = calls;
     port_work_begin();
     for (int i = 0; i < 2 * ranks; i++) {
@@ -152,7 +152,7 @@ void play_all_pairs(const coll_row *row, int ranks, tensor_comm *comm, outcome *
 /* Rank 1 asks for a message and falls asleep. Meanwhile rank 0 sends many more to the last rank. */
 void play_slow_receiver(const coll_row *row, int ranks, tensor_comm *comm, outcome *o)
 {
-    const int rank = world_rank();
+    const int rank = team_rank();
     coll_call slow, other;
     port_work_begin();
     if (rank != 1)

@@ -15,12 +15,29 @@ suite_sources += \
 	conformance/runner/cases/reader.h \
 	conformance/runner/cases/spellings.c \
 	conformance/runner/cases/spellings.h \
+	conformance/runner/cases/teams.c \
+	conformance/runner/cases/teams.h \
 	conformance/runner/cases/tensor_reader.c \
 	conformance/runner/criteria.h \
 	conformance/runner/ending/ending.h \
+	conformance/runner/ending/remote.c \
+	conformance/runner/ending/remote.h \
 	conformance/runner/ending/supervised.c \
 	conformance/runner/ending/unsupervised.c \
 	conformance/runner/family.h \
+	conformance/runner/hosts/blame.c \
+	conformance/runner/hosts/census.c \
+	conformance/runner/hosts/census.h \
+	conformance/runner/hosts/names.c \
+	conformance/runner/hosts/names.h \
+	conformance/runner/hosts/relaunch.c \
+	conformance/runner/hosts/relaunch.h \
+	conformance/runner/hosts/roll_call.c \
+	conformance/runner/hosts/roll_call.h \
+	conformance/runner/hosts/startup.c \
+	conformance/runner/hosts/startup.h \
+	conformance/runner/hosts/telling.c \
+	conformance/runner/hosts/telling.h \
 	conformance/runner/hosts/transport.c \
 	conformance/runner/hosts/transport.h \
 	conformance/runner/judge/bound.c \
@@ -80,6 +97,7 @@ suite_sources += \
 	conformance/runner/rank/launcher.h \
 	conformance/runner/rank/memory_limit.c \
 	conformance/runner/rank/memory_limit.h \
+	conformance/runner/rank/merge.c \
 	conformance/runner/rank/port_log.c \
 	conformance/runner/rank/port_log.h \
 	conformance/runner/rank/port_under_test.c \
@@ -90,6 +108,7 @@ suite_sources += \
 	conformance/runner/rank/python.h \
 	conformance/runner/rank/supervisor.c \
 	conformance/runner/rank/supervisor.h \
+	conformance/runner/rank/team.c \
 	conformance/runner/rank/world.c \
 	conformance/runner/rank/world.h \
 	conformance/runner/report/causes.c \
@@ -111,9 +130,9 @@ suite_sources += \
 	conformance/runner/report/report.h \
 	conformance/runner/report/results.c \
 	conformance/runner/report/results.h \
+	conformance/runner/report/text.c \
 	conformance/runner/sequence.c \
-	conformance/runner/sequence.h \
-	conformance/runner/report/text.c
+	conformance/runner/sequence.h
 
 page_parts = $(srcdir)/conformance/runner/report/page.css $(srcdir)/conformance/runner/report/page.js
 EXTRA_DIST += $(page_parts)

@@ -227,6 +227,8 @@ static const flag flags[] = {
     {"device", "N", ON_A_PORT | BENCH, set_device, 0, "default: local rank modulo device count"},
     {"launcher", "COMMAND", ON_A_PORT | BENCH, set_text, MEMBER(launcher),
      "in place of mpirun; -n P is appended"},
+    {"placement", "HOSTS", RUN, set_text, MEMBER(placement),
+     "the host of each rank of a case, such as n3:2,n1"},
     {"exact", NULL, JUDGING, set_true, MEMBER(exact), "demand the reference order's bits"},
     {"expect", "FILE", RUN, set_text, MEMBER(expect), "known failures, by pattern or by diagnosis"},
     {"require", "PATTERN", RUN, add_word, MEMBER(required), "these may not be unsupported"},

@@ -90,6 +90,7 @@ typedef struct run_options {
     report_paths reports;
 
     const char *launcher;
+    const char *placement; /* A host list for the ranks of a case, or null. */
     bool exact, resume, fail_fast, in_process, no_rerun;
     double timeout, rerun_for; /* In seconds. The second is 0 unless it was given. */
     int repeat;

@@ -58,6 +58,18 @@ typedef struct error_shape {
 
 typedef enum own_result { OWN_RESULT_UNSEEN, OWN_RESULT_RIGHT, OWN_RESULT_WRONG } own_result;
 
+/* Where a case ran. The lists are host lists (hosts/names.h). */
+typedef struct whereabouts {
+    const char *host;      /* Of the rank that the failure is from. */
+    const char *hosts;     /* Of the team's ranks. Left out if all took part, and none failed. */
+    const char *points_to; /* The one or two that alone could have caused the failure. */
+    const char *damaged;   /* Senders and receivers, in turn, of the suite's damaged messages. */
+    const char *transport; /* The library's, with spaces between several. */
+    /* Only the first record of a launch has these. */
+    const char *launch_hosts, *launch_transport;
+    int offered; /* The number of hosts that the launcher had, if that is known. */
+} whereabouts;
+
 typedef struct outcome {
     case_status status;
     rule_set rules;      /* All that the case cites. */
@@ -65,7 +77,7 @@ typedef struct outcome {
     bool used_host;      /* The host did some in its place. */
     bool proves_nothing; /* The profile's bounds would have allowed a result of zeros. */
     bool stranded;       /* A collective timed out, so this launch cannot go on. */
-    int rank;            /* -1: unknown. */
+    int rank;            /* In the world. -1: unknown. */
     rule rule;
     symptom symptom;
     rule deviation; /* One that the port did not keep, and that only ours have to. */
@@ -73,6 +85,11 @@ typedef struct outcome {
     char traceback[2048]; /* Of an exception in a port. Its lines end in newlines. */
     wrong_element element;
     own_result own_result; /* Of this rank, as far as it was compared with the right one. */
+    int source;            /* 0, or 1 + the team's rank whose data the wrong element is. */
+    /* Set once the ranks have merged their outcomes, and valid until the next. Texts may be null.
+     */
+    whereabouts where;
+    int team_rank; /* With `where.hosts`: 0, or 1 + what `rank` is in the team. */
 
     /* In a sequence: the call that failed, by its number from 1 and as a case's name starts.
      * A gradient whose forward pass is to blame has that name, and perhaps no number. */

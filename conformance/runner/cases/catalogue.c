@@ -5,6 +5,7 @@
 #include "runner/rank/world.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* So many draws in a row that match no pattern end the drawing. */
 #define PATIENCE 100000
@@ -44,6 +45,18 @@ static void add_tier_ranks(catalogue *c)
         add_rank_count(c, reduced_ranks_1_1[i]);
 }
 
+/* A pattern with a field such as "r4" asks for that rank count, whatever the world's is. */
+static void add_named_ranks(catalogue *c, int world)
+{
+    add_rank_count(c, world);
+    for (int i = 0; i < c->selection->patterns.count; i++)
+        for (char *at = (char *)c->selection->patterns.words[i]; (at = strstr(at, ".r"));) {
+            const long ranks = strtol(at + 2, &at, 10);
+            if (ranks > 0 && ranks <= MAX_RANKS && (*at == '.' || !*at) && !c->selection->random)
+                add_rank_count(c, (int)ranks);
+        }
+}
+
 catalogue catalogue_open(const selection *s, int world)
 {
     catalogue c = {.selection = s, .file = s->cases ? case_file_load(s->cases) : NULL};
@@ -55,7 +68,7 @@ catalogue catalogue_open(const selection *s, int world)
         for (size_t i = 0; i < json_array_size(c.file); i++)
             add_rank_count(&c, case_file_ranks(json_array_get(c.file, i)));
     else if (world)
-        add_rank_count(&c, world);
+        add_named_ranks(&c, world);
     else
         add_tier_ranks(&c);
     return c;

@@ -50,7 +50,7 @@ static void *await_signal(void *unused)
         return unused;
     report *r = report_seize();
     if (r && is_crash(number) && running) {
-        outcome o = {.status = STATUS_CRASH};
+        outcome o = {.status = STATUS_CRASH, .where.host = world_host(0)};
         snprintf(o.message, sizeof o.message, "ended by %s", signal_words(number));
         report_case(r, running, record_of(&o));
     }

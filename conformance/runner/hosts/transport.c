@@ -54,6 +54,9 @@ static void describe_pml(char *text, size_t size, const char *pml, bool spans, b
     component_list list = {.prefix = strcmp(pml, "cm") == 0 ? "mca_mtl_" : "mca_btl_"};
     if (strcmp(pml, "cm") == 0 || strcmp(pml, "ob1") == 0)
         dl_iterate_phdr(add_component, &list);
+    /* Beside vader, sm is only a stub that Open MPI 4 has kept for its name. */
+    if (strstr(list.within, "vader") && !strstr(list.within, "smcuda"))
+        strcpy(list.within, "vader");
     const char *between = spans || !*list.within ? list.between : "";
     const char *within = shares ? list.within : "";
     snprintf(text, size, "%.63s", pml);

@@ -56,7 +56,7 @@ static memory_kind kind_for(const char *name, const sample *contents, memory_kin
                                             MEMORY_TRANSPOSED, MEMORY_ALIGNED, MEMORY_PADDED,
                                             MEMORY_READ_ONLY,  MEMORY_REVERSED};
     const uint64_t hash = hash_mix(hash_text(name) + sample_numel(contents) + contents->dtype);
-    return memory == MEMORY_MIXED ? IN_TURN(hash / 2 + world_rank(), kinds_1_1) : memory;
+    return memory == MEMORY_MIXED ? IN_TURN(hash / 2 + team_rank(), kinds_1_1) : memory;
 }
 
 /* ---- Memory ---- */
@@ -230,7 +230,7 @@ static void lay_out(buffer *b, const char *name, tensor_device *device, const sa
         b->contents = sample_without_repeats(contents);
     /* A stray read of an input meets NaN or a large number. An output's guard differs from that and
      * from other ranks' guards, so that a guard copied onto it shows. */
-    b->guard = is_output ? 0xa0 + world_rank() % 16 : is_float(contents->dtype) ? 0xff : 0x7b;
+    b->guard = is_output ? 0xa0 + team_rank() % 16 : is_float(contents->dtype) ? 0xff : 0x7b;
     choose_strides(b, memory);
     make_image(b, memory);
     fill_image(b);
@@ -269,7 +269,7 @@ void buffer_open_output(buffer *b, const char *name, tensor_device *device, tens
         return;
     }
     /* On every third rank the storage has to grow, which leaves its memory to the library. */
-    if (world_rank() % 3 == 1)
+    if (team_rank() % 3 == 1)
         poison = sample_poison(&any);
     poison.shape[0] = sample_numel(&poison);
     poison.shape[1] = 1;

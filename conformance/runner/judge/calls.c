@@ -96,11 +96,11 @@ static lag lag_in(const sequence *s, int ranks, int round)
 {
     const double most = fmin(s->delay, watch_seconds() / 4);
     if (round == 0)
-        return (lag){most, world_rank() == ranks - 1 ? 0 : -1, false};
+        return (lag){most, team_rank() == ranks - 1 ? 0 : -1, false};
     if (s->delay >= 1 && round < 3)
-        return (lag){most, (round == 1 ? world_rank() == 0 : world_rank() != 1) ? 0 : -1, false};
+        return (lag){most, (round == 1 ? team_rank() == 0 : team_rank() != 1) ? 0 : -1, false};
     uint64_t hash = round;
-    const bool is_odd_one = world_rank() == pick(&hash, ranks), is_early = pick(&hash, 3) == 0;
+    const bool is_odd_one = team_rank() == pick(&hash, ranks), is_early = pick(&hash, 3) == 0;
     const double seconds = ldexp(most, -pick(&hash, DELAY_OCTAVES));
     const int before = pick(&hash, 2) ? 0 : pick(&hash, s->width);
     return is_odd_one == is_early ? (lag){0, -1, false} : (lag){seconds, before, pick(&hash, 2)};
@@ -118,7 +118,7 @@ static void sleep_for(double seconds)
  */
 static void start_in_turn(const sequence *s, call *calls, int round, const lag *late)
 {
-    const bool backwards = s->pace == PACE_COMMUNICATORS && round % 2 && world_rank() % 2;
+    const bool backwards = s->pace == PACE_COMMUNICATORS && round % 2 && team_rank() % 2;
     for (int i = 0; i < s->width; i++) {
         sleep_for(i == late->before ? late->seconds : 0);
         start(&calls[backwards ? s->width - 1 - i : i]);
@@ -173,7 +173,7 @@ static bool run_round(const sequence *s, problem_source *source, const void *con
         start_in_turn(s, calls, round, &late);
     }
     for (int i = 0; i < s->width; i++)
-        finish(&calls[(round + world_rank()) % 2 ? i : s->width - 1 - i]);
+        finish(&calls[(round + team_rank()) % 2 ? i : s->width - 1 - i]);
     for (int i = 0; i < s->width; i++)
         take_in(o, &calls[i], s, round * s->width + i);
     const bool is_refused = round > 0 && o->status == STATUS_UNSUPPORTED && !o->reached_port;

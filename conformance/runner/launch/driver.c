@@ -5,6 +5,8 @@
 #include "process.h"
 #include "reproduce.h"
 #include "rerun.h"
+#include "runner/ending/ending.h"
+#include "runner/hosts/roll_call.h"
 #include "runner/rank/supervisor.h"
 #include "runner/rank/world.h"
 #include "runner/report/report.h"
@@ -24,7 +26,12 @@ typedef struct launch_state {
     bool explained;         /* It is ending early, and the case at fault has been charged. */
     bool stop;              /* The report wants no more cases. */
     json_int_t last_failed; /* The index of a case, or NO_CASE. */
-    char setup_fault[256];
+    char setup_fault[512];
+    json_t *answers;   /* To the roll call. */
+    const char *hosts; /* Of its ranks, once it has started. */
+    /* The message that explains its end, and whether a rank on another host has ended too. */
+    json_t *fault;
+    bool is_widespread;
 } launch_state;
 
 /* Returns false if the rank count has such a record already: launching it again could go on for
@@ -42,22 +49,53 @@ static void take_result(launch_state *a, const json_t *message, const record *r)
 {
     const json_int_t index = member_integer(message, "index");
     const bool is_fault = json_object_get(message, "fault");
-    /* One rank's end may take others with it. The first is the cause. */
-    if (is_fault && a->explained)
-        return;
-    a->explained |= is_fault || member_flag(message, "stranded");
-    if (is_fault && (a->stop || interruption()))
+    if (is_fault && a->stop)
         return;
     if (index == AFTER_CASES && a->list && charge_to_closing(a, r))
         return;
     if (index < 0 || !a->list || index >= a->list->count) {
-        snprintf(a->setup_fault, sizeof a->setup_fault, "rank %d %s", r->rank, r->message);
+        snprintf(a->setup_fault, sizeof a->setup_fault, "%s", member_text(message, "words"));
     } else if (!a->stop && !report_has(a->report, a->list->cases[index].name)) {
         a->last_failed = tally_of(r) == TALLY_FAILED ? index : a->last_failed;
         a->stop = !report_case(a->report, &a->list->cases[index], *r);
     } else if (is_fault && index != a->last_failed) {
         charge_to_closing(a, r); /* A rank ended after rank 0 had reported its case. */
     }
+}
+
+/* One rank's end may take others with it. The first is the cause, but it points to its host only if
+ * the rest of the launch shows that no other host had the same. */
+static void hold_fault(launch_state *a, json_t *message, const record *r)
+{
+    const json_t *first = json_object_get(a->fault, "record");
+    a->is_widespread |= first && strcmp(member_text(first, "host"), r->where.host) != 0;
+    if (!a->explained && !interruption())
+        a->fault = json_incref(message);
+    a->explained = true;
+}
+
+static void take_fault(launch_state *a)
+{
+    record r;
+    if (!record_in_message(a->fault, &r))
+        return;
+    const json_int_t index = member_integer(a->fault, "index");
+    if (a->list && a->hosts && index >= 0 && index < a->list->count)
+        locate_casualty(&r, a->report->results.options, a->hosts, a->list, (int)index);
+    if (*r.where.hosts && *r.where.host && !a->is_widespread) {
+        char *list = host_list(&r.where.host, 1);
+        r.where.points_to = intern(list);
+        free(list);
+    }
+    take_result(a, a->fault, &r);
+}
+
+static void take_start(launch_state *a, const json_t *message)
+{
+    a->started = true;
+    a->hosts = intern(member_text(message, "hosts"));
+    report_launch(a->report, a->hosts, member_text(message, "transport"),
+                  hosts_on_offer(a->report->results.options->launcher));
 }
 
 static launch_news on_line(char *line, void *context)
@@ -71,11 +109,18 @@ static launch_news on_line(char *line, void *context)
         return LAUNCH_GOES_ON;
     }
     record r;
-    if (record_in_message(message, &r))
+    hear_answer(a->answers, message);
+    if (json_object_get(message, "started"))
+        take_start(a, message);
+    const bool has_record = record_in_message(message, &r);
+    if (has_record && json_object_get(message, "fault")) {
+        hold_fault(a, message, &r);
+    } else if (has_record) {
+        a->explained |= member_flag(message, "stranded");
         take_result(a, message, &r);
+    }
     if (json_object_get(message, "port") && !a->port)
         a->port = json_incref(json_object_get(message, "port"));
-    a->started |= json_object_get(message, "started") != NULL;
     a->done |= json_object_get(message, "done") != NULL;
     a->trouble |= json_object_get(message, "trouble") != NULL;
     json_decref(message);
@@ -89,7 +134,16 @@ static int run_launch(launch_state *a, int ranks, const char *share)
     const run_options *o = a->report->results.options;
     /* Longer than any supervisor waits, since this is only for a launcher that hangs. */
     const double patience = (30 * o->timeout + 10) * o->repeat + 120;
+    a->answers = json_object();
     const int status = launch(o, &(launch_request){ranks, share, patience, on_line, a});
+    take_fault(a);
+    const bool is_charged = *member_text(json_object_get(a->fault, "record"), "host");
+    char *late = is_charged ? NULL : roll_call_result(a->answers, ranks);
+    if (late)
+        snprintf(a->setup_fault, sizeof a->setup_fault, "MPI did not start in time: %s", late);
+    free(late);
+    json_decref(a->answers);
+    json_decref(a->fault);
     if (a->trouble) {
         report_abandon("an error: a worker could not go on");
         exit_now(EXIT_TROUBLE);
@@ -161,7 +215,10 @@ static bool launch_list(report *r, const case_list *list)
             die_of_launch(r->results.options, list->ranks, status);
         outcome o = {.status = STATUS_CRASH, .rank = UNKNOWN_RANK};
         snprintf(o.message, sizeof o.message, "the launch ended with status %d", status);
-        if (!report_case(r, charged, record_of(&o)))
+        record lost = record_of(&o);
+        if (charged == &list->cases[index])
+            locate_casualty(&lost, r->results.options, a.hosts, list, index);
+        if (!report_case(r, charged, lost))
             return false;
     }
     return true;

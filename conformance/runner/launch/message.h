@@ -1,9 +1,10 @@
 /* What a launched worker tells the driver. A message is a line with a mark and a JSON object:
  *
  *   {"port"}                             the answer to the share "probe"
- *   {"started": true}                    the first case comes next
+ *   {"stage", "rank", "host"}            an answer to the roll call
+ *   {"started", "hosts", "transport"}    the first case comes next
  *   {"index", "record", "stranded"}      a case of the share "RANKS:FIRST-LAST,FIRST-LAST,..."
- *   {"index", "record", "fault": true}   from a supervisor; an index below 0 means no case
+ *   {"index", "record", "fault", "words"} from a supervisor; an index below 0 means no case
  *   {"trouble": true}                    the worker has printed why the run cannot go on
  *   {"done": true}
  *

@@ -63,7 +63,7 @@ static bool fails_under(search *s, char *command, int times, double deadline)
 /* A stored report's own command is not trusted. */
 static char *command_for(const search *s, int repeat)
 {
-    run_options o = *s->results->options;
+    run_options o = placed_as(s->results->options, &s->failure);
     o.repeat = (int)larger(o.repeat, repeat);
     return repeat_command(
         &o, &(test_case){s->failure.name, .ranks = s->failure.ranks, .tier = o.selection.tier});
@@ -109,10 +109,10 @@ static int history_of(const results *all, const record *own)
 static bool fails_after_others(search *s)
 {
     const record *own = results_find(s->results, s->failure.name);
+    const run_options placed = placed_as(s->results->options, own);
     for (int64_t back = 0, history = history_of(s->results, own); back < history;) {
         back = smaller(back ? back * HISTORY_GROWTH : 1, history);
-        if (!fails_under(s, range_command(s->results->options, own[-back].name, own->name), 2,
-                         s->deadline))
+        if (!fails_under(s, range_command(&placed, own[-back].name, own->name), 2, s->deadline))
             continue;
         char before[40] = "the case";
         if (back > 1)
@@ -140,7 +140,8 @@ static void explain_other_failure(search *s)
 
 static void give_history(const run_options *o, record *r)
 {
-    char *command = range_command(o, NULL, r->name);
+    const run_options placed = placed_as(o, r);
+    char *command = range_command(&placed, NULL, r->name);
     r->repeat = intern(command);
     free(command);
 }

@@ -1,11 +1,13 @@
 #include "run_case.h"
 
+#include "runner/cases/teams.h"
 #include "runner/judge/calls.h"
 #include "runner/rank/memory_limit.h"
 #include "runner/rank/port_under_test.h"
 #include "runner/rank/supervisor.h"
 #include "runner/rank/world.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 /* A huge case gets this many times the timeout. */
@@ -22,7 +24,7 @@ static const problem *build_step(const void *context, int step)
 {
     test_case c = *(const test_case *)context;
     c.step = step;
-    return c.build(&c, world_rank());
+    return c.build(&c, team_rank());
 }
 
 /* On the library's default device, which stands in for the port meanwhile. */
@@ -56,16 +58,24 @@ static const char *obstacle(const test_case *c)
     return NULL;
 }
 
-/* A case that needs no MPI still runs on every rank, each with its own device. */
-static outcome run_once(const test_case *c)
+static bool join_team(const test_case *c, const int *team)
 {
+    const int size = team_size_of(c, world_size());
+    if (c->ranks && !team_is(team, size))
+        release_families(); /* Their communicators are the last team's. */
+    return team_form(team, size, c->ranks > 0);
+}
+
+static outcome run_once(const run_options *options, const case_list *list, int index)
+{
+    const test_case *c = &list->cases[index];
     outcome o = {0};
     const char *reason = obstacle(c);
-    const bool takes_part =
-        !reason && (c->ranks ? world_form_team(c->ranks) : !c->huge || world_rank() == 0);
+    int *team = reason ? NULL : choose_team(world_layout(), list, index, options->placement);
+    const bool takes_part = team && join_team(c, team);
     own_time_begin();
     const problem *p =
-        takes_part && !c->run && !c->sequence.rounds ? c->build(c, world_rank()) : NULL;
+        takes_part && !c->run && !c->sequence.rounds ? c->build(c, team_rank()) : NULL;
     own_time_end();
     /* The library's timeout must not run while another rank is still building or reporting. */
     if (c->ranks)
@@ -81,6 +91,9 @@ static outcome run_once(const test_case *c)
     o.rules &= rules_of_edition(port.criteria.edition);
     scratch_reset();
     world_merge(&o);
+    if (team)
+        locate_outcome(&o, world_layout(), team, team_size_of(c, world_size()));
+    free(team);
     return o;
 }
 
@@ -91,7 +104,7 @@ outcome run_case(const run_options *options, const case_list *list, int index)
     for (int i = 0; i < options->repeat && o.status == STATUS_PASS; i++) {
         watch_case(list->ranks, index, options->timeout * (c->huge ? HUGE_PATIENCE : 1));
         const rule deviation = o.deviation;
-        o = run_once(c);
+        o = run_once(options, list, index);
         o.deviation = o.deviation ? o.deviation : deviation;
     }
     /* A failure may have left a communicator in any state. */

@@ -11,12 +11,6 @@
 
 #define MICROSECONDS_BETWEEN_LOOKS 2000
 
-bool is_own_failure(const record *r)
-{
-    return (r->status == STATUS_FAIL || r->status == STATUS_CRASH || r->status == STATUS_TIMEOUT) &&
-           !is_closing(r) && r->symptom != SYMPTOM_REQUIRED;
-}
-
 static char *temporary_name(void)
 {
     const char *directory = getenv("TMPDIR");

@@ -4,9 +4,6 @@
 
 #include "runner/report/results.h"
 
-/* Whether the port failed the case, whatever --require and --expect make of it. */
-bool is_own_failure(const record *r);
-
 /* Whether the record is the one that the trial was looking for. */
 typedef bool trial_test(const record *r, void *context);
 

@@ -85,7 +85,15 @@ static void tell_casualty(const casualty *c, void *unused)
         return;
     }
     const outcome result = casualty_outcome(c);
-    send_message(STDERR_FILENO, outcome_message(c->index, &result, "fault", true));
+    json_t *message = outcome_message(c->index, &result, "fault", true);
+    json_object_set_new(message, "words", json_text(casualty_words(c)));
+    send_message(STDERR_FILENO, message);
+}
+
+static void answer_roll_call(start_stage stage)
+{
+    send_message(STDERR_FILENO, json_pack("{si si so}", "stage", (int)stage, "rank", task_rank(),
+                                          "host", json_text(world_host(world_rank()))));
 }
 
 static void run_ranges(const run_options *o, int channel, const case_list *list, const char *ranges)
@@ -107,6 +115,8 @@ static void run_ranges(const run_options *o, int channel, const case_list *list,
 
 int work_share(run_options *o)
 {
+    answer_roll_call(NOT_STARTING);
+    watch_late_start(answer_roll_call);
     watch_start(setup_seconds(o), tell_casualty, NULL);
     isolate_output(&o->reports);
     const int channel = fileno(output());
@@ -126,7 +136,8 @@ int work_share(run_options *o)
         catalogue cases = open_catalogue(o, 0);
         case_list list = list_cases(&cases, ranks);
         if (world_rank() == 0)
-            send_message(channel, json_pack("{sb}", "started", true));
+            send_message(channel, json_pack("{sb ss ss}", "started", true, "hosts", world_hosts(),
+                                            "transport", world_transport()));
         run_ranges(o, channel, &list, ranges);
         case_list_free(&list);
         catalogue_close(&cases);
@@ -223,8 +234,12 @@ int work_in_world(run_options *o)
     world_barrier();
     port_open(o, world_local_rank());
     own_time_begin();
-    if (world_rank() == 0)
+    if (world_rank() == 0) {
+        report_launch(&r, world_hosts(), world_transport(), 0);
         report_begin(&r, port_description(o->reports.json));
+    }
+    if (world_rank() == 0 && !o->in_process)
+        share_launch(&r);
     own_time_end();
     bool going = true;
     for (int i = 0; going && i < cases.count; i++) {

@@ -123,6 +123,23 @@ bool started_by_launcher(void)
     return this_task().launcher;
 }
 
+int task_rank(void)
+{
+    return this_task().rank;
+}
+
+bool started_by_srun(void)
+{
+    return this_task().by_srun;
+}
+
+bool is_on_launchers_host(void)
+{
+    const char *daemon = getenv("OMPI_MCA_orte_local_daemon_uri");
+    const char *launcher = getenv("OMPI_MCA_orte_hnp_uri");
+    return daemon && launcher && strcmp(daemon, launcher) == 0;
+}
+
 bool is_first_task(void)
 {
     const task t = this_task();

@@ -8,6 +8,11 @@
 bool started_by_launcher(void);
 /* Whether it is rank 0 of that world. This is known before MPI starts. */
 bool is_first_task(void);
+/* Its rank in that world, or 0. */
+int task_rank(void);
+bool started_by_srun(void);
+/* Whether it is known to be on the host where its launcher was typed. */
+bool is_on_launchers_host(void);
 
 /* A process that has --launcher, or was typed into a shell of srun --pty, launches its own ranks.
  * This makes it forget what started it, so that it and its workers are no ranks of that. Exits if

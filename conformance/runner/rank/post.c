@@ -75,11 +75,6 @@ static const unsigned char *repaired(unsigned char *message, size_t length, int 
     return a;
 }
 
-static int member(circle c, int place)
-{
-    return c.members ? c.members[place % c.size] : place % c.size;
-}
-
 static void exchange(int to, const char *sent, int from, char *received, size_t length)
 {
     for (size_t at = 0; at < length; at += PIECE_BYTES) {
@@ -101,9 +96,9 @@ void post_broadcast(circle c, void *bytes, size_t length, int root)
     const int own = (c.place - root + c.size) % c.size;
     for (int step = 1; step < c.size; step *= 2)
         if (own < step && own + step < c.size)
-            exchange(member(c, c.place + step), bytes, -1, NULL, length);
+            exchange(circle_member(c, c.place + step), bytes, -1, NULL, length);
         else if (own >= step && own < 2 * step)
-            exchange(-1, NULL, member(c, c.place - step + c.size), bytes, length);
+            exchange(-1, NULL, circle_member(c, c.place - step + c.size), bytes, length);
 }
 
 /* Bruck's algorithm: a rank collects the blocks from its own onwards, twice as many each step. */
@@ -112,8 +107,9 @@ void post_allgather(circle c, const void *mine, void *all, size_t length)
     char *blocks = allocate(c.size * length);
     memcpy(blocks, mine, length);
     for (int step = 1; step < c.size; step *= 2)
-        exchange(member(c, c.place - step + c.size), blocks, member(c, c.place + step),
-                 blocks + step * length, smaller(step, c.size - step) * length);
+        exchange(circle_member(c, c.place - step + c.size), blocks,
+                 circle_member(c, c.place + step), blocks + step * length,
+                 smaller(step, c.size - step) * length);
     const size_t before = c.place * length, rest = c.size * length - before;
     memcpy((char *)all + before, blocks, rest);
     memcpy(all, blocks + rest, before);
@@ -125,8 +121,8 @@ void post_largest(circle c, double *values, int count)
 {
     double *theirs = allocate(count * sizeof *theirs);
     for (int step = 1; step < c.size; step *= 2) {
-        exchange(member(c, c.place + step), (char *)values, member(c, c.place - step + c.size),
-                 (char *)theirs, count * sizeof *theirs);
+        exchange(circle_member(c, c.place + step), (char *)values,
+                 circle_member(c, c.place - step + c.size), (char *)theirs, count * sizeof *theirs);
         for (int i = 0; i < count; i++)
             values[i] = theirs[i] > values[i] ? theirs[i] : values[i];
     }

@@ -1,5 +1,5 @@
 /* The suite's own messages between ranks. They cross the network that is under test, so each is
- * checked and repaired at every hop. Only world.c and team.c use this. */
+ * checked and repaired at every hop. Only this folder uses it. */
 #ifndef CONFORM_POST_H
 #define CONFORM_POST_H
 
@@ -10,6 +10,15 @@ typedef struct circle {
     int size, place;
     const int *members; /* Their ranks in the world. Null: all of it. */
 } circle;
+
+/* In world.c and team.c. The team is the world until one is formed. */
+circle world_circle(void);
+circle team_circle(void);
+
+static inline int circle_member(circle c, int place)
+{
+    return c.members ? c.members[place % c.size] : place % c.size;
+}
 
 void post_broadcast(circle c, void *bytes, size_t length, int root);
 void post_allgather(circle c, const void *mine, void *all, size_t length);

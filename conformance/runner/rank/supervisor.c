@@ -15,7 +15,7 @@
 #define TICK_NANOSECONDS 100000000
 
 typedef struct board {
-    atomic_int rank, world_size, ranks, index, status;
+    atomic_int rank, world_size, ranks, index, status, stage;
     atomic_uint starts, waits; /* How often each of the two clocks has been set back. */
     _Atomic double allowed;
     atomic_bool waiting, paused, finished, died;
@@ -24,7 +24,31 @@ typedef struct board {
 static const char *unwatched_port;
 static board unwatched;
 static board *shared = &unwatched;
-static void (*before_leaving)(int number);
+static void (*before_leaving)(int number), (*each_tick)(void), (*when_late)(start_stage stage);
+
+const char *casualty_words(const casualty *c)
+{
+    static char text[sizeof c->host + sizeof c->message + 32];
+    if (c->was_waiting)
+        return c->message;
+    snprintf(text, sizeof text, "on %s, rank %d %s", c->host, c->rank, c->message);
+    return text;
+}
+
+void watch_ticks(void (*on_tick)(void))
+{
+    each_tick = on_tick;
+}
+
+void watch_late_start(void (*on_waiting)(start_stage stage))
+{
+    when_late = on_waiting;
+}
+
+void watch_stage(start_stage stage)
+{
+    shared->stage = stage;
+}
 
 void watch_signals(void (*on_signal)(int number))
 {
@@ -35,7 +59,7 @@ void watch_case(int ranks, int index, double seconds)
 {
     shared->starts++;
     shared->allowed = seconds;
-    shared->rank = world_rank();
+    shared->rank = world_size() > 1 ? world_rank() : task_rank();
     shared->world_size = world_size();
     shared->ranks = ranks;
     shared->index = index;
@@ -98,7 +122,8 @@ static bool is_overdue(clocks *c)
     const double now = seconds_awake(), limit = 1.25 * shared->allowed + 0.5;
     const unsigned starts = shared->starts, waits = shared->waits;
     if (!shared->paused)
-        *(shared->waiting ? &c->waiting : &c->working) += now - c->read_at;
+        *(shared->waiting && shared->stage == NOT_STARTING ? &c->waiting : &c->working) +=
+            now - c->read_at;
     *c = (clocks){starts, waits, now, starts == c->starts ? c->working : 0,
                   waits == c->waits ? c->waiting : 0};
     return c->working > limit || c->waiting > 2 * limit + 2;
@@ -135,16 +160,52 @@ void describe_wait_status(char *text, size_t size, int how)
         snprintf(text, size, "exited with status %d", WEXITSTATUS(how));
 }
 
+/* Waits for one tick, unless a signal ends the supervisor. */
+static void await_tick(pid_t child, const sigset_t *signals)
+{
+    const int signal = sigtimedwait(signals, NULL, &(struct timespec){0, TICK_NANOSECONDS});
+    if (signal > 0 && signal != SIGCHLD) {
+        stop(child);
+        leave_by(signal);
+    }
+    if (each_tick)
+        each_tick();
+}
+
+/* Every rank's time runs out at once. One that is stuck speaks first, and the launcher then ends
+ * the others. Failing that, rank 0 speaks for them. */
+static void describe_late_start(pid_t child, const sigset_t *signals, casualty *f)
+{
+    const char *obstacle = start_obstacle(child);
+    f->was_waiting = !obstacle;
+    if (!f->was_waiting) {
+        snprintf(f->message, sizeof f->message, "%s, and has not started MPI after %g seconds",
+                 obstacle, (double)shared->allowed);
+        return;
+    }
+    if (when_late)
+        when_late(shared->stage);
+    for (const double end = seconds_now() + SECONDS_FOR_THE_CULPRIT * (shared->rank ? 2 : 1);
+         seconds_now() < end;)
+        await_tick(child, signals);
+    snprintf(f->message, sizeof f->message, "MPI has not started after %g seconds: %s",
+             (double)shared->allowed, START_UNEXPLAINED);
+}
+
+static void describe_hang(casualty *f)
+{
+    f->was_waiting = shared->waiting;
+    snprintf(f->message, sizeof f->message, "%s after %g seconds",
+             f->was_waiting ? "still waiting for another rank" : "still running",
+             (double)shared->allowed);
+}
+
 /* Returns when the child has crashed or hung. */
 static void supervise(pid_t child, const sigset_t *signals, casualty *f)
 {
     clocks c = {.read_at = seconds_awake()};
     for (int how;;) {
-        const int signal = sigtimedwait(signals, NULL, &(struct timespec){0, TICK_NANOSECONDS});
-        if (signal > 0 && signal != SIGCHLD) {
-            stop(child);
-            leave_by(signal);
-        }
+        await_tick(child, signals);
         if (waitpid(child, &how, WNOHANG) == child) {
             if (told_to_end(signals, how))
                 leave_by(WTERMSIG(how));
@@ -155,11 +216,12 @@ static void supervise(pid_t child, const sigset_t *signals, casualty *f)
             return;
         }
         if (is_overdue(&c)) {
-            stop(child);
             f->status = STATUS_TIMEOUT;
-            snprintf(f->message, sizeof f->message, "%s after %g seconds",
-                     shared->waiting ? "still waiting for another rank" : "still running",
-                     (double)shared->allowed);
+            if (shared->stage == NOT_STARTING)
+                describe_hang(f);
+            else
+                describe_late_start(child, signals, f);
+            stop(child);
             return;
         }
     }
@@ -203,6 +265,7 @@ void watch_start(double seconds, void (*on_casualty)(const casualty *c, void *co
 
     casualty f = {0};
     supervise(child, &signals, &f);
+    snprintf(f.host, sizeof f.host, "%s", world_host(world_rank()));
     f.rank = shared->rank;
     f.world_size = shared->world_size;
     f.ranks = shared->ranks;

@@ -3,6 +3,7 @@
 #ifndef CONFORM_SUPERVISOR_H
 #define CONFORM_SUPERVISOR_H
 
+#include "runner/hosts/startup.h"
 #include "runner/outcome.h"
 
 #include <signal.h>
@@ -15,8 +16,12 @@ typedef struct casualty {
     case_status status; /* Crash or timeout. */
     int rank, world_size;
     int ranks, index; /* The case: its rank count, and its place in that list. */
-    char message[160];
+    bool was_waiting; /* For other ranks, so the fault is not its own. */
+    char host[65], message[256];
 } casualty;
+
+/* Such as "on n3, rank 2 exited with status 1". Valid until the next call. */
+const char *casualty_words(const casualty *c);
 
 /* Forks, and returns in the child. If the child crashes, exits early or hangs, the parent calls
  * `on_casualty` and exits. If the child ends by die(), the parent calls `on_casualty` with null.
@@ -25,6 +30,12 @@ void watch_start(double seconds, void (*on_casualty)(const casualty *c, void *co
                  void *context);
 /* Before watch_start(): a supervisor that a signal ends will call this, once its child is gone. */
 void watch_signals(void (*on_signal)(int number));
+/* Likewise: it will call this several times a second. */
+void watch_ticks(void (*on_tick)(void));
+/* Likewise: it will call this if the time runs out while its rank waits for MPI to start. */
+void watch_late_start(void (*on_waiting)(start_stage stage));
+/* How far world_join() has come. */
+void watch_stage(start_stage stage);
 /* From now on the rank is in this case, and has about this long. */
 void watch_case(int ranks, int index, double seconds);
 /* The case has made progress, and gets its time again. */

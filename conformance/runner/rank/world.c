@@ -14,7 +14,8 @@ static int rank, size = 1, local_rank;
 static bool has_threads;
 
 typedef char host_name[65];
-static host_name *names; /* By rank. Null until they are known. */
+static char *names; /* As a host list. Null until they are known. */
+static layout places;
 
 bool world_has_threads(void)
 {
@@ -40,38 +41,69 @@ const char *world_host(int of_rank)
 {
     static host_name own;
     if (names)
-        return names[of_rank];
-    if (of_rank == rank && !*own)
-        gethostname(own, sizeof own - 1);
+        return layout_name(&places, of_rank);
+    if (!*own && (gethostname(own, sizeof own - 1) || !*own))
+        strcpy(own, "unnamed");
     return of_rank == rank ? own : "an unknown host";
+}
+
+/* Collective, unless the world is this process alone. */
+static void learn_hosts(void)
+{
+    host_name *gathered = allocate(size * sizeof *gathered), own = "";
+    free(names);
+    names = NULL;
+    layout_free(&places);
+    json_t *valid = json_text(world_host(rank));
+    snprintf(own, sizeof own, "%s", json_string_value(valid));
+    json_decref(valid);
+    world_allgather(own, gathered, sizeof own);
+    const char **each = allocate(size * sizeof *each);
+    for (int i = 0; i < size; i++)
+        each[i] = gathered[i];
+    names = host_list(each, size);
+    places = layout_of(names);
+    free(each);
+    free(gathered);
+}
+
+const char *world_hosts(void)
+{
+    if (!names)
+        learn_hosts();
+    return names;
+}
+
+const layout *world_layout(void)
+{
+    world_hosts();
+    return &places;
 }
 
 const char *world_transport(void)
 {
-    int here = 0;
-    for (int other = 0; other < size; other++)
-        here += strcmp(world_host(other), world_host(rank)) == 0;
-    return mpi_transport(here < size, here > 1);
+    const layout *l = world_layout();
+    return mpi_transport(l->host_count > 1, l->hosts[l->host_of[rank]].count > 1);
 }
 
-static circle everyone(void)
+circle world_circle(void)
 {
     return (circle){size, rank, NULL};
 }
 
 void world_broadcast(void *bytes, size_t length, int root)
 {
-    post_broadcast(everyone(), bytes, length, root);
+    post_broadcast(world_circle(), bytes, length, root);
 }
 
 void world_allgather(const void *mine, void *all, size_t length)
 {
-    post_allgather(everyone(), mine, all, length);
+    post_allgather(world_circle(), mine, all, length);
 }
 
 double world_max(double value)
 {
-    post_largest(everyone(), &value, 1);
+    post_largest(world_circle(), &value, 1);
     return value;
 }
 
@@ -107,8 +139,12 @@ void own_time_end(void)
 #define POST_TAG 2
 #define MICROSECONDS_BETWEEN_LOOKS 200000
 
-static MPI_Comm world = MPI_COMM_NULL, team = MPI_COMM_NULL;
-static int team_size;
+static MPI_Comm world = MPI_COMM_NULL;
+
+MPI_Comm world_comm(void)
+{
+    return world;
+}
 
 const char *mpi_version(void)
 {
@@ -151,11 +187,13 @@ void world_join(bool watched, bool threaded)
 {
     MPI_Comm host;
     int provided;
+    watch_stage(IN_MPI_INIT);
     MPI_Init_thread(NULL, NULL,
                     threaded  ? MPI_THREAD_MULTIPLE
                     : watched ? MPI_THREAD_SERIALIZED
                               : MPI_THREAD_SINGLE,
                     &provided);
+    watch_stage(PAST_MPI_INIT);
     MPI_Comm_dup(MPI_COMM_WORLD, &world);
     MPI_Comm_rank(world, &rank);
     MPI_Comm_size(world, &size);
@@ -163,9 +201,8 @@ void world_join(bool watched, bool threaded)
     MPI_Comm_split_type(world, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &host);
     MPI_Comm_rank(host, &local_rank);
     MPI_Comm_free(&host);
-    host_name *gathered = allocate(size * sizeof *gathered);
-    world_allgather(world_host(rank), gathered, sizeof *gathered);
-    names = gathered;
+    learn_hosts();
+    watch_stage(NOT_STARTING);
     has_threads = threaded && world_max(provided < MPI_THREAD_MULTIPLE) == 0;
 
     pthread_t thread;
@@ -209,57 +246,6 @@ void world_exchange(int to, const void *sent, int from, void *received, size_t l
     finish(&sending);
 }
 
-bool world_form_team(int ranks)
-{
-    if (world != MPI_COMM_NULL && ranks != team_size) {
-        world_barrier();
-        if (team != MPI_COMM_NULL)
-            MPI_Comm_free(&team);
-        MPI_Comm_split(world, rank < ranks ? 0 : MPI_UNDEFINED, 0, &team);
-        team_size = ranks;
-    }
-    return rank < ranks;
-}
-
-MPI_Comm team_comm(void)
-{
-    return team;
-}
-
-void team_broadcast(void *bytes, size_t length, int root)
-{
-    post_broadcast((circle){team_size, rank, NULL}, bytes, length, root);
-}
-
-void team_barrier(void)
-{
-    post_largest((circle){team_size, rank, NULL}, &(double){0}, 1);
-}
-
-void world_merge(outcome *o)
-{
-    enum { GRAVEST, REACHED_PORT, USED_HOST, STRANDED, DEVIATION, ANY_RIGHT, LOWEST, HIGHEST };
-    const bool is_wrong = o->own_result == OWN_RESULT_WRONG;
-    double facts[] = {[GRAVEST] = (int)o->status * size + size - 1 - rank,
-                   [REACHED_PORT] = o->reached_port,
-                   [USED_HOST] = o->used_host,
-                   [STRANDED] = o->stranded,
-                   [DEVIATION] = o->deviation,
-                   [ANY_RIGHT] = o->own_result == OWN_RESULT_RIGHT,
-                   [LOWEST] = is_wrong ? -rank : -size,
-                   [HIGHEST] = is_wrong ? rank : -1};
-    o->rank = rank;
-    post_largest(everyone(), facts, COUNT(facts));
-    if ((int)facts[GRAVEST] / size != STATUS_PASS)
-        world_broadcast(o, sizeof *o, size - 1 - (int)facts[GRAVEST] % size);
-    o->reached_port = facts[REACHED_PORT];
-    o->used_host = facts[USED_HOST];
-    o->stranded = facts[STRANDED];
-    o->deviation = facts[DEVIATION];
-    if (facts[ANY_RIGHT] && -facts[LOWEST] == facts[HIGHEST])
-        add_to_shape(&o->shape, "one-rank", "only rank %d is wrong", (int)facts[HIGHEST]);
-}
-
 #else
 
 const char *mpi_version(void)
@@ -277,19 +263,9 @@ void world_leave(void)
 {
 }
 
-bool world_form_team(int ranks)
-{
-    return rank < ranks;
-}
-
 void world_exchange(int to, const void *sent, int from, void *received, size_t length)
 {
     (void)to, (void)sent, (void)from, (void)received, (void)length;
-}
-
-void world_merge(outcome *o)
-{
-    o->rank = rank;
 }
 
 #endif

@@ -4,6 +4,7 @@
 #define CONFORM_WORLD_H
 
 #include "launcher.h"
+#include "runner/hosts/names.h"
 #include "runner/outcome.h"
 
 /* The MPI library's name and version, or null. */
@@ -26,19 +27,33 @@ int world_size(void);
 int world_local_rank(void);
 /* The name of a rank's host. Before world_join(), only this rank's is known. */
 const char *world_host(int rank);
+/* Those of all ranks, as a host list and taken apart. */
+const char *world_hosts(void);
+const layout *world_layout(void);
 /* What MPI uses between this rank and the others, such as "ob1 over tcp and vader". "none" in a
  * world of one, and "unknown" if MPI does not tell. Not collective. Valid until the next call. */
 const char *world_transport(void);
 
-/* Collective. Makes the first `ranks` ranks the team, and returns whether this rank is in it. */
+/* Collective. Makes these ranks of the world the team, in this order, and returns whether this rank
+ * is in it. Only a team that `communicates` has a team_comm(). */
+bool team_form(const int *ranks, int count, bool communicates);
+/* Likewise for the first few. */
 bool world_form_team(int ranks);
+bool team_is(const int *ranks, int count);
+/* This rank's place in the team, or the team's size if it has none. */
+int team_rank(void);
+/* Notes what tensor_comm_transport() has said, for the next world_merge(). */
+void team_uses(const char *transport);
+
 /* Collective over the world, or over the team. All calls below give the right bytes although a host
  * flips bits in every message, and die if the damage is beyond repair. */
 void world_allgather(const void *mine, void *all, size_t length);
 void world_broadcast(void *bytes, size_t length, int root);
 void team_broadcast(void *bytes, size_t length, int root);
 void team_barrier(void);
-/* Collective. Gives every rank the outcome of the case: the gravest, from the lowest rank. */
+bool team_agrees(uint64_t value);
+/* Collective. Gives every rank the outcome of the case: the gravest, from the team's first rank
+ * that has it. */
 void world_merge(outcome *o);
 /* Collective. */
 double world_max(double value);
@@ -56,6 +71,7 @@ void own_time_end(void);
 
 #ifdef HAVE_MPI
 #include <mpi.h>
+MPI_Comm world_comm(void);
 MPI_Comm team_comm(void);
 #endif
 

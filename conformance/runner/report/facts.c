@@ -2,9 +2,12 @@
 #include "formats.h"
 
 #include "reference/faults.h"
+#include "runner/hosts/telling.h"
 
 #include <ctype.h>
 #include <inttypes.h>
+#include <limits.h>
+#include <math.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
@@ -29,6 +32,7 @@ void run_facts(fact_sink *sink, const results *r, const summary *s)
     const json_t *sums = json_object_get(r->port, "accumulators");
     const char *about = member_text(r->port, "description");
     say(sink, "suite", "tensor-conform %s", r->suite_version);
+    say(sink, "date", "%s", r->date ? r->date : "");
     say(sink, "edition", "%s", edition_names[chosen->edition]);
     say(sink, "port", "%s%s%s", member_text(r->port, "name"), *about ? ": " : "", about);
     say(sink, "profile", "%s", member_text(r->port, "profile"));
@@ -112,8 +116,31 @@ static void say_declared(fact_sink *sink, const json_t *port)
     say(sink, "", "%s", line);
 }
 
+bool suspect_facts(fact_sink *sink, const results *r)
+{
+    census hosts = take_census(r);
+    const bool has_suspect = tell_suspects(&hosts, sink->file, sink->put);
+    census_free(&hosts);
+    return has_suspect;
+}
+
+static void say_circumstances(fact_sink *sink, const results *r, const summary *s)
+{
+    const long whole = (long)fmin(s->seconds, INT_MAX);
+    if (whole >= 60)
+        say(sink, "duration", "%ld min %ld s", whole / 60, whole % 60);
+    else if (s->seconds >= 0)
+        say(sink, "duration", "%.1f s", s->seconds);
+    census hosts = take_census(r);
+    tell_hosts(&hosts, sink->file, sink->put);
+    census_free(&hosts);
+    if (s->most_ranks == 1)
+        say(sink, "untested", "no case ran on more than one rank, so no data passed between ranks");
+}
+
 void verdict_facts(fact_sink *sink, const results *r, const summary *s)
 {
+    say_circumstances(sink, r, s);
     if (s->library_only)
         say(sink, "library",
             "%d of the passes never reached the port, but for moving data, and are the library's",
@@ -140,6 +167,8 @@ void verdict_facts(fact_sink *sink, const results *r, const summary *s)
         say(sink, "ended by", "%s", r->stopped);
     if (!s->finished && (r->stopped || !r->missing))
         say(sink, "stopped", "after %d of %d cases", r->count, r->planned);
+    if (unrun_reason(r, s))
+        say(sink, "not run", "%s", unrun_reason(r, s));
     if (s->verdict == VERDICT_NOTHING_RAN)
         say(sink, "no verdict", "no case both reached the port and passed");
 }
@@ -198,8 +227,12 @@ void failure_facts(fact_sink *sink, const record *r)
         say(sink, "shape", "%s", r->shape);
     say(sink, "listed as", "%s", r->reason);
     say(sink, "rule", "%s", rule_names[r->rule]);
-    if (r->rank >= 0)
+    if (r->team_rank >= 0 && r->ranks)
+        say(sink, "rank", "%d, as rank %d of the case", r->rank, r->team_rank);
+    else if (r->rank >= 0)
         say(sink, "rank", "%d", r->rank);
+    if (*r->where.hosts)
+        say(sink, "seen on", "%s", r->where.host);
     if (r->call)
         say(sink, "call", "%d of %d, %s", r->call, r->calls, r->call_name);
     else

@@ -48,6 +48,8 @@ static void put_verdict(FILE *file, const results *r, const summary *s)
         fprintf(file, "; %d left out", omitted(r->left_out));
     if (r->missing)
         markup(file, "; without @", r->missing);
+    if (unrun_reason(r, s))
+        fputs("; ranks that were asked for did not run", file);
     if (r->stopped)
         fprintf(file, "; stopped after %d of %d cases", r->count, r->planned);
     const char *about = member_text(r->port, "description");
@@ -60,6 +62,13 @@ static void put_facts(FILE *file, void (*facts)(fact_sink *, const results *, co
 {
     fputs("<table class=facts>\n", file);
     facts(&(fact_sink){file, put_fact, false}, r, s);
+    fputs("</table>\n", file);
+}
+
+static void put_suspects(FILE *file, const results *r)
+{
+    fputs("<table class=facts id=suspects>\n", file);
+    suspect_facts(&(fact_sink){file, put_fact, false}, r);
     fputs("</table>\n", file);
 }
 
@@ -340,6 +349,7 @@ void write_html(const results *r, const summary *s, const char *path)
         member_text(r->port, "name"));
     fprintf(file, "<style>\n%s</style>\n", page_style);
     put_verdict(file, r, s);
+    put_suspects(file, r);
     put_overview(file, r);
     put_facts(file, verdict_facts, r, s);
     finding_list failed = find_causes(r, TALLY_FAILED), skipped = find_causes(r, TALLY_SKIPPED);

@@ -2,6 +2,7 @@
 
 #include "base/files.h"
 #include "findings.h"
+#include "runner/hosts/telling.h"
 #include "runner/rank/world.h"
 
 #include <errno.h>
@@ -9,6 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 bool is_file(const char *path)
@@ -107,6 +109,9 @@ json_t *journal_header(const results *r, const int *rank_counts, int count)
         describe_selection(o, rank_counts, count), "repeat", o->repeat, "whole_tier", r->whole_tier,
         "planned", r->planned, "cases_sha256", checksum_or_null(o->selection.cases),
         "expect_sha256", checksum_or_null(o->expect));
+    json_object_set_new(header, "date", json_string(r->date));
+    if (r->lacks_mpi)
+        json_object_set_new(header, "lacks_mpi", json_true());
     if (omitted(r->left_out))
         json_object_update_new(header, json_pack("{si si}", "left_out", omitted(r->left_out),
                                                  "excluded", r->left_out.excluded));
@@ -120,6 +125,8 @@ void read_header(results *r, const json_t *header)
     r->mpi = json_string_value(json_object_get(header, "mpi"));
     r->goldens = member_text(header, "goldens_sha256");
     r->port = json_object_get(header, "port");
+    r->date = json_string_value(json_object_get(header, "date"));
+    r->lacks_mpi = member_flag(header, "lacks_mpi");
     r->planned = (int)member_integer(header, "planned");
     r->left_out = (omissions){excluded, (int)member_integer(header, "left_out") - excluded};
     r->whole_tier = member_flag(header, "whole_tier");
@@ -188,14 +195,20 @@ void journal_close(journal *j, const results *r, const summary *s)
     for (const shrunk_case *c = r->shrunk; c < r->shrunk + r->shrunk_count; c++)
         json_array_append_new(shrunk, json_pack("{ss ss* ss* ss*}", "name", c->name, "file",
                                                 c->file, "repeat", c->repeat, "error", c->error));
-    journal_write(j, json_pack("{ss ss si si si si si si sb sb si si so so so* ss* ss*}", "type",
-                               "summary", "verdict", verdict_names[s->verdict], "passed", s->passed,
-                               "failed", s->failed, "skipped", s->skipped, "reached_port",
-                               s->reached_port, "library_only", s->library_only, "used_host",
-                               s->used_host, "finished", s->finished, "whole_tier", s->whole_tier,
-                               "left_out", omitted(r->left_out), "excluded", r->left_out.excluded,
-                               "deviations", deviations, "findings", describe_findings(r), "shrunk",
-                               shrunk, "stopped", r->stopped, "missing", r->missing));
+    json_t *line = json_pack(
+        "{ss ss si si si si si si sb sb si si so so so* ss* ss*}", "type", "summary", "verdict",
+        verdict_names[s->verdict], "passed", s->passed, "failed", s->failed, "skipped", s->skipped,
+        "reached_port", s->reached_port, "library_only", s->library_only, "used_host", s->used_host,
+        "finished", s->finished, "whole_tier", s->whole_tier, "left_out", omitted(r->left_out),
+        "excluded", r->left_out.excluded, "deviations", deviations, "findings",
+        describe_findings(r), "shrunk", shrunk, "stopped", r->stopped, "missing", r->missing);
+    json_object_update_new(line,
+                           json_pack("{ss* ss* so*}", "unrun", unrun_reason(r, s), "date", r->date,
+                                     "seconds", s->seconds < 0 ? NULL : json_real(s->seconds)));
+    census hosts = take_census(r);
+    json_object_update_new(line, census_to_json(&hosts));
+    census_free(&hosts);
+    journal_write(j, line);
 }
 
 /* ---- Resuming ---- */
@@ -240,7 +253,19 @@ static void check_same_run(const run_options *o, json_t *old, json_t *now)
     const char *key;
     json_t *value;
     json_object_foreach (now, key, value)
-        check_same_member(o, old, now, key);
+        if (strcmp(key, "date") != 0)
+            check_same_member(o, old, now, key);
+}
+
+/* A run that was killed has no summary to say how long it took, but its file has a last write. */
+static void take_beginning(results *r, const json_t *header, const char *path)
+{
+    struct tm date = {0};
+    struct stat file;
+    if (!strptime(member_text(header, "date"), DATE_FORMAT, &date) || stat(path, &file))
+        return;
+    r->date = intern(member_text(header, "date"));
+    r->seconds = (double)larger(file.st_mtime - timegm(&date), 0);
 }
 
 /* Returns the length of what is kept: not a summary, and not a last line that was cut short. The
@@ -255,6 +280,10 @@ static size_t read_back(const char *path, json_t *header, results *r)
         json_t *line = json_loadb(text + kept, end - text - kept, 0, NULL);
         const bool is_summary = strcmp(member_text(line, "type"), "summary") == 0;
         record read;
+        if (number == 1 && header)
+            take_beginning(r, line, path);
+        if (is_summary && header && json_object_get(line, "seconds"))
+            r->seconds = json_number_value(json_object_get(line, "seconds"));
         if (number == 1 && header)
             check_same_run(o, line, header);
         else if (number == 1)

@@ -12,6 +12,7 @@ typedef struct journal {
 } journal;
 
 enum { FORMAT_VERSION = 1 };
+#define DATE_FORMAT "%Y-%m-%dT%H:%M:%SZ"
 #define MAX_JOURNAL_BYTES ((size_t)1 << 30)
 
 /* A file, unlike a pipe or a terminal, can be read back and written again. */

@@ -37,8 +37,10 @@ static void put_missing_verdict(FILE *file, const results *r, const summary *s)
 {
     markup(file,
            "    <testcase classname=\"run\" name=\"verdict\"><error type=\"@\" message=\"@\">",
-           s->finished ? "nothing_ran" : "incomplete",
-           s->finished ? "no case both reached the port and passed" : "the run did not finish");
+           s->verdict == VERDICT_NOTHING_RAN ? "nothing_ran" : "incomplete",
+           !s->finished         ? "the run did not finish"
+           : unrun_reason(r, s) ? unrun_reason(r, s)
+                                : "no case both reached the port and passed");
     verdict_facts(&(fact_sink){file, put_line, true}, r, s);
     fputs("</error></testcase>\n", file);
 }
@@ -48,7 +50,8 @@ void write_junit(const results *r, const summary *s, const char *path)
     int errors = 0;
     for (int i = 0; i < r->count; i++)
         errors += is_error(&r->records[i]);
-    const bool lacks_verdict = !s->finished || s->verdict == VERDICT_NOTHING_RAN;
+    const bool lacks_verdict =
+        !s->finished || s->verdict == VERDICT_NOTHING_RAN || unrun_reason(r, s);
 
     FILE *file = markup_open(path);
     fprintf(file,
@@ -58,6 +61,7 @@ void write_junit(const results *r, const summary *s, const char *path)
             r->count + lacks_verdict, s->failed - errors, errors + lacks_verdict, s->skipped);
     fact_sink properties = {file, put_property, true};
     put_property(file, "verdict", verdict_names[s->verdict]);
+    suspect_facts(&properties, r);
     run_facts(&properties, r, s);
     verdict_facts(&properties, r, s);
     fputs("    </properties>\n", file);

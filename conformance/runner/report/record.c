@@ -50,6 +50,15 @@ static void add_element(record *r, const wrong_element *e)
     r->bound = isfinite(e->bound) ? e->bound : 0;
 }
 
+static whereabouts interned(whereabouts w)
+{
+    const char **texts[] = {&w.host,      &w.hosts,        &w.points_to,       &w.damaged,
+                            &w.transport, &w.launch_hosts, &w.launch_transport};
+    for (int i = 0; i < COUNT(texts); i++)
+        *texts[i] = intern(*texts[i] ? *texts[i] : "");
+    return w;
+}
+
 record record_of(const outcome *o)
 {
     record r = {.dtype = NO_DTYPE,
@@ -57,7 +66,10 @@ record record_of(const outcome *o)
                 .rules = o->rules,
                 .reached_port = o->reached_port,
                 .used_host = o->used_host,
-                .rank = NO_RANK};
+                .rank = NO_RANK,
+                .team_rank =
+                    o->team_rank && o->team_rank != 1 + o->rank ? o->team_rank - 1 : NO_RANK,
+                .where = interned(o->where)};
     r.name = r.operation = r.message = r.matches = r.reason = r.repeat = intern("");
     r.expected = r.expected_bits = r.actual = r.actual_bits = r.suspects = r.name;
     r.fits = r.shape = r.shape_kind = r.inputs = r.call_name = r.alone = r.traceback = r.name;
@@ -118,7 +130,13 @@ tally tally_of(const record *r)
 
 bool is_closing(const record *r)
 {
-    return strcmp(r->operation, CLOSING) == 0;
+    return strcmp(r->operation, CLOSING) == 0 || strcmp(r->operation, DAMAGE) == 0;
+}
+
+bool is_own_failure(const record *r)
+{
+    return (r->status == STATUS_FAIL || r->status == STATUS_CRASH || r->status == STATUS_TIMEOUT) &&
+           !is_closing(r) && r->symptom != SYMPTOM_REQUIRED;
 }
 
 bool is_library_pass(const record *r)

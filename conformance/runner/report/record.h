@@ -33,7 +33,8 @@ typedef struct record {
     const char *reason; /* Why it is expected to fail. */
     const char *repeat; /* The command that runs it again. */
     rule rule;
-    int rank;
+    int rank, team_rank; /* The second is NO_RANK unless it is another number. */
+    whereabouts where;
 
     /* The first wrong element, if `wrong` is above 0. */
     int64_t wrong, elements, coordinate[TENSOR_MAX_DIMS];
@@ -58,7 +59,12 @@ tally tally_of(const record *r);
 
 /* The operation of a record that stands for a crash or a hang after a launch's last case. */
 #define CLOSING "run.close"
+/* Likewise for the damage to the suite's own messages. */
+#define DAMAGE "run.messages"
+/* Whether it is one of those two, and so no case. */
 bool is_closing(const record *r);
+/* Whether the port failed the case, whatever --require and --expect make of it. */
+bool is_own_failure(const record *r);
 /* A pass that the port had no part in, such as the library's refusal of a bad request. */
 bool is_library_pass(const record *r);
 

@@ -22,6 +22,20 @@ static void put_element(json_t *object, const record *r)
                           (json_int_t)r->wrong, "elements", (json_int_t)r->elements));
 }
 
+static void put_whereabouts(json_t *object, const whereabouts *w)
+{
+    put_text(object, "host", w->host);
+    put_text(object, "hosts", w->hosts);
+    put_text(object, "points_to", w->points_to);
+    put_text(object, "damaged", w->damaged);
+    put_text(object, "transport", w->transport);
+    if (*w->launch_hosts)
+        json_object_set_new(object, "launch",
+                            json_pack("{ss ss so*}", "hosts", w->launch_hosts, "transport",
+                                      w->launch_transport, "offered",
+                                      w->offered ? json_integer(w->offered) : NULL));
+}
+
 json_t *record_to_json(const record *r)
 {
     json_t *rules = json_array();
@@ -39,6 +53,9 @@ json_t *record_to_json(const record *r)
     if (r->rank != NO_RANK)
         json_object_set_new(object, "rank",
                             r->rank == UNKNOWN_RANK ? json_null() : json_integer(r->rank));
+    if (r->team_rank >= 0)
+        json_object_set_new(object, "team_rank", json_integer(r->team_rank));
+    put_whereabouts(object, &r->where);
     put_text(object, "rule", rule_names[r->rule]);
     put_text(object, "traceback", r->traceback);
     put_text(object, "matches", r->matches);
@@ -64,6 +81,19 @@ static const char *text_of(const json_t *object, const char *key)
     const char *text = member_text(object, key);
     empty = empty ? empty : intern("");
     return *text ? intern(text) : empty;
+}
+
+static whereabouts whereabouts_in(const json_t *object)
+{
+    const json_t *launch = json_object_get(object, "launch");
+    return (whereabouts){.host = text_of(object, "host"),
+                         .hosts = text_of(object, "hosts"),
+                         .points_to = text_of(object, "points_to"),
+                         .damaged = text_of(object, "damaged"),
+                         .transport = text_of(object, "transport"),
+                         .launch_hosts = text_of(launch, "hosts"),
+                         .launch_transport = text_of(launch, "transport"),
+                         .offered = (int)member_integer(launch, "offered")};
 }
 
 static rule rule_named(const json_t *name)
@@ -115,6 +145,9 @@ bool record_from_json(const json_t *object, record *r)
         .rank = json_is_integer(rank) ? (int)json_integer_value(rank)
                 : rank                ? UNKNOWN_RANK
                                       : NO_RANK,
+        .team_rank = json_object_get(object, "team_rank") ? (int)member_integer(object, "team_rank")
+                                                          : NO_RANK,
+        .where = whereabouts_in(object),
         .wrong = member_integer(object, "wrong"),
         .elements = member_integer(object, "elements"),
         .expected = text_of(object, "expected"),

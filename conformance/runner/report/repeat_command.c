@@ -1,28 +1,13 @@
 /* The shell command that runs one case again. */
 #include "report.h"
 
+#include "runner/hosts/relaunch.h"
 #include "runner/random/recipe.h"
+#include "runner/rank/launcher.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-
-static void put_word(FILE *out, const char *word)
-{
-    static const char plain[] =
-        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+.,/=";
-    if (*word && !word[strspn(word, plain)]) {
-        fputs(word, out);
-        return;
-    }
-    putc('\'', out);
-    for (; *word; word++)
-        if (*word == '\'')
-            fputs("'\\''", out);
-        else
-            putc(*word, out);
-    putc('\'', out);
-}
 
 static void put_option(FILE *out, const char *name, const char *value)
 {
@@ -60,6 +45,23 @@ static void put_port(FILE *out, const run_options *o)
         fprintf(out, " --device %d", o->port.device);
 }
 
+run_options placed_as(const run_options *o, const record *r)
+{
+    static char *one;
+    run_options placed = *o;
+    const bool is_elsewhere = *r->where.hosts || (started_by_launcher() && !is_on_launchers_host());
+    placed.placement = NULL;
+    if (r->ranks && *r->where.hosts) {
+        placed.placement = r->where.hosts;
+    } else if (is_elsewhere && *r->where.host) {
+        char *name = host_list(&r->where.host, 1);
+        free(one);
+        placed.placement = one = r->ranks > 1 ? format_text("%s:%d", name, r->ranks) : strdup(name);
+        free(name);
+    }
+    return placed;
+}
+
 /* Opens a stream for the command, and writes as far as "run". */
 static FILE *begin(const run_options *o, char **text, size_t *size)
 {
@@ -68,10 +70,16 @@ static FILE *begin(const run_options *o, char **text, size_t *size)
     FILE *out = open_memstream(text, size);
     if (!out)
         die("out of memory for a command");
+    const char *before = "";
+    if (o->placement && started_by_launcher()) {
+        put_launcher(out, started_by_srun(), o->placement);
+        before = "env "; /* Not every launcher passes variables on. */
+    }
     for (int i = 0; i < COUNT(variables); i++) {
         const char *value = getenv(variables[i]);
         if (value) {
-            fprintf(out, "%s=", variables[i]);
+            fprintf(out, "%s%s=", before, variables[i]);
+            before = "";
             put_word(out, value);
             putc(' ', out);
         }
@@ -85,6 +93,7 @@ static void finish(FILE *out, const run_options *o, bool requires)
 {
     put_port(out, o);
     put_option(out, "launcher", o->launcher);
+    put_option(out, "placement", o->placement);
     put_option(out, "require", requires ? "*" : NULL);
     if (o->exact)
         fputs(" --exact", out);

@@ -13,6 +13,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 static report *current; /* The one that is open. */
@@ -105,12 +106,23 @@ void discard_old_reports(const run_options *o)
             journal_cut(&(journal){.path = reports[i]}, 0);
 }
 
+static const char *date_now(void)
+{
+    char text[32];
+    const time_t now = time(NULL);
+    strftime(text, sizeof text, DATE_FORMAT, gmtime_r(&now, &(struct tm){0}));
+    return intern(text);
+}
+
 void report_prepare(report *r, const run_options *o, const catalogue *cases)
 {
     *r = (report){.results = {.options = o,
                               .suite_version = PACKAGE_VERSION,
                               .mpi = mpi_version(),
                               .goldens = goldens_verify(o->selection.edition),
+                              .date = date_now(),
+                              .began = seconds_now(),
+                              .lacks_mpi = o->selection.rank_count && !mpi_version(),
                               .whole_tier = is_whole_tier(o)},
                   .journal = {.path = o->reports.json}};
     if (o->expect)
@@ -170,6 +182,12 @@ const test_case *closing_case(int ranks)
     return &c;
 }
 
+void report_launch(report *r, const char *hosts, const char *transport, int offered)
+{
+    r->launch = (whereabouts){
+        .launch_hosts = intern(hosts), .launch_transport = intern(transport), .offered = offered};
+}
+
 bool report_has(const report *r, const char *name)
 {
     return results_find(&r->results, name);
@@ -206,27 +224,58 @@ static record completed(const run_options *o, const test_case *c, record r)
     name_record(&r, c->name, c->kind ? c->kind : c->name, c->ranks);
     apply_demands(o, &r);
     if (tally_of(&r) == TALLY_FAILED && !is_closing(&r)) {
-        char *command = repeat_command(o, c);
+        const run_options placed = placed_as(o, &r);
+        char *command = repeat_command(&placed, c);
         r.repeat = intern(command);
         free(command);
     }
     return r;
 }
 
-bool report_case(report *r, const test_case *c, record of_outcome)
+static void add_launch(report *r, whereabouts *w)
+{
+    if (!r->launch.launch_hosts)
+        return;
+    w->launch_hosts = r->launch.launch_hosts;
+    w->launch_transport = r->launch.launch_transport;
+    w->offered = r->launch.offered;
+    r->launch = (whereabouts){0};
+}
+
+/* Returns false if the run should stop. */
+static bool add_record(report *r, const test_case *c, record of_outcome)
 {
     results *all = &r->results;
-    pthread_mutex_lock(&changing);
-    const record whole = completed(all->options, c, of_outcome);
+    record whole = completed(all->options, c, of_outcome);
+    add_launch(r, &whole.where);
     all->planned += is_closing(&whole) && !report_has(r, whole.name);
     results_put_gravest(all, &whole);
     journal_write(&r->journal, record_to_json(&whole));
     text_progress(all, &whole);
-    const bool stops = all->options->fail_fast && tally_of(&whole) == TALLY_FAILED;
-    if (stops && all->count < all->planned)
+    return !all->options->fail_fast || tally_of(&whole) != TALLY_FAILED;
+}
+
+/* The damage was repaired and no case is to blame, but such a cluster must not pass. */
+static bool add_damage(report *r)
+{
+    const outcome o = {.status = STATUS_FAIL,
+                       .rank = NO_RANK,
+                       .message = "messages of the suite's own arrived damaged, so a host, a link "
+                                  "or MPI corrupts data"};
+    return add_record(r, &(test_case){.name = DAMAGE}, record_of(&o));
+}
+
+bool report_case(report *r, const test_case *c, record of_outcome)
+{
+    results *all = &r->results;
+    pthread_mutex_lock(&changing);
+    bool goes_on = add_record(r, c, of_outcome);
+    if (*of_outcome.where.damaged && !report_has(r, DAMAGE))
+        goes_on &= add_damage(r);
+    if (!goes_on && all->count < all->planned)
         all->stopped = "--fail-fast";
     pthread_mutex_unlock(&changing);
-    return !stops;
+    return goes_on;
 }
 
 void report_alone(const run_options *o, const test_case *c, record of_outcome)

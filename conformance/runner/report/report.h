@@ -11,6 +11,7 @@ typedef struct report {
     json_t *header; /* The journal's, until the port has opened. */
     int steps_done; /* Of report_end(), which goes on with the next if one of them dies. */
     summary summary;
+    whereabouts launch; /* Until a record has taken it. */
 } report;
 
 /* Checks the run's files, and that it has a case to run. Call it before the port opens, which may
@@ -19,6 +20,8 @@ typedef struct report {
 void report_prepare(report *r, const run_options *o, const catalogue *cases);
 /* Takes the port's description. With --resume, reads back the earlier records. */
 void report_begin(report *r, json_t *port_description);
+/* The records that follow are of a new launch, whose ranks have these hosts. */
+void report_launch(report *r, const char *hosts, const char *transport, int offered);
 bool report_has(const report *r, const char *name);
 /* Returns false if the run should stop here. */
 bool report_case(report *r, const test_case *c, record of_outcome);
@@ -46,7 +49,10 @@ void check_report_path(const run_options *o, const char *path);
 void check_report_paths(const run_options *o);
 /* Empties the files of an earlier run, unless this one resumes it or its port's name is wrong. */
 void discard_old_reports(const run_options *o);
-/* A case without a name stands for all. The caller frees the text. */
+/* The options under which a failed case gets the hosts that it had. */
+run_options placed_as(const run_options *o, const record *r);
+/* With a placement in the options, the command has its hosts.
+ * A case without a name stands for all. The caller frees the text. */
 char *repeat_command(const run_options *o, const test_case *c);
 /* Likewise for the run's cases from `first` to `last`. Without `first`, they start where the run's
  * did at that rank count. */

@@ -1,5 +1,6 @@
 #include "results.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -38,6 +39,17 @@ void results_free(results *r)
     json_decref(r->places);
 }
 
+census take_census(const results *r)
+{
+    census c = {0};
+    for (const record *next = r->records; next < r->records + r->count; next++)
+        census_add(&c, &next->where, next->ranks > 1,
+                   next->status != STATUS_UNSUPPORTED && next->symptom != SYMPTOM_REQUIRED &&
+                       strcmp(next->operation, DAMAGE) != 0,
+                   is_own_failure(next));
+    return c;
+}
+
 void count_record(counts *c, const record *r)
 {
     ++*(is_library_pass(r) ? &c->library : &c->by_tally[tally_of(r)]);
@@ -65,6 +77,26 @@ operation_counts *count_operations(const results *r, bool by_ranks, int *row_cou
     return rows;
 }
 
+const char *unrun_reason(const results *r, const summary *s)
+{
+    static char text[160];
+    if (r->lacks_mpi)
+        return "--ranks asks for ranks, but the suite was built without MPI";
+    snprintf(text, sizeof text,
+             "%d of the cases that were asked for need %d ranks or more, and the launcher started "
+             "fewer",
+             s->unrun, s->unrun_ranks);
+    return s->unrun ? text : NULL;
+}
+
+static void count_ranks(summary *s, const record *r)
+{
+    if (r->status != STATUS_UNSUPPORTED)
+        s->most_ranks = (int)larger(s->most_ranks, r->ranks);
+    else if (strcmp(r->message, TOO_FEW_RANKS) == 0)
+        s->unrun_ranks = s->unrun++ ? (int)smaller(s->unrun_ranks, r->ranks) : r->ranks;
+}
+
 /* With the default port the library itself is under test, so any pass counts. */
 static verdict verdict_of(const results *r, const summary *s, bool deviates)
 {
@@ -74,17 +106,22 @@ static verdict verdict_of(const results *r, const summary *s, bool deviates)
         return VERDICT_INCOMPLETE;
     if (!(strcmp(r->options->port.name, "cpu") == 0 ? s->passed : s->reached_port))
         return VERDICT_NOTHING_RAN;
+    if (unrun_reason(r, s))
+        return VERDICT_INCOMPLETE;
     return deviates ? VERDICT_DEVIATIONS : VERDICT_PASS;
 }
 
 summary summarize(const results *r, bool finished)
 {
     summary s = {.finished = finished, .whole_tier = finished && r->whole_tier};
+    s.seconds =
+        r->began ? round(1000 * (r->seconds + seconds_now() - r->began)) / 1000 : r->seconds;
     counts totals = {0};
     bool deviates = json_array_size(json_object_get(r->port, "deviations")) > 0;
     for (int i = 0; i < r->count; i++) {
         const record *next = &r->records[i];
         count_record(&totals, next);
+        count_ranks(&s, next);
         s.used_host += next->used_host;
         deviates |= next->deviation != NO_RULE;
         if (next->deviation && s.deviations[next->deviation].cases++ == 0)

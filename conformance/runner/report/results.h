@@ -4,6 +4,7 @@
 
 #include "base/dtype.h"
 #include "record.h"
+#include "runner/hosts/census.h"
 #include "runner/options.h"
 
 /* At most so many failures of --random are written as case files. */
@@ -20,6 +21,10 @@ typedef struct results {
     const char *suite_version, *mpi; /* The second may be null. */
     const char *goldens;             /* Their checksum. */
     json_t *port;                    /* Its description. Null until it has opened. */
+    const char *date;                /* When it began, in UTC. Release 1.0 recorded none. */
+    double seconds;                  /* How long it ran before `began`. Below 0: not known. */
+    double began;                    /* By seconds_now(), or 0 for a stored run. */
+    bool lacks_mpi;                  /* --ranks was given to a build without MPI. */
     int planned;
     omissions left_out;
     bool whole_tier;     /* If it finishes. */
@@ -42,6 +47,8 @@ void results_put(results *r, const record *added);
 /* Likewise, but a failure stays: a supervisor may add a crash to a case that has been reported. */
 void results_put_gravest(results *r, const record *added);
 void results_free(results *r);
+/* The caller frees it with census_free(). */
+census take_census(const results *r);
 
 typedef struct counts {
     int by_tally[TALLY_COUNT];
@@ -77,6 +84,10 @@ typedef struct summary {
     int passed, failed, skipped;
     int reached_port, library_only; /* These add up to `passed`. */
     int used_host;
+    double seconds; /* Below 0: not known. */
+    int most_ranks; /* Of a case that ran. */
+    /* The cases that were skipped for too small a world, and the lowest rank count of any. */
+    int unrun, unrun_ranks;
     /* For each rule: how many passing cases did not keep it, and the first. */
     struct {
         int cases;
@@ -85,5 +96,7 @@ typedef struct summary {
 } summary;
 
 summary summarize(const results *r, bool finished);
+/* Why ranks that were asked for have not run, or null. Valid until the next call. */
+const char *unrun_reason(const results *r, const summary *s);
 
 #endif

@@ -150,6 +150,8 @@ static void print_table(const results *r)
 void text_summary(const results *r, const summary *s)
 {
     text_clear_progress();
+    if (suspect_facts(FACTS, r))
+        putc('\n', output());
     print_findings(r);
     print_table(r);
     const char *log = log_with_text(r->options);

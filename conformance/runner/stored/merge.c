@@ -20,8 +20,8 @@ static void add_member(json_t *flat, const char *parent, const char *key, json_t
 /* Members such as "port.name". A file may have moved, if its checksum tells that it is the same. */
 static json_t *identity_of(json_t *header)
 {
-    static const char *const own[] = {"planned", "left_out",   "excluded",
-                                      "shards",  "whole_tier", "selection.shard"};
+    static const char *const own[] = {"planned",    "left_out",        "excluded", "shards",
+                                      "whole_tier", "selection.shard", "date"};
     json_t *flat = json_pack("{ss si}", "edition", edition_names[EDITION_1_0], "repeat", 1);
     json_t *value, *inner;
     const char *key, *inner_key;
@@ -111,6 +111,11 @@ static void absorb(stored_run *whole, const stored_run *part)
             die("%s and another shard both have the case %s", part->path, r->name);
         all->planned -= is_known;
         results_put_gravest(all, r);
+    }
+    all->seconds = all->seconds < 0 || more->seconds < 0 ? -1 : all->seconds + more->seconds;
+    if (all->date && more->date && strcmp(more->date, all->date) < 0) {
+        all->date = intern(more->date);
+        json_object_set_new(whole->header, "date", json_string(all->date));
     }
     add_omissions(&all->left_out, more->left_out);
     for (int i = 0; i < more->shrunk_count && all->shrunk_count < CAUSES_SHRUNK; i++)

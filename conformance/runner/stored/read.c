@@ -100,13 +100,16 @@ static bool agrees(const results *r, const json_t *stored)
     return r->count == r->planned && s.passed == member_integer(stored, "passed") &&
            s.failed == member_integer(stored, "failed") &&
            s.skipped == member_integer(stored, "skipped") &&
-           strcmp(verdict_names[s.verdict], member_text(stored, "verdict")) == 0;
+           (strcmp(verdict_names[s.verdict], member_text(stored, "verdict")) == 0 ||
+            (s.unrun && s.verdict == VERDICT_INCOMPLETE)); /* Release 1.0 let that pass. */
 }
 
 /* Takes the summary, which may be null. `cut` is the number of a last line that is not whole. */
 static void end_run(stored_run *run, json_t *stored, int cut)
 {
     results *r = &run->results;
+    const json_t *seconds = json_object_get(stored, "seconds");
+    r->seconds = json_is_number(seconds) ? json_number_value(seconds) : -1;
     read_shrunk(r, json_object_get(stored, "shrunk"));
     if (strcmp(member_text(stored, "verdict"), verdict_names[VERDICT_NOTHING_RAN]) == 0 &&
         member_integer(stored, "passed"))
