@@ -9,14 +9,19 @@
 #define WARM_UP_BYTES (256 << 10)
 #define TIMED_BYTES (4 << 20)
 #define LEAST_TIMED_BYTES (16 << 10)
-/* About the longest that one call should take. */
+/* About the longest that a timed call should take, and any other call of a pair. */
 #define TIMED_SECONDS 0.05
 #define PAIR_SECONDS 0.3
-#define WORLD_SECONDS 1.5
 
 static int64_t most_allowed(const run_options *o)
 {
     return o->selection.max_bytes ? smaller(o->selection.max_bytes, MOST_BYTES) : MOST_BYTES;
+}
+
+/* In seconds, if the network keeps the speed that it has shown. */
+static double longest_call(const run_options *o)
+{
+    return fmin(o->timeout / 10, o->duration / 30);
 }
 
 static int64_t within(double bytes, int64_t least, int64_t most)
@@ -34,7 +39,7 @@ static void size_meetings(pace *p, const run_options *o, const ledger *l)
         const double bandwidth = expected_bandwidth(l, host, r->host_of[partner]);
         p->timed_bytes[host] = within(bandwidth > 0 ? bandwidth * TIMED_SECONDS : WARM_UP_BYTES,
                                       LEAST_TIMED_BYTES, smaller(TIMED_BYTES, most_allowed(o)));
-        p->most_bytes[host] = within(bandwidth * fmin(PAIR_SECONDS, o->timeout / 10),
+        p->most_bytes[host] = within(bandwidth * fmin(PAIR_SECONDS, longest_call(o)),
                                      p->timed_bytes[host], most_allowed(o));
     }
 }
@@ -58,17 +63,20 @@ void next_round(pace *p, const run_options *o, const ledger *l, double now)
         p->most_bytes = allocate(r->hosts * sizeof *p->most_bytes);
     }
     p->seconds[p->order.kind] += now - p->began;
+    p->seconds_blocking += p->order.blocks ? now - p->began : 0;
     p->began = now;
     const round_kind kind = next_kind(p);
     p->order = (order){.round = p->order.round + 1,
                        .kind = kind,
                        .turn = p->turns[kind]++,
                        .most_bytes = most_allowed(o)};
+    /* A blocking call may spin, which is very slow on a crowded host. */
+    p->order.blocks = kind == ROUND_PAIRS && 4 * p->seconds_blocking < p->seconds[ROUND_PAIRS];
     if (is_meeting(&p->order))
         size_meetings(p, o, l);
     if (kind == ROUND_WORLD) { /* A host's ranks share its link. */
         const double bandwidth = lowest_bandwidth(l) / (r->hosts > 1 ? r->most_on_a_host : 1);
-        p->order.most_bytes = within(bandwidth * fmin(WORLD_SECONDS, o->timeout / 10),
+        p->order.most_bytes = within(bandwidth * longest_call(o),
                                      WARM_UP_BYTES, most_allowed(o));
     }
 }

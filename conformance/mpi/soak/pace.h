@@ -10,7 +10,7 @@ typedef struct pace {
     order order; /* The current one. In a meeting, each host has sizes of its own: */
     int64_t *timed_bytes, *most_bytes;
     int64_t turns[ROUND_WORLD + 1]; /* How many rounds of each kind there have been. */
-    double seconds[ROUND_WORLD + 1], began;
+    double seconds[ROUND_WORLD + 1], seconds_blocking, began;
 } pace;
 
 /* Starts the round that follows, at time `now`. The first call takes a zeroed pace. */

@@ -42,7 +42,7 @@ int64_t fitted_bytes(operation op, int64_t bytes, int ranks);
 
 typedef enum round_kind {
     ROUND_OPEN,    /* Opens the port. */
-    ROUND_WARM_UP, /* Like the next, but its figures only choose the first sizes. */
+    ROUND_WARM_UP, /* Pairs only measure, to choose the first sizes. */
     ROUND_PAIRS,
     ROUND_WORLD,
     ROUND_CLOSE, /* The report is written, and the ranks leave MPI. */
@@ -55,6 +55,7 @@ typedef struct order {
     int exit_status; /* Of the last two kinds. */
     int64_t turn;    /* Among the rounds of its kind. */
     int64_t timed_bytes, most_bytes;
+    bool blocks; /* Some calls of the meeting take their blocking form. */
 } order;
 
 static inline bool is_meeting(const order *o)

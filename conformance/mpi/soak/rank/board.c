@@ -2,6 +2,7 @@
 
 #include "base/util.h"
 
+#include <dlfcn.h>
 #include <math.h>
 #include <sched.h>
 #include <unistd.h>
@@ -12,6 +13,21 @@
 #define FEW_YIELDS 16
 
 soak_board *board;
+
+/* On a crowded host, Open MPI yields in every test that finds nothing, which would undo
+ * wait_a_little(). So it gets to do so only where it does the waiting. */
+void set_blocked(bool is_blocked)
+{
+    static bool (*set_yielding)(bool), is_known, yields;
+    if (!is_known) {
+        set_yielding = (bool (*)(bool))dlsym(RTLD_DEFAULT, "opal_progress_set_yield_when_idle");
+        yields = set_yielding && set_yielding(false);
+        is_known = true;
+    }
+    if (yields)
+        set_yielding(is_blocked);
+    board->is_blocked = is_blocked;
+}
 
 /* Yielding costs nothing on a core of one's own. Beside a busy process it costs a whole time slice,
  * and a short sleep comes back sooner. The sleeping goes on for longer each time that it proves

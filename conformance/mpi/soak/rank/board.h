@@ -17,6 +17,8 @@ typedef struct soak_board {
 
 extern soak_board *board;
 
+/* Put it around a call that may block. */
+void set_blocked(bool is_blocked);
 /* Call it between two looks at something that began at `since`. */
 void wait_a_little(double since);
 

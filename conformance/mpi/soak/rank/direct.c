@@ -59,9 +59,9 @@ static int start(const group *g, const soak_call *c, MPI_Request *request)
 static tensor_status perform(const group *g, const soak_call *c)
 {
     MPI_Request request = MPI_REQUEST_NULL;
-    board->is_blocked = c->blocking;
+    set_blocked(c->blocking);
     int error = start(g, c, &request), length;
-    board->is_blocked = false;
+    set_blocked(false);
     if (error == MPI_SUCCESS && request != MPI_REQUEST_NULL)
         error = finish(&request);
     if (error == MPI_SUCCESS)

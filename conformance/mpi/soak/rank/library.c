@@ -100,13 +100,13 @@ static tensor_status perform(const group *g, const soak_call *c)
 {
     const double since = seconds_now();
     tensor_request *request = NULL;
-    board->is_blocked = true;
+    set_blocked(true);
     tensor_status s = start(g->own, c, c->blocking ? NULL : &request);
     for (bool done = false; request && !tensor_request_test(request, &done) && !done;)
         wait_a_little(since);
     s = request ? tensor_request_wait(request) : s;
     s = s ? s : tensor_device_synchronize(port.device);
-    board->is_blocked = false;
+    set_blocked(false);
     return s;
 }
 

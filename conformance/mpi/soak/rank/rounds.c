@@ -19,9 +19,7 @@
 #define PINGS 16
 #define TIMED_SENDS 2
 #define SMALL_BYTES 16384
-/* A blocking call may spin, which is slow on a crowded host, so only one send in so many
- * blocks, and four collectives. */
-#define CALLS_PER_BLOCKING 64
+#define CALLS_PER_BLOCKING 16
 
 #define REPEATS_OF_SMALL 4
 /* In a world of up to so many ranks, a pair keeps its communicator. */
@@ -76,8 +74,7 @@ static soak_call draw_call(const group *g, operation op, int64_t bytes, int root
     static const tensor_dtype summed[] = {TENSOR_F32, TENSOR_F64, TENSOR_I32};
     soak_call c = {.op = op, .rank = g->rank, .ranks = g->ranks, .root = root, .block = 1};
     c.dtype = is_sum(op) ? ONE_OF(&draws, summed) : TENSOR_U8;
-    c.blocking = pick(&draws, CALLS_PER_BLOCKING) < (op == OP_SEND ? 1 : 4);
-    c.seed = draws;
+    c.seed = draws = hash_mix(draws);
     const int64_t blocks = larger(input_count(&c), output_count(&c));
     c.block = fitted_bytes(op, bytes, g->ranks) / blocks / (int64_t)tensor_dtype_size(c.dtype);
     return c;
@@ -124,10 +121,10 @@ static bool open_group(group *g)
 {
     if (!way->open || g->own)
         return true;
-    board->is_blocked = true;
+    set_blocked(true);
     if (way->open(g))
         note_failure("making a communicator");
-    board->is_blocked = false;
+    set_blocked(false);
     return g->own;
 }
 
@@ -147,10 +144,10 @@ static group pair_with(int partner)
     MPI_Group all, two;
     MPI_Comm_group(world.mpi, &all);
     MPI_Group_incl(all, 2, members, &two);
-    board->is_blocked = true;
+    set_blocked(true);
     if (MPI_Comm_create_group(world.mpi, two, 0, &g.mpi) != MPI_SUCCESS)
         die("MPI cannot make a communicator with rank %d", partner);
-    board->is_blocked = false;
+    set_blocked(false);
     MPI_Comm_set_errhandler(g.mpi, MPI_ERRORS_RETURN);
     MPI_Group_free(&two);
     MPI_Group_free(&all);
@@ -159,16 +156,23 @@ static group pair_with(int partner)
 
 /* ---- A meeting of two ranks ---- */
 
+static void send_one(const group *g, const order *o, operation op, int64_t bytes, int root)
+{
+    soak_call c = draw_call(g, op, bytes, root);
+    c.blocking = o->blocks && pick(&draws, op == OP_SEND ? CALLS_PER_BLOCKING : 2) == 0;
+    make_call(g, c, UNTIMED);
+}
+
 static void send_many(const group *g, const order *o)
 {
     const int64_t small = smaller(SMALL_BYTES, larger(o->timed_bytes / 64, 1));
     for (int i = 0; i < BURSTS * SENDS_IN_BURST; i++)
-        make_call(g, draw_call(g, OP_SEND, draw_bytes(1, small), i / SENDS_IN_BURST % 2), UNTIMED);
+        send_one(g, o, OP_SEND, draw_bytes(1, small), i / SENDS_IN_BURST % 2);
     for (int i = 0; i < PAIR_COLLECTIVES; i++)
-        make_call(g, draw_call(g, i % COLLECTIVES, draw_bytes(1, 4 * small), i % 2), UNTIMED);
+        send_one(g, o, i % COLLECTIVES, draw_bytes(1, 4 * small), i % 2);
     const operation any = pick(&draws, OP_SEND + 1);
     for (int root = 0; root < 2; root++)
-        make_call(g, draw_call(g, any, draw_bytes(small, o->most_bytes), root), UNTIMED);
+        send_one(g, o, any, draw_bytes(small, o->most_bytes), root);
 }
 
 static void add_locally(const group *g, const order *o)
@@ -185,9 +189,7 @@ static void add_locally(const group *g, const order *o)
 
 static double send_timed(const group *g, int64_t bytes, int root, timing t)
 {
-    soak_call c = draw_call(g, OP_SEND, bytes, root);
-    c.blocking = false;
-    return make_call(g, c, t);
+    return make_call(g, draw_call(g, OP_SEND, bytes, root), t);
 }
 
 /* Other work can only make a time longer, so the least is the link's own. The first large send
@@ -221,8 +223,10 @@ static void meet(const order *o)
     if (open_group(g)) {
         measure(g, o, 0);
         measure(g, o, 1);
-        send_many(g, o);
-        add_locally(g, o);
+        if (o->kind == ROUND_PAIRS) {
+            send_many(g, o);
+            add_locally(g, o);
+        }
     }
     close_group(&passing);
 }
@@ -260,14 +264,14 @@ static void open_everything(const run_options *o, const order *first)
                     .ranks = world_size(),
                     .input = memset(allocate(bytes), 1, bytes),
                     .output = memset(allocate(bytes), 1, bytes)};
-    board->is_blocked = true;
+    set_blocked(true);
     MPI_Comm_dup(MPI_COMM_WORLD, &world.mpi);
     MPI_Comm_set_errhandler(world.mpi, MPI_ERRORS_RETURN);
     if (way == &library_carrier) {
         port_open(o, world_local_rank());
         library_begin(bytes);
     }
-    board->is_blocked = false;
+    set_blocked(false);
 }
 
 static void close_everything(void)

@@ -68,9 +68,10 @@ static void accuse_host(inquiry *q, const graph *g, int host)
             add_link(&ways[1], link_of(l, other, host));
         }
     add_link(&ways[2], link_of(l, host, host));
-    damage all = *local;
+    damage all = {0};
     for (int way = 0; way < COUNT(ways); way++)
         add_damage(&all, &ways[way].damage);
+    add_damage(&all, local);
 
     json_t *evidence = accuse(q, host, NOBODY, "corrupt", cause_of(&all, errors_in(local)));
     for (int way = 0; way < COUNT(ways); way++) {
