@@ -151,6 +151,7 @@ Test(soak_reports, a_healthy_cluster_is_one_colour)
 {
     cr_assert_eq(report_on(cluster(4)), 0);
     assert_has("s.txt", "duration 2 min 30 s, of 2 h planned\n");
+    assert_has("s.txt", "ranks 8, on 4 hosts\n hosts n[1-4]:2\n");
     assert_has("s.txt", "1.50 GiB in 12 rounds, 2000 messages of up to 16 MiB\n");
     assert_has("s.txt", "allreduce 1 MiB 9 250 4.19 7.34 1 n1 0\n");
     assert_has("s.txt", "\n n2 10.7 88.0 10.2 10.5\n");
@@ -207,7 +208,7 @@ Test(soak_reports, what_was_not_tested_is_marked)
     records = cluster(0);
     update(summary_of(records), "{'verdict':'incomplete'}");
     cr_assert_eq(report_on(records), 2);
-    assert_has("s.html", "Incomplete <small>0 hosts");
+    assert_has("s.html", "Incomplete <small>0 hosts, no network tested");
 }
 
 Test(soak_reports, one_link_among_many_is_seen)
@@ -238,7 +239,7 @@ Test(soak_reports, many_faults_leave_the_text_short)
     json_object_set_new(json_array_get(records, 0), "repeat", json_sprintf("%9000s", "mpirun"));
     report_on(records);
     cr_assert_lt(atoi(shell("wc -l <s.txt").output), 100);
-    assert_has("s.txt", "repeat the command is long");
+    assert_has("s.txt", "repeat too long to print");
     assert_has("s.txt", "and 53 more\n");
     assert_has("s.txt", "2000 suspects\n");
     assert_has("s.html", "Suspect 59, host n59: corrupt");

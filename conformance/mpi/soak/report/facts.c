@@ -1,6 +1,8 @@
 /* What both formats say about a soak, in words and as labelled lines. */
 #include "content.h"
 
+#include "runner/hosts/names.h"
+
 #include <math.h>
 #include <stdarg.h>
 #include <stdlib.h>
@@ -69,7 +71,7 @@ phrase soak_totals(const soak_view *v)
     const phrase tested = phrase_of("%lld of %s", member_integer(v->summary, "pairs_tested"),
                                     counted(pairs, "pair").text);
     return phrase_of("%s, %s tested, %s, %s", counted(v->count, "host").text,
-                     pairs ? tested.text : "no network",
+                     v->count > 1 ? tested.text : "no network",
                      counted(member_integer(v->summary, "errors"), "error").text,
                      counted(suspect_count(v), "suspect").text);
 }
@@ -87,6 +89,18 @@ static void tell_member(fact_sink *sink, const char *label, const json_t *entry,
     tell(sink, label, format_text("%s", member_text(entry, key)));
 }
 
+static void tell_hosts(fact_sink *sink, const soak_view *v)
+{
+    const json_t *places = json_object_get(v->header, "rank_hosts");
+    const int ranks = (int)json_array_size(places);
+    const char **names = allocate(ranks * sizeof *names);
+    for (int rank = 0; rank < ranks; rank++)
+        names[rank] = v->hosts[json_integer_value(json_array_get(places, rank))].name;
+    tell(sink, "ranks", format_text("%d, on %s", ranks, counted(v->count, "host").text));
+    tell(sink, "hosts", host_list(names, ranks));
+    free(names);
+}
+
 void soak_run_facts(fact_sink *sink, const soak_view *v)
 {
     const json_t *h = v->header, *s = v->summary;
@@ -98,11 +112,7 @@ void soak_run_facts(fact_sink *sink, const soak_view *v)
     tell_member(sink, "MPI", h, "mpi");
     tell_member(sink, "transport", h, "transport");
     tell_member(sink, "port", h, "port");
-    tell(sink, "hosts",
-         format_text(
-             "%s on %s",
-             counted((json_int_t)json_array_size(json_object_get(h, "rank_hosts")), "rank").text,
-             counted(v->count, "host").text));
+    tell_hosts(sink, v);
     tell(sink, "traffic",
          format_text("%s in %s, %s of up to %s", size_words(member_number(s, "bytes")).text,
                      counted(member_integer(s, "rounds"), "round").text,

@@ -189,8 +189,7 @@ static bool has_untested_pair(const soak_view *v)
 
 static const char *obstacle_to_pass(const soak_view *v)
 {
-    if (!member_flag(v->summary, "final") || !member_flag(v->summary, "finished") ||
-        *member_text(v->summary, "stopped"))
+    if (!member_flag(v->summary, "final") || !member_flag(v->summary, "finished"))
         return "the soak did not finish";
     if (suspect_count(v))
         return "there are suspects";

@@ -6,7 +6,7 @@
 #include <string.h>
 
 #define MATRIX_HOSTS 8
-#define LONGEST_COMMAND 800
+#define LONGEST_FACT 800
 #define SLOWEST_SHOWN 3
 #define ERRORS_SHOWN 6
 #define FIRST_ERRORS_SHOWN 2
@@ -17,9 +17,15 @@
 static void put_fact(FILE *file, const char *label, const char *text)
 {
     fprintf(file, "  %-11s", label);
-    const bool is_too_long = strcmp(label, "repeat") == 0 && strlen(text) > LONGEST_COMMAND;
-    print_text(file, is_too_long ? "the command is long; --html FILE and --json FILE have it" : text);
+    print_text(file, text);
     putc('\n', file);
+}
+
+/* A command or a list may name each of a thousand hosts. */
+static void put_brief_fact(FILE *file, const char *label, const char *text)
+{
+    const bool fits = strlen(text) <= LONGEST_FACT;
+    put_fact(file, label, fits ? text : "too long to print; --html FILE and --json FILE have it");
 }
 
 #define FACTS (&(fact_sink){output(), put_fact, false})
@@ -115,7 +121,7 @@ void soak_print(const json_t *records)
 {
     static const char *const verdicts[SOAK_VERDICTS] = {"PASS", "FAIL", "INCOMPLETE"};
     soak_view v = view_open(records);
-    soak_run_facts(FACTS, &v);
+    soak_run_facts(&(fact_sink){output(), put_brief_fact, false}, &v);
     print_table(collective_table(&v));
     print_links(&v);
     putc('\n', output());

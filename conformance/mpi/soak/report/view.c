@@ -85,8 +85,7 @@ static void describe_hosts(soak_view *v)
     for (int at = 0; at < v->count; at++)
         v->hosts[at].label = label_of(v->hosts[at].name, at + 1, one_domain);
     json_array_foreach (json_object_get(v->header, "rank_hosts"), i, item)
-        if (json_integer_value(item) >= 0 && json_integer_value(item) < v->count)
-            v->hosts[json_integer_value(item)].ranks++;
+        v->hosts[json_integer_value(item)].ranks++;
     json_decref(named);
 }
 
