@@ -113,9 +113,10 @@ check-numpy: lib/libtensor.a
 
 # Debian's Selenium is for Debian's Python.
 PYTHON_WITH_SELENIUM = /usr/bin/python3
-EXTRA_DIST += tests/browser/test_page.py
+EXTRA_DIST += tests/browser/test_page.py tests/browser/test_soak_page.py
 check-browser: conformance/tensor-conform
 	$(PYTHON_WITH_SELENIUM) $(srcdir)/tests/browser/test_page.py conformance/tensor-conform check-logs/browser
+	$(PYTHON_WITH_SELENIUM) -B $(srcdir)/tests/browser/test_soak_page.py conformance/tensor-conform check-logs/browser
 
 EXTRA_DIST += tests/python/frameworks.py tests/python/gathering_port.py tests/python/support.py \
 	tests/python/test_ports.py
