@@ -50,10 +50,11 @@ static json_t *cluster_named(int hosts, const char *prefix, const char *suffix)
         json_array_append_new(json_object_get(header, "rank_hosts"), json_integer(i / 2));
     for (int i = 0; i < hosts; i++)
         json_array_append_new(records, host_record(names, i));
-    json_array_append_new(records, parse("{'type':'collective','operation':'allreduce','bytes':"
-                                         "1048576,'calls':9,'us':250.0,'algorithm_bandwidth':4.19,"
-                                         "'bus_bandwidth':7.34,'slowest_rank':1,'slowest_host':"
-                                         "'n1','wrong':0}"));
+    json_array_append_new(records,
+                          parse("{'type':'collective','operation':'allreduce','bytes':"
+                                "1048576,'calls':9,'us':250.0,'algorithm_bandwidth':5.2e-5,"
+                                "'bus_bandwidth':7.34,'slowest_rank':1,'slowest_host':"
+                                "'n1','wrong':0}"));
     json_t *summary = parse("{'type':'summary','verdict':'pass','final':true,'finished':true,"
                             "'stopped':null,'seconds':150.2,'rounds':12,'messages':2000,'bytes':"
                             "1610612736,'errors':0,'largest_bytes':16777216,'notes':[],"
@@ -153,7 +154,7 @@ Test(soak_reports, a_healthy_cluster_is_one_colour)
     assert_has("s.txt", "duration 2 min 30 s, of 2 h planned\n");
     assert_has("s.txt", "ranks 8, on 4 hosts\n hosts n[1-4]:2\n");
     assert_has("s.txt", "1.50 GiB in 12 rounds, 2000 messages of up to 16 MiB\n");
-    assert_has("s.txt", "allreduce 1 MiB 9 250 4.19 7.34 1 n1 0\n");
+    assert_has("s.txt", "allreduce 1 MiB 9 250 0.000052 7.34 1 n1 0\n");
     assert_has("s.txt", "\n n2 10.7 88.0 10.2 10.5\n");
     assert_has("s.txt", "\n\nPASS: 4 hosts, 6 of 6 pairs tested, 0 errors, 0 suspects\n");
     assert_has("s.html", "<h1 class=pass>");

@@ -24,6 +24,8 @@ phrase figure(double value)
         return phrase_of("-");
     if (value >= 99.95 && value < 1e15)
         return phrase_of("%.0f", value);
+    if (value >= 1e-6 && value < 1e-4) /* Where %g would give an exponent. */
+        return phrase_of("%.6f", value);
     return phrase_of(value == 0 ? "%g" : "%#.3g", value);
 }
 
