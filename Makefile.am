@@ -63,3 +63,4 @@ include docs/Makefile.mk
 include pkgconfig/Makefile.mk
 include scripts/Makefile.mk
 include scripts/bundle.mk
+include scripts/coverage.mk

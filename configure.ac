@@ -29,6 +29,7 @@ AS_IF([test "$enable_coverage" = yes], [
   COVERAGE_CFLAGS='--coverage -fprofile-update=atomic'
   AC_DEFINE([TENSOR_COVERAGE], [1], [Counters must be written before an abrupt exit.])])
 AC_SUBST([COVERAGE_CFLAGS])
+AM_CONDITIONAL([INSTRUMENTED], [test "$enable_coverage" = yes])
 
 TENSOR_CHECK_ISA
 TENSOR_CHECK_MPI

@@ -10,7 +10,8 @@ EXTRA_DIST += \
 	scripts/variant
 
 .PHONY: conform bench coverage lint check-sanitizers check-threads check-clang check-aarch64 check-no-avx \
-	check-avx512 check-intel-mpi check-numpy check-browser check-python check-frameworks
+	check-avx512 check-intel-mpi check-numpy check-browser check-python check-frameworks \
+	coverage-build sanitizers-build
 
 conform: all
 	conformance/tensor-conform run
@@ -67,14 +68,19 @@ endif
 quick_build = --without-cuda tensor_cv_isa_avx512=no
 SANITIZE_CFLAGS = -O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all
 
-coverage:
+coverage-build:
 	$(VARIANT) coverage $(same_mpi) $(quick_build) --enable-coverage CFLAGS=-O0 CXXFLAGS=-O0
 	$(MAKE) -C build-coverage test-programs
+
+coverage: coverage-build
 	cd build-coverage && scripts/coverage '$(abs_builddir)/coverage'
 
-check-sanitizers:
+sanitizers-build:
 	$(VARIANT) sanitizers $(same_mpi) $(quick_build) CFLAGS='$(SANITIZE_CFLAGS)' CXXFLAGS='$(SANITIZE_CFLAGS)'
 	$(CC) -shared -fPIC $(srcdir)/tests/unit/programs/keep_loaded.c -o build-sanitizers/keep.so
+	$(MAKE) -C build-sanitizers test-programs
+
+check-sanitizers: sanitizers-build
 	LD_PRELOAD='$(abs_builddir)/build-sanitizers/keep.so' \
 	CRITERION_TEST_PATTERN='!(porting/the_guide_*|cuda/the_stand_in_is_*)' \
 	ASAN_OPTIONS=allocator_may_return_null=1:verify_asan_link_order=0 \

@@ -7,6 +7,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+static uint64_t bit_for(size_t length)
+{
+    return UINT64_C(1) << length % 64;
+}
+
 void add_pattern(pattern_list *list, const char *word)
 {
     char *start = format_text("%.*s", (int)strcspn(word, "*?[\\"), word);
@@ -15,6 +20,7 @@ void add_pattern(pattern_list *list, const char *word)
     if (!json_object_get(list->by_start, start))
         json_object_set_new_nocheck(list->by_start, start, json_array());
     json_array_append_new(json_object_get(list->by_start, start), json_integer(list->count));
+    list->start_lengths |= bit_for(strlen(start));
     free(start);
     if ((list->count & (list->count - 1)) == 0)
         list->words = reallocate(list->words, (2 * list->count + 1) * sizeof *list->words);
@@ -35,6 +41,8 @@ int first_match(const pattern_list *list, const char *name)
     int first = list->count;
     char *start = format_text("%s", name);
     for (size_t length = strlen(name) + 1; length--;) {
+        if (!(list->start_lengths & bit_for(length)))
+            continue;
         start[length] = '\0';
         const json_t *numbers = json_object_get(list->by_start, start);
         for (size_t i = 0; i < json_array_size(numbers); i++) {

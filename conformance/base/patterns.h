@@ -3,6 +3,7 @@
 #define CONFORM_PATTERNS_H
 
 #include <stdbool.h>
+#include <stdint.h>
 
 /* A zeroed list is empty. */
 typedef struct pattern_list {
@@ -11,6 +12,7 @@ typedef struct pattern_list {
     /* The patterns' numbers, by their text up to the first wildcard, so that a name is tried only
      * on those that start as it does. */
     struct json_t *by_start;
+    uint64_t start_lengths; /* A bit for the length of each such text, modulo 64. */
 } pattern_list;
 
 /* The list keeps the pointer. */

@@ -72,8 +72,3 @@ lib_libtensor_a_SOURCES += \
 	lib/comm/setup/handshake.h \
 	lib/comm/setup/memory.c \
 	lib/comm/setup/memory.h
-
-# Several threads run this code at once, and gcovr stops at the negative counts that a race leaves.
-# The patterns match subfolders too.
-lib/comm/%.o: BASE_CFLAGS += $(if $(COVERAGE_CFLAGS),-fprofile-update=atomic)
-lib/core/%.o: BASE_CFLAGS += $(if $(COVERAGE_CFLAGS),-fprofile-update=atomic)

@@ -74,7 +74,7 @@ static int pretended_host(void)
     return 0;
 }
 
-int gethostname(char *name, size_t size)
+int gethostname(char *name, size_t len)
 {
     struct utsname system;
     if (uname(&system))
@@ -82,7 +82,7 @@ int gethostname(char *name, size_t size)
     int host = pretended_host();
     if (host)
         snprintf(system.nodename, sizeof system.nodename, "n%d", host);
-    return (size_t)snprintf(name, size, "%s", system.nodename) < size ? 0 : -1;
+    return (size_t)snprintf(name, len, "%s", system.nodename) < len ? 0 : -1;
 }
 
 int MPI_Get_processor_name(char *name, int *length)

@@ -122,22 +122,21 @@ static bool flips(int socket, const struct msghdr *message, int flags, ssize_t *
     return true;
 }
 
-ssize_t sendmsg(int socket, const struct msghdr *message, int flags)
+ssize_t sendmsg(int fd, const struct msghdr *message, int flags)
 {
     ssize_t sent;
-    return flips(socket, message, flags, &sent) ? sent
-                                                : syscall(SYS_sendmsg, socket, message, flags);
+    return flips(fd, message, flags, &sent) ? sent : syscall(SYS_sendmsg, fd, message, flags);
 }
 
-ssize_t writev(int file, const struct iovec *parts, int count)
+ssize_t writev(int fd, const struct iovec *iovec, int count)
 {
-    struct msghdr message = {.msg_iov = (struct iovec *)parts, .msg_iovlen = (size_t)count};
+    struct msghdr message = {.msg_iov = (struct iovec *)iovec, .msg_iovlen = (size_t)count};
     ssize_t sent;
-    return flips(file, &message, 0, &sent) ? sent : syscall(SYS_writev, file, parts, count);
+    return flips(fd, &message, 0, &sent) ? sent : syscall(SYS_writev, fd, iovec, count);
 }
 
-ssize_t send(int socket, const void *data, size_t size, int flags)
+ssize_t send(int fd, const void *buf, size_t n, int flags)
 {
-    struct iovec part = {(void *)data, size};
-    return sendmsg(socket, &(struct msghdr){.msg_iov = &part, .msg_iovlen = 1}, flags);
+    struct iovec part = {(void *)buf, n};
+    return sendmsg(fd, &(struct msghdr){.msg_iov = &part, .msg_iovlen = 1}, flags);
 }
