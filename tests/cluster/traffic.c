@@ -31,7 +31,8 @@ static void post_and_wait(void)
     for (int step = 1; step < size; step++) {
         MPI_Request requests[2];
         int index;
-        MPI_Irecv(block(step), bytes, MPI_BYTE, MPI_ANY_SOURCE, step, WORLD, &requests[1]);
+        MPI_Irecv(block(step), bytes, MPI_BYTE, (rank + size - step) % size, step, WORLD,
+                  &requests[1]);
         MPI_Isend(out, bytes, MPI_BYTE, (rank + step) % size, step, WORLD, &requests[0]);
         MPI_Waitany(2, requests, &index, MPI_STATUS_IGNORE);
         MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
