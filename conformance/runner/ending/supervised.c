@@ -139,9 +139,10 @@ static const char *recover(report *r)
     snprintf(path, sizeof path, "/proc/self/fd/%d", launch);
     const json_t *told = json_load_file(path, 0, NULL);
     r->results.began = json_number_value(json_object_get(told, "began"));
+    const whereabouts where = whereabouts_in(told);
     if (r->results.count == member_integer(told, "records"))
-        report_launch(r, member_text(told, "hosts"), member_text(told, "transport"), 0);
-    return member_text(told, "hosts");
+        report_launch(r, where);
+    return where.launch_hosts;
 }
 
 static _Noreturn void lead(note n)
@@ -249,9 +250,9 @@ void share_report(report *r)
 
 void share_launch(const report *r)
 {
-    json_t *told = json_pack("{ss ss si sf}", "hosts", r->launch.launch_hosts, "transport",
-                             r->launch.launch_transport, "records", r->results.count, "began",
+    json_t *told = json_pack("{si sf}", "records", r->results.count, "began",
                              r->results.began - r->results.seconds);
+    put_whereabouts(told, &r->launch);
     json_dumpfd(told, launch, JSON_COMPACT);
     json_decref(told);
 }

@@ -22,7 +22,8 @@ typedef struct account {
     int clues, shared;             /* That name it, and that also name the first suspect. */
 } account;
 
-/* Failures: a host wins by as much as the clue narrows down the hosts with as many ranks. */
+/* Failures: a host wins by as much as the clue narrows down the hosts with as many ranks. A bad
+ * sender has one victim fewer to choose from, and must not make any of them win. */
 static void pay_among_equals(const census_launch *l, const clue *k, account *accounts)
 {
     const struct layout_host *hosts = l->layout.hosts;
@@ -40,7 +41,8 @@ static void pay_among_equals(const census_launch *l, const clue *k, account *acc
         accounts[l->tallies[h]].winnings += !equals[hosts[h].count].named;
     for (const int *h = k->hosts; h < k->hosts + k->count; h++)
         accounts[l->tallies[*h]].winnings +=
-            (double)equals[hosts[*h].count].all / equals[hosts[*h].count].named;
+            (double)larger(equals[hosts[*h].count].all - k->may_be_victim, 1) /
+            equals[hosts[*h].count].named;
     free(equals);
 }
 

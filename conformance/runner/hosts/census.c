@@ -68,7 +68,7 @@ static host_tally *tally_in_launch(census *c, int number)
 }
 
 /* A failure has a team, and a damaged message has none. */
-static void add_clue(census *c, const char *team, const int *hosts, int count)
+static void add_clue(census *c, const char *team, bool may_be_victim, const int *hosts, int count)
 {
     const int launch = c->launch_count - 1;
     if (count == 0 || count == c->launches[launch].layout.host_count)
@@ -76,7 +76,7 @@ static void add_clue(census *c, const char *team, const int *hosts, int count)
     if ((c->clue_count & (c->clue_count - 1)) == 0)
         c->clues = reallocate(c->clues, (2 * c->clue_count + 1) * sizeof *c->clues);
     int *copy = memcpy(allocate(count * sizeof *hosts), hosts, count * sizeof *hosts);
-    c->clues[c->clue_count++] = (clue){!team, launch, team, copy, count};
+    c->clues[c->clue_count++] = (clue){!team, may_be_victim, launch, team, copy, count};
 }
 
 static void add_damage(census *c, const layout *l, const char *links)
@@ -87,7 +87,7 @@ static void add_damage(census *c, const layout *l, const char *links)
         const int count = ends.numbers[i] == ends.numbers[i + 1] ? 1 : 2;
         for (int end = 0; end < count; end++)
             tally_in_launch(c, ends.numbers[i + end])->damaged++;
-        add_clue(c, NULL, ends.numbers + i, count);
+        add_clue(c, NULL, false, ends.numbers + i, count);
         c->damaged++;
     }
     free(ends.numbers);
@@ -102,7 +102,7 @@ static void add_failure(census *c, const whereabouts *w, const number_list *team
     for (int i = 0; i < pointed.count; i++)
         tally_in_launch(c, pointed.numbers[i])->pointed_at++;
     const number_list *causes = points ? &pointed : team;
-    add_clue(c, w->hosts, causes->numbers, causes->count);
+    add_clue(c, w->hosts, is_collective && pointed.count == 1, causes->numbers, causes->count);
     c->failures++;
     free(pointed.numbers);
 }

@@ -22,6 +22,7 @@ typedef struct census_launch {
 /* A failure or a damaged message, with the hosts that could have caused it alone. */
 typedef struct clue {
     bool is_damage;
+    bool may_be_victim; /* Its one host may only have received what another had spoiled. */
     int launch;
     const char *team;  /* Of a failure. Equal teams have the same pointer. */
     int *hosts, count; /* As the launch numbers them. They are never all of its hosts. */

@@ -93,9 +93,10 @@ static void take_fault(launch_state *a)
 static void take_start(launch_state *a, const json_t *message)
 {
     a->started = true;
-    a->hosts = intern(member_text(message, "hosts"));
-    report_launch(a->report, a->hosts, member_text(message, "transport"),
-                  hosts_on_offer(a->report->results.options->launcher));
+    whereabouts where = whereabouts_in(message);
+    where.offered = hosts_on_offer(a->report->results.options->launcher);
+    a->hosts = where.launch_hosts;
+    report_launch(a->report, where);
 }
 
 static launch_news on_line(char *line, void *context)

@@ -2,7 +2,7 @@
  *
  *   {"port"}                             the answer to the share "probe"
  *   {"stage", "rank", "host"}            an answer to the roll call
- *   {"started", "hosts", "transport"}    the first case comes next
+ *   {"started", "launch", "damaged"}     the first case comes next
  *   {"index", "record", "stranded"}      a case of the share "RANKS:FIRST-LAST,FIRST-LAST,..."
  *   {"index", "record", "fault", "words"} from a supervisor; an index below 0 means no case
  *   {"trouble": true}                    the worker has printed why the run cannot go on

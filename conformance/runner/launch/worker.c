@@ -96,6 +96,16 @@ static void answer_roll_call(start_stage stage)
                                           "host", json_text(world_host(world_rank()))));
 }
 
+static void tell_start(int channel)
+{
+    const whereabouts launch = interned(world_launch());
+    if (world_rank() != 0)
+        return;
+    json_t *message = json_pack("{sb}", "started", true);
+    put_whereabouts(message, &launch);
+    send_message(channel, message);
+}
+
 static void run_ranges(const run_options *o, int channel, const case_list *list, const char *ranges)
 {
     for (char *rest = (char *)ranges; *rest;) {
@@ -135,9 +145,7 @@ int work_share(run_options *o)
     } else {
         catalogue cases = open_catalogue(o, 0);
         case_list list = list_cases(&cases, ranks);
-        if (world_rank() == 0)
-            send_message(channel, json_pack("{sb ss ss}", "started", true, "hosts", world_hosts(),
-                                            "transport", world_transport()));
+        tell_start(channel);
         run_ranges(o, channel, &list, ranges);
         case_list_free(&list);
         catalogue_close(&cases);
@@ -231,11 +239,12 @@ int work_in_world(run_options *o)
         guard_report();
     else
         share_report(&r);
+    const whereabouts launch = interned(world_launch());
     world_barrier();
     port_open(o, world_local_rank());
     own_time_begin();
     if (world_rank() == 0) {
-        report_launch(&r, world_hosts(), world_transport(), 0);
+        report_launch(&r, launch);
         report_begin(&r, port_description(o->reports.json));
     }
     if (world_rank() == 0 && !o->in_process)

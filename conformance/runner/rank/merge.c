@@ -1,11 +1,15 @@
 /* Makes one outcome of the ranks' own, and notes what they tell about the hosts. */
 #include "post.h"
+#include "supervisor.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-/* A case records at most so many of the links on which the suite's messages were damaged. */
+/* One look at the damage to the suite's messages keeps so many links, and a sounding so many. */
 #define LINKS_KEPT 8
+#define LINKS_SOUNDED 96
+#define FEWEST_SOUNDINGS 6
+#define SECONDS_TO_SOUND 2
 
 static const char *const transports[] = {"window", "messages", "port"};
 static bool is_used[COUNT(transports)];
@@ -48,22 +52,60 @@ static int host_of(int rank)
     return rank < 0 ? -1 : world_layout()->host_of[rank];
 }
 
+/* ---- Damage ---- */
+
+typedef struct link_list {
+    const char *ends[2 * (LINKS_SOUNDED + LINKS_KEPT)];
+    int count; /* Of ends. */
+} link_list;
+
 /* An even sample, which starts at another link each time. */
-static char *damaged_links(const testimony *all)
+static void add_links(link_list *links, const testimony *all)
 {
     static unsigned turn;
-    int count = 0, kept = 0;
+    int count = 0;
     for (int rank = 0; rank < world_size(); rank++)
         count += all[rank].damaged >= 0;
     const unsigned stride = (count + LINKS_KEPT - 1) / LINKS_KEPT;
-    const char *ends[2 * LINKS_KEPT] = {0};
     for (unsigned rank = 0, seen = turn++; rank < (unsigned)world_size(); rank++)
         if (all[rank].damaged >= 0 && seen++ % stride == 0) {
-            ends[kept++] = world_host(all[rank].damaged);
-            ends[kept++] = world_host((int)rank);
+            links->ends[links->count++] = world_host(all[rank].damaged);
+            links->ends[links->count++] = world_host((int)rank);
         }
-    return host_list(ends, kept);
 }
+
+/* Sends messages only to see where they are damaged, for so long, or for longer if any is. A host
+ * that corrupts data often ends the run within a few cases, which alone would not name it. */
+static void sound(link_list *links, double seconds)
+{
+    enum { HAS_DAMAGE, HAS_TIME, LENGTH = 8192 };
+    const double began = seconds_now();
+    double *values = allocate(LENGTH * sizeof *values);
+    for (int round = 0; links->count < 2 * LINKS_SOUNDED; round++) {
+        watch_again();
+        values[HAS_DAMAGE] = post_has_damage();
+        values[HAS_TIME] = seconds_now() - began < (links->count ? SECONDS_TO_SOUND : seconds);
+        post_largest(world_circle(), values, round % 4 ? LENGTH / 32 : LENGTH);
+        if (values[HAS_DAMAGE] > 0)
+            add_links(links, hear_all(&(outcome){0}));
+        else if (values[HAS_TIME] == 0 && round >= FEWEST_SOUNDINGS)
+            break;
+    }
+    free(values);
+}
+
+whereabouts world_launch(void)
+{
+    static char *damaged;
+    link_list links = {0};
+    if (world_layout()->host_count > 1)
+        sound(&links, 0);
+    return (whereabouts){.damaged = keep(&damaged, host_list(links.ends, links.count)),
+                         .launch_hosts = world_hosts(),
+                         .launch_transport = world_transport()};
+}
+
+/* ---- Failures ---- */
 
 /* Whether each failure was on the host, or in data that came from it. */
 static bool explains(const testimony *all, int host)
@@ -107,10 +149,16 @@ static char *pointed_at(const testimony *all, int first)
 static void add_evidence(outcome *o, const outcome *own)
 {
     static char *damaged, *points_to;
+    static bool has_sounded;
     const testimony *all = hear_all(own);
-    o->where.damaged = keep(&damaged, damaged_links(all));
-    if (o->status == STATUS_FAIL)
+    if (o->status == STATUS_FAIL && world_layout()->host_count > 1)
         o->where.points_to = keep(&points_to, pointed_at(all, o->rank));
+    link_list links = {0};
+    add_links(&links, all);
+    if (world_layout()->host_count > 1 && (!has_sounded || o->stranded))
+        sound(&links, o->stranded ? SECONDS_TO_SOUND : SECONDS_TO_SOUND / 8.0);
+    has_sounded = true;
+    o->where.damaged = keep(&damaged, host_list(links.ends, links.count));
 }
 
 static const char *transport_words(const double *used)
@@ -159,6 +207,6 @@ void world_merge(outcome *o)
     o->where.transport = transport_words(facts + USED);
     if (facts[ANY_RIGHT] > 0 && -facts[LOWEST] == facts[HIGHEST])
         add_to_shape(&o->shape, "one-rank", "only rank %d is wrong", (int)facts[HIGHEST]);
-    if (facts[DAMAGE] > 0 || (o->status == STATUS_FAIL && world_layout()->host_count > 1))
+    if (facts[DAMAGE] > 0 || (o->status >= STATUS_TIMEOUT && world_layout()->host_count > 1))
         add_evidence(o, &own);
 }

@@ -50,7 +50,7 @@ static void add_element(record *r, const wrong_element *e)
     r->bound = isfinite(e->bound) ? e->bound : 0;
 }
 
-static whereabouts interned(whereabouts w)
+whereabouts interned(whereabouts w)
 {
     const char **texts[] = {&w.host,      &w.hosts,        &w.points_to,       &w.damaged,
                             &w.transport, &w.launch_hosts, &w.launch_transport};

@@ -45,6 +45,8 @@ typedef struct record {
 
 /* A copy of the text, made valid UTF-8, that lasts for ever. Equal texts give the same pointer. */
 const char *intern(const char *text);
+/* Likewise for each of its texts. Null gives "". */
+whereabouts interned(whereabouts w);
 
 /* A record as far as the outcome tells it, which is not which case it is. */
 record record_of(const outcome *o);
@@ -73,5 +75,8 @@ bool is_library_pass(const record *r);
 json_t *record_to_json(const record *r);
 /* Returns false unless the object has a known status. It leaves out `alone`. */
 bool record_from_json(const json_t *object, record *r);
+/* The members that say where. The texts that are read are interned. */
+void put_whereabouts(json_t *object, const whereabouts *w);
+whereabouts whereabouts_in(const json_t *object);
 
 #endif

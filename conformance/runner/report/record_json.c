@@ -22,7 +22,7 @@ static void put_element(json_t *object, const record *r)
                           (json_int_t)r->wrong, "elements", (json_int_t)r->elements));
 }
 
-static void put_whereabouts(json_t *object, const whereabouts *w)
+void put_whereabouts(json_t *object, const whereabouts *w)
 {
     put_text(object, "host", w->host);
     put_text(object, "hosts", w->hosts);
@@ -83,7 +83,7 @@ static const char *text_of(const json_t *object, const char *key)
     return *text ? intern(text) : empty;
 }
 
-static whereabouts whereabouts_in(const json_t *object)
+whereabouts whereabouts_in(const json_t *object)
 {
     const json_t *launch = json_object_get(object, "launch");
     return (whereabouts){.host = text_of(object, "host"),

@@ -182,10 +182,9 @@ const test_case *closing_case(int ranks)
     return &c;
 }
 
-void report_launch(report *r, const char *hosts, const char *transport, int offered)
+void report_launch(report *r, whereabouts launch)
 {
-    r->launch = (whereabouts){
-        .launch_hosts = intern(hosts), .launch_transport = intern(transport), .offered = offered};
+    r->launch = launch;
 }
 
 bool report_has(const report *r, const char *name)
@@ -239,6 +238,10 @@ static void add_launch(report *r, whereabouts *w)
     w->launch_hosts = r->launch.launch_hosts;
     w->launch_transport = r->launch.launch_transport;
     w->offered = r->launch.offered;
+    char *both = format_text("%s%s%s", r->launch.damaged,
+                             *r->launch.damaged && *w->damaged ? "," : "", w->damaged);
+    w->damaged = intern(both);
+    free(both);
     r->launch = (whereabouts){0};
 }
 
@@ -246,8 +249,7 @@ static void add_launch(report *r, whereabouts *w)
 static bool add_record(report *r, const test_case *c, record of_outcome)
 {
     results *all = &r->results;
-    record whole = completed(all->options, c, of_outcome);
-    add_launch(r, &whole.where);
+    const record whole = completed(all->options, c, of_outcome);
     all->planned += is_closing(&whole) && !report_has(r, whole.name);
     results_put_gravest(all, &whole);
     journal_write(&r->journal, record_to_json(&whole));
@@ -269,6 +271,7 @@ bool report_case(report *r, const test_case *c, record of_outcome)
 {
     results *all = &r->results;
     pthread_mutex_lock(&changing);
+    add_launch(r, &of_outcome.where);
     bool goes_on = add_record(r, c, of_outcome);
     if (*of_outcome.where.damaged && !report_has(r, DAMAGE))
         goes_on &= add_damage(r);

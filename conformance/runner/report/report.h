@@ -20,8 +20,8 @@ typedef struct report {
 void report_prepare(report *r, const run_options *o, const catalogue *cases);
 /* Takes the port's description. With --resume, reads back the earlier records. */
 void report_begin(report *r, json_t *port_description);
-/* The records that follow are of a new launch, whose ranks have these hosts. */
-void report_launch(report *r, const char *hosts, const char *transport, int offered);
+/* The records that follow are of a new launch. `launch` is interned. */
+void report_launch(report *r, whereabouts launch);
 bool report_has(const report *r, const char *name);
 /* Returns false if the run should stop here. */
 bool report_case(report *r, const test_case *c, record of_outcome);
