@@ -173,10 +173,12 @@ static _Noreturn void fail_to_start(const ward *w, const run_options *o)
     char *why = s->signal   ? format_text("%s", signal_words(s->signal))
                 : *s->death ? format_text("a rank on %s, which %s", world_host(0), s->death)
                             : format_text("a hang as MPI started");
-    if (!s->signal && !s->gave_up)
-        fprintf(stderr, "tensor-conform: the soak was stopped by %s\n", why);
     if (is_first_task())
         publish(o, records_before_start(o, why));
+    if (!s->signal && !s->gave_up && *s->death)
+        check_failed_start();
+    if (!s->signal && !s->gave_up)
+        fprintf(stderr, "tensor-conform: the soak was stopped by %s\n", why);
     leave(s->signal ? 128 + s->signal : EXIT_TROUBLE);
 }
 

@@ -39,6 +39,19 @@ static void map_by_node(const char *variable)
         set_text(variable, format_text("node%s", policy ? policy : ""));
 }
 
+/* Open MPI refuses these together with a mapping policy. Its other options override one. */
+static bool has_own_mapping(const char *launcher)
+{
+    static const char *const options[] = {"rankfile", "rf",      "byslot",  "bycore",
+                                          "bynode",   "cpu-set", "cpu-list"};
+    bool has = getenv("OMPI_MCA_orte_rankfile") || getenv("OMPI_MCA_rmaps_rank_file_path");
+    char *words = format_text("%s", launcher);
+    for (char *rest = words, *word; (word = strtok_r(NULL, " \t=", &rest));)
+        has |= *word == '-' && find_word(word + strspn(word, "-"), options, COUNT(options)) >= 0;
+    free(words);
+    return has;
+}
+
 /* Hydra has no variable for this, but reads default options from a file. */
 static void spread_by_hydra(void)
 {
@@ -65,8 +78,10 @@ static void fit_nodes_to_ranks(const char *launcher, int ranks)
 /* With each launcher, an option on its command line wins over these. */
 void spread_over_hosts(const char *launcher, int ranks)
 {
-    map_by_node("OMPI_MCA_rmaps_base_mapping_policy");
-    map_by_node("PRTE_MCA_rmaps_default_mapping_policy");
+    if (!has_own_mapping(launcher)) {
+        map_by_node("OMPI_MCA_rmaps_base_mapping_policy");
+        map_by_node("PRTE_MCA_rmaps_default_mapping_policy");
+    }
     spread_by_hydra();
     if (!getenv("I_MPI_PERHOST")) {
         setenv("I_MPI_PERHOST", "1", 0);

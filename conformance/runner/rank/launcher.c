@@ -154,16 +154,13 @@ static bool is_sruns_child(void)
 
 /* ---- Refusing ---- */
 
-/* Every task comes to the same refusal, and cannot talk to the others. Returns only in the one that
- * is to print it. */
+/* Call it before die(). Every task comes to the same refusal, and only one is to print it. */
 static void leave_to_speaker(const task *t, int speaker)
 {
     if (t->rank == speaker)
         return;
     sleep(SECONDS_FOR_THE_SPEAKER);
-    if (before_dying)
-        before_dying();
-    exit_now(EXIT_TROUBLE);
+    own_errors = fopen("/dev/null", "we");
 }
 
 static const char *likely_cause(const task *t)
@@ -172,7 +169,8 @@ static const char *likely_cause(const task *t)
         return "start one task, or configure the suite with MPI";
     if (t->by_srun)
         return "srun probably lacks the right MPI plug-in: try srun --mpi=" USUAL_PLUGIN
-               ", or another that srun --mpi=list shows";
+               ", or another that srun --mpi=list shows (from a shell that srun started, give that "
+               "command as --launcher)";
     return "it is probably the launcher of another MPI: use the one that came with this MPI";
 }
 
@@ -190,15 +188,15 @@ void check_world_size(int size)
         t.told < t.count ? "at least " : "", t.count, mpi_version(), size, likely_cause(&t));
 }
 
-void check_failed_start(int size)
+void check_failed_start(void)
 {
     const task t = this_task();
     const bool has_plugin =
         getenv("PMIX_RANK") || (getenv("PMI_RANK") && strcmp(USUAL_PLUGIN, "pmi2") == 0);
-    if (!t.by_srun || has_plugin || t.count <= size)
+    if (!t.by_srun || has_plugin)
         return;
     leave_to_speaker(&t, 0);
-    die("srun started %d tasks, but MPI failed to start in them; %s", t.count, likely_cause(&t));
+    die("MPI failed to start; %s", likely_cause(&t));
 }
 
 /* ---- Launching from inside a launch ---- */
@@ -264,7 +262,8 @@ void leave_outer_launch(const run_options *o)
     if (!t.launcher || o->worker || o->in_process)
         return;
     const bool has_terminal = t.by_srun && has_sruns_terminal();
-    if (!o->launcher && (!has_terminal || is_sruns_child()))
+    /* An interactive shell gives each command a process group, and a wrapper script does not. */
+    if (!o->launcher && !(has_terminal && getpgrp() != getsid(0)))
         return;
     /* srun starts a shell for each task, and people type into the first. */
     const bool in_shell = has_terminal || (t.by_srun && !is_sruns_child());

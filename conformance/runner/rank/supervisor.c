@@ -270,8 +270,8 @@ void watch_start(double seconds, void (*on_casualty)(const casualty *c, void *co
     f.world_size = shared->world_size;
     f.ranks = shared->ranks;
     f.index = shared->index;
-    if (f.status == STATUS_CRASH && f.index == NO_CASE && !shared->died)
-        check_failed_start(f.world_size);
+    if (f.status == STATUS_CRASH && shared->stage == IN_MPI_INIT)
+        check_failed_start();
     on_casualty(shared->died ? NULL : &f, context);
     exit_now(shared->died || f.index == NO_CASE ? EXIT_TROUBLE : EXIT_FAILURES);
 }

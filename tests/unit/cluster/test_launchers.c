@@ -124,6 +124,7 @@ Test(launchers, ranks_are_spread_unless_the_user_chose_a_mapping)
     assert_contains(seen, "\nOMPI_MCA_rmaps_base_mapping_policy=node\n");
     assert_contains(seen, "\nPRTE_MCA_rmaps_default_mapping_policy=node:oversubscribe\n");
     assert_contains(seen, "\n-ppn 1\n");
+    cr_assert_null(strstr(launched_with("OMPI_MCA_orte_rankfile=ranks"), "policy=node"));
     write_file("own", "-ppn 4\n");
     seen = launched_with("OMPI_MCA_rmaps_base_mapping_policy=core SLURM_DISTRIBUTION=block "
                          "HYDRA_CONFIG_FILE=own");
