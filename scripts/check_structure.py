@@ -51,9 +51,9 @@ BELOW: dict[str, list[str]] = {
     "conformance/kernels/pool": [f"{RUNNER}/cases", f"{RUNNER}/judge"],
     "conformance/mpi": [f"{RUNNER}/cases", f"{RUNNER}/judge"],
     "conformance/mpi/soak/report": [f"{RUNNER}/report"],
-    "conformance/mpi/soak/plan": ["conformance/base"],
+    "conformance/mpi/soak/plan": [f"{RUNNER}/hosts"],
     "conformance/mpi/soak/rank": ["conformance/mpi/soak/plan", f"{RUNNER}/rank"],
-    "conformance/mpi/soak/verdict": ["conformance/mpi/soak/plan", f"{RUNNER}/report"],
+    "conformance/mpi/soak/verdict": ["conformance/mpi/soak/plan", f"{RUNNER}/rank"],
     "conformance/mpi/soak": [
         "conformance/mpi/soak/rank",
         "conformance/mpi/soak/report",

@@ -12,7 +12,7 @@
 const char *const tier_names[TIER_COUNT] = {"smoke", "standard", "full"};
 
 static const char *const command_names[] = {"list",   "run",    "bench", "probe",
-                                            "export", "report", "diff", "soak"};
+                                            "export", "report", "diff",  "soak"};
 #define COMMANDS "list, run, soak, probe, export, report, diff or bench"
 
 enum {
@@ -232,7 +232,8 @@ static const flag flags[] = {
     {"exact", NULL, JUDGING, set_true, MEMBER(exact), "demand the reference order's bits"},
     {"expect", "FILE", RUN, set_text, MEMBER(expect), "known failures, by pattern or by diagnosis"},
     {"require", "PATTERN", RUN, add_word, MEMBER(required), "these may not be unsupported"},
-    {"timeout", "SECONDS", ON_A_PORT, set_seconds, MEMBER(timeout), "for each case (default: 60); soak: of silence (default: 15)"},
+    {"timeout", "SECONDS", ON_A_PORT, set_seconds, MEMBER(timeout),
+     "for each case (default: 60); soak: of silence (default: 15)"},
     {"repeat", "N", RUN, set_count, MEMBER(repeat), "run each case N times"},
     {"fail-fast", NULL, RUN, set_true, MEMBER(fail_fast), "stop at the first failure"},
     {"rerun-for", "SECONDS", RUN, set_seconds, MEMBER(rerun_for),
@@ -242,7 +243,8 @@ static const flag flags[] = {
     {"in-process", NULL, RUN, set_true, MEMBER(in_process),
      "for a debugger: start no other process"},
     {"resume", NULL, RUN, set_true, MEMBER(resume), "continue the run in the --json file"},
-    {"json", "FILE", RUN | REPORT | BENCH | SOAK, set_text, MEMBER(reports.json), "write JSON Lines"},
+    {"json", "FILE", RUN | REPORT | BENCH | SOAK, set_text, MEMBER(reports.json),
+     "write JSON Lines"},
     {"junit", "FILE", RUN | REPORT, set_text, MEMBER(reports.junit), "write JUnit XML"},
     {"html", "FILE", RUN | REPORT | SOAK, set_text, MEMBER(reports.html), "write one HTML page"},
     {"duration", "TIME", SOAK, set_duration, 0, "soak: such as 90s, 10m or 2h (default: 1m)"},
@@ -258,7 +260,8 @@ static _Noreturn void show_help(void)
 {
     puts("usage: tensor-conform list   [PATTERN...] [OPTION...]  print case names\n"
          "       tensor-conform run    [PATTERN...] [OPTION...]  run cases and judge them\n"
-         "       tensor-conform soak   [OPTION...]               name a cluster's bad hosts and links\n"
+         "       tensor-conform soak   [OPTION...]               name a cluster's bad hosts and "
+         "links\n"
          "       tensor-conform probe  [OPTION...]               print a port's conventions\n"
          "       tensor-conform export PATTERN... --to DIRECTORY write case files and scripts\n"
          "       tensor-conform report FILE.jsonl... [OPTION...] merge and render stored runs\n"

@@ -9,8 +9,8 @@ suite_sources += \
 	conformance/mpi/soak/outlet.h \
 	conformance/mpi/soak/pace.c \
 	conformance/mpi/soak/pace.h \
-	conformance/mpi/soak/plan/roster.c \
-	conformance/mpi/soak/plan/roster.h \
+	conformance/mpi/soak/plan/meetings.c \
+	conformance/mpi/soak/plan/meetings.h \
 	conformance/mpi/soak/plan/round.c \
 	conformance/mpi/soak/plan/round.h \
 	conformance/mpi/soak/rank/board.c \

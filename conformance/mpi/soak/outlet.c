@@ -4,9 +4,10 @@
 
 #include "base/hash.h"
 #include "report/soak_report.h"
+#include "runner/hosts/roll_call.h"
 #include "runner/launch/message.h"
 #include "runner/launch/process.h"
-#include "runner/rank/world.h"
+#include "runner/rank/port_log.h"
 #include "runner/report/report.h"
 #include "verdict/records.h"
 
@@ -16,14 +17,9 @@
 
 #define PIECE 2048
 
-static json_t *summary_of(const json_t *records)
-{
-    return json_array_get(records, json_array_size(records) - 1);
-}
-
 static bool is_final(const json_t *records)
 {
-    return member_flag(summary_of(records), "final");
+    return member_flag(summary_in(records), "final");
 }
 
 static json_int_t piece_checksum(json_int_t whole, json_int_t size, json_int_t at, const char *text)
@@ -40,15 +36,16 @@ static void send_to_driver(const json_t *records)
             char piece[PIECE + 1];
             snprintf(piece, sizeof piece, "%.*s", PIECE, text + at);
             send_message(fileno(output()),
-                         json_pack("{sI sI sI ss sI}", "whole", whole, "size", size, "at", at, "text",
-                                   piece, "sum", piece_checksum(whole, size, at, piece)));
+                         json_pack("{sI sI sI ss sI}", "whole", whole, "size", size, "at", at,
+                                   "text", piece, "sum", piece_checksum(whole, size, at, piece)));
         }
     free(text);
 }
 
 static void show_progress(const run_options *o, const json_t *s)
 {
-    const long left = lround(fmax(o->duration - json_number_value(json_object_get(s, "seconds")), 0));
+    const long left =
+        lround(fmax(o->duration - json_number_value(json_object_get(s, "seconds")), 0));
     fprintf(stderr,
             "%ld:%02ld:%02ld left: %lld of %lld pairs, %lld messages, %lld errors, %lld suspects\n",
             left / 3600, left / 60 % 60, left % 60, member_integer(s, "pairs_tested"),
@@ -62,10 +59,12 @@ int publish(const run_options *o, json_t *records)
         send_to_driver(records);
     } else {
         soak_write_files(records, &o->reports);
-        if (is_final(records))
+        if (is_final(records)) {
             soak_print(records);
-        else if (member_integer(summary_of(records), "rounds"))
-            show_progress(o, summary_of(records));
+            log_end(o);
+        } else if (member_integer(summary_in(records), "rounds")) {
+            show_progress(o, summary_in(records));
+        }
         finish_output();
     }
     const int exit_status = soak_exit_status(records);
@@ -78,6 +77,7 @@ int publish(const run_options *o, json_t *records)
 typedef struct inbox {
     const run_options *options;
     json_t *latest;
+    json_t *answers;           /* Of the ranks, as they start. */
     json_int_t whole, missing; /* The text that is arriving, and how many of its bytes have not. */
     char *text;
 } inbox;
@@ -94,7 +94,7 @@ static json_t *take_piece(inbox *in, const json_t *message)
         return NULL;
     if (!in->text || whole != in->whole) {
         free(in->text);
-        *in = (inbox){in->options, in->latest, whole, size, allocate(size + 1)};
+        *in = (inbox){in->options, in->latest, in->answers, whole, size, allocate(size + 1)};
     }
     if (in->text[at])
         return NULL;
@@ -108,6 +108,7 @@ static launch_news on_line(char *line, void *context)
     inbox *in = context;
     json_t *message = message_in_line(line);
     json_t *records = message && !is_final(in->latest) ? take_piece(in, message) : NULL;
+    hear_answer(in->answers, message);
     if (records) {
         json_decref(in->latest);
         in->latest = records;
@@ -117,29 +118,45 @@ static launch_news on_line(char *line, void *context)
     }
     json_decref(message);
     /* A launcher may wait for ever for a host that has frozen. */
-    return is_final(in->latest) && !member_flag(summary_of(in->latest), "finished")
+    return is_final(in->latest) && !member_flag(summary_in(in->latest), "finished")
                ? LAUNCH_IS_ENDING
                : LAUNCH_GOES_ON;
+}
+
+static json_t *why_unfinished(const inbox *in, int launched)
+{
+    if (interruption())
+        return json_string(signal_words(interruption()));
+    const selection *s = &in->options->selection;
+    int ranks = s->rank_count ? *s->ranks : 0;
+    const char *key;
+    const json_t *answer;
+    json_object_foreach (in->answers, key, answer)
+        ranks = (int)larger(ranks, member_integer(answer, "rank") + 1);
+    char *late = roll_call_result(in->answers, ranks);
+    char *words = late ? format_text("a hang as MPI started: %s", late)
+                       : format_text("the end of the launch, with status %d", launched);
+    json_t *why = json_text(words);
+    free(words);
+    free(late);
+    return why;
 }
 
 int drive_soak(const run_options *o)
 {
     /* Open MPI then gives the supervisors a second to find out which host has died. */
     setenv("OMPI_MCA_odls_base_sigkill_timeout", "1", 0);
-    inbox in = {.options = o, .latest = records_before_start(o, NULL)};
+    inbox in = {o, records_before_start(o, NULL, NULL), json_object(), .text = NULL};
     const int ranks = o->selection.rank_count ? *o->selection.ranks : LAUNCHER_DECIDES;
     /* Longer than the gaps between checkpoints, since this is only for a launcher that hangs. */
     const double patience = 3 * o->timeout + 600;
     const int launched = launch(o, &(launch_request){ranks, "soak", patience, on_line, &in});
     if (!is_final(in.latest)) {
-        json_t *last = summary_of(in.latest);
-        json_object_set_new(last, "final", json_true());
-        json_object_set_new(last, "stopped",
-                            interruption() ? json_string(signal_words(interruption()))
-                                           : json_sprintf("the end of the launch, with status %d",
-                                                          launched));
+        json_object_update_new(summary_in(in.latest), json_pack("{sb so}", "final", true, "stopped",
+                                                                why_unfinished(&in, launched)));
         publish(o, json_incref(in.latest));
     }
+    json_decref(in.answers);
     const int judged = soak_exit_status(in.latest);
     json_decref(in.latest);
     free(in.text);

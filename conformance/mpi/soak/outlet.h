@@ -5,11 +5,8 @@
 #include "base/json.h"
 #include "runner/options.h"
 
-/* On top of --timeout, for starting MPI and opening the port, or for closing them. */
-#define SETUP_SECONDS 30
-
-/* Takes the records. Final ones are printed, and of others only a line of progress. Returns the exit
- * status that they call for. */
+/* Takes the records. Final ones are printed, and of others only a line of progress. Returns the
+ * exit status that they call for. */
 int publish(const run_options *o, json_t *records);
 
 /* Launches the ranks, and publishes what they send. Returns the exit status. */

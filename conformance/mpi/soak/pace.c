@@ -24,6 +24,14 @@ static double longest_call(const run_options *o)
     return fmin(o->timeout / 10, o->duration / 30);
 }
 
+static int most_on_a_host(const layout *r)
+{
+    int most = 1;
+    for (int host = 0; host < r->host_count; host++)
+        most = (int)larger(most, r->hosts[host].count);
+    return most;
+}
+
 static int64_t within(double bytes, int64_t least, int64_t most)
 {
     return smaller((int64_t)fmax(fmin(bytes, (double)most), (double)least), most);
@@ -31,8 +39,8 @@ static int64_t within(double bytes, int64_t least, int64_t most)
 
 static void size_meetings(pace *p, const run_options *o, const ledger *l)
 {
-    const roster *r = l->roster;
-    for (int rank = 0; rank < r->ranks; rank++) {
+    const layout *r = l->layout;
+    for (int rank = 0; rank < r->size; rank++) {
         const int partner = partner_of(r, rank, p->order.turn), host = r->host_of[rank];
         if (partner == NOBODY)
             continue;
@@ -57,10 +65,10 @@ static round_kind next_kind(const pace *p)
 
 void next_round(pace *p, const run_options *o, const ledger *l, double now)
 {
-    const roster *r = l->roster;
+    const layout *r = l->layout;
     if (!p->timed_bytes) {
-        p->timed_bytes = allocate(r->hosts * sizeof *p->timed_bytes);
-        p->most_bytes = allocate(r->hosts * sizeof *p->most_bytes);
+        p->timed_bytes = allocate(r->host_count * sizeof *p->timed_bytes);
+        p->most_bytes = allocate(r->host_count * sizeof *p->most_bytes);
     }
     p->seconds[p->order.kind] += now - p->began;
     p->seconds_blocking += p->order.blocks ? now - p->began : 0;
@@ -75,9 +83,8 @@ void next_round(pace *p, const run_options *o, const ledger *l, double now)
     if (is_meeting(&p->order))
         size_meetings(p, o, l);
     if (kind == ROUND_WORLD) { /* A host's ranks share its link. */
-        const double bandwidth = lowest_bandwidth(l) / (r->hosts > 1 ? r->most_on_a_host : 1);
-        p->order.most_bytes = within(bandwidth * longest_call(o),
-                                     WARM_UP_BYTES, most_allowed(o));
+        const double bandwidth = lowest_bandwidth(l) / (r->host_count > 1 ? most_on_a_host(r) : 1);
+        p->order.most_bytes = within(bandwidth * longest_call(o), WARM_UP_BYTES, most_allowed(o));
     }
 }
 

@@ -28,8 +28,8 @@
 
 static const run_options *options;
 static ward *own;
-static const roster *all;
-static sighting *seen; /* By rank. Only a host's first supervisor has these. */
+static const layout *all;
+static sighting *seen;   /* By rank. Only a host's first supervisor has these. */
 static int64_t *settled; /* By rank: the latest round whose result is in the ledger. */
 static ledger books;
 static pace plan;
@@ -40,7 +40,7 @@ static bool is_stale; /* It was frozen, and has not since heard that the soak go
 
 static int deputy(void)
 {
-    return all->hosts > 1 ? first_rank_on(all, 1) : LEADER;
+    return all->host_count > 1 ? first_rank_on(all, 1) : LEADER;
 }
 
 static bool is_spokesman(int rank)
@@ -76,7 +76,7 @@ static void begin_roll_call(void)
     own->status.calling_roll = true;
     roll_began = seconds_awake();
     asked_at = -INFINITY;
-    for (int rank = 0; rank < all->ranks; rank++)
+    for (int rank = 0; rank < all->size; rank++)
         seen[rank].asked = keeps_books() || is_spokesman(rank);
 }
 
@@ -125,12 +125,13 @@ static void answer(const datagram *d)
 static void listen_a_moment(int milliseconds)
 {
     static double listened_at;
-    struct pollfd ends[] = {{own->udp, POLLIN, 0}, {own->socket, POLLIN, 0}, {own->signals, POLLIN, 0}};
+    struct pollfd ends[] = {
+        {own->udp, POLLIN, 0}, {own->socket, POLLIN, 0}, {own->signals, POLLIN, 0}};
     poll(ends, COUNT(ends), milliseconds);
     /* After a long gap, the others may have given this host up and written the report. */
     const bool has_thawed = listened_at > 0 && seconds_now() - listened_at > options->timeout;
     listened_at = seconds_now();
-    is_stale |= has_thawed && all->hosts > 1;
+    is_stale |= has_thawed && all->host_count > 1;
     if (ward_look(own))
         tell_keepers();
     if (own->status.signal && !signal_at)
@@ -157,7 +158,7 @@ static void ask(bool (*is_wanted)(int rank))
 {
     enum { BETWEEN_LISTENINGS = 64 }; /* Or the answers would overflow the socket. */
     asked_at = seconds_awake();
-    for (int rank = 0, count = 0; rank < all->ranks; rank++) {
+    for (int rank = 0, count = 0; rank < all->size; rank++) {
         if (is_wanted && !is_wanted(rank))
             continue;
         const status question = {.order = order_for(&plan, all->host_of[rank]),
@@ -171,7 +172,7 @@ static void ask(bool (*is_wanted)(int rank))
 static void count_owing(void)
 {
     owing = 0;
-    for (int rank = 0; rank < all->ranks; rank++)
+    for (int rank = 0; rank < all->size; rank++)
         owing += is_owing(rank);
     progress_at = seconds_awake();
 }
@@ -242,7 +243,7 @@ static void lead(void)
             ask(asks_all ? NULL : is_owing);
         return;
     }
-    for (int rank = 0; rank < all->ranks; rank++)
+    for (int rank = 0; rank < all->size; rank++)
         if (seen[rank].latest.done)
             settle(rank);
     if (plan.order.kind == ROUND_OPEN)
@@ -270,7 +271,7 @@ static bool roll_call_is_over(void)
 {
     const double now = seconds_awake();
     bool is_complete = true, has_crash = false;
-    for (const sighting *s = seen; s < seen + all->ranks; s++) {
+    for (const sighting *s = seen; s < seen + all->size; s++) {
         is_complete &= s->answered || !s->asked;
         has_crash |= *s->latest.death && !s->latest.gave_up;
     }
@@ -284,12 +285,12 @@ static bool is_writer(const roll_call *call)
 {
     const int host = all->host_of[own->rank];
     int heard = 0, lower = 0;
-    for (int other = 0; other < all->hosts; other++) {
+    for (int other = 0; other < all->host_count; other++) {
         const bool is_there = other != host && is_heard(all, call, other);
         heard += is_there;
         lower += is_there && other < host;
     }
-    return !is_stale && !lower && (heard || own->rank == LEADER || all->hosts == 2);
+    return !is_stale && !lower && (heard || own->rank == LEADER || all->host_count == 2);
 }
 
 static void call_the_roll(void)
@@ -299,10 +300,11 @@ static void call_the_roll(void)
             ask(was_asked);
         listen_a_moment(TICK_MILLISECONDS);
     }
-    const roll_call call = {seen, own->rank, own->status.order, options->timeout, own->status.signal};
+    const roll_call call = {seen, own->rank, own->status.order, options->timeout,
+                            own->status.signal};
     if (is_last(&own->status.order) || !is_writer(&call))
         return;
-    for (int rank = 0; rank < all->ranks; rank++) {
+    for (int rank = 0; rank < all->size; rank++) {
         /* Calls fail when the rank at their other end has gone. */
         damage *last = &seen[rank].latest.result.received;
         *last = last->failed_calls ? (damage){0} : *last;
@@ -321,8 +323,9 @@ static _Noreturn void linger(void)
 {
     const double since = seconds_awake();
     const status *s = &own->status;
-    while (!is_last(&s->order) && seconds_awake() < (signal_at > 0 ? signal_at + 2 * ROLL_CALL
-                                                                    : since + options->timeout + 4 * ROLL_CALL))
+    while (!is_last(&s->order) &&
+           seconds_awake() < (signal_at > 0 ? signal_at + 2 * ROLL_CALL
+                                            : since + options->timeout + 4 * ROLL_CALL))
         listen_a_moment(TICK_MILLISECONDS);
     if (!is_last(&s->order) && !s->signal)
         fprintf(stderr, "tensor-conform: rank %d has lost touch with the others\n", own->rank);
@@ -334,10 +337,10 @@ void supervise_soak(const run_options *o)
     options = o;
     began = time(NULL);
     own = ward_start(o);
-    all = &own->roster;
+    all = &own->layout;
     if (is_spokesman(own->rank)) {
-        seen = allocate(all->ranks * sizeof *seen);
-        settled = allocate(all->ranks * sizeof *settled);
+        seen = allocate(all->size * sizeof *seen);
+        settled = allocate(all->size * sizeof *settled);
         books = ledger_open(all);
     }
     started_at = progress_at = seconds_awake();
@@ -348,7 +351,8 @@ void supervise_soak(const run_options *o)
         listen_a_moment(TICK_MILLISECONDS);
         /* The leader waits for progress, and the others for the leader. */
         const bool is_opening = own->rank == LEADER && plan.order.kind == ROUND_OPEN;
-        const bool is_stuck = seconds_awake() - progress_at > o->timeout + is_opening * SETUP_SECONDS;
+        const bool is_stuck =
+            seconds_awake() - progress_at > (is_opening ? setup_seconds(o) : o->timeout);
         if (is_stuck && seen)
             begin_roll_call();
         else if (is_stuck || (s->signal && !seen))

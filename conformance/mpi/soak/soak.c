@@ -19,7 +19,7 @@ int soak_main(run_options *o)
     /* If the job never starts, an earlier soak's pass must not be left. */
     if (!o->worker && (!is_rank || is_first_task())) {
         check_report_paths(o);
-        publish(o, records_before_start(o, NULL));
+        publish(o, records_before_start(o, NULL, NULL));
     }
     if (is_rank)
         supervise_soak(o);

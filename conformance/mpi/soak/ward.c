@@ -5,8 +5,10 @@
 #include "outlet.h"
 #include "rank/board.h"
 #include "rank/rounds.h"
+#include "runner/launch/message.h"
 #include "runner/rank/supervisor.h"
 #include "runner/rank/world.h"
+#include "runner/report/report.h"
 #include "verdict/records.h"
 
 #include <errno.h>
@@ -28,13 +30,15 @@ static pid_t child;
 static int child_status;
 static double died_at, alive_at;
 
-static roster roster_of_cards(const card *cards, int ranks)
+static layout layout_of_cards(const card *cards, int ranks)
 {
     const char **names = allocate(ranks * sizeof *names);
     for (int rank = 0; rank < ranks; rank++)
         names[rank] = cards[rank].host;
-    const roster r = roster_of(ranks, names);
+    const layout r = layout_of_names(names, ranks);
     free(names);
+    if (r.host_count > MOST_HOSTS)
+        die("soak takes up to %d hosts, and was given %d", MOST_HOSTS, r.host_count);
     return r;
 }
 
@@ -65,13 +69,13 @@ static _Noreturn void be_the_rank(const run_options *o, int socket, int cards_fi
     if (o->selection.rank_count && *o->selection.ranks != world_size())
         die("--ranks asks for %d ranks, and the world has %d", *o->selection.ranks, world_size());
     card *cards = network_exchange_cards();
-    roster r = roster_of_cards(cards, world_size());
+    layout r = layout_of_cards(cards, world_size());
     const int place[] = {world_rank(), world_size()};
-    const ssize_t bytes = (ssize_t)(r.ranks * sizeof *cards);
+    const ssize_t bytes = (ssize_t)(r.size * sizeof *cards);
     if (write(cards_file, cards, bytes) != bytes || write(socket, place, sizeof place) < 0)
         die("cannot reach this rank's supervisor: %s", strerror(errno));
     obey_orders(o, &r, hash_bytes(cards->key, sizeof cards->key), socket);
-    roster_free(&r);
+    layout_free(&r);
     free(cards);
     world_leave();
     exit(0);
@@ -148,7 +152,7 @@ void ward_give(ward *w, const order *o)
     if (o->round <= w->status.order.round)
         return;
     w->status.order = *o;
-    w->status.done = is_last(o) || !takes_part(&w->roster, w->rank, o);
+    w->status.done = is_last(o) || !takes_part(&w->layout, w->rank, o);
     if (!is_last(o))
         board->result = (result){.origin = NOBODY};
     if (!w->status.done || o->kind == ROUND_CLOSE)
@@ -167,35 +171,62 @@ static void wait_for_news(const ward *w, int also)
     poll((struct pollfd[]){{w->signals, POLLIN, 0}, {also, POLLIN, 0}}, 2, TICK_MILLISECONDS);
 }
 
-static _Noreturn void fail_to_start(const ward *w, const run_options *o)
+/* The driver has its own account of a launch that ends early. */
+static _Noreturn void fail_to_start(const ward *w, const run_options *o, const char *why)
+{
+    if (is_first_task() && !o->worker)
+        publish(o, records_before_start(o, why, NULL));
+    leave(w->status.signal ? 128 + w->status.signal : EXIT_TROUBLE);
+}
+
+static _Noreturn void end_before_start(const ward *w, const run_options *o)
 {
     const status *s = &w->status;
-    char *why = s->signal   ? format_text("%s", signal_words(s->signal))
-                : *s->death ? format_text("a rank on %s, which %s", world_host(0), s->death)
-                            : format_text("a hang as MPI started");
-    if (is_first_task())
-        publish(o, records_before_start(o, why));
-    if (!s->signal && !s->gave_up && *s->death)
+    if (s->signal)
+        fail_to_start(w, o, signal_words(s->signal));
+    char *why = format_text("rank %d on %s, which %s", task_rank(), world_host(0), s->death);
+    if (!s->gave_up) {
         check_failed_start();
-    if (!s->signal && !s->gave_up)
-        fprintf(stderr, "tensor-conform: the soak was stopped by %s\n", why);
-    leave(s->signal ? 128 + s->signal : EXIT_TROUBLE);
+        fputs("tensor-conform: as MPI started, the soak was stopped by ", stderr);
+        report_output(why);
+    }
+    fail_to_start(w, o, why);
+}
+
+/* Every rank's time runs out at once. One that is stuck speaks first, and the launcher then ends
+ * the others. */
+static _Noreturn void hang_before_start(ward *w, const run_options *o)
+{
+    const char *obstacle = start_obstacle(child);
+    if (obstacle) {
+        char *why = format_text("rank %d, which %s and has not started MPI", task_rank(), obstacle);
+        leave(publish(o, records_before_start(o, why, world_host(0))));
+    }
+    if (o->worker)
+        answer_roll_call(IN_MPI_INIT);
+    for (const double end = seconds_now() + SECONDS_FOR_THE_CULPRIT * (is_first_task() ? 1 : 2);
+         seconds_now() < end; wait_for_news(w, -1))
+        if (take_signals(w))
+            leave(EXIT_TROUBLE);
+    fail_to_start(w, o, "a hang as MPI started: " START_UNEXPLAINED);
 }
 
 static void await_world(ward *w, const run_options *o, int cards_file)
 {
     int place[2];
-    const double deadline = seconds_awake() + o->timeout + SETUP_SECONDS;
+    const double deadline = seconds_awake() + setup_seconds(o);
     while (recv(w->socket, place, sizeof place, MSG_DONTWAIT) != sizeof place) {
-        if (take_signals(w) || seconds_awake() > deadline)
-            fail_to_start(w, o);
+        if (take_signals(w))
+            end_before_start(w, o);
+        if (seconds_awake() > deadline)
+            hang_before_start(w, o);
         wait_for_news(w, w->socket);
     }
     const card *cards = mmap(NULL, place[1] * sizeof *cards, PROT_READ, MAP_SHARED, cards_file, 0);
     if (cards == MAP_FAILED)
         die("cannot share memory with a rank: %s", strerror(errno));
     w->rank = place[0];
-    w->roster = roster_of_cards(cards, place[1]);
+    w->layout = layout_of_cards(cards, place[1]);
     network_join(cards, place[1], w->rank);
     alive_at = seconds_awake();
 }
@@ -209,6 +240,8 @@ ward *ward_start(const run_options *o)
     if (cards_file < 0 || board == MAP_FAILED ||
         socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends))
         die("cannot share memory with a rank: %s", strerror(errno));
+    if (o->worker)
+        answer_roll_call(NOT_STARTING);
     w.udp = network_open();
     /* The supervisor keeps both ends open, so that a dead rank's does not wake it for ever. */
     w.socket = ends[0];
@@ -228,7 +261,7 @@ void ward_end(ward *w, const run_options *o, int exit_status)
     const status *s = &w->status;
     if (s->order.kind != ROUND_CLOSE)
         leave(exit_status);
-    for (const double deadline = seconds_awake() + o->timeout + SETUP_SECONDS;
+    for (const double deadline = seconds_awake() + setup_seconds(o);
          child && !s->signal && seconds_awake() < deadline; take_signals(w))
         wait_for_news(w, -1);
     if (s->signal || (!child && child_status == 0))

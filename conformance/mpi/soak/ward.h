@@ -7,10 +7,16 @@
 
 typedef struct ward {
     int rank;
-    roster roster;
+    layout layout;
     status status;
     int udp, socket, signals; /* What to wait on. */
 } ward;
+
+/* The time for starting MPI, for opening the port, or for closing them. */
+static inline double setup_seconds(const run_options *o)
+{
+    return 3 * o->timeout;
+}
 
 /* Forks the rank, and returns in the parent once that has joined the world. */
 ward *ward_start(const run_options *o);

@@ -199,6 +199,14 @@ static void add_ranks(const char *name, int count, void *context)
     }
 }
 
+layout layout_of_names(const char *const *names, int ranks)
+{
+    layout l = {.numbers = json_object()};
+    for (int rank = 0; rank < ranks; rank++)
+        add_ranks(names[rank], 1, &l);
+    return l;
+}
+
 layout layout_of(const char *list)
 {
     layout l = {.numbers = json_object()};

@@ -29,6 +29,7 @@ typedef struct layout {
 
 /* Of the host list that has a name for each rank. It is empty if the text is not one. */
 layout layout_of(const char *list);
+layout layout_of_names(const char *const *names, int ranks);
 /* The number of a host, or -1. */
 int layout_find(const layout *l, const char *name);
 void layout_free(layout *l);

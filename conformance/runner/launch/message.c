@@ -43,3 +43,9 @@ bool record_in_message(const json_t *message, record *r)
         r->symptom = SYMPTOM_OTHER;
     return true;
 }
+
+void answer_roll_call(start_stage stage)
+{
+    send_message(STDERR_FILENO, json_pack("{si si so}", "stage", (int)stage, "rank", task_rank(),
+                                          "host", json_text(world_host(world_rank()))));
+}

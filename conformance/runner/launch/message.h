@@ -12,12 +12,16 @@
 #ifndef CONFORM_MESSAGE_H
 #define CONFORM_MESSAGE_H
 
+#include "runner/hosts/startup.h"
 #include "runner/report/record.h"
 
 /* Takes the message, and writes its line in one piece. */
 void send_message(int descriptor, json_t *message);
 /* Null for a line that has none. The caller releases it. */
 json_t *message_in_line(const char *line);
+
+/* Tells the driver how far this rank has come in starting MPI. */
+void answer_roll_call(start_stage stage);
 
 /* A message about case `index`, in which the member `flag` has the given value. */
 json_t *outcome_message(int index, const outcome *o, const char *flag, bool value);

@@ -90,12 +90,6 @@ static void tell_casualty(const casualty *c, void *unused)
     send_message(STDERR_FILENO, message);
 }
 
-static void answer_roll_call(start_stage stage)
-{
-    send_message(STDERR_FILENO, json_pack("{si si so}", "stage", (int)stage, "rank", task_rank(),
-                                          "host", json_text(world_host(world_rank()))));
-}
-
 static void tell_start(int channel)
 {
     const whereabouts launch = interned(world_launch());

@@ -13,7 +13,7 @@ TestSuite(suspects, .timeout = TEST_TIMEOUT);
 #define MOST_RANKS 1000
 
 /* Host K is named hK. Ranks are dealt out to the hosts in turn. */
-static roster cluster(int hosts, int ranks)
+static layout cluster(int hosts, int ranks)
 {
     static char text[MOST_RANKS][16];
     const char *names[MOST_RANKS];
@@ -21,14 +21,14 @@ static roster cluster(int hosts, int ranks)
         snprintf(text[rank], sizeof *text, "h%d", rank % hosts);
         names[rank] = text[rank];
     }
-    return roster_of(ranks, names);
+    return layout_of_names(names, ranks);
 }
 
 Test(suspects, every_pair_of_hosts_meets_once_in_a_cycle)
 {
     for (int hosts = 1; hosts <= 17; hosts++)
         for (int ranks = hosts + (hosts == 1); ranks <= 3 * hosts; ranks += 2) {
-            roster r = cluster(hosts, ranks);
+            layout r = cluster(hosts, ranks);
             int met[17][17] = {{0}}, stood[51] = {0};
             const int cycles = 6;
             cr_assert_leq(turns_in_cycle(&r), hosts + 1);
@@ -43,10 +43,10 @@ Test(suspects, every_pair_of_hosts_meets_once_in_a_cycle)
                 }
             for (int a = 0; a < hosts; a++)
                 for (int b = 0; b < hosts; b++)
-                    cr_assert_eq(met[a][b], cycles * (a != b ? 1 : 2 * (ranks_on(&r, a) > 1)));
+                    cr_assert_eq(met[a][b], cycles * (a != b ? 1 : 2 * (r.hosts[a].count > 1)));
             for (int rank = 0; rank < ranks; rank++)
                 cr_assert_gt(stood[rank], 0);
-            roster_free(&r);
+            layout_free(&r);
         }
 }
 
@@ -85,7 +85,7 @@ typedef struct meeting {
 
 typedef void fault(const meeting *m);
 
-static roster everyone;
+static layout everyone;
 static ledger books;
 static run_options options = {.port.name = "mpi", .argv = (char *[]){"conform", "soak"}, .argc = 2};
 static json_t *records;
@@ -97,7 +97,7 @@ static void simulate(int hosts, int cycles, fault *f)
     uint64_t noise = 1;
     if (books.links) {
         ledger_close(&books);
-        roster_free(&everyone);
+        layout_free(&everyone);
     }
     everyone = cluster(hosts, hosts);
     books = ledger_open(&everyone);
@@ -105,8 +105,8 @@ static void simulate(int hosts, int cycles, fault *f)
     for (; o.turn < cycles * turns_in_cycle(&everyone); o.turn++) {
         for (int rank = 0; rank < hosts; rank++) {
             const double luck = 1 - scatter * pick(&noise, 1000) / 1000;
-            results[rank] = (result){.messages = 600, .sums = 50, .bandwidth = 10e9 * luck,
-                                     .latency = 2e-6 / luck};
+            results[rank] = (result){
+                .messages = 600, .sums = 50, .bandwidth = 10e9 * luck, .latency = 2e-6 / luck};
         }
         for (int rank = 0; f && rank < hosts; rank++) {
             const int to = partner_of(&everyone, rank, o.turn);
@@ -123,7 +123,8 @@ static void simulate(int hosts, int cycles, fault *f)
 static const json_t *summary_of(const roll_call *call)
 {
     json_decref(records);
-    records = soak_records(&(soak_state){&options, &books, "", .finished = !call, .roll_call = call});
+    records =
+        soak_records(&(soak_state){&options, &books, "", .finished = !call, .roll_call = call});
     return json_array_get(records, json_array_size(records) - 1);
 }
 
@@ -245,9 +246,13 @@ Test(suspects, slowness_is_judged_beside_peers_and_noise_names_nobody)
 {
     for (int hosts = 3; hosts <= 8; hosts++) {
         scatter = 0.05;
-        simulate(hosts, 5, h2_receives_at_half_speed);
+        simulate(hosts, 8, h2_receives_at_half_speed);
         assert_judged(NULL, "fail: h2 slow bandwidth;");
         scatter = 0.8;
+        for (int cycles = 1; cycles <= 5; cycles++) {
+            simulate(hosts, cycles, NULL);
+            cr_assert_eq(member_integer(summary_of(NULL), "suspect_count"), 0);
+        }
         simulate(hosts, 40, NULL);
         assert_judged(NULL, "pass:");
         simulate(hosts, 40, all_become_slow);
@@ -277,7 +282,7 @@ Test(suspects, what_was_not_tested_enough_is_no_pass)
     assert_judged(NULL, "incomplete:");
     simulate(4, 5, one_link_is_never_timed);
     assert_judged(NULL, "incomplete:");
-    simulate(2, 5, NULL);
+    simulate(2, 8, NULL);
     options.min_bandwidth = 9;
     assert_judged(NULL, "pass:");
     options.min_bandwidth = 11;
@@ -316,7 +321,8 @@ static roll_call all_waiting(round_kind kind)
 {
     const order o = {.round = 9, .kind = kind};
     for (int rank = 0; rank < COUNT(seen); rank++)
-        seen[rank] = (sighting){{.order = o, .calling_roll = true, .hears = {15}}, true, true, true};
+        seen[rank] =
+            (sighting){{.order = o, .calling_roll = true, .hears = {15}}, true, true, true};
     return (roll_call){seen, 0, o, 10, 0};
 }
 

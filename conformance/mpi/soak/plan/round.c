@@ -15,7 +15,7 @@ int64_t fitted_bytes(operation op, int64_t bytes, int ranks)
     return larger(bytes / unit, 1) * unit;
 }
 
-bool takes_part(const roster *r, int rank, const order *o)
+bool takes_part(const layout *r, int rank, const order *o)
 {
     return !is_meeting(o) || partner_of(r, rank, o->turn) != NOBODY;
 }

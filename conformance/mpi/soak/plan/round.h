@@ -11,7 +11,7 @@
 #ifndef CONFORM_SOAK_ROUND_H
 #define CONFORM_SOAK_ROUND_H
 
-#include "roster.h"
+#include "meetings.h"
 
 typedef enum operation {
     OP_ALLREDUCE,
@@ -73,7 +73,7 @@ static inline operation operation_of(const order *o)
     return (operation)(o->turn % COLLECTIVES);
 }
 
-bool takes_part(const roster *r, int rank, const order *o);
+bool takes_part(const layout *r, int rank, const order *o);
 
 /* What was wrong with some messages. */
 typedef struct damage {

@@ -7,8 +7,8 @@
 #include <stdatomic.h>
 
 typedef struct soak_board {
-    atomic_uint calls; /* That have ended. */
-    atomic_uint pulse; /* Rises while the rank waits, as it does when another has hung. */
+    atomic_uint calls;      /* That have ended. */
+    atomic_uint pulse;      /* Rises while the rank waits, as it does when another has hung. */
     atomic_bool is_blocked; /* In a call that may wait with no pulse. */
     atomic_bool gave_up;
     result result;

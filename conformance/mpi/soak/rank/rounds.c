@@ -26,7 +26,7 @@
 #define KEPT_PAIRS 16
 
 static const carrier *way;
-static const roster *everyone;
+static const layout *everyone;
 static group world, kept[KEPT_PAIRS];
 static uint64_t draws; /* The ranks of a group draw the same numbers. */
 
@@ -140,7 +140,8 @@ static void close_group(group *g)
 static group pair_with(int partner)
 {
     const int members[] = {(int)smaller(world.rank, partner), (int)larger(world.rank, partner)};
-    group g = {.rank = world.rank > partner, .ranks = 2, .input = world.input, .output = world.output};
+    group g = {
+        .rank = world.rank > partner, .ranks = 2, .input = world.input, .output = world.output};
     MPI_Group all, two;
     MPI_Comm_group(world.mpi, &all);
     MPI_Group_incl(all, 2, members, &two);
@@ -301,7 +302,7 @@ static order await_order(int socket)
     return o;
 }
 
-void obey_orders(const run_options *options, const roster *r, uint64_t seed, int socket)
+void obey_orders(const run_options *options, const layout *r, uint64_t seed, int socket)
 {
     everyone = r;
     for (order o; !is_last((o = await_order(socket), &o));) {

@@ -7,6 +7,6 @@
 
 /* Reads orders from a socket, and answers each with a byte once its result is on the board. Returns
  * after the order to close. `seed` is the same on every rank. */
-void obey_orders(const run_options *o, const roster *r, uint64_t seed, int socket);
+void obey_orders(const run_options *o, const layout *r, uint64_t seed, int socket);
 
 #endif

@@ -30,7 +30,8 @@ static void describe(json_t *evidence, const damage *d, int64_t local_errors)
     if (d->failed_calls)
         say(evidence, "%" PRId64 " calls returned an error.", d->failed_calls);
     if (d->mask && !(d->mask & (d->mask - 1)))
-        say(evidence, "It was always bit %d of a 64-bit word: %" PRId64 " set, %" PRId64 " cleared.",
+        say(evidence,
+            "It was always bit %d of a 64-bit word: %" PRId64 " set, %" PRId64 " cleared.",
             __builtin_ctzll(d->mask), d->bits_set, d->bits_cleared);
     else if (d->mask)
         say(evidence,
@@ -61,7 +62,8 @@ static void accuse_host(inquiry *q, const graph *g, int host)
     const ledger *l = q->ledger;
     const damage *local = &l->hosts[host].local;
     traffic ways[3] = {{0}};
-    static const char *const words[] = {"that it sent", "that it received", "between its own ranks"};
+    static const char *const words[] = {"that it sent", "that it received",
+                                        "between its own ranks"};
     for (int other = 0; other < g->hosts; other++)
         if (!g->named[other]) {
             add_link(&ways[0], link_of(l, host, other));
@@ -93,7 +95,7 @@ static void accuse_host(inquiry *q, const graph *g, int host)
 static void accuse_link(inquiry *q, int a, int b)
 {
     const ledger *l = q->ledger;
-    const char *const *names = l->roster->names;
+    const struct layout_host *all = l->layout->hosts;
     traffic both = {0};
     add_link(&both, link_of(l, a, b));
     add_link(&both, link_of(l, b, a));
@@ -101,21 +103,23 @@ static void accuse_link(inquiry *q, int a, int b)
     for (int way = 0; way < 2; way++) {
         const int from = way ? b : a, to = way ? a : b;
         say(evidence, "%" PRId64 " of %" PRId64 " messages from %s to %s were wrong.",
-            errors_in(link_of(l, from, to)->damage), link_of(l, from, to)->messages, names[from],
-            names[to]);
+            errors_in(link_of(l, from, to)->damage), link_of(l, from, to)->messages, all[from].name,
+            all[to].name);
     }
     /* The chance that a bad host's errors all fall on this link. */
     int64_t with_all[2] = {0};
-    for (int other = 0; evidence && other < l->roster->hosts; other++) {
+    for (int other = 0; evidence && other < l->layout->host_count; other++) {
         with_all[0] += link_of(l, a, other)->messages + link_of(l, other, a)->messages;
         with_all[1] += link_of(l, b, other)->messages + link_of(l, other, b)->messages;
     }
-    const double share = (double)both.messages / (double)larger(smaller(with_all[0], with_all[1]), 1);
+    const double share =
+        (double)both.messages / (double)larger(smaller(with_all[0], with_all[1]), 1);
     if (pow(share, (double)errors_in(&both.damage) - 1) < 0.01)
         say(evidence, "Each of the two hosts was right with its other partners.");
     else
         say(evidence, "The fault may be in either host: %s.",
-            l->roster->hosts == 2 ? "it takes a third host to tell" : "a longer run would tell");
+            l->layout->host_count == 2 ? "it takes a third host to tell"
+                                       : "a longer run would tell");
     describe(evidence, &both.damage, 0);
     q->is_corrupt[a] = q->is_corrupt[b] = true;
 }
@@ -126,7 +130,7 @@ static void search_world(inquiry *q)
     const ledger *l = q->ledger;
     int found[2] = {NOBODY, NOBODY}, count = 0;
     damage all = {0};
-    for (int host = 0; host < l->roster->hosts; host++) {
+    for (int host = 0; host < l->layout->host_count; host++) {
         add_damage(&all, &l->hosts[host].in_world);
         if (l->hosts[host].implicated == l->wrong_results && count < COUNT(found))
             found[count++] = host;
@@ -152,7 +156,7 @@ void find_corrupt(inquiry *q)
     const int64_t before = q->suspect_count;
     if (!l->errors)
         return;
-    graph g = graph_new(l->roster->hosts);
+    graph g = graph_new(l->layout->host_count);
     for (int a = 0; a < g.hosts; a++) {
         g.named[a] = errors_in(&l->hosts[a].local);
         for (int b = 0; b < g.hosts; b++)

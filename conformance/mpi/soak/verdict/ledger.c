@@ -5,20 +5,20 @@
 #include <math.h>
 #include <stdlib.h>
 
-ledger ledger_open(const roster *r)
+ledger ledger_open(const layout *r)
 {
-    ledger l = {.roster = r,
-                .links = allocate((size_t)r->hosts * r->hosts * sizeof *l.links),
-                .hosts = allocate(r->hosts * sizeof *l.hosts)};
+    ledger l = {.layout = r,
+                .links = allocate((size_t)r->host_count * r->host_count * sizeof *l.links),
+                .hosts = allocate(r->host_count * sizeof *l.hosts)};
     for (int op = 0; op < COLLECTIVES; op++)
         for (table_row *row = l.table[op]; row < l.table[op] + RUNGS; row++)
-            row->by_rank = allocate(r->ranks * sizeof *row->by_rank);
+            row->by_rank = allocate(r->size * sizeof *row->by_rank);
     return l;
 }
 
 void ledger_close(ledger *l)
 {
-    for (int i = 0; i < l->roster->hosts * l->roster->hosts; i++)
+    for (int i = 0; i < l->layout->host_count * l->layout->host_count; i++)
         free(l->links[i].damage);
     for (int op = 0; op < COLLECTIVES; op++)
         for (int rung = 0; rung < RUNGS; rung++)
@@ -60,7 +60,7 @@ static void add_meeting(ledger *l, int host, int other, const order *o, const re
 
 static void add_world_round(ledger *l, int rank, const order *o, const result *r)
 {
-    const int host = l->roster->host_of[rank];
+    const int host = l->layout->host_of[rank];
     for (int rung = 0; rung < RUNGS; rung++) {
         table_row *row = &l->table[operation_of(o)][rung];
         row->wrong += r->rungs[rung].wrong;
@@ -80,7 +80,7 @@ static void add_world_round(ledger *l, int rank, const order *o, const result *r
 
 void ledger_add(ledger *l, int rank, const order *o, const result *r)
 {
-    const roster *all = l->roster;
+    const layout *all = l->layout;
     if (!takes_part(all, rank, o))
         return;
     host_account *host = &l->hosts[all->host_of[rank]];
@@ -112,8 +112,8 @@ double expected_bandwidth(const ledger *l, int a, int b)
 double lowest_bandwidth(const ledger *l)
 {
     double lowest = INFINITY;
-    for (int from = 0; from < l->roster->hosts; from++)
-        for (int to = 0; to < l->roster->hosts; to++)
+    for (int from = 0; from < l->layout->host_count; from++)
+        for (int to = 0; to < l->layout->host_count; to++)
             lowest = fmin(lowest, expected_one_way(l, from, to));
     return lowest;
 }

@@ -15,7 +15,11 @@ typedef struct gauge {
     float mean_log;
 } gauge;
 
-typedef enum speed_kind { BANDWIDTH, QUICKNESS /* One over the latency. */, SPEED_KINDS } speed_kind;
+typedef enum speed_kind {
+    BANDWIDTH,
+    QUICKNESS /* One over the latency. */,
+    SPEED_KINDS
+} speed_kind;
 
 /* One direction. From a host to itself, it joins two of its ranks. */
 typedef struct link_account {
@@ -41,7 +45,7 @@ typedef struct table_row {
 } table_row;
 
 typedef struct ledger {
-    const roster *roster;
+    const layout *layout;
     link_account *links;
     host_account *hosts;
     table_row table[COLLECTIVES][RUNGS];
@@ -50,13 +54,13 @@ typedef struct ledger {
     int64_t wrong_results, wrong_rounds, last_wrong_round;
 } ledger;
 
-ledger ledger_open(const roster *r);
+ledger ledger_open(const layout *r);
 void ledger_close(ledger *l);
 void ledger_add(ledger *l, int rank, const order *o, const result *r);
 
 static inline link_account *link_of(const ledger *l, int from, int to)
 {
-    return &l->links[(int64_t)from * l->roster->hosts + to];
+    return &l->links[(int64_t)from * l->layout->host_count + to];
 }
 
 /* What to expect between two hosts, or between any, in bytes a second. 0 if nothing is known. */

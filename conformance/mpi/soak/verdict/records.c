@@ -1,7 +1,7 @@
 #include "records.h"
 
+#include "runner/hosts/relaunch.h"
 #include "runner/rank/world.h"
-#include "runner/report/report.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -15,16 +15,41 @@ static json_t *figure(double value)
     return json_real(strtod(text, NULL));
 }
 
+static char *repeat_soak(const run_options *o, const layout *r)
+{
+    char *text;
+    size_t size;
+    FILE *out = open_memstream(&text, &size);
+    if (!out)
+        die("out of memory for a command");
+    if (!o->worker && r->size) {
+        const char **names = allocate(r->size * sizeof *names);
+        for (int rank = 0; rank < r->size; rank++)
+            names[rank] = layout_name(r, rank);
+        char *placement = host_list(names, r->size);
+        put_launcher(out, started_by_srun(), placement);
+        free(placement);
+        free(names);
+    }
+    /* A worker has the driver's arguments, with its --worker option after the command. */
+    for (int i = 0; i < o->argc; i += o->worker && i == 1 ? 3 : 1) {
+        fputs(i ? " " : "", out);
+        put_word(out, o->argv[i]);
+    }
+    fclose(out);
+    return text;
+}
+
 static json_t *header_record(const soak_state *s)
 {
     const run_options *o = s->options;
-    const roster *r = s->ledger->roster;
+    const layout *r = s->ledger->layout;
     json_t *hosts = json_array(), *rank_hosts = json_array();
-    for (int host = 0; host < r->hosts; host++)
-        json_array_append_new(hosts, json_text(r->names[host]));
-    for (int rank = 0; rank < r->ranks; rank++)
+    for (int host = 0; host < r->host_count; host++)
+        json_array_append_new(hosts, json_text(r->hosts[host].name));
+    for (int rank = 0; rank < r->size; rank++)
         json_array_append_new(rank_hosts, json_integer(r->host_of[rank]));
-    char date[32], *repeat = format_text("%s soak", *o->argv);
+    char date[32], *repeat = repeat_soak(o, r);
     strftime(date, sizeof date, "%FT%TZ", gmtime(&s->began));
     json_t *header = json_pack(
         "{ss si ss ss so so so ss sf so so so so}", "type", "header", "format_version", 1,
@@ -43,7 +68,7 @@ static json_t *host_record(const ledger *l, int host)
     json_t *meetings = json_array(), *bandwidth = json_array(), *latency = json_array();
     json_t *errors = json_array();
     json_int_t sent = 0, received = 0;
-    for (int other = 0; other < l->roster->hosts; other++) {
+    for (int other = 0; other < l->layout->host_count; other++) {
         const link_account *link = link_of(l, host, other);
         const int readings = link->speeds[BANDWIDTH].readings;
         json_array_append_new(meetings, json_integer(readings));
@@ -56,7 +81,7 @@ static json_t *host_record(const ledger *l, int host)
         received += errors_in(link_of(l, other, host)->damage);
     }
     return json_pack("{ss so sI sI sI sI sI sI so so so so}", "type", "host", "name",
-                     json_text(l->roster->names[host]), "messages", (json_int_t)h->messages,
+                     json_text(l->layout->hosts[host].name), "messages", (json_int_t)h->messages,
                      "bytes", (json_int_t)h->bytes, "errors_sent", sent, "errors_received",
                      received, "errors_local", (json_int_t)errors_in(&h->local), "errors_in_world",
                      (json_int_t)errors_in(&h->in_world), "meetings", meetings, "bandwidth",
@@ -72,7 +97,7 @@ static int worst_first(const void *a, const void *b)
 
 static void add_errors(json_t *records, const ledger *l)
 {
-    const int hosts = l->roster->hosts;
+    const int hosts = l->layout->host_count;
     const link_account **wrong = allocate(sizeof *wrong * hosts * hosts);
     int count = 0;
     for (int i = 0; i < hosts * hosts; i++)
@@ -85,8 +110,8 @@ static void add_errors(json_t *records, const ledger *l)
         json_array_append_new(
             records,
             json_pack("{ss so so sI sI sI sI sI sI so so}", "type", "errors", "from",
-                      json_text(l->roster->names[place / hosts]), "to",
-                      json_text(l->roster->names[place % hosts]), "messages",
+                      json_text(l->layout->hosts[place / hosts].name), "to",
+                      json_text(l->layout->hosts[place % hosts].name), "messages",
                       (json_int_t)wrong[i]->messages, "moves", (json_int_t)d->moves, "reductions",
                       (json_int_t)d->sums, "failed_calls", (json_int_t)d->failed_calls, "bits_set",
                       (json_int_t)d->bits_set, "bits_cleared", (json_int_t)d->bits_cleared, "mask",
@@ -104,26 +129,25 @@ static double bus_factor(operation op, int ranks)
 /* Null if the collective never ran at that size. */
 static json_t *collective_record(const ledger *l, operation op, int rung)
 {
-    const roster *r = l->roster;
+    const layout *r = l->layout;
     const table_row *row = &l->table[op][rung];
     int slowest = NOBODY;
     double seconds = 0;
-    for (int rank = 0; rank < r->ranks; rank++)
+    for (int rank = 0; rank < r->size; rank++)
         if (row->by_rank[rank].seconds > seconds * (double)row->by_rank[rank].calls) {
             seconds = row->by_rank[rank].seconds / (double)row->by_rank[rank].calls;
             slowest = rank;
         }
     if (slowest == NOBODY)
         return NULL;
-    const int64_t bytes = fitted_bytes(op, BYTES_AT(rung), r->ranks);
+    const int64_t bytes = fitted_bytes(op, BYTES_AT(rung), r->size);
     const double bandwidth = (double)bytes / seconds / 1e9;
-    return json_pack("{ss ss sI sI so so so si so sI}", "type", "collective", "operation",
-                     operation_names[op], "bytes", (json_int_t)bytes, "calls",
-                     (json_int_t)row->by_rank[slowest].calls, "us", figure(1e6 * seconds),
-                     "algorithm_bandwidth", figure(bandwidth), "bus_bandwidth",
-                     figure(bandwidth * bus_factor(op, r->ranks)), "slowest_rank", slowest,
-                     "slowest_host", json_text(r->names[r->host_of[slowest]]), "wrong",
-                     (json_int_t)row->wrong);
+    return json_pack(
+        "{ss ss sI sI so so so si so sI}", "type", "collective", "operation", operation_names[op],
+        "bytes", (json_int_t)bytes, "calls", (json_int_t)row->by_rank[slowest].calls, "us",
+        figure(1e6 * seconds), "algorithm_bandwidth", figure(bandwidth), "bus_bandwidth",
+        figure(bandwidth * bus_factor(op, r->size)), "slowest_rank", slowest, "slowest_host",
+        json_text(r->hosts[r->host_of[slowest]].name), "wrong", (json_int_t)row->wrong);
 }
 
 /* ---- The verdict ---- */
@@ -136,7 +160,7 @@ typedef struct reach {
 /* A lone host has one pair, with itself. */
 static void count_pairs(reach *x, const ledger *l)
 {
-    const int hosts = l->roster->hosts;
+    const int hosts = l->layout->host_count;
     for (int a = 0; a < hosts; a++)
         for (int b = a + (hosts > 1); b < hosts; b++, x->pairs++)
             x->tested += link_of(l, a, b)->speeds[BANDWIDTH].readings &&
@@ -147,9 +171,9 @@ static void count_pairs(reach *x, const ledger *l)
 static bool note_gaps(json_t *notes, const soak_state *s, const reach *x)
 {
     const ledger *l = s->ledger;
-    if (l->roster->hosts == 1)
+    if (l->layout->host_count == 1)
         say(notes, "Only one host took part, so no link between hosts was tested.");
-    if (l->roster->hosts == 2)
+    if (l->layout->host_count == 2)
         say(notes, "Only two hosts took part, so their link has no peers to be compared with.");
     if (!s->finished)
         return false;
@@ -157,7 +181,8 @@ static bool note_gaps(json_t *notes, const soak_state *s, const reach *x)
         say(notes, "Only %lld of %lld pairs were tested. Run for longer.", x->tested, x->pairs);
     if (x->collectives < COLLECTIVES)
         say(notes,
-            "%d of %d collectives ran on the whole world: the time was too short for the others, or "
+            "%d of %d collectives ran on the whole world: the time was too short for the others, "
+            "or "
             "the port lacks them.",
             x->collectives, COLLECTIVES);
     if (!l->sums)
@@ -177,16 +202,17 @@ static json_t *summary_record(const soak_state *s, reach x)
     count_pairs(&x, l);
     const bool is_complete = note_gaps(q.notes, s, &x) && !q.is_open;
     const char *judgement = is_fault || l->errors || q.suspect_count ? "fail"
-                          : is_complete                            ? "pass"
-                                                                   : "incomplete";
-    json_t *made = json_pack(
-        "{ss ss sb sb so so sI sI sI sI sI sI sI sO sI sO}", "type", "summary", "verdict", judgement,
-        "final", s->finished || stopped, "finished", s->finished, "stopped",
-        stopped ? json_text(stopped) : json_null(), "seconds", json_real(round(s->seconds * 10) / 10),
-        "rounds", (json_int_t)s->rounds, "pairs", x.pairs, "pairs_tested", x.tested, "messages",
-        (json_int_t)l->messages, "bytes", (json_int_t)l->bytes, "errors", (json_int_t)l->errors,
-        "largest_bytes", (json_int_t)l->largest, "notes", q.notes, "suspect_count",
-        (json_int_t)q.suspect_count, "suspects", q.suspects);
+                            : is_complete                            ? "pass"
+                                                                     : "incomplete";
+    json_t *made =
+        json_pack("{ss ss sb sb so so sI sI sI sI sI sI sI sO sI sO}", "type", "summary", "verdict",
+                  judgement, "final", s->finished || stopped, "finished", s->finished, "stopped",
+                  stopped ? json_text(stopped) : json_null(), "seconds",
+                  json_real(round(s->seconds * 10) / 10), "rounds", (json_int_t)s->rounds, "pairs",
+                  x.pairs, "pairs_tested", x.tested, "messages", (json_int_t)l->messages, "bytes",
+                  (json_int_t)l->bytes, "errors", (json_int_t)l->errors, "largest_bytes",
+                  (json_int_t)l->largest, "notes", q.notes, "suspect_count",
+                  (json_int_t)q.suspect_count, "suspects", q.suspects);
     free(why);
     inquiry_close(&q);
     return made;
@@ -196,7 +222,7 @@ json_t *soak_records(const soak_state *s)
 {
     const ledger *l = s->ledger;
     json_t *records = json_pack("[o]", header_record(s));
-    for (int host = 0; host < l->roster->hosts; host++)
+    for (int host = 0; host < l->layout->host_count; host++)
         json_array_append_new(records, host_record(l, host));
     add_errors(records, l);
     reach x = {0};
@@ -210,13 +236,19 @@ json_t *soak_records(const soak_state *s)
     return records;
 }
 
-json_t *records_before_start(const run_options *o, const char *stopped)
+json_t *records_before_start(const run_options *o, const char *stopped, const char *culprit)
 {
-    roster nobody = roster_of(0, NULL);
+    layout nobody = layout_of_names(NULL, 0);
     ledger l = ledger_open(&nobody);
     json_t *records = soak_records(&(soak_state){
         .options = o, .ledger = &l, .transport = "", .began = time(NULL), .stopped = stopped});
     ledger_close(&l);
-    roster_free(&nobody);
+    layout_free(&nobody);
+    if (culprit)
+        json_object_update_new(
+            summary_in(records),
+            json_pack("{ss si s[{s[o] ss ss s[o]}]}", "verdict", "fail", "suspect_count", 1,
+                      "suspects", "hosts", json_text(culprit), "kind", "silent", "cause", "hang",
+                      "evidence", json_text("MPI did not start on it, while the others waited.")));
     return records;
 }

@@ -22,7 +22,13 @@ typedef struct soak_state {
 
 /* The caller releases them. */
 json_t *soak_records(const soak_state *s);
-/* Of a soak whose hosts are not known. `stopped` is null while it may yet start. */
-json_t *records_before_start(const run_options *o, const char *stopped);
+/* Of a soak whose hosts are not known. `stopped` is null while it may yet start. `culprit` is
+ * the host that held it up, or null. */
+json_t *records_before_start(const run_options *o, const char *stopped, const char *culprit);
+
+static inline json_t *summary_in(const json_t *records)
+{
+    return json_array_get(records, json_array_size(records) - 1);
+}
 
 #endif

@@ -5,12 +5,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const sighting *spokesman(const roster *r, const roll_call *call, int host)
+static const sighting *spokesman(const layout *r, const roll_call *call, int host)
 {
     return &call->of[first_rank_on(r, host)];
 }
 
-static bool has_list(const roster *r, const roll_call *call, int host)
+static bool has_list(const layout *r, const roll_call *call, int host)
 {
     return spokesman(r, call, host)->answered && spokesman(r, call, host)->latest.calling_roll;
 }
@@ -21,10 +21,10 @@ static bool is_missing(const sighting *s)
     return s->asked && !s->answered && !s->latest.signal;
 }
 
-bool is_heard(const roster *r, const roll_call *call, int host)
+bool is_heard(const layout *r, const roll_call *call, int host)
 {
     bool heard = !is_missing(spokesman(r, call, host));
-    for (int other = 0; !heard && other < r->hosts; other++)
+    for (int other = 0; !heard && other < r->host_count; other++)
         heard = has_list(r, call, other) && hears(&spokesman(r, call, other)->latest, host);
     return heard;
 }
@@ -56,23 +56,23 @@ static bool name_graph(inquiry *q, graph *g, const char *cause, const char *of_h
 
 static bool find_lost_hosts(inquiry *q, const roll_call *call)
 {
-    const roster *r = q->ledger->roster;
+    const layout *r = q->ledger->layout;
     const int own = r->host_of[call->caller];
     const int64_t before = q->suspect_count;
     int heard = 0;
-    for (int host = 0; host < r->hosts; host++)
+    for (int host = 0; host < r->host_count; host++)
         heard += is_heard(r, call, host);
-    if (heard == 1 && r->hosts > 2) {
+    if (heard == 1 && r->host_count > 2) {
         if (!call->signal)
             say(accuse(q, own, NOBODY, "silent", "unreachable"),
-                "It lost touch with all %d other hosts at once.", r->hosts - 1);
+                "It lost touch with all %d other hosts at once.", r->host_count - 1);
         return !call->signal;
     }
-    for (int host = 0; host < r->hosts; host++) {
+    for (int host = 0; host < r->host_count; host++) {
         int rank = is_heard(r, call, host) ? NOBODY : first_rank_on(r, host);
-        for (int i = 1; spokesman(r, call, host)->answered && i < ranks_on(r, host); i++)
-            if (is_missing(&call->of[r->members[r->start[host] + i]]))
-                rank = r->members[r->start[host] + i];
+        for (int i = 1; spokesman(r, call, host)->answered && i < r->hosts[host].count; i++)
+            if (is_missing(&call->of[r->hosts[host].ranks[i]]))
+                rank = r->hosts[host].ranks[i];
         if (rank == NOBODY)
             continue;
         json_t *evidence = accuse(q, host, NOBODY, "silent", "unreachable");
@@ -88,10 +88,10 @@ static bool find_lost_hosts(inquiry *q, const roll_call *call)
 
 static bool find_cut_links(inquiry *q, const roll_call *call)
 {
-    const roster *r = q->ledger->roster;
-    graph g = graph_new(r->hosts);
-    for (int a = 0; a < r->hosts; a++)
-        for (int b = 0; has_list(r, call, a) && b < r->hosts; b++)
+    const layout *r = q->ledger->layout;
+    graph g = graph_new(r->host_count);
+    for (int a = 0; a < r->host_count; a++)
+        for (int b = 0; has_list(r, call, a) && b < r->host_count; b++)
             if (a != b && !hears(&spokesman(r, call, a)->latest, b) &&
                 !(has_list(r, call, b) && hears(&spokesman(r, call, b)->latest, a)))
                 add_weight(&g, a, b, 1);
@@ -102,57 +102,58 @@ static bool find_cut_links(inquiry *q, const roll_call *call)
 /* Damage to MPI's own headers can crash or hang a healthy receiver. */
 static bool meets_corruption(const inquiry *q, const order *o, int rank)
 {
-    const roster *r = q->ledger->roster;
+    const layout *r = q->ledger->layout;
     const int partner = is_meeting(o) ? partner_of(r, rank, o->turn) : NOBODY;
     if (partner != NOBODY)
         return q->is_corrupt[r->host_of[partner]];
-    return !is_meeting(o) && memchr(q->is_corrupt, true, r->hosts);
+    return !is_meeting(o) && memchr(q->is_corrupt, true, r->host_count);
 }
 
 /* The rank that ended first, or NOBODY. `is_everywhere`: every host had the same end. */
-static int first_death(const roster *r, const roll_call *call, bool *is_everywhere)
+static int first_death(const layout *r, const roll_call *call, bool *is_everywhere)
 {
     int first = NOBODY, alike = 0;
-    for (int rank = 0; rank < r->ranks; rank++) {
+    for (int rank = 0; rank < r->size; rank++) {
         const status *s = &call->of[rank].latest;
         if (*s->death && (first == NOBODY || s->dead_for > call->of[first].latest.dead_for))
             first = rank;
     }
-    for (int host = 0; first != NOBODY && host < r->hosts; host++) {
+    for (int host = 0; first != NOBODY && host < r->host_count; host++) {
         bool is_alike = false;
-        for (int i = r->start[host]; i < r->start[host + 1]; i++)
-            is_alike |= !strcmp(call->of[r->members[i]].latest.death, call->of[first].latest.death);
+        for (int i = 0; i < r->hosts[host].count; i++)
+            is_alike |= !strcmp(call->of[r->hosts[host].ranks[i]].latest.death,
+                                call->of[first].latest.death);
         alike += is_alike;
     }
-    *is_everywhere = alike == r->hosts;
+    *is_everywhere = alike == r->host_count;
     return first;
 }
 
 /* Someone has ended a part of the job. */
 static bool find_signalled_hosts(inquiry *q, const roll_call *call)
 {
-    const roster *r = q->ledger->roster;
+    const layout *r = q->ledger->layout;
     const int64_t before = q->suspect_count;
-    for (int host = 0; host < r->hosts; host++)
-        for (int i = r->start[host]; i < r->start[host + 1]; i++) {
-            const int number = call->of[r->members[i]].latest.signal;
+    for (int host = 0; host < r->host_count; host++)
+        for (int i = 0; i < r->hosts[host].count; i++) {
+            const int number = call->of[r->hosts[host].ranks[i]].latest.signal;
             if (number) {
                 say(accuse(q, host, NOBODY, "silent", "signal"),
-                    "Its rank %d was sent %s, and the rest of the job was not.", r->members[i],
-                    signal_words(number));
+                    "Its rank %d was sent %s, and the rest of the job was not.",
+                    r->hosts[host].ranks[i], signal_words(number));
                 break;
             }
         }
     return q->suspect_count > before;
 }
 
-static bool is_stuck(const roster *r, const roll_call *call, int rank)
+static bool is_stuck(const layout *r, const roll_call *call, int rank)
 {
     const status *s = &call->of[rank].latest;
     return s->order.round == call->order.round && !s->done && takes_part(r, rank, &s->order);
 }
 
-static bool is_still(const roster *r, const roll_call *call, int rank)
+static bool is_still(const layout *r, const roll_call *call, int rank)
 {
     return is_stuck(r, call, rank) && call->of[rank].latest.still_for > call->seconds / 2;
 }
@@ -160,20 +161,20 @@ static bool is_still(const roster *r, const roll_call *call, int rank)
 /* A port may sleep while it waits, so a rank stands out only if another that waits does not. */
 static bool find_hung_ranks(inquiry *q, const roll_call *call)
 {
-    const roster *r = q->ledger->roster;
+    const layout *r = q->ledger->layout;
     const int64_t before = q->suspect_count;
     int stuck = 0, still = 0;
-    for (int rank = 0; rank < r->ranks; rank++) {
+    for (int rank = 0; rank < r->size; rank++) {
         stuck += is_stuck(r, call, rank);
         still += is_still(r, call, rank);
     }
-    for (int host = 0; (still < stuck || still == 1) && host < r->hosts; host++)
-        for (int i = r->start[host]; i < r->start[host + 1]; i++)
-            if (is_still(r, call, r->members[i])) {
+    for (int host = 0; (still < stuck || still == 1) && host < r->host_count; host++)
+        for (int i = 0; i < r->hosts[host].count; i++)
+            if (is_still(r, call, r->hosts[host].ranks[i])) {
                 say(accuse(q, host, NOBODY, "silent", "hang"),
                     "Its rank %d stopped running %s, and had not run for %.0f seconds.",
-                    r->members[i], activity(&call->order),
-                    call->of[r->members[i]].latest.still_for);
+                    r->hosts[host].ranks[i], activity(&call->order),
+                    call->of[r->hosts[host].ranks[i]].latest.still_for);
                 break;
             }
     return q->suspect_count > before;
@@ -181,9 +182,9 @@ static bool find_hung_ranks(inquiry *q, const roll_call *call)
 
 static bool find_stuck_meetings(inquiry *q, const roll_call *call)
 {
-    const roster *r = q->ledger->roster;
-    graph g = graph_new(r->hosts);
-    for (int rank = 0; is_meeting(&call->order) && rank < r->ranks; rank++) {
+    const layout *r = q->ledger->layout;
+    graph g = graph_new(r->host_count);
+    for (int rank = 0; is_meeting(&call->order) && rank < r->size; rank++) {
         if (!is_stuck(r, call, rank))
             continue;
         const int partner = partner_of(r, rank, call->order.turn);
@@ -195,10 +196,10 @@ static bool find_stuck_meetings(inquiry *q, const roll_call *call)
                       "fault may be in either host's adapter.");
 }
 
-static bool has_heard_another_host(const roster *r, const roll_call *call)
+static bool has_heard_another_host(const layout *r, const roll_call *call)
 {
-    bool heard = r->hosts == 1;
-    for (int rank = 0; rank < r->ranks; rank++)
+    bool heard = r->host_count == 1;
+    for (int rank = 0; rank < r->size; rank++)
         heard |= call->of[rank].ever_heard && r->host_of[rank] != r->host_of[call->caller];
     return heard;
 }
@@ -206,10 +207,10 @@ static bool has_heard_another_host(const roster *r, const roll_call *call)
 static char *explain_death(inquiry *q, const roll_call *call, int rank, bool is_everywhere,
                            bool *is_fault)
 {
-    const roster *r = q->ledger->roster;
+    const layout *r = q->ledger->layout;
     const status *s = &call->of[rank].latest;
     *is_fault = !(is_everywhere && s->gave_up);
-    if (is_everywhere && (r->hosts > 1 || s->gave_up))
+    if (is_everywhere && (r->host_count > 1 || s->gave_up))
         return format_text("a rank on every host, which %s", s->death);
     if (!meets_corruption(q, &s->order, rank))
         say(accuse(q, r->host_of[rank], NOBODY, "silent", "crash"), "Its rank %d %s, %s.", rank,
@@ -219,7 +220,7 @@ static char *explain_death(inquiry *q, const roll_call *call, int rank, bool is_
 
 char *find_silent(inquiry *q, const roll_call *call, bool *is_fault)
 {
-    const roster *r = q->ledger->roster;
+    const layout *r = q->ledger->layout;
     *is_fault = has_heard_another_host(r, call);
     if (!*is_fault && !call->signal)
         return format_text("the lack of any answer from other hosts: soak needs UDP over IPv4 "

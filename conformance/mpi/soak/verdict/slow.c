@@ -11,8 +11,12 @@
 #define SPARE_LATENCY 5e-6
 /* Readings that scatter lower those shares, by up to this factor. */
 #define MOST_SCATTER 0.5
-/* A suspect needs so many slow readings. */
-#define LEAST_READINGS 4
+/* It takes so many readings to show a link's scatter, or that it is slow. */
+#define LEAST_READINGS 3
+/* A slow reading counts 1, and 1 more for each halving below the limit. A host's readings share
+ * their noise, so it takes more of them. */
+#define EVIDENCE_FOR_A_LINK 6
+#define EVIDENCE_FOR_A_HOST 12
 
 typedef struct standard {
     double peers[SPEED_KINDS], limit[SPEED_KINDS]; /* 0 if there are no peers. */
@@ -31,51 +35,60 @@ static double among_the_best(float *values, int count)
     return count ? values[count <= 2 ? 0 : 1 + larger(count - 12, 0) / 4] : 0;
 }
 
-/* What a link shows in an ordinary meeting, less a margin for how far that is below its best. */
-static float dependable(const gauge *g)
+/* What a link shows in an ordinary meeting, less a margin for how far that is below its best. With
+ * too few readings, the margin is that `among_links`. */
+static float dependable(const gauge *g, float among_links)
 {
     const float usual = expf(g->mean_log);
-    return fminf(usual * fmaxf(usual / g->best, MOST_SCATTER), g->sustained);
+    const float margin = fminf(usual / g->best, g->readings > LEAST_READINGS ? 1 : among_links);
+    return fminf(usual * fmaxf(margin, MOST_SCATTER), g->sustained);
 }
 
 static standard standard_of(const ledger *l, double floor)
 {
-    const int hosts = l->roster->hosts;
-    float *sustained = allocate(2 * sizeof(float) * hosts * hosts);
-    float *usual = sustained + hosts * hosts;
+    const int hosts = l->layout->host_count;
+    const gauge **gauges = allocate(sizeof *gauges * hosts * hosts);
+    float *values = allocate(sizeof *values * hosts * hosts);
     standard s = {.floor = floor};
     for (int kind = 0; kind < SPEED_KINDS; kind++) {
         int count = 0;
-        for (int i = 0; i < hosts * hosts; i++) {
-            const gauge *g = &l->links[i].speeds[kind];
-            if (g->readings && i / hosts != i % hosts) {
-                sustained[count] = g->sustained;
-                usual[count++] = dependable(g);
+        for (int i = 0; i < hosts * hosts; i++)
+            if (l->links[i].speeds[kind].readings && i / hosts != i % hosts) {
+                gauges[count] = &l->links[i].speeds[kind];
+                values[count++] = l->links[i].speeds[kind].sustained;
             }
-        }
-        s.peers[kind] = among_the_best(sustained, count);
-        s.limit[kind] = among_the_best(usual, count);
+        s.peers[kind] = among_the_best(values, count);
+        const float among_links = count ? values[count / 2] / (float)s.peers[kind] : 1;
+        for (int i = 0; i < count; i++)
+            values[i] = dependable(gauges[i], among_links);
+        s.limit[kind] = among_the_best(values, count);
     }
-    free(sustained);
+    free(gauges);
+    free(values);
     s.limit[BANDWIDTH] *= SHARE_OF_BANDWIDTH;
     if (s.limit[QUICKNESS] > 0)
         s.limit[QUICKNESS] = 1 / (1 / (SHARE_OF_QUICKNESS * s.limit[QUICKNESS]) + SPARE_LATENCY);
     return s;
 }
 
+static double limit_of(const standard *s, speed_kind kind)
+{
+    return fmax(s->limit[kind], kind == BANDWIDTH ? s->floor : 0);
+}
+
 /* Memory within a host has no peers among the links. The floor holds for it if there are none. */
 static bool is_slow(const ledger *l, const standard *s, int from, int to, speed_kind kind)
 {
     const gauge *g = &link_of(l, from, to)->speeds[kind];
-    if (!g->readings || (from == to && l->roster->hosts > 1))
+    if (!g->readings || (from == to && l->layout->host_count > 1))
         return false;
-    return g->sustained < s->limit[kind] || (kind == BANDWIDTH && g->sustained < s->floor);
+    return g->sustained < limit_of(s, kind);
 }
 
 /* The slow directions among some links. */
 typedef struct spread {
     int links, slow, readings;
-    double low, high;
+    double low, high, evidence;
 } spread;
 
 static void add_direction(spread *sum, const ledger *l, const standard *s, int from, int to)
@@ -88,6 +101,7 @@ static void add_direction(spread *sum, const ledger *l, const standard *s, int f
         sum->low = sum->slow++ ? fmin(sum->low, g->sustained) : g->sustained;
         sum->high = fmax(sum->high, g->sustained);
         sum->readings += g->readings;
+        sum->evidence += g->readings * (1 + log2(limit_of(s, kind) / g->sustained));
     }
 }
 
@@ -105,7 +119,8 @@ static void describe(json_t *evidence, const standard *s, const char *way, const
     append(text, sizeof text, " %s", unit);
     if (found->links > 1)
         append(text, sizeof text, " on %d of %d links", found->slow, found->links);
-    append(text, sizeof text, ", in %d meetings.", found->readings);
+    append(text, sizeof text, ", in %d meeting%s.", found->readings,
+           found->readings == 1 ? "" : "s");
     if (found->low < s->limit[kind])
         append(text, sizeof text, " Its peers have %.3g %s.",
                is_rate ? s->peers[kind] / 1e9 : 1e6 / s->peers[kind], unit);
@@ -114,30 +129,37 @@ static void describe(json_t *evidence, const standard *s, const char *way, const
     say(evidence, "%s", text);
 }
 
+static bool is_proven(const spread *found, int needed)
+{
+    return found->readings >= LEAST_READINGS && found->evidence >= needed;
+}
+
 /* Names a host, or its link with `other`. */
 static void accuse_of_slowness(inquiry *q, const standard *s, int host, int other)
 {
     const ledger *l = q->ledger;
-    const char *const *names = l->roster->names;
+    const struct layout_host *all = l->layout->hosts;
     const int first = other == NOBODY ? 0 : other;
-    const int end = other == NOBODY ? l->roster->hosts : other + 1;
+    const int end = other == NOBODY ? l->layout->host_count : other + 1;
     spread ways[2][SPEED_KINDS] = {{{0}}};
     for (int partner = first; partner < end; partner++)
-        if (partner != host || l->roster->hosts == 1) {
+        if (partner != host || l->layout->host_count == 1) {
             add_direction(ways[0], l, s, host, partner);
             if (partner != host)
                 add_direction(ways[1], l, s, partner, host);
         }
-    const speed_kind kind = ways[0][BANDWIDTH].slow + ways[1][BANDWIDTH].slow ? BANDWIDTH : QUICKNESS;
-    if (larger(ways[0][kind].readings, ways[1][kind].readings) < LEAST_READINGS) {
+    const speed_kind kind =
+        ways[0][BANDWIDTH].slow + ways[1][BANDWIDTH].slow ? BANDWIDTH : QUICKNESS;
+    const int needed = end - first > 1 ? EVIDENCE_FOR_A_HOST : EVIDENCE_FOR_A_LINK;
+    if (!is_proven(&ways[0][kind], needed) && !is_proven(&ways[1][kind], needed)) {
         q->is_open = true;
         return;
     }
     json_t *evidence = accuse(q, host, other, "slow", kind == BANDWIDTH ? "bandwidth" : "latency");
     for (int way = 0; evidence && way < 2; way++) {
         char *words = other == NOBODY ? format_text("When it %s", way ? "received" : "sent")
-                                      : format_text("From %s to %s", names[way ? other : host],
-                                                    names[way ? host : other]);
+                                      : format_text("From %s to %s", all[way ? other : host].name,
+                                                    all[way ? host : other].name);
         for (int each = 0; each < SPEED_KINDS; each++)
             if (ways[way][each].slow)
                 describe(evidence, s, words, &ways[way][each], each);
@@ -149,7 +171,7 @@ void find_slow(inquiry *q, double floor)
 {
     const ledger *l = q->ledger;
     const standard s = standard_of(l, floor);
-    graph g = graph_new(l->roster->hosts);
+    graph g = graph_new(l->layout->host_count);
     for (int a = 0; a < g.hosts; a++)
         for (int b = 0; b < g.hosts; b++)
             add_weight(&g, a, b, is_slow(l, &s, a, b, BANDWIDTH) + is_slow(l, &s, a, b, QUICKNESS));

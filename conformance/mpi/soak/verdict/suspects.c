@@ -8,7 +8,7 @@ inquiry inquiry_open(const ledger *l)
     return (inquiry){.ledger = l,
                      .suspects = json_array(),
                      .notes = json_array(),
-                     .is_corrupt = allocate(l->roster->hosts)};
+                     .is_corrupt = allocate(l->layout->host_count)};
 }
 
 void inquiry_close(inquiry *q)
@@ -20,14 +20,14 @@ void inquiry_close(inquiry *q)
 
 json_t *accuse(inquiry *q, int host, int other, const char *kind, const char *cause)
 {
-    const char *const *names = q->ledger->roster->names;
+    const struct layout_host *all = q->ledger->layout->hosts;
     if (q->suspect_count++ >= MOST_LISTED)
         return NULL;
     json_t *evidence = json_array();
     json_array_append_new(q->suspects,
-                          json_pack("{s[oo*] ss ss so}", "hosts", json_text(names[host]),
-                                    other == NOBODY ? NULL : json_text(names[other]), "kind", kind,
-                                    "cause", cause, "evidence", evidence));
+                          json_pack("{s[oo*] ss ss so}", "hosts", json_text(all[host].name),
+                                    other == NOBODY ? NULL : json_text(all[other].name), "kind",
+                                    kind, "cause", cause, "evidence", evidence));
     return evidence;
 }
 
@@ -64,7 +64,7 @@ void add_weight(graph *g, int a, int b, double weight)
 
 bool is_left(const graph *g, int a, int b)
 {
-    return a < b && *weight_of(g, a, b) > 0 && !g->named[a] && !g->named[b];
+    return a<b && * weight_of(g, a, b)> 0 && !g->named[a] && !g->named[b];
 }
 
 /* The pairs of one host that no named host explains. */
@@ -86,8 +86,9 @@ static int most_burdened(const graph *g, const burden *b)
 {
     int most = NOBODY;
     for (int host = 0; host < g->hosts; host++)
-        if (!g->named[host] && (most == NOBODY || b[host].pairs > b[most].pairs ||
-                                (b[host].pairs == b[most].pairs && b[host].weight > b[most].weight)))
+        if (!g->named[host] &&
+            (most == NOBODY || b[host].pairs > b[most].pairs ||
+             (b[host].pairs == b[most].pairs && b[host].weight > b[most].weight)))
             most = host;
     return most;
 }

@@ -63,7 +63,7 @@ typedef struct roll_call {
 } roll_call;
 
 /* Whether any host has heard this one in the roll call. */
-bool is_heard(const roster *r, const roll_call *call, int host);
+bool is_heard(const layout *r, const roll_call *call, int host);
 /* Returns why the soak stopped, which the caller frees. Sets `is_fault` unless it was the user's
  * wish or mistake. */
 char *find_silent(inquiry *q, const roll_call *call, bool *is_fault);
