@@ -29,3 +29,9 @@ tests_cluster_traffic_LDADD = $(MPI_LIBS)
 
 check-faults: tests/cluster/pmpi-faults.so tests/cluster/wire-faults.so tests/cluster/traffic
 	MPIEXEC='$(MPIEXEC)' $(srcdir)/tests/cluster/hosts 3 $(srcdir)/tests/cluster/check-faults
+
+# The manual's figures are those of SOAK_RUNS=20.
+EXTRA_DIST += tests/cluster/check-soak
+SOAK_RUNS = 1
+check-soak: conformance/tensor-conform tests/cluster/pmpi-faults.so tests/cluster/wire-faults.so
+	$(srcdir)/tests/cluster/check-soak $(SOAK_RUNS) $(SCENARIOS)
