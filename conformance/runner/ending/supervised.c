@@ -252,7 +252,8 @@ void share_launch(const report *r)
 {
     json_t *told = json_pack("{si sf}", "records", r->results.count, "began",
                              r->results.began - r->results.seconds);
-    put_whereabouts(told, &r->launch);
-    json_dumpfd(told, launch, JSON_COMPACT);
+    put_whereabouts(told, &r->results.launch);
+    if (ftruncate(launch, 0) == 0 && lseek(launch, 0, SEEK_SET) == 0)
+        json_dumpfd(told, launch, JSON_COMPACT);
     json_decref(told);
 }

@@ -74,6 +74,12 @@ static _Noreturn void abandon(int status)
     exit_now(status);
 }
 
+static whereabouts this_launch(const char *damaged)
+{
+    return interned((whereabouts){
+        .damaged = damaged, .launch_hosts = world_hosts(), .launch_transport = world_transport()});
+}
+
 /* ---- Launched by the driver ---- */
 
 /* On standard error, where it cannot split one of rank 0's lines. */
@@ -92,7 +98,7 @@ static void tell_casualty(const casualty *c, void *unused)
 
 static void tell_start(int channel)
 {
-    const whereabouts launch = interned(world_launch());
+    const whereabouts launch = this_launch(world_sound());
     if (world_rank() != 0)
         return;
     json_t *message = json_pack("{sb}", "started", true);
@@ -200,6 +206,15 @@ static bool run_list(const run_options *o, report *r, const catalogue *cases, in
     return going;
 }
 
+static void note_launch(report *r, const char *damaged)
+{
+    if (world_rank() != 0)
+        return;
+    report_launch(r, this_launch(damaged));
+    if (!r->results.options->in_process)
+        share_launch(r);
+}
+
 static bool needs_mpi(const catalogue *cases)
 {
     case_list list = select_cases(cases, 1);
@@ -233,17 +248,14 @@ int work_in_world(run_options *o)
         guard_report();
     else
         share_report(&r);
-    const whereabouts launch = interned(world_launch());
     world_barrier();
     port_open(o, world_local_rank());
     own_time_begin();
-    if (world_rank() == 0) {
-        report_launch(&r, launch);
+    if (world_rank() == 0)
         report_begin(&r, port_description(o->reports.json));
-    }
-    if (world_rank() == 0 && !o->in_process)
-        share_launch(&r);
     own_time_end();
+    note_launch(&r, ""); /* Also beforehand, since a bad host may not survive the sounding. */
+    note_launch(&r, world_sound());
     bool going = true;
     for (int i = 0; going && i < cases.count; i++) {
         watch_case(0, NO_CASE, setup_seconds(o));

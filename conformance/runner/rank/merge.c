@@ -94,15 +94,13 @@ static void sound(link_list *links, double seconds)
     free(values);
 }
 
-whereabouts world_launch(void)
+const char *world_sound(void)
 {
     static char *damaged;
     link_list links = {0};
     if (world_layout()->host_count > 1)
         sound(&links, 0);
-    return (whereabouts){.damaged = keep(&damaged, host_list(links.ends, links.count)),
-                         .launch_hosts = world_hosts(),
-                         .launch_transport = world_transport()};
+    return keep(&damaged, host_list(links.ends, links.count));
 }
 
 /* ---- Failures ---- */

@@ -57,8 +57,8 @@ bool team_agrees(uint64_t value);
 void world_merge(outcome *o);
 /* Collective. */
 double world_max(double value);
-/* Collective. What a report says of this launch, with any damage that a few messages meet. */
-whereabouts world_launch(void);
+/* Collective. Sends a few messages between the hosts, and gives the `damaged` of `whereabouts`. */
+const char *world_sound(void);
 
 static inline void world_barrier(void)
 {

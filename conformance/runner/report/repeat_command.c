@@ -45,9 +45,18 @@ static void put_port(FILE *out, const run_options *o)
         fprintf(out, " --device %d", o->port.device);
 }
 
+/* A case that needs no MPI gets all the ranks that its host had, since each has its own device. */
+static int ranks_beside(const record *r)
+{
+    layout team = layout_of(r->where.hosts);
+    const int host = started_by_launcher() ? layout_find(&team, r->where.host) : -1;
+    const int count = host < 0 ? (int)larger(r->ranks, 1) : team.hosts[host].count;
+    layout_free(&team);
+    return count;
+}
+
 run_options placed_as(const run_options *o, const record *r)
 {
-    static char *one;
     run_options placed = *o;
     const bool is_elsewhere = *r->where.hosts || (started_by_launcher() && !is_on_launchers_host());
     placed.placement = NULL;
@@ -55,8 +64,9 @@ run_options placed_as(const run_options *o, const record *r)
         placed.placement = r->where.hosts;
     } else if (is_elsewhere && *r->where.host) {
         char *name = host_list(&r->where.host, 1);
-        free(one);
-        placed.placement = one = r->ranks > 1 ? format_text("%s:%d", name, r->ranks) : strdup(name);
+        char *list = format_text("%s:%d", name, ranks_beside(r));
+        placed.placement = intern(list);
+        free(list);
         free(name);
     }
     return placed;

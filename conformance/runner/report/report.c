@@ -184,7 +184,7 @@ const test_case *closing_case(int ranks)
 
 void report_launch(report *r, whereabouts launch)
 {
-    r->launch = launch;
+    r->results.launch = launch;
 }
 
 bool report_has(const report *r, const char *name)
@@ -233,16 +233,16 @@ static record completed(const run_options *o, const test_case *c, record r)
 
 static void add_launch(report *r, whereabouts *w)
 {
-    if (!r->launch.launch_hosts)
+    if (!r->results.launch.launch_hosts)
         return;
-    w->launch_hosts = r->launch.launch_hosts;
-    w->launch_transport = r->launch.launch_transport;
-    w->offered = r->launch.offered;
-    char *both = format_text("%s%s%s", r->launch.damaged,
-                             *r->launch.damaged && *w->damaged ? "," : "", w->damaged);
+    w->launch_hosts = r->results.launch.launch_hosts;
+    w->launch_transport = r->results.launch.launch_transport;
+    w->offered = r->results.launch.offered;
+    char *both = format_text("%s%s%s", r->results.launch.damaged,
+                             *r->results.launch.damaged && *w->damaged ? "," : "", w->damaged);
     w->damaged = intern(both);
     free(both);
-    r->launch = (whereabouts){0};
+    r->results.launch = (whereabouts){0};
 }
 
 /* Returns false if the run should stop. */

@@ -11,7 +11,6 @@ typedef struct report {
     json_t *header; /* The journal's, until the port has opened. */
     int steps_done; /* Of report_end(), which goes on with the next if one of them dies. */
     summary summary;
-    whereabouts launch; /* Until a record has taken it. */
 } report;
 
 /* Checks the run's files, and that it has a case to run. Call it before the port opens, which may

@@ -47,6 +47,8 @@ census take_census(const results *r)
                    next->status != STATUS_UNSUPPORTED && next->symptom != SYMPTOM_REQUIRED &&
                        strcmp(next->operation, DAMAGE) != 0,
                    is_own_failure(next));
+    if (r->launch.launch_hosts)
+        census_add(&c, &r->launch, false, false, false);
     return c;
 }
 

@@ -34,7 +34,8 @@ typedef struct results {
 
     record *records; /* In the order of arrival. */
     int count;
-    json_t *places; /* Of the records, by name. */
+    json_t *places;     /* Of the records, by name. */
+    whereabouts launch; /* The latest, until a record has taken it. */
 
     shrunk_case shrunk[CAUSES_SHRUNK];
     int shrunk_count;
