@@ -59,7 +59,8 @@ static round_kind next_kind(const pace *p)
         return ROUND_OPEN;
     if (p->turns[ROUND_WARM_UP] < WARM_UP_TURNS)
         return ROUND_WARM_UP;
-    const bool is_due = 2 * p->seconds[ROUND_WORLD] < p->seconds[ROUND_PAIRS];
+    const bool is_due = p->turns[ROUND_PAIRS] >= p->pairs_until &&
+                        2 * p->seconds[ROUND_WORLD] < p->seconds[ROUND_PAIRS];
     return p->order.kind == ROUND_PAIRS && is_due ? ROUND_WORLD : ROUND_PAIRS;
 }
 
@@ -73,10 +74,15 @@ void next_round(pace *p, const run_options *o, const ledger *l, double now)
     p->seconds[p->order.kind] += now - p->began;
     p->seconds_blocking += p->order.blocks ? now - p->began : 0;
     p->began = now;
+    /* A fault that makes calls fail could stall the world, before the pairs have placed it. */
+    const int epoch = (int)l->failed_calls;
+    if (epoch != p->order.epoch)
+        p->pairs_until = p->turns[ROUND_PAIRS] + turns_in_cycle(r);
     const round_kind kind = next_kind(p);
     p->order = (order){.round = p->order.round + 1,
                        .kind = kind,
-                       .turn = p->turns[kind]++,
+                       .epoch = epoch,
+                       .turn = p->turns[kind]++ + (kind == ROUND_PAIRS ? WARM_UP_TURNS : 0),
                        .most_bytes = most_allowed(o)};
     /* A blocking call may spin, which is very slow on a crowded host. */
     p->order.blocks = kind == ROUND_PAIRS && 4 * p->seconds_blocking < p->seconds[ROUND_PAIRS];

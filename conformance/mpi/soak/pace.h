@@ -10,6 +10,7 @@ typedef struct pace {
     order order; /* The current one. In a meeting, each host has sizes of its own: */
     int64_t *timed_bytes, *most_bytes;
     int64_t turns[ROUND_WORLD + 1]; /* How many rounds of each kind there have been. */
+    int64_t pairs_until;            /* The turn before which the world has no round. */
     double seconds[ROUND_WORLD + 1], seconds_blocking, began;
 } pace;
 

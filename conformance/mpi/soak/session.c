@@ -25,6 +25,7 @@
 /* Open MPI follows its SIGTERM with SIGKILL after a second. */
 #define HURRIED_ROLL_CALL 0.6
 #define FAREWELL 1.0
+#define MOST_FAILED_CALLS 1000
 
 static const run_options *options;
 static ward *own;
@@ -35,8 +36,10 @@ static ledger books;
 static pace plan;
 static time_t began;
 static double started_at, progress_at, asked_at, all_asked_at, roll_began, signal_at;
-static int owing;     /* The ranks that have not done the leader's order. */
-static bool is_stale; /* It was frozen, and has not since heard that the soak goes on. */
+static double all_running_since;
+static int64_t failed_round; /* The latest in which a call has failed. */
+static int owing;            /* The ranks that have not done the leader's order. */
+static bool is_stale;        /* It was frozen, and has not since heard that the soak goes on. */
 
 static int deputy(void)
 {
@@ -100,6 +103,9 @@ static void take_status(int rank, const status *s)
     owing -= is_owing(rank);
     of->latest = *s;
     owing += is_owing(rank);
+    of->heard_at = seconds_awake();
+    if (s->done && s->result.received.failed_calls)
+        failed_round = s->order.round;
 }
 
 static void tell_keepers(void)
@@ -154,6 +160,25 @@ static void listen_a_moment(int milliseconds)
 
 /* ---- Asking ---- */
 
+static bool has_failed(int rank)
+{
+    const status *s = &seen[rank].latest;
+    return s->order.round == plan.order.round && s->done && s->result.received.failed_calls;
+}
+
+/* Its partner has left, or all have been waiting for a while although none has hung. The limit
+ * keeps memory level, since what is given up is never freed. */
+static bool waits_in_vain(int rank)
+{
+    if (own->status.calling_roll || books.failed_calls >= MOST_FAILED_CALLS)
+        return false;
+    if (!is_meeting(&plan.order))
+        return failed_round == plan.order.round;
+    const int partner = partner_of(all, rank, plan.order.turn);
+    const double waited = seconds_awake() - fmax(progress_at, all_running_since);
+    return (partner != NOBODY && has_failed(partner)) || waited > fmax(options->timeout / 3, 3);
+}
+
 static void ask(bool (*is_wanted)(int rank))
 {
     enum { BETWEEN_LISTENINGS = 64 }; /* Or the answers would overflow the socket. */
@@ -161,8 +186,9 @@ static void ask(bool (*is_wanted)(int rank))
     for (int rank = 0, count = 0; rank < all->size; rank++) {
         if (is_wanted && !is_wanted(rank))
             continue;
-        const status question = {.order = order_for(&plan, all->host_of[rank]),
-                                 .calling_roll = own->status.calling_roll};
+        status question = {.order = order_for(&plan, all->host_of[rank]),
+                           .calling_roll = own->status.calling_roll};
+        question.order.gives_up = own->rank == LEADER && waits_in_vain(rank);
         network_send(rank, true, &question);
         if (++count % BETWEEN_LISTENINGS == 0)
             listen_a_moment(0);
@@ -186,6 +212,12 @@ static void bid_farewell(round_kind kind, int exit_status)
     for (; owing && seconds_awake() < deadline; listen_a_moment(TICK_MILLISECONDS))
         if (seconds_awake() - asked_at > ASK_AGAIN)
             ask(is_owing);
+}
+
+static _Noreturn void abort_with(int exit_status)
+{
+    bid_farewell(ROUND_ABORT, exit_status);
+    ward_end(own, options, exit_status);
 }
 
 /* ---- Reports ---- */
@@ -239,8 +271,12 @@ static void lead(void)
     if (owing) {
         const bool asks_all = now - all_asked_at > fmin(ASK_EVERYONE, options->timeout / 8);
         all_asked_at = asks_all ? now : all_asked_at;
-        if (asks_all || now - asked_at > ASK_AGAIN)
-            ask(asks_all ? NULL : is_owing);
+        if (!asks_all && now - asked_at < ASK_AGAIN)
+            return;
+        for (int rank = 0; rank < all->size; rank++)
+            if (is_owing(rank) && now - seen[rank].heard_at + seen[rank].latest.still_for > 1)
+                all_running_since = now;
+        ask(asks_all ? NULL : is_owing);
         return;
     }
     for (int rank = 0; rank < all->size; rank++)
@@ -251,6 +287,8 @@ static void lead(void)
     if (now - started_at >= options->duration && !is_stale) {
         soak_state s = state_now();
         s.finished = true;
+        if (books.failed_calls) /* MPI_Finalize might wait for one of them. */
+            abort_with(write_report(&s));
         bid_farewell(ROUND_CLOSE, 0);
         ward_end(own, options, write_report(&s));
     }
@@ -304,18 +342,20 @@ static void call_the_roll(void)
                             own->status.signal};
     if (is_last(&own->status.order) || !is_writer(&call))
         return;
+    /* Unless a message was lost, calls fail because the rank at their other end has gone. */
+    const bool is_loss = is_unexplained(&books, &call);
     for (int rank = 0; rank < all->size; rank++) {
-        /* Calls fail when the rank at their other end has gone. */
         damage *last = &seen[rank].latest.result.received;
-        *last = last->failed_calls ? (damage){0} : *last;
+        if (is_loss && is_meeting(&call.order) && is_stuck(all, &call, rank))
+            add_lost_call(last);
+        if (!is_loss && last->failed_calls)
+            *last = (damage){0};
         settle(rank);
     }
     soak_state s = state_now();
     s.roll_call = &call;
     const int judged = write_report(&s);
-    const int exit_status = call.signal && judged != EXIT_FAILURES ? 128 + call.signal : judged;
-    bid_farewell(ROUND_ABORT, exit_status);
-    ward_end(own, options, exit_status);
+    abort_with(call.signal && judged != EXIT_FAILURES ? 128 + call.signal : judged);
 }
 
 /* A launcher ends the job when one process exits, so none does before the report is written. */

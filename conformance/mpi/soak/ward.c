@@ -47,7 +47,7 @@ static layout layout_of_cards(const card *cards, int ranks)
 static void note_error(const char *cause)
 {
     snprintf(board->error, sizeof board->error, "%s", cause);
-    board->gave_up = true;
+    board->has_error = true;
 }
 
 /* A launcher signals both processes. If the rank ended at that, its peers would crash and be named.
@@ -95,7 +95,7 @@ static bool take_signals(ward *w)
             status *s = &w->status;
             child = 0;
             died_at = seconds_now();
-            s->gave_up = board->gave_up;
+            s->gave_up = board->has_error;
             describe_wait_status(s->death, sizeof s->death, child_status);
             if (s->gave_up)
                 snprintf(s->death, sizeof s->death, "gave up: %.100s", board->error);
@@ -149,8 +149,11 @@ const char *ward_transport(void)
 
 void ward_give(ward *w, const order *o)
 {
+    if (o->round == w->status.order.round && o->gives_up)
+        board->must_give_up = true;
     if (o->round <= w->status.order.round)
         return;
+    board->must_give_up = false;
     w->status.order = *o;
     w->status.done = is_last(o) || !takes_part(&w->layout, w->rank, o);
     if (!is_last(o))

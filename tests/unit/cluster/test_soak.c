@@ -58,6 +58,13 @@ Test(soak, bad_arithmetic_is_told_from_a_bad_path)
     assert_named("corrupt", "n3,arithmetic\n");
 }
 
+Test(soak, it_goes_on_after_a_lost_message_until_it_knows_the_host)
+{
+    assert_exit(
+        shell(ON_THREE_HOSTS("drop host=n2 calls=p2p least=32768") "--duration 6s --timeout 9"), 1);
+    assert_named("silent", "n2,stall\n");
+}
+
 Test(soak, another_host_writes_the_report_when_the_leaders_freezes)
 {
     assert_exit(shell(ON_THREE_HOSTS("stop host=n1 parent=1 after=1") "--timeout 4"), 1);

@@ -321,8 +321,10 @@ static roll_call all_waiting(round_kind kind)
 {
     const order o = {.round = 9, .kind = kind};
     for (int rank = 0; rank < COUNT(seen); rank++)
-        seen[rank] =
-            (sighting){{.order = o, .calling_roll = true, .hears = {15}}, true, true, true};
+        seen[rank] = (sighting){{.order = o, .calling_roll = true, .hears = {15}},
+                                true,
+                                .asked = true,
+                                .answered = true};
     return (roll_call){seen, 0, o, 10, 0};
 }
 
@@ -358,11 +360,11 @@ Test(suspects, a_rank_that_only_waits_or_follows_is_not_named)
     simulate(4, 5, NULL);
     roll_call call = all_waiting(ROUND_PAIRS);
     seen[0].latest.done = seen[3].latest.done = true;
-    assert_judged(&call, "fail: h1 h2 silent stall;");
+    cr_assert(is_unexplained(&books, &call));
     seen[2].latest.still_for = 9;
     assert_judged(&call, "fail: h2 silent hang;");
     seen[1].latest.still_for = 9;
-    assert_judged(&call, "fail: h1 h2 silent stall;");
+    cr_assert(is_unexplained(&books, &call));
 
     call = all_waiting(ROUND_WORLD);
     seen[1].latest = (status){.order = call.order, .death = "exited", .dead_for = 0.1F};

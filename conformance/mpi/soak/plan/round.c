@@ -20,6 +20,11 @@ bool takes_part(const layout *r, int rank, const order *o)
     return !is_meeting(o) || partner_of(r, rank, o->turn) != NOBODY;
 }
 
+void add_lost_call(damage *d)
+{
+    add_damage(d, &(damage){.failed_calls = 1, .lost = 1, .first = "a call never ended"});
+}
+
 void add_damage(damage *sum, const damage *more)
 {
     if (!*sum->first)
@@ -27,6 +32,7 @@ void add_damage(damage *sum, const damage *more)
     sum->moves += more->moves;
     sum->sums += more->sums;
     sum->failed_calls += more->failed_calls;
+    sum->lost += more->lost;
     sum->elements += more->elements;
     sum->bits_set += more->bits_set;
     sum->bits_cleared += more->bits_cleared;

@@ -56,6 +56,9 @@ typedef struct order {
     int64_t turn;    /* Among the rounds of its kind. */
     int64_t timed_bytes, most_bytes;
     bool blocks; /* Some calls of the meeting take their blocking form. */
+    /* Rises after a round in which a call failed, since its communicator may be in any state. */
+    int epoch;
+    bool gives_up; /* Said later in the round: what the rank waits for will not come. */
 } order;
 
 static inline bool is_meeting(const order *o)
@@ -78,6 +81,7 @@ bool takes_part(const layout *r, int rank, const order *o);
 /* What was wrong with some messages. */
 typedef struct damage {
     int64_t moves, sums, failed_calls;
+    int64_t lost; /* Those of the failed calls that waited in vain. */
     int64_t elements, bits_set, bits_cleared;
     uint64_t mask; /* The bits of a 64-bit word that ever differed. */
     char first[160];
@@ -88,6 +92,7 @@ static inline int64_t errors_in(const damage *d)
     return d ? d->moves + d->sums + d->failed_calls : 0;
 }
 
+void add_lost_call(damage *d);
 void add_damage(damage *sum, const damage *more);
 
 enum { SEVERAL_HOSTS = -2 };

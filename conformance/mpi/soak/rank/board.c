@@ -32,12 +32,11 @@ void set_blocked(bool is_blocked)
 /* Yielding costs nothing on a core of one's own. Beside a busy process it costs a whole time slice,
  * and a short sleep comes back sooner. The sleeping goes on for longer each time that it proves
  * right. */
-void wait_a_little(double since)
+static void rest(double since)
 {
     static double crowded_until, crowded_for;
     static int64_t short_yields = FEW_YIELDS;
     const double now = seconds_now();
-    board->pulse++;
     if (now < crowded_until) {
         if (now - since > SPIN_SECONDS)
             usleep((useconds_t)(1e6 * fmin((now - since) / 16, LONG_YIELD_SECONDS)));
@@ -52,4 +51,11 @@ void wait_a_little(double since)
     crowded_for = short_yields < FEW_YIELDS ? fmin(4 * (crowded_for + LONG_YIELD_SECONDS), 1) : 0;
     crowded_until = after + crowded_for;
     short_yields = 0;
+}
+
+bool wait_a_little(double since)
+{
+    board->pulse++;
+    rest(since);
+    return !board->must_give_up;
 }

@@ -7,10 +7,11 @@
 #include <stdatomic.h>
 
 typedef struct soak_board {
-    atomic_uint calls;      /* That have ended. */
-    atomic_uint pulse;      /* Rises while the rank waits, as it does when another has hung. */
-    atomic_bool is_blocked; /* In a call that may wait with no pulse. */
-    atomic_bool gave_up;
+    atomic_uint calls;        /* That have ended. */
+    atomic_uint pulse;        /* Rises while the rank waits, as it does when another has hung. */
+    atomic_bool is_blocked;   /* In a call that may wait with no pulse. */
+    atomic_bool must_give_up; /* From the supervisor. */
+    atomic_bool has_error;
     result result;
     char transport[160], error[120];
 } soak_board;
@@ -19,7 +20,8 @@ extern soak_board *board;
 
 /* Put it around a call that may block. */
 void set_blocked(bool is_blocked);
-/* Call it between two looks at something that began at `since`. */
-void wait_a_little(double since);
+/* Call it between two looks at something that began at `since`. Returns false if the
+ * rank must give that up. */
+bool wait_a_little(double since);
 
 #endif

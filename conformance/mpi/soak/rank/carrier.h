@@ -11,10 +11,13 @@ typedef struct group {
     MPI_Comm mpi;
     int rank, ranks;
     void *input, *output;
-    void *own; /* The carrier's. */
+    int epoch;      /* In which it was made. */
+    bool is_broken; /* A call has failed, and may still be under way. */
+    void *own;      /* The carrier's. */
 } group;
 
-/* Only `perform` is timed. The other entries may be null. */
+/* Only `perform` is timed. It returns TENSOR_ERR_TIMEOUT if it has given up.
+ * The entries before it and `fetch` may be null. */
 typedef struct carrier {
     tensor_status (*open)(group *g);
     void (*close)(group *g);
@@ -28,7 +31,8 @@ extern const carrier direct_carrier, library_carrier;
 
 /* ---- direct.c ---- */
 
-void line_up(const group *g);
+/* A barrier, which gives up likewise. */
+tensor_status line_up(const group *g);
 
 /* ---- library.c ---- */
 

@@ -12,20 +12,26 @@ static const char *last_error(void)
     return error_text;
 }
 
-static int finish(MPI_Request *request)
+/* Takes what the call that made the request returned. */
+static tensor_status finish(int error, MPI_Request *request)
 {
     const double since = seconds_now();
-    int done = 0, error;
-    while ((error = MPI_Test(request, &done, MPI_STATUS_IGNORE)) == MPI_SUCCESS && !done)
-        wait_a_little(since);
-    return error;
+    int done = *request == MPI_REQUEST_NULL, length;
+    while (error == MPI_SUCCESS && !done) {
+        error = MPI_Test(request, &done, MPI_STATUS_IGNORE);
+        if (!done && !wait_a_little(since))
+            return TENSOR_ERR_TIMEOUT;
+    }
+    if (error == MPI_SUCCESS)
+        return TENSOR_OK;
+    MPI_Error_string(error, error_text, &length);
+    return TENSOR_ERR_COMM;
 }
 
-void line_up(const group *g)
+tensor_status line_up(const group *g)
 {
-    MPI_Request request;
-    if (MPI_Ibarrier(g->mpi, &request) == MPI_SUCCESS)
-        finish(&request);
+    MPI_Request request = MPI_REQUEST_NULL;
+    return finish(MPI_Ibarrier(g->mpi, &request), &request);
 }
 
 #define CALL(blocking_form, other_form, ...)                                                       \
@@ -60,14 +66,9 @@ static tensor_status perform(const group *g, const soak_call *c)
 {
     MPI_Request request = MPI_REQUEST_NULL;
     set_blocked(c->blocking);
-    int error = start(g, c, &request), length;
+    const int error = start(g, c, &request);
     set_blocked(false);
-    if (error == MPI_SUCCESS && request != MPI_REQUEST_NULL)
-        error = finish(&request);
-    if (error == MPI_SUCCESS)
-        return TENSOR_OK;
-    MPI_Error_string(error, error_text, &length);
-    return TENSOR_ERR_COMM;
+    return finish(error, &request);
 }
 
 const carrier direct_carrier = {.perform = perform, .last_error = last_error};

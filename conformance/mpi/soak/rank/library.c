@@ -7,6 +7,8 @@
 #include <math.h>
 #include <tensor/comm.h>
 
+#define LAST_SECONDS 0.01 /* For a call that is given up. */
+
 typedef struct side {
     tensor_t *room, *view;
 } side;
@@ -95,19 +97,22 @@ static tensor_status start(tensor_comm *comm, const soak_call *c, tensor_request
     }
 }
 
-/* A port may block in any of its entries. */
+/* A port may block in any of its entries. The library's own blocking calls could not give up. */
 static tensor_status perform(const group *g, const soak_call *c)
 {
     const double since = seconds_now();
     tensor_request *request = NULL;
-    set_blocked(true);
-    tensor_status s = start(g->own, c, c->blocking ? NULL : &request);
-    for (bool done = false; request && !tensor_request_test(request, &done) && !done;)
-        wait_a_little(since);
+    board->is_blocked = true;
+    tensor_status s = start(g->own, c, &request);
+    bool done = false, waits = true;
+    while (request && waits && !tensor_request_test(request, &done) && !done)
+        waits = wait_a_little(since);
+    if (!waits)
+        tensor_comm_set_timeout(g->own, LAST_SECONDS);
     s = request ? tensor_request_wait(request) : s;
     s = s ? s : tensor_device_synchronize(port.device);
-    set_blocked(false);
-    return s;
+    board->is_blocked = false;
+    return waits ? s : TENSOR_ERR_TIMEOUT;
 }
 
 const carrier library_carrier = {open_comm, close_comm, load, perform, fetch, tensor_last_error};

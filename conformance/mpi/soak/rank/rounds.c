@@ -28,16 +28,20 @@
 static const carrier *way;
 static const layout *everyone;
 static group world, kept[KEPT_PAIRS];
+static void *input, *output_buffer;
 static uint64_t draws; /* The ranks of a group draw the same numbers. */
 
 /* ---- One call ---- */
 
-static void note_failure(const char *what)
+static void note_failure(group *g, tensor_status s, const char *what)
 {
-    damage *d = &board->result.received;
-    d->failed_calls++;
-    if (!*d->first)
-        snprintf(d->first, sizeof d->first, "%s failed: %.120s", what, way->last_error());
+    damage failure = {.failed_calls = 1};
+    snprintf(failure.first, sizeof failure.first, "%s failed: %.120s", what, way->last_error());
+    if (s == TENSOR_ERR_TIMEOUT)
+        add_lost_call(&board->result.received);
+    else
+        add_damage(&board->result.received, &failure);
+    g->is_broken = true;
 }
 
 static void note_origin(const group *g, int origin)
@@ -87,22 +91,22 @@ typedef enum timing {
 } timing;
 
 /* Returns its seconds, or infinity if it failed or is unsupported. */
-static double make_call(const group *g, soak_call c, timing t)
+static double make_call(group *g, soak_call c, timing t)
 {
+    if (g->is_broken)
+        return INFINITY;
     fill_input(&c, g->input);
     tensor_status s = way->load ? way->load(g, &c) : TENSOR_OK;
-    if (t != UNTIMED)
-        line_up(g);
+    s = s || t == UNTIMED ? s : line_up(g);
     const double start = seconds_now();
     s = s ? s : way->perform(g, &c);
-    if (t == UNTIL_ARRIVAL)
-        line_up(g);
+    s = s || t != UNTIL_ARRIVAL ? s : line_up(g);
     const double seconds = seconds_now() - start;
     s = s || !way->fetch ? s : way->fetch(g, &c);
     if (s == TENSOR_OK)
         check_output(g, &c);
     else if (s != TENSOR_ERR_UNSUPPORTED)
-        note_failure(operation_names[c.op]);
+        note_failure(g, s, operation_names[c.op]);
     board->calls++;
     board->pulse++;
     return s ? INFINITY : seconds;
@@ -117,54 +121,62 @@ static int64_t draw_bytes(int64_t least, int64_t most)
 
 /* ---- Groups ---- */
 
-static bool open_group(group *g)
-{
-    if (!way->open || g->own)
-        return true;
-    set_blocked(true);
-    if (way->open(g))
-        note_failure("making a communicator");
-    set_blocked(false);
-    return g->own;
-}
-
+/* MPI may still use the communicator of a broken group, so that one is never freed. */
 static void close_group(group *g)
 {
     if (g->own)
         way->close(g);
-    if (g->ranks)
+    if (g->ranks && !g->is_broken)
         MPI_Comm_free(&g->mpi);
     *g = (group){0};
 }
 
-static group pair_with(int partner)
+/* Of this rank and its partner, or of the world if that is NOBODY. */
+static MPI_Comm new_communicator(int partner)
 {
-    const int members[] = {(int)smaller(world.rank, partner), (int)larger(world.rank, partner)};
-    group g = {
-        .rank = world.rank > partner, .ranks = 2, .input = world.input, .output = world.output};
+    MPI_Comm comm;
     MPI_Group all, two;
-    MPI_Comm_group(world.mpi, &all);
-    MPI_Group_incl(all, 2, members, &two);
+    if (partner == NOBODY) {
+        MPI_Comm_dup(MPI_COMM_WORLD, &comm);
+    } else {
+        const int members[] = {(int)smaller(world_rank(), partner),
+                               (int)larger(world_rank(), partner)};
+        MPI_Comm_group(MPI_COMM_WORLD, &all);
+        MPI_Group_incl(all, 2, members, &two);
+        MPI_Comm_create_group(MPI_COMM_WORLD, two, 0, &comm);
+        MPI_Group_free(&two);
+        MPI_Group_free(&all);
+    }
+    MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
+    return comm;
+}
+
+static void open_group(group *g, const order *o, int partner)
+{
+    if (g->ranks && g->epoch == o->epoch)
+        return;
     set_blocked(true);
-    if (MPI_Comm_create_group(world.mpi, two, 0, &g.mpi) != MPI_SUCCESS)
-        die("MPI cannot make a communicator with rank %d", partner);
+    close_group(g);
+    *g = (group){new_communicator(partner), .input = input, .output = output_buffer,
+                 .epoch = o->epoch};
+    MPI_Comm_rank(g->mpi, &g->rank);
+    MPI_Comm_size(g->mpi, &g->ranks);
+    const tensor_status s = way->open ? way->open(g) : TENSOR_OK;
+    if (s)
+        note_failure(g, s, "making a communicator");
     set_blocked(false);
-    MPI_Comm_set_errhandler(g.mpi, MPI_ERRORS_RETURN);
-    MPI_Group_free(&two);
-    MPI_Group_free(&all);
-    return g;
 }
 
 /* ---- A meeting of two ranks ---- */
 
-static void send_one(const group *g, const order *o, operation op, int64_t bytes, int root)
+static void send_one(group *g, const order *o, operation op, int64_t bytes, int root)
 {
     soak_call c = draw_call(g, op, bytes, root);
     c.blocking = o->blocks && pick(&draws, op == OP_SEND ? CALLS_PER_BLOCKING : 2) == 0;
     make_call(g, c, UNTIMED);
 }
 
-static void send_many(const group *g, const order *o)
+static void send_many(group *g, const order *o)
 {
     const int64_t small = smaller(SMALL_BYTES, larger(o->timed_bytes / 64, 1));
     for (int i = 0; i < BURSTS * SENDS_IN_BURST; i++)
@@ -176,7 +188,7 @@ static void send_many(const group *g, const order *o)
         send_one(g, o, any, draw_bytes(small, o->most_bytes), root);
 }
 
-static void add_locally(const group *g, const order *o)
+static void add_locally(group *g, const order *o)
 {
     for (int i = 0; i < PAIR_COLLECTIVES; i++) {
         const int64_t bytes = draw_bytes(1, smaller(SMALL_BYTES, o->most_bytes));
@@ -188,14 +200,14 @@ static void add_locally(const group *g, const order *o)
     }
 }
 
-static double send_timed(const group *g, int64_t bytes, int root, timing t)
+static double send_timed(group *g, int64_t bytes, int root, timing t)
 {
     return make_call(g, draw_call(g, OP_SEND, bytes, root), t);
 }
 
 /* Other work can only make a time longer, so the least is the link's own. The first large send
  * warms the path, and uses up any burst that a rate limit allows. */
-static void measure(const group *g, const order *o, int root)
+static void measure(group *g, const order *o, int root)
 {
     double trip = INFINITY, transfer = INFINITY;
     for (int i = 0; i < PINGS; i++) {
@@ -215,19 +227,16 @@ static void measure(const group *g, const order *o, int root)
 
 static void meet(const order *o)
 {
-    const int partner = partner_of(everyone, world.rank, o->turn);
-    group passing = {0}, *g = world.ranks <= KEPT_PAIRS ? &kept[partner] : &passing;
-    draws = hash_mix(draws + smaller(world.rank, partner));
-    if (!g->ranks)
-        *g = pair_with(partner);
-    /* Every pair is timed at once, so that none competes with another's checking. */
-    if (open_group(g)) {
-        measure(g, o, 0);
-        measure(g, o, 1);
-        if (o->kind == ROUND_PAIRS) {
-            send_many(g, o);
-            add_locally(g, o);
-        }
+    const int partner = partner_of(everyone, world_rank(), o->turn);
+    group passing = {0}, *g = world_size() <= KEPT_PAIRS ? &kept[partner] : &passing;
+    draws = hash_mix(draws + smaller(world_rank(), partner));
+    open_group(g, o, partner);
+    /* Every pair is timed first, so that none competes with another's checking. */
+    measure(g, o, 0);
+    measure(g, o, 1);
+    if (o->kind == ROUND_PAIRS) {
+        send_many(g, o);
+        add_locally(g, o);
     }
     close_group(&passing);
 }
@@ -238,6 +247,7 @@ static void meet(const order *o)
 static void climb(const order *o)
 {
     result *r = &board->result;
+    open_group(&world, o, NOBODY);
     for (int rung = 0; rung < RUNGS && BYTES_AT(rung) <= o->most_bytes; rung++) {
         const int64_t bytes = BYTES_AT(rung), before = r->received.elements;
         const int repeats = bytes <= 4 * SMALL_BYTES ? REPEATS_OF_SMALL : 1;
@@ -261,13 +271,9 @@ static void open_everything(const run_options *o, const order *first)
     const int64_t bytes = larger(first->most_bytes, 8 * world_size());
     way = strcmp(o->port.name, "mpi") == 0 && !o->port.option_count ? &direct_carrier
                                                                     : &library_carrier;
-    world = (group){.rank = world_rank(),
-                    .ranks = world_size(),
-                    .input = memset(allocate(bytes), 1, bytes),
-                    .output = memset(allocate(bytes), 1, bytes)};
+    input = memset(allocate(bytes), 1, bytes);
+    output_buffer = memset(allocate(bytes), 1, bytes);
     set_blocked(true);
-    MPI_Comm_dup(MPI_COMM_WORLD, &world.mpi);
-    MPI_Comm_set_errhandler(world.mpi, MPI_ERRORS_RETURN);
     if (way == &library_carrier) {
         port_open(o, world_local_rank());
         library_begin(bytes);
@@ -279,9 +285,9 @@ static void close_everything(void)
 {
     for (int i = 0; i < KEPT_PAIRS; i++)
         close_group(&kept[i]);
-    free(world.input);
-    free(world.output);
     close_group(&world);
+    free(input);
+    free(output_buffer);
     if (way == &library_carrier) {
         library_end();
         port_close();
@@ -311,7 +317,7 @@ void obey_orders(const run_options *options, const layout *r, uint64_t seed, int
             open_everything(options, &o);
         else if (is_meeting(&o))
             meet(&o);
-        else if (open_group(&world))
+        else
             climb(&o);
         if (o.kind != ROUND_PAIRS && o.turn < COLLECTIVES)
             snprintf(board->transport, sizeof board->transport, "%s", world_transport());

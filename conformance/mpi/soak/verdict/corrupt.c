@@ -1,5 +1,6 @@
-/* Wrong data. An error in a meeting lies with one of two hosts or between them, so those name the
- * suspects. In the world, data passes through other hosts, and errors there count only alone. */
+/* Wrong or lost data. An error in a meeting lies with one of two hosts or between them, so those
+ * name the suspects. In the world, data passes through other hosts, and errors there count only
+ * alone. */
 #include "suspects.h"
 
 #include <inttypes.h>
@@ -16,7 +17,12 @@ static const char *cause_of(const damage *d, int64_t local_errors)
         return "path";
     if (local_errors || d->sums >= SUMS_FOR_ARITHMETIC)
         return "arithmetic";
-    return d->sums ? "unclear" : "errors";
+    return d->sums ? "unclear" : d->failed_calls > d->lost ? "errors" : "stall";
+}
+
+static const char *kind_of(const damage *d)
+{
+    return errors_in(d) > d->lost ? "corrupt" : "silent";
 }
 
 static void describe(json_t *evidence, const damage *d, int64_t local_errors)
@@ -27,8 +33,10 @@ static void describe(json_t *evidence, const damage *d, int64_t local_errors)
         say(evidence, "Only sums were wrong, and data that was only moved arrived intact.");
     else if (d->sums)
         say(evidence, "Only sums were wrong, but too few to tell arithmetic from the path.");
-    if (d->failed_calls)
-        say(evidence, "%" PRId64 " calls returned an error.", d->failed_calls);
+    if (d->failed_calls > d->lost)
+        say(evidence, "Calls that returned an error: %" PRId64 ".", d->failed_calls - d->lost);
+    if (d->lost)
+        say(evidence, "Calls that never ended, although both ranks ran: %" PRId64 ".", d->lost);
     if (d->mask && !(d->mask & (d->mask - 1)))
         say(evidence,
             "It was always bit %d of a 64-bit word: %" PRId64 " set, %" PRId64 " cleared.",
@@ -37,7 +45,8 @@ static void describe(json_t *evidence, const damage *d, int64_t local_errors)
         say(evidence,
             "%" PRId64 " bits were set and %" PRId64 " cleared, under the mask 0x%016" PRIx64 ".",
             d->bits_set, d->bits_cleared, d->mask);
-    say(evidence, "For example, %s.", d->first);
+    if (errors_in(d) > d->lost)
+        say(evidence, "For example, %s.", d->first);
 }
 
 /* Some directions of links, added up. */
@@ -75,14 +84,14 @@ static void accuse_host(inquiry *q, const graph *g, int host)
         add_damage(&all, &ways[way].damage);
     add_damage(&all, local);
 
-    json_t *evidence = accuse(q, host, NOBODY, "corrupt", cause_of(&all, errors_in(local)));
+    json_t *evidence = accuse(q, host, NOBODY, kind_of(&all), cause_of(&all, errors_in(local)));
     for (int way = 0; way < COUNT(ways); way++) {
         char links[64] = "";
         if (way < 2 && ways[way].wrong_links)
             append(links, sizeof links, ", on %d of %d links", ways[way].wrong_links,
                    ways[way].links);
         if (ways[way].links)
-            say(evidence, "%" PRId64 " of %" PRId64 " messages %s were wrong%s.",
+            say(evidence, "%" PRId64 " of %" PRId64 " messages %s were wrong or lost%s.",
                 errors_in(&ways[way].damage), ways[way].messages, words[way], links);
     }
     if (errors_in(local))
@@ -99,10 +108,10 @@ static void accuse_link(inquiry *q, int a, int b)
     traffic both = {0};
     add_link(&both, link_of(l, a, b));
     add_link(&both, link_of(l, b, a));
-    json_t *evidence = accuse(q, a, b, "corrupt", cause_of(&both.damage, 0));
+    json_t *evidence = accuse(q, a, b, kind_of(&both.damage), cause_of(&both.damage, 0));
     for (int way = 0; way < 2; way++) {
         const int from = way ? b : a, to = way ? a : b;
-        say(evidence, "%" PRId64 " of %" PRId64 " messages from %s to %s were wrong.",
+        say(evidence, "%" PRId64 " of %" PRId64 " messages from %s to %s were wrong or lost.",
             errors_in(link_of(l, from, to)->damage), link_of(l, from, to)->messages, all[from].name,
             all[to].name);
     }
@@ -142,7 +151,7 @@ static void search_world(inquiry *q)
             errors_in(&all), all.first);
         return;
     }
-    json_t *evidence = accuse(q, found[0], found[1], "corrupt", cause_of(&all, 0));
+    json_t *evidence = accuse(q, found[0], found[1], kind_of(&all), cause_of(&all, 0));
     say(evidence,
         "%" PRId64 " collectives of the whole world went wrong, and each time the data started or "
         "ended here. No call in a pair went wrong.",

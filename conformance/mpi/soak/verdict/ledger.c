@@ -91,6 +91,7 @@ void ledger_add(ledger *l, int rank, const order *o, const result *r)
     l->bytes += r->bytes;
     l->sums += r->sums;
     l->errors += errors_in(&r->received) + errors_in(&r->local);
+    l->failed_calls += r->received.failed_calls;
     l->largest = larger(l->largest, r->largest);
     if (is_meeting(o))
         add_meeting(l, all->host_of[rank], all->host_of[partner_of(all, rank, o->turn)], o, r);

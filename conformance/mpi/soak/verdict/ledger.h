@@ -49,7 +49,7 @@ typedef struct ledger {
     link_account *links;
     host_account *hosts;
     table_row table[COLLECTIVES][RUNGS];
-    int64_t messages, bytes, sums, errors, largest;
+    int64_t messages, bytes, sums, errors, failed_calls, largest;
     /* In the world: the ranks' results that had an error, and the rounds that had such a result. */
     int64_t wrong_results, wrong_rounds, last_wrong_round;
 } ledger;

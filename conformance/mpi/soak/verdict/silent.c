@@ -36,29 +36,13 @@ static const char *activity(const order *o)
     return is_meeting(o) ? "in a meeting of two ranks" : "in a collective of the whole world";
 }
 
-static bool name_graph(inquiry *q, graph *g, const char *cause, const char *of_host,
-                       const char *of_link)
-{
-    const int64_t before = q->suspect_count;
-    name_hosts(g, 0);
-    for (int a = 0; a < g->hosts; a++) {
-        if (g->named[a])
-            say(accuse(q, a, NOBODY, "silent", cause), "%s", of_host);
-        for (int b = a + 1; b < g->hosts; b++)
-            if (is_left(g, a, b))
-                say(accuse(q, a, b, "silent", cause), "%s", of_link);
-    }
-    graph_free(g);
-    return q->suspect_count > before;
-}
-
 /* ---- The signs, from the plainest ---- */
 
 static bool find_lost_hosts(inquiry *q, const roll_call *call)
 {
     const layout *r = q->ledger->layout;
     const int own = r->host_of[call->caller];
-    const int64_t before = q->suspect_count;
+    const int64_t before = q->accusations;
     int heard = 0;
     for (int host = 0; host < r->host_count; host++)
         heard += is_heard(r, call, host);
@@ -83,7 +67,7 @@ static bool find_lost_hosts(inquiry *q, const roll_call *call)
         if (!call->of[rank].ever_heard && call->caller == 0)
             say(evidence, "It has not answered since MPI started, so a firewall may block UDP.");
     }
-    return q->suspect_count > before;
+    return q->accusations > before;
 }
 
 static bool find_cut_links(inquiry *q, const roll_call *call)
@@ -95,8 +79,19 @@ static bool find_cut_links(inquiry *q, const roll_call *call)
             if (a != b && !hears(&spokesman(r, call, a)->latest, b) &&
                 !(has_list(r, call, b) && hears(&spokesman(r, call, b)->latest, a)))
                 add_weight(&g, a, b, 1);
-    return name_graph(q, &g, "unreachable", "It answers some hosts, but not others.",
-                      "Each of them answers other hosts, but they cannot reach each other.");
+    const int64_t before = q->accusations;
+    name_hosts(&g, 0);
+    for (int a = 0; a < g.hosts; a++) {
+        if (g.named[a])
+            say(accuse(q, a, NOBODY, "silent", "unreachable"),
+                "It answers some hosts, but not others.");
+        for (int b = a + 1; b < g.hosts; b++)
+            if (is_left(&g, a, b))
+                say(accuse(q, a, b, "silent", "unreachable"),
+                    "Each of them answers other hosts, but they cannot reach each other.");
+    }
+    graph_free(&g);
+    return q->accusations > before;
 }
 
 /* Damage to MPI's own headers can crash or hang a healthy receiver. */
@@ -133,7 +128,7 @@ static int first_death(const layout *r, const roll_call *call, bool *is_everywhe
 static bool find_signalled_hosts(inquiry *q, const roll_call *call)
 {
     const layout *r = q->ledger->layout;
-    const int64_t before = q->suspect_count;
+    const int64_t before = q->accusations;
     for (int host = 0; host < r->host_count; host++)
         for (int i = 0; i < r->hosts[host].count; i++) {
             const int number = call->of[r->hosts[host].ranks[i]].latest.signal;
@@ -144,10 +139,10 @@ static bool find_signalled_hosts(inquiry *q, const roll_call *call)
                 break;
             }
         }
-    return q->suspect_count > before;
+    return q->accusations > before;
 }
 
-static bool is_stuck(const layout *r, const roll_call *call, int rank)
+bool is_stuck(const layout *r, const roll_call *call, int rank)
 {
     const status *s = &call->of[rank].latest;
     return s->order.round == call->order.round && !s->done && takes_part(r, rank, &s->order);
@@ -158,42 +153,36 @@ static bool is_still(const layout *r, const roll_call *call, int rank)
     return is_stuck(r, call, rank) && call->of[rank].latest.still_for > call->seconds / 2;
 }
 
-/* A port may sleep while it waits, so a rank stands out only if another that waits does not. */
+/* A port may sleep while it waits, so a rank stands out only if one that it works with does not. */
+static bool stands_out(const layout *r, const roll_call *call, int rank, bool are_all_still)
+{
+    const order *o = &call->order;
+    return is_still(r, call, rank) &&
+           !(is_meeting(o) ? is_still(r, call, partner_of(r, rank, o->turn)) : are_all_still);
+}
+
 static bool find_hung_ranks(inquiry *q, const roll_call *call)
 {
     const layout *r = q->ledger->layout;
-    const int64_t before = q->suspect_count;
+    const int64_t before = q->accusations;
     int stuck = 0, still = 0;
     for (int rank = 0; rank < r->size; rank++) {
         stuck += is_stuck(r, call, rank);
         still += is_still(r, call, rank);
     }
-    for (int host = 0; (still < stuck || still == 1) && host < r->host_count; host++)
+    /* Those that have opened the port wait for nobody. */
+    const bool are_all_still =
+        still > 1 && still == (call->order.kind == ROUND_OPEN ? r->size : stuck);
+    for (int host = 0; host < r->host_count; host++)
         for (int i = 0; i < r->hosts[host].count; i++)
-            if (is_still(r, call, r->hosts[host].ranks[i])) {
+            if (stands_out(r, call, r->hosts[host].ranks[i], are_all_still)) {
                 say(accuse(q, host, NOBODY, "silent", "hang"),
                     "Its rank %d stopped running %s, and had not run for %.0f seconds.",
                     r->hosts[host].ranks[i], activity(&call->order),
                     call->of[r->hosts[host].ranks[i]].latest.still_for);
                 break;
             }
-    return q->suspect_count > before;
-}
-
-static bool find_stuck_meetings(inquiry *q, const roll_call *call)
-{
-    const layout *r = q->ledger->layout;
-    graph g = graph_new(r->host_count);
-    for (int rank = 0; is_meeting(&call->order) && rank < r->size; rank++) {
-        if (!is_stuck(r, call, rank))
-            continue;
-        const int partner = partner_of(r, rank, call->order.turn);
-        if (!q->is_corrupt[r->host_of[rank]] && !meets_corruption(q, &call->order, rank))
-            add_weight(&g, r->host_of[rank], r->host_of[partner], 1);
-    }
-    return name_graph(q, &g, "stall", "Two of its ranks wait for each other.",
-                      "Both hosts run and answer, but a message between them never arrived. The "
-                      "fault may be in either host's adapter.");
+    return q->accusations > before;
 }
 
 static bool has_heard_another_host(const layout *r, const roll_call *call)
@@ -236,10 +225,21 @@ char *find_silent(inquiry *q, const roll_call *call, bool *is_fault)
         return format_text("%s", signal_words(call->signal));
     if (find_signalled_hosts(q, call))
         return format_text("a signal to a part of the job");
-    if (!find_cut_links(q, call) && !find_hung_ranks(q, call) && !find_stuck_meetings(q, call))
+    q->is_unexplained = !find_cut_links(q, call) && !find_hung_ranks(q, call);
+    if (q->is_unexplained && !is_meeting(&call->order))
         say(q->notes, "%s",
-            q->suspect_count ? "Damage to MPI's own messages can stop a run in this way."
-                             : "Every host runs and answers, so none can be named for the stall.");
+            memchr(q->is_corrupt, true, r->host_count)
+                ? "Damage to MPI's own messages can stop a run in this way."
+                : "Every host runs and answers, so none can be named for the stall.");
     return format_text("%g seconds without progress, %s", call->seconds,
                        is_meeting(&call->order) ? "as pairs of hosts met" : "in the whole world");
+}
+
+bool is_unexplained(const ledger *l, const roll_call *call)
+{
+    inquiry q = inquiry_open(l);
+    bool is_fault;
+    free(find_silent(&q, call, &is_fault));
+    inquiry_close(&q);
+    return q.is_unexplained;
 }

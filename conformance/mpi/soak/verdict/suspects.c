@@ -2,6 +2,7 @@
 
 #include <stdarg.h>
 #include <stdlib.h>
+#include <string.h>
 
 inquiry inquiry_open(const ledger *l)
 {
@@ -21,14 +22,24 @@ void inquiry_close(inquiry *q)
 json_t *accuse(inquiry *q, int host, int other, const char *kind, const char *cause)
 {
     const struct layout_host *all = q->ledger->layout->hosts;
-    if (q->suspect_count++ >= MOST_LISTED)
-        return NULL;
-    json_t *evidence = json_array();
-    json_array_append_new(q->suspects,
-                          json_pack("{s[oo*] ss ss so}", "hosts", json_text(all[host].name),
-                                    other == NOBODY ? NULL : json_text(all[other].name), "kind",
-                                    kind, "cause", cause, "evidence", evidence));
-    return evidence;
+    json_t *hosts = json_pack("[oo*]", json_text(all[host].name),
+                              other == NOBODY ? NULL : json_text(all[other].name));
+    json_t *suspect = NULL;
+    const bool may_recur = strcmp(kind, "silent") == 0;
+    for (size_t i = 0; may_recur && !suspect && i < json_array_size(q->suspects); i++) {
+        json_t *known = json_array_get(q->suspects, i);
+        if (json_equal(json_object_get(known, "hosts"), hosts) &&
+            strcmp(member_text(known, "kind"), kind) == 0)
+            suspect = known;
+    }
+    q->accusations++;
+    if (!suspect && q->suspect_count++ < MOST_LISTED) {
+        suspect = json_pack("{sO ss sn s[]}", "hosts", hosts, "kind", kind, "cause", "evidence");
+        json_array_append_new(q->suspects, suspect);
+    }
+    json_decref(hosts);
+    json_object_set_new(suspect, "cause", json_string(cause));
+    return json_object_get(suspect, "evidence");
 }
 
 void say(json_t *list, const char *format, ...)

@@ -12,15 +12,16 @@
 typedef struct inquiry {
     const ledger *ledger;
     json_t *suspects, *notes;
-    int64_t suspect_count;
+    int64_t suspect_count, accusations;
     bool *is_corrupt; /* By host: it has been named as such, alone or as the end of a link. */
-    bool is_open;     /* Something looks slow, but has been measured too seldom to tell. */
+    bool is_unexplained;
+    bool is_open; /* Something looks slow, but has been measured too seldom to tell. */
 } inquiry;
 
 inquiry inquiry_open(const ledger *l);
 void inquiry_close(inquiry *q);
 /* Names a host, or the link to `other` unless that is NOBODY. Returns its list of evidence, which
- * is null past MOST_LISTED. */
+ * is null past MOST_LISTED. A suspect that is named again has one entry, with the later cause. */
 json_t *accuse(inquiry *q, int host, int other, const char *kind, const char *cause);
 /* Adds a sentence to a list, which may be null. */
 void say(json_t *list, const char *format, ...) PRINTF_LIKE(2);
@@ -51,6 +52,7 @@ void find_slow(inquiry *q, double floor);
 typedef struct sighting {
     status latest;
     bool ever_heard;
+    double heard_at;
     bool asked, answered; /* In the roll call. */
 } sighting;
 
@@ -64,6 +66,10 @@ typedef struct roll_call {
 
 /* Whether any host has heard this one in the roll call. */
 bool is_heard(const layout *r, const roll_call *call, int host);
+/* Whether the rank has yet to finish its part in the round. */
+bool is_stuck(const layout *r, const roll_call *call, int rank);
+/* Whether every rank runs and answers, so that a message must have been lost. */
+bool is_unexplained(const ledger *l, const roll_call *call);
 /* Returns why the soak stopped, which the caller frees. Sets `is_fault` unless it was the user's
  * wish or mistake. */
 char *find_silent(inquiry *q, const roll_call *call, bool *is_fault);
