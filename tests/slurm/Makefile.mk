@@ -2,6 +2,6 @@
 EXTRA_DIST += tests/slurm/check-slurm tests/slurm/slurm
 
 # SLURM_CHECKS names some of the checks in tests/slurm/check-slurm.
-check-slurm: all-am tests/cluster/pmpi-faults.so
+check-slurm: all-am tests/cluster/pmpi-faults.so tests/unit/bin/rogue.so
 	$(srcdir)/tests/cluster/hosts 4 $(srcdir)/tests/slurm/slurm \
 		$(srcdir)/tests/slurm/check-slurm $(SLURM_CHECKS)
