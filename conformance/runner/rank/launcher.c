@@ -188,12 +188,20 @@ void check_world_size(int size)
         t.told < t.count ? "at least " : "", t.count, mpi_version(), size, likely_cause(&t));
 }
 
+/* Whether the launcher offers what this kind of MPI usually starts with. */
+static bool seems_to_fit(const task *t)
+{
+#ifdef OPEN_MPI
+    return !t->launcher || getenv("PMIX_RANK");
+#else
+    return t->by_srun ? getenv("PMI_RANK") || getenv("PMIX_RANK") : !getenv("OMPI_COMM_WORLD_SIZE");
+#endif
+}
+
 void check_failed_start(void)
 {
     const task t = this_task();
-    const bool has_plugin =
-        getenv("PMIX_RANK") || (getenv("PMI_RANK") && strcmp(USUAL_PLUGIN, "pmi2") == 0);
-    if (!t.by_srun || has_plugin)
+    if (seems_to_fit(&t))
         return;
     leave_to_speaker(&t, 0);
     die("MPI failed to start; %s", likely_cause(&t));

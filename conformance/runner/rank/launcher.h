@@ -21,7 +21,7 @@ void leave_outer_launch(const run_options *o);
 
 /* Exits with the likely cause if the launcher started more tasks than the world has. */
 void check_world_size(int size);
-/* Likewise for a task that ended in MPI_Init, if srun seems to lack the plug-in that MPI needs. */
+/* Likewise for a task that ended in MPI_Init, if its launcher does not seem to fit MPI. */
 void check_failed_start(void);
 
 /* How many hosts a launch with this command could use, or 0 if neither it nor an allocation says.
