@@ -140,8 +140,10 @@ static const char *recover(report *r)
     const json_t *told = json_load_file(path, 0, NULL);
     r->results.began = json_number_value(json_object_get(told, "began"));
     const whereabouts where = whereabouts_in(told);
-    if (r->results.count == member_integer(told, "records"))
-        report_launch(r, where);
+    const int first = (int)member_integer(told, "records");
+    for (int i = first + 1; i < r->results.count; i++)
+        results_set_launch(&r->results, i, whereabouts_in(NULL));
+    results_set_launch(&r->results, first, where);
     return where.launch_hosts;
 }
 

@@ -15,9 +15,10 @@ static int place_of(census *c, const char *name)
     return (int)member_integer(c->places, name);
 }
 
-static void add_launch(census *c, const whereabouts *w)
+static void add_launch(census *c, const char *first, const whereabouts *w)
 {
-    census_launch l = {w->launch_hosts, w->launch_transport, layout_of(w->launch_hosts), NULL};
+    census_launch l = {w->launch_hosts, w->launch_transport,        first,
+                       w->offered,      layout_of(w->launch_hosts), NULL};
     l.tallies = allocate(l.layout.host_count * sizeof *l.tallies);
     for (int i = 0; i < l.layout.host_count; i++)
         l.tallies[i] = place_of(c, l.layout.hosts[i].name);
@@ -118,10 +119,11 @@ static void add_transports(census *c, const char *words)
     }
 }
 
-void census_add(census *c, const whereabouts *w, bool is_collective, bool ran, bool failed)
+void census_add(census *c, const char *name, const whereabouts *w, bool is_collective, bool ran,
+                bool failed)
 {
     if (*w->launch_hosts)
-        add_launch(c, w);
+        add_launch(c, name, w);
     if (!c->launch_count)
         return;
     const layout *l = &c->launches[c->launch_count - 1].layout;

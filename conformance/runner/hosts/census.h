@@ -15,6 +15,8 @@ typedef struct host_tally {
 
 typedef struct census_launch {
     const char *hosts, *transport;
+    const char *first; /* The name of its first record, or null. */
+    int offered;
     layout layout;
     int *tallies; /* The place of each of its hosts in the census. */
 } census_launch;
@@ -42,7 +44,8 @@ typedef struct census {
 } census;
 
 /* `w` has no null, and its texts outlast the census. A case that has not `ran` was skipped. */
-void census_add(census *c, const whereabouts *w, bool is_collective, bool ran, bool failed);
+void census_add(census *c, const char *name, const whereabouts *w, bool is_collective, bool ran,
+                bool failed);
 void census_free(census *c);
 
 /* ---- blame.c ---- */

@@ -211,8 +211,10 @@ static json_t *describe_launches(const census *c)
         json_t *names = json_array();
         for (int rank = 0; rank < l->layout.size; rank++)
             json_array_append_new(names, json_text(layout_name(&l->layout, rank)));
-        json_array_append_new(launches, json_pack("{si so ss}", "ranks", l->layout.size, "hosts",
-                                                  names, "transport", l->transport));
+        json_array_append_new(launches,
+                              json_pack("{si so ss ss* so*}", "ranks", l->layout.size, "hosts",
+                                        names, "transport", l->transport, "first", l->first,
+                                        "offered", l->offered ? json_integer(l->offered) : NULL));
     }
     return launches;
 }

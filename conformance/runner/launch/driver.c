@@ -21,7 +21,7 @@
 typedef struct launch_state {
     report *report;
     const case_list *list;
-    json_t *port;
+    json_t *port; /* The message with its description. */
     bool started, done, trouble;
     bool explained;         /* It is ending early, and the case at fault has been charged. */
     bool stop;              /* The report wants no more cases. */
@@ -121,7 +121,7 @@ static launch_news on_line(char *line, void *context)
         take_result(a, message, &r);
     }
     if (json_object_get(message, "port") && !a->port)
-        a->port = json_incref(json_object_get(message, "port"));
+        a->port = json_incref(message);
     a->done |= json_object_get(message, "done") != NULL;
     a->trouble |= json_object_get(message, "trouble") != NULL;
     json_decref(message);
@@ -240,10 +240,11 @@ int drive_run(const run_options *o)
     catalogue cases = catalogue_open(&o->selection, 0);
     report_prepare(&r, o, &cases);
     r.results.will_rerun = !o->no_rerun;
-    json_t *described = probe_port(&r);
+    json_t *probed = probe_port(&r), *described = json_incref(json_object_get(probed, "port"));
     const bool collectives =
         mpi_version() && strcmp(member_text(described, "collectives"), "none") != 0;
-    report_begin(&r, described);
+    report_begin(&r, described, member_text(probed, "host"));
+    json_decref(probed);
 
     const double began = seconds_now();
     bool going = true;

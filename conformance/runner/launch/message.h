@@ -1,6 +1,6 @@
 /* What a launched worker tells the driver. A message is a line with a mark and a JSON object:
  *
- *   {"port"}                             the answer to the share "probe"
+ *   {"port", "host"}                     the answer to the share "probe"
  *   {"stage", "rank", "host"}            an answer to the roll call
  *   {"started", "launch", "damaged"}     the first case comes next
  *   {"index", "record", "stranded"}      a case of the share "RANKS:FIRST-LAST,FIRST-LAST,..."

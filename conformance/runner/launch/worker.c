@@ -141,7 +141,8 @@ int work_share(run_options *o)
     watch_case(0, NO_CASE, setup_seconds(o));
     port_open(o, world_local_rank());
     if (ranges == o->worker) {
-        send_message(channel, json_pack("{so}", "port", port_description(o->reports.json)));
+        send_message(channel, json_pack("{so so}", "port", port_description(o->reports.json),
+                                        "host", json_text(world_host(0))));
     } else {
         catalogue cases = open_catalogue(o, 0);
         case_list list = list_cases(&cases, ranks);
@@ -252,7 +253,7 @@ int work_in_world(run_options *o)
     port_open(o, world_local_rank());
     own_time_begin();
     if (world_rank() == 0)
-        report_begin(&r, port_description(o->reports.json));
+        report_begin(&r, port_description(o->reports.json), world_host(0));
     own_time_end();
     note_launch(&r, ""); /* Also beforehand, since a bad host may not survive the sounding. */
     note_launch(&r, world_sound());

@@ -124,7 +124,7 @@ bool suspect_facts(fact_sink *sink, const results *r)
     return has_suspect;
 }
 
-static void say_circumstances(fact_sink *sink, const results *r, const summary *s)
+void circumstance_facts(fact_sink *sink, const results *r, const summary *s)
 {
     const long whole = (long)fmin(s->seconds, INT_MAX);
     if (whole >= 60)
@@ -140,7 +140,6 @@ static void say_circumstances(fact_sink *sink, const results *r, const summary *
 
 void verdict_facts(fact_sink *sink, const results *r, const summary *s)
 {
-    say_circumstances(sink, r, s);
     if (s->library_only)
         say(sink, "library",
             "%d of the passes never reached the port, but for moving data, and are the library's",

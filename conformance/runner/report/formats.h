@@ -16,6 +16,8 @@ typedef struct fact_sink {
 void run_facts(fact_sink *sink, const results *r, const summary *s);
 /* Returns false if the failures cluster on no host, and then says nothing. */
 bool suspect_facts(fact_sink *sink, const results *r);
+/* How long it took, where, and over what. */
+void circumstance_facts(fact_sink *sink, const results *r, const summary *s);
 void verdict_facts(fact_sink *sink, const results *r, const summary *s);
 void finding_facts(fact_sink *sink, const finding *f);
 void failure_facts(fact_sink *sink, const record *r);

@@ -351,6 +351,7 @@ void write_html(const results *r, const summary *s, const char *path)
     put_verdict(file, r, s);
     put_suspects(file, r);
     put_overview(file, r);
+    put_facts(file, circumstance_facts, r, s);
     put_facts(file, verdict_facts, r, s);
     finding_list failed = find_causes(r, TALLY_FAILED), skipped = find_causes(r, TALLY_SKIPPED);
     fprintf(file, "<main>%s", filter);

@@ -109,7 +109,7 @@ json_t *journal_header(const results *r, const int *rank_counts, int count)
         describe_selection(o, rank_counts, count), "repeat", o->repeat, "whole_tier", r->whole_tier,
         "planned", r->planned, "cases_sha256", checksum_or_null(o->selection.cases),
         "expect_sha256", checksum_or_null(o->expect));
-    json_object_set_new(header, "date", json_string(r->date));
+    json_object_update_new(header, json_pack("{ss sn}", "date", r->date, "host"));
     if (r->lacks_mpi)
         json_object_set_new(header, "lacks_mpi", json_true());
     if (omitted(r->left_out))
@@ -126,6 +126,7 @@ void read_header(results *r, const json_t *header)
     r->goldens = member_text(header, "goldens_sha256");
     r->port = json_object_get(header, "port");
     r->date = json_string_value(json_object_get(header, "date"));
+    r->host = json_string_value(json_object_get(header, "host"));
     r->lacks_mpi = member_flag(header, "lacks_mpi");
     r->planned = (int)member_integer(header, "planned");
     r->left_out = (omissions){excluded, (int)member_integer(header, "left_out") - excluded};
@@ -253,7 +254,7 @@ static void check_same_run(const run_options *o, json_t *old, json_t *now)
     const char *key;
     json_t *value;
     json_object_foreach (now, key, value)
-        if (strcmp(key, "date") != 0)
+        if (strcmp(key, "date") != 0 && strcmp(key, "host") != 0)
             check_same_member(o, old, now, key);
 }
 
@@ -265,6 +266,7 @@ static void take_beginning(results *r, const json_t *header, const char *path)
     if (!strptime(member_text(header, "date"), DATE_FORMAT, &date) || stat(path, &file))
         return;
     r->date = intern(member_text(header, "date"));
+    r->host = intern(member_text(header, "host"));
     r->seconds = (double)larger(file.st_mtime - timegm(&date), 0);
 }
 
@@ -296,11 +298,14 @@ static size_t read_back(const char *path, json_t *header, results *r)
             die("%s:%d: not the record of a case", path, number);
         else if (!is_summary)
             results_put_gravest(r, &read);
+        if (is_summary)
+            results_restore_launches(r, line);
         json_decref(line);
         if (is_summary)
             break;
         kept = end + 1 - text;
     }
+    results_restore_launches(r, NULL);
     if (kept == 0 && size && header)
         check_same_run(o, NULL, header);
     for (int i = 0; i < r->count; i++)
@@ -355,6 +360,7 @@ edition edition_to_run(const run_options *o)
 
 void journal_open(journal *j, json_t *header, results *r)
 {
+    json_object_set_new(header, "host", json_text(r->host));
     json_object_set(header, "port", r->port);
     const size_t kept = journal_is_resumed(r->options) ? read_back(j->path, header, r) : 0;
     journal_cut(j, kept);

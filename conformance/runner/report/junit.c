@@ -63,6 +63,7 @@ void write_junit(const results *r, const summary *s, const char *path)
     put_property(file, "verdict", verdict_names[s->verdict]);
     suspect_facts(&properties, r);
     run_facts(&properties, r, s);
+    circumstance_facts(&properties, r, s);
     verdict_facts(&properties, r, s);
     fputs("    </properties>\n", file);
     for (int i = 0; i < r->count; i++)

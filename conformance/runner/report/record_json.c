@@ -56,6 +56,8 @@ json_t *record_to_json(const record *r)
     if (r->team_rank >= 0)
         json_object_set_new(object, "team_rank", json_integer(r->team_rank));
     put_whereabouts(object, &r->where);
+    if (!strpbrk(r->where.launch_hosts, ",[")) /* See results_restore_launches(). */
+        json_object_del(object, "launch");
     put_text(object, "rule", rule_names[r->rule]);
     put_text(object, "traceback", r->traceback);
     put_text(object, "matches", r->matches);

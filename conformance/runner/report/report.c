@@ -152,9 +152,10 @@ static void make_current(report *r)
     last_words = report_abandon;
 }
 
-void report_begin(report *r, json_t *port_description)
+void report_begin(report *r, json_t *port_description, const char *host)
 {
     pthread_mutex_lock(&changing);
+    r->results.host = intern(host);
     r->results.port = port_description;
     journal_open(&r->journal, r->header, &r->results);
     r->header = NULL;

@@ -17,8 +17,8 @@ typedef struct report {
  * crash or hang: it replaces the reports of an earlier run with unfinished ones. Those stay if the
  * port is missing, or if that run is to be resumed. */
 void report_prepare(report *r, const run_options *o, const catalogue *cases);
-/* Takes the port's description. With --resume, reads back the earlier records. */
-void report_begin(report *r, json_t *port_description);
+/* Takes the port's description, made on `host`. With --resume, reads back the earlier records. */
+void report_begin(report *r, json_t *port_description, const char *host);
 /* The records that follow are of a new launch. `launch` is interned. */
 void report_launch(report *r, whereabouts launch);
 bool report_has(const report *r, const char *name);

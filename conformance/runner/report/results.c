@@ -39,16 +39,71 @@ void results_free(results *r)
     json_decref(r->places);
 }
 
+void results_set_launch(results *r, int place, whereabouts launch)
+{
+    if (place >= r->count) {
+        r->launch = launch;
+        return;
+    }
+    whereabouts *w = &r->records[place].where;
+    w->launch_hosts = launch.launch_hosts;
+    w->launch_transport = launch.launch_transport;
+    w->offered = launch.offered;
+}
+
+/* Takes the list. */
+static whereabouts launch_on(char *hosts, const char *transport, int offered)
+{
+    const whereabouts w = interned(
+        (whereabouts){.launch_hosts = hosts, .launch_transport = transport, .offered = offered});
+    free(hosts);
+    return w;
+}
+
+static void restore_launch(results *r, const json_t *launch)
+{
+    const json_t *hosts = json_object_get(launch, "hosts");
+    const record *first = results_find(r, member_text(launch, "first"));
+    const char **names = allocate(json_array_size(hosts) * sizeof *names);
+    int count = 0;
+    while ((size_t)count < json_array_size(hosts) &&
+           (names[count] = json_string_value(json_array_get(hosts, count))))
+        count++;
+    results_set_launch(r, first ? (int)(first - r->records) : r->count,
+                       launch_on(host_list(names, count), member_text(launch, "transport"),
+                                 (int)member_integer(launch, "offered")));
+    free(names);
+}
+
+void results_restore_launches(results *r, const json_t *summary_line)
+{
+    const json_t *launches = json_object_get(summary_line, "launches");
+    for (size_t i = 0; i < json_array_size(launches); i++)
+        restore_launch(r, json_array_get(launches, i));
+    for (int i = 0, ranks = -1; !summary_line && r->host && i < r->count; i++) {
+        const record *next = &r->records[i];
+        if (*next->where.launch_hosts)
+            return;
+        if (next->ranks == ranks || next->status == STATUS_UNSUPPORTED || is_closing(next))
+            continue;
+        ranks = next->ranks;
+        char *name = host_list(&r->host, 1);
+        results_set_launch(
+            r, i, launch_on(format_text("%s:%d", name, (int)larger(ranks, 1)), "unknown", 0));
+        free(name);
+    }
+}
+
 census take_census(const results *r)
 {
     census c = {0};
     for (const record *next = r->records; next < r->records + r->count; next++)
-        census_add(&c, &next->where, next->ranks > 1,
+        census_add(&c, next->name, &next->where, next->ranks > 1,
                    next->status != STATUS_UNSUPPORTED && next->symptom != SYMPTOM_REQUIRED &&
                        strcmp(next->operation, DAMAGE) != 0,
                    is_own_failure(next));
     if (r->launch.launch_hosts)
-        census_add(&c, &r->launch, false, false, false);
+        census_add(&c, NULL, &r->launch, false, false, false);
     return c;
 }
 

@@ -22,6 +22,7 @@ typedef struct results {
     const char *goldens;             /* Their checksum. */
     json_t *port;                    /* Its description. Null until it has opened. */
     const char *date;                /* When it began, in UTC. Release 1.0 recorded none. */
+    const char *host;                /* Where the port was first opened, or null. */
     double seconds;                  /* How long it ran before `began`. Below 0: not known. */
     double began;                    /* By seconds_now(), or 0 for a stored run. */
     bool lacks_mpi;                  /* --ranks was given to a build without MPI. */
@@ -48,6 +49,11 @@ void results_put(results *r, const record *added);
 /* Likewise, but a failure stays: a supervisor may add a crash to a case that has been reported. */
 void results_put_gravest(results *r, const record *added);
 void results_free(results *r);
+/* Says that a launch began with the record at this place, which may be yet to come. */
+void results_set_launch(results *r, int place, whereabouts launch);
+/* For records that were read: stored ones leave out a launch on one host, so that they are the same
+ * however a run was split. The summary has it, and without one, the header has the host. */
+void results_restore_launches(results *r, const json_t *summary_line);
 /* The caller frees it with census_free(). */
 census take_census(const results *r);
 

@@ -154,6 +154,7 @@ void text_summary(const results *r, const summary *s)
         putc('\n', output());
     print_findings(r);
     print_table(r);
+    circumstance_facts(FACTS, r, s);
     const char *log = log_with_text(r->options);
     if (log) {
         fprintf(output(), "  %-11swhat the port printed is in ", "log");

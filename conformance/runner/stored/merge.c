@@ -21,7 +21,7 @@ static void add_member(json_t *flat, const char *parent, const char *key, json_t
 static json_t *identity_of(json_t *header)
 {
     static const char *const own[] = {"planned",    "left_out",        "excluded", "shards",
-                                      "whole_tier", "selection.shard", "date"};
+                                      "whole_tier", "selection.shard", "date",     "host"};
     json_t *flat = json_pack("{ss si}", "edition", edition_names[EDITION_1_0], "repeat", 1);
     json_t *value, *inner;
     const char *key, *inner_key;

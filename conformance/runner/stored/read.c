@@ -110,6 +110,7 @@ static void end_run(stored_run *run, json_t *stored, int cut)
     results *r = &run->results;
     const json_t *seconds = json_object_get(stored, "seconds");
     r->seconds = json_is_number(seconds) ? json_number_value(seconds) : -1;
+    results_restore_launches(r, stored);
     read_shrunk(r, json_object_get(stored, "shrunk"));
     if (strcmp(member_text(stored, "verdict"), verdict_names[VERDICT_NOTHING_RAN]) == 0 &&
         member_integer(stored, "passed"))

@@ -86,7 +86,7 @@ static const char *told(const char *hosts, const char *damaged, const char *cons
         snprintf(teams[i % 2], sizeof *teams, "%s", hosts);
         const whereabouts w = {
             "", teams[i % 2], points_to[i % count], damaged, "messages", i ? "" : hosts, "ucx", 0};
-        census_add(&c, &w, true, true, true);
+        census_add(&c, "case", &w, true, true, true);
     }
     FILE *out = begin_text();
     tell_suspects(&c, out, put_line);
@@ -175,6 +175,17 @@ Test(hosts, every_report_says_when_and_where)
     assert_contains(c.output, "date       1");
     assert_contains(c.output, "\"one_host\":true");
     assert_contains(c.output, "\"launches\":[{\"ranks\":1,\"hosts\":[\"");
+}
+
+Test(hosts, a_run_that_was_killed_keeps_its_date_and_its_host)
+{
+    const command c =
+        shell(POOL "--json run >/dev/null && sed -i -E '9,$d; 1s/\"date\":\"2/"
+                   "\"date\":\"1/; 1s/\"host\":\"/&old-/' run && " POOL "--json run --resume");
+    assert_exit(c, 0);
+    assert_contains(c.output, "date       1");
+    assert_contains(c.output, "hosts      2 took part: ");
+    assert_contains(c.output, "1 rank on old-");
 }
 
 #ifdef HAVE_MPI

@@ -43,9 +43,11 @@ Test(stored, a_run_is_rendered_again_as_it_was)
 
 Test(stored, shards_add_up_to_the_run)
 {
-    assert_exit(shell(SHARDS "; " SOME "--json whole.jsonl >log && " REPORT
-                             "3.jsonl 1.jsonl 2.jsonl --json merged.jsonl && sort whole.jsonl "
-                             ">sorted && sort merged.jsonl | diff sorted -"),
+    assert_exit(shell(SHARDS
+                      "; " SOME "--json whole.jsonl >log && " REPORT
+                      "3.jsonl 1.jsonl 2.jsonl --json merged.jsonl && "
+                      "timeless() { sed -E '1s/,\"date\":[^,]*//; $s/,\"date\".*//' $1 | sort; "
+                      "} && timeless whole.jsonl >sorted && timeless merged.jsonl | diff sorted -"),
                 0);
     ASSERT_ROWS(
         {"cat ?.jsonl >all; " REPORT "all", " 0 failed", 0},
