@@ -10,6 +10,12 @@
 #include <tensor/tensor.h>
 
 #define CONFORM "'" BUILD_DIR "/conformance/tensor-conform'"
+/* A build without MPI passes no run that asks for ranks. */
+#ifdef HAVE_MPI
+#define WITH_RANKS(list) " --ranks " list " "
+#else
+#define WITH_RANKS(list) " "
+#endif
 #define SHAPE(...) ((const int64_t[]){__VA_ARGS__})
 
 /* The seconds after which a test counts as hung. Use no other value: when Criterion starts a test

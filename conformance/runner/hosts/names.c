@@ -184,7 +184,7 @@ static void add_ranks(const char *name, int count, void *context)
 {
     layout *l = context;
     int number = layout_find(l, name);
-    if (number < 0) {
+    if (number < 0 || !l->hosts) {
         number = l->host_count++;
         l->hosts = reallocate(l->hosts, l->host_count * sizeof *l->hosts);
         l->hosts[number] = (struct layout_host){.name = format_text("%s", name)};

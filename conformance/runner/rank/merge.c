@@ -66,7 +66,7 @@ static void add_links(link_list *links, const testimony *all)
     int count = 0;
     for (int rank = 0; rank < world_size(); rank++)
         count += all[rank].damaged >= 0;
-    const unsigned stride = (count + LINKS_KEPT - 1) / LINKS_KEPT;
+    const unsigned stride = count > LINKS_KEPT ? (count + LINKS_KEPT - 1) / LINKS_KEPT : 1;
     for (unsigned rank = 0, seen = turn++; rank < (unsigned)world_size(); rank++)
         if (all[rank].damaged >= 0 && seen++ % stride == 0) {
             links->ends[links->count++] = world_host(all[rank].damaged);

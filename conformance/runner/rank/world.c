@@ -43,7 +43,7 @@ const char *world_host(int of_rank)
     if (names)
         return layout_name(&places, of_rank);
     if (!*own && (gethostname(own, sizeof own - 1) || !*own))
-        strcpy(own, "unnamed");
+        snprintf(own, sizeof own, "unnamed");
     return of_rank == rank ? own : "an unknown host";
 }
 

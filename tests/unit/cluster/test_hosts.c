@@ -120,8 +120,9 @@ Test(hosts, only_evidence_that_singles_out_a_host_names_it)
 static const char *obstacle_of(useconds_t microseconds, int signal)
 {
     const pid_t child = fork();
-    while (child == 0)
-        usleep(microseconds);
+    if (child == 0)
+        for (;;)
+            usleep(microseconds);
     if (signal && kill(child, signal) == 0)
         waitpid(child, NULL, WUNTRACED);
     while (!signal && shell("grep -q '^State:.S' /proc/%d/status", child).status)
@@ -152,6 +153,7 @@ static const char *roll_call_of(const char *stages)
 Test(hosts, a_rank_that_waits_for_mpi_to_start_is_not_charged)
 {
     cr_assert_str_eq(obstacle_of(100, 0), "waiting");
+    assert_contains(obstacle_of(1000 * 1000 * TEST_TIMEOUT, 0), "is blocked");
     cr_assert_str_eq(obstacle_of(100, SIGSTOP), "is stopped");
     cr_assert_str_eq(roll_call_of("000"), "nothing");
     cr_assert_str_eq(roll_call_of("111"), START_UNEXPLAINED);
@@ -273,6 +275,15 @@ Test(hosts, a_crash_on_another_host_is_reported_once_and_can_be_repeated)
     assert_contains(c.output, "\n  ended by   the loss of rank 1 on n2 ");
     assert_contains(c.output, ">Failed <small>0 passed, 1 failed");
     assert_contains(c.output, "again:   ended by   the loss of rank 1 on n2 ");
+}
+
+#else
+
+Test(hosts, ranks_cannot_pass_without_mpi)
+{
+    const command c = shell(CONFORM " run --tier smoke --max-bytes 64 --ranks 2");
+    assert_exit(c, 2);
+    assert_contains(c.output, "--ranks asks for ranks, but the suite was built without MPI");
 }
 
 #endif

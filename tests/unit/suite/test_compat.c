@@ -7,9 +7,10 @@
 
 Test(compat, an_old_port_runs)
 {
-    const command c = shell("cc -std=c99 -shared -fPIC " OLD "/port.c -o old.so && " CONFORM
-                            " run --port ./old.so --ranks 2 'pool.max.i32.*' "
-                            "'coll.allreduce.sum.i32.*' --require 'coll.*'");
+    const command c = shell(
+        "cc -std=c99 -shared -fPIC " OLD "/port.c -o old.so && " CONFORM
+        " run --port ./old.so" WITH_RANKS("2") "'pool.max.i32.*' "
+                                               "'coll.allreduce.sum.i32.*' --require 'coll.*'");
     assert_exit(c, 0);
     assert_contains(c.output, "frozen: built for 1.0");
     assert_contains(c.output, "only max of i32, without indices");
@@ -45,7 +46,7 @@ Test(compat, an_old_program_runs)
 
 Test(compat, old_files_open)
 {
-#define RUN CONFORM " run --cases " OLD "/cases.json --expect " OLD "/known.expect --ranks 1 "
+#define RUN CONFORM " run --cases " OLD "/cases.json --expect " OLD "/known.expect" WITH_RANKS("1")
     assert_contains(shell(RUN).output, "\n2 passed, 0 failed, 1 skipped");
     assert_exit(shell(RUN "--edition 1.0 --json new.jsonl"), 0);
     /* The header must describe this machine, but has only the members that 1.0 wrote. */

@@ -12,7 +12,7 @@ TestSuite(random, .timeout = TEST_TIMEOUT);
 Test(random, the_library_agrees_with_the_reference)
 {
     const command result =
-        shell(CONFORM " run --random 500 --seed 1 --ranks 3 --exact --max-bytes 4M");
+        shell(CONFORM " run --random 500 --seed 1" WITH_RANKS("3") "--exact --max-bytes 4M");
     assert_exit(result, 0);
     assert_contains(result.output, " passed, 0 failed, 0 skipped");
     assert_contains(result.output, "drawn from seed 1");

@@ -9,7 +9,7 @@ TestSuite(reference, .timeout = TEST_TIMEOUT);
 
 Test(reference, gives_the_goldens_bit_for_bit)
 {
-    const command result = shell(REFERENCE "--exact --ranks 1,3 --require '*'");
+    const command result = shell(REFERENCE "--exact" WITH_RANKS("1,3") "--require '*'");
     assert_exit(result, 0);
     assert_contains(result.output, " 0 failed, 0 skipped");
 }
