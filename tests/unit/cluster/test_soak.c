@@ -5,7 +5,7 @@
 TestSuite(soak, .timeout = TEST_TIMEOUT);
 
 #define SOAK CONFORM " soak --max-bytes 64K --json soak.jsonl "
-#define WITH_FAULT "env LD_PRELOAD='" BUILD_DIR "/tests/cluster/pmpi-faults.so' "
+#define WITH_FAULT "env LD_PRELOAD=\"$LD_PRELOAD\":'" BUILD_DIR "/tests/cluster/pmpi-faults.so' "
 #define ON_THREE_HOSTS(fault) MPIEXEC " -n 3 " WITH_FAULT "PRETEND_HOSTS=1 FAULT='" fault "' " SOAK
 
 /* The suspects of a kind in the report, each as its hosts and its cause. */
