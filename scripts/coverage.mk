@@ -10,7 +10,7 @@ $(uncounted): override CXXFLAGS += -O1
 # Code that two threads run at once needs atomic counters: gcovr stops at the negative counts that a
 # race leaves. What lists, builds and judges cases runs on one thread, but for the step `start`.
 suite_objects = $(foreach name,$1,$(dir conformance/$(name))libtensor_conform_a-$(notdir $(name)).o)
-on_one_thread = base/json base/patterns base/poison kernels/pool/% kernels/tensor/% mpi/% \
+on_one_thread = base/json base/patterns runner/poison kernels/pool/% kernels/tensor/% mpi/% \
 	probe/% runner/cases/% runner/judge/% runner/random/%
 on_many_threads = kernels/pool/run kernels/tensor/run mpi/call mpi/problem runner/judge/calls
 $(filter-out $(call suite_objects,$(on_many_threads)), \

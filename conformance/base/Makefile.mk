@@ -11,7 +11,6 @@ suite_sources += \
 	conformance/base/json.h \
 	conformance/base/patterns.c \
 	conformance/base/patterns.h \
-	conformance/base/poison.c \
 	conformance/base/rules.c \
 	conformance/base/rules.h \
 	conformance/base/sample.c \

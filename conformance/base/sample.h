@@ -49,8 +49,5 @@ uint64_t sample_bits(const sample *s, int64_t index);
 long double sample_value(const sample *s, int64_t index);
 /* Writes out every element. */
 void sample_expand(const sample *s, void *dense);
-/* A sample of the same shape in which every element is plainly wrong. */
-sample sample_poison(const sample *s);
-uint64_t poison_for(tensor_dtype dtype, uint64_t expected);
 
 #endif

@@ -3,6 +3,7 @@
 
 #include "base/hash.h"
 #include "runner/judge/compare.h"
+#include "runner/poison.h"
 #include "runner/rank/port_under_test.h"
 #include "runner/rank/world.h"
 

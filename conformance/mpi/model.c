@@ -2,6 +2,7 @@
 #include "collective.h"
 
 #include "runner/judge/diagnosis.h"
+#include "runner/poison.h"
 
 static const int64_t *const *blocks_of(const coll_problem *p)
 {

@@ -77,6 +77,8 @@ suite_sources += \
 	conformance/runner/options.h \
 	conformance/runner/outcome.c \
 	conformance/runner/outcome.h \
+	conformance/runner/poison.c \
+	conformance/runner/poison.h \
 	conformance/runner/problem.c \
 	conformance/runner/problem.h \
 	conformance/runner/random/data.c \

@@ -4,6 +4,7 @@
 #include "reference/window.h"
 #include "runner/judge/compare.h"
 #include "runner/judge/diagnosis.h"
+#include "runner/poison.h"
 #include "runner/rank/port_under_test.h"
 #include "runner/rank/world.h"
 

@@ -1,5 +1,7 @@
 #include "rows.h"
 
+#include "runner/poison.h"
+
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>

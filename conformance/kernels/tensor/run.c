@@ -2,6 +2,7 @@
 #include "tensor_ops.h"
 
 #include "runner/judge/compare.h"
+#include "runner/poison.h"
 #include "runner/rank/port_under_test.h"
 
 #include <sched.h>

@@ -2,6 +2,7 @@
 
 #include "base/hash.h"
 #include "compare.h"
+#include "runner/poison.h"
 #include "runner/rank/world.h"
 
 #include <inttypes.h>

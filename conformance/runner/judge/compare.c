@@ -2,6 +2,7 @@
 
 #include "bound.h"
 #include "diagnosis.h"
+#include "runner/poison.h"
 #include "runner/rank/world.h"
 
 #include <float.h>

@@ -3,6 +3,8 @@
  * that differs. */
 #include "diagnosis.h"
 
+#include "runner/poison.h"
+
 #define STRETCH 4096
 
 const criteria *criteria_for(const criteria *by, const problem *p)

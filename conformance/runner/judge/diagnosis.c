@@ -6,6 +6,7 @@
 
 #include "base/hash.h"
 #include "bound.h"
+#include "runner/poison.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -2,6 +2,7 @@
 #include "problems.h"
 
 #include "runner/judge/compare.h"
+#include "runner/poison.h"
 
 #include <math.h>
 

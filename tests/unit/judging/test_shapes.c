@@ -3,6 +3,7 @@
 
 #include "kernels/tensor/tensor_ops.h"
 #include "runner/judge/compare.h"
+#include "runner/poison.h"
 
 typedef uint32_t spoiler(int64_t index, uint32_t right);
 

@@ -5,7 +5,7 @@ Test(command_line, bad_usage_is_named)
 {
     static const char *const rows[][2] = {
         {"", "give a command"},
-        {"walk", "\"walk\" is not list, run, probe"},
+        {"walk", "\"walk\" is not list, run, soak, probe"},
         {"run --nonsense", "--nonsense is not an option"},
         {"run --tier", "--tier needs a value"},
         {"run --tier huge", "\"huge\" is not smoke"},

@@ -1,7 +1,6 @@
-/* What an output holds before a call: in each element, a value that cannot be the right one. */
-#include "sample.h"
+#include "poison.h"
 
-#include "util.h"
+#include "base/util.h"
 
 /* A NaN with a telling payload, unless a NaN would be right. */
 uint64_t poison_for(tensor_dtype dtype, uint64_t expected)
