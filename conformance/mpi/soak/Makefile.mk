@@ -25,6 +25,8 @@ suite_sources += \
 	conformance/mpi/soak/session.c \
 	conformance/mpi/soak/session.h \
 	conformance/mpi/soak/verdict/corrupt.c \
+	conformance/mpi/soak/verdict/gauge.c \
+	conformance/mpi/soak/verdict/gauge.h \
 	conformance/mpi/soak/verdict/ledger.c \
 	conformance/mpi/soak/verdict/ledger.h \
 	conformance/mpi/soak/verdict/records.c \

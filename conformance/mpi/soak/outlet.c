@@ -7,6 +7,7 @@
 #include "runner/hosts/roll_call.h"
 #include "runner/launch/message.h"
 #include "runner/launch/process.h"
+#include "runner/rank/launcher.h"
 #include "runner/rank/port_log.h"
 #include "runner/report/report.h"
 #include "verdict/records.h"
@@ -103,6 +104,20 @@ static json_t *take_piece(inbox *in, const json_t *message)
     return in->missing ? NULL : json_loads(in->text, 0, NULL);
 }
 
+/* Only the driver knows what the launcher was given. */
+static void note_hosts_left_out(const run_options *o, json_t *records)
+{
+    const int offered = hosts_on_offer(o->launcher);
+    const int used = (int)json_array_size(json_object_get(json_array_get(records, 0), "hosts"));
+    json_t *last = summary_in(records);
+    if (!used || used >= offered)
+        return;
+    say(json_object_get(last, "notes"), "%d of the %d hosts on offer got no rank.", offered - used,
+        offered);
+    if (o->selection.rank_count && strcmp(member_text(last, "verdict"), "pass") == 0)
+        json_object_set_new(last, "verdict", json_string("incomplete"));
+}
+
 static launch_news on_line(char *line, void *context)
 {
     inbox *in = context;
@@ -112,6 +127,7 @@ static launch_news on_line(char *line, void *context)
     if (records) {
         json_decref(in->latest);
         in->latest = records;
+        note_hosts_left_out(in->options, records);
         publish(in->options, json_incref(records));
     } else if (!message && *line && !is_final(in->latest) && !interruption()) {
         report_output(line);

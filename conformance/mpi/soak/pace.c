@@ -82,6 +82,9 @@ void next_round(pace *p, const run_options *o, const ledger *l, double now)
     p->order = (order){.round = p->order.round + 1,
                        .kind = kind,
                        .epoch = epoch,
+                       .time = now,
+                       .repeated = l->wrong_operation,
+                       .repeated_bytes = l->wrong_bytes,
                        .turn = p->turns[kind]++ + (kind == ROUND_PAIRS ? WARM_UP_TURNS : 0),
                        .most_bytes = most_allowed(o)};
     /* A blocking call may spin, which is very slow on a crowded host. */

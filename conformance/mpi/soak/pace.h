@@ -14,7 +14,8 @@ typedef struct pace {
     double seconds[ROUND_WORLD + 1], seconds_blocking, began;
 } pace;
 
-/* Starts the round that follows, at time `now`. The first call takes a zeroed pace. */
+/* Starts the round that follows, `now` seconds after the soak began. The first call takes a zeroed
+ * pace. */
 void next_round(pace *p, const run_options *o, const ledger *l, double now);
 order order_for(const pace *p, int host);
 

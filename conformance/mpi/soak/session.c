@@ -83,12 +83,38 @@ static void begin_roll_call(void)
         seen[rank].asked = keeps_books() || is_spokesman(rank);
 }
 
+/* Some ports sleep while they wait, so a rank stands still only beside one that runs. */
+static bool is_anyone_running(void)
+{
+    for (int rank = 0; rank < all->size; rank++)
+        if (is_owing(rank) && seen[rank].latest.still_for < 1)
+            return true;
+    return false;
+}
+
+/* A pause counts once it is over. One that lasts is for the roll call. */
+static void note_pauses(int rank, const status *s)
+{
+    const sighting *of = &seen[rank];
+    host_account *host = &books.hosts[all->host_of[rank]];
+    const double now = seconds_awake(), unheard = now - of->heard_at, still = of->latest.still_for;
+    if (own->rank != LEADER || own->status.calling_roll || of->latest.order.kind == ROUND_OPEN)
+        return;
+    host->unheard = fmax(host->unheard, fmax(unheard, s->unasked_for));
+    if (still > fmax(host->still, 1) && s->still_for < still && is_anyone_running())
+        host->still = still;
+    /* After an outage, TCP may wait as long again before it tries. */
+    if (unheard > 2 * ASK_EVERYONE)
+        all_running_since = fmax(all_running_since, now + unheard);
+}
+
 static void take_status(int rank, const status *s)
 {
     sighting *of = &seen[rank];
     const int host = all->host_of[rank];
     if (*s->death || s->signal)
         begin_roll_call();
+    note_pauses(rank, s);
     of->ever_heard = true;
     of->answered = own->status.calling_roll;
     own->status.hears[host / 8] |= (of->answered && is_spokesman(rank)) << host % 8;
@@ -120,8 +146,13 @@ static void answer(const datagram *d)
     const order *o = &d->status.order;
     if (d->status.calling_roll)
         begin_roll_call();
-    else if (d->from == LEADER && own->rank != LEADER)
+    if (d->from == LEADER && own->rank != LEADER && !d->status.calling_roll) {
+        static double last;
         progress_at = seconds_awake();
+        own->status.unasked_for =
+            last > 0 ? fmaxf(own->status.unasked_for, (float)(progress_at - last)) : 0;
+        last = progress_at;
+    }
     const bool is_new = o->round > own->status.order.round;
     ward_give(own, o);
     if (!is_new || own->status.done)
@@ -176,7 +207,7 @@ static bool waits_in_vain(int rank)
         return failed_round == plan.order.round;
     const int partner = partner_of(all, rank, plan.order.turn);
     const double waited = seconds_awake() - fmax(progress_at, all_running_since);
-    return (partner != NOBODY && has_failed(partner)) || waited > fmax(options->timeout / 3, 3);
+    return (partner != NOBODY && has_failed(partner)) || waited > long_pause(options);
 }
 
 static void ask(bool (*is_wanted)(int rank))
@@ -203,21 +234,18 @@ static void count_owing(void)
     progress_at = seconds_awake();
 }
 
-static void bid_farewell(round_kind kind, int exit_status)
+/* Tells everyone that the report is written. */
+static _Noreturn void end_with(int exit_status)
 {
-    plan.order = (order){.round = INT64_MAX, .kind = kind, .exit_status = exit_status};
+    /* One that missed this after a pass would go on to fail the job. */
+    const double deadline = seconds_awake() + (exit_status ? FAREWELL : options->timeout);
+    plan.order = (order){.round = INT64_MAX, .kind = ROUND_END, .exit_status = exit_status};
     count_owing();
     ask(is_owing);
-    const double deadline = seconds_awake() + (kind == ROUND_CLOSE ? options->timeout : FAREWELL);
     for (; owing && seconds_awake() < deadline; listen_a_moment(TICK_MILLISECONDS))
         if (seconds_awake() - asked_at > ASK_AGAIN)
             ask(is_owing);
-}
-
-static _Noreturn void abort_with(int exit_status)
-{
-    bid_farewell(ROUND_ABORT, exit_status);
-    ward_end(own, options, exit_status);
+    ward_end(exit_status);
 }
 
 /* ---- Reports ---- */
@@ -275,7 +303,7 @@ static void lead(void)
             return;
         for (int rank = 0; rank < all->size; rank++)
             if (is_owing(rank) && now - seen[rank].heard_at + seen[rank].latest.still_for > 1)
-                all_running_since = now;
+                all_running_since = fmax(all_running_since, now);
         ask(asks_all ? NULL : is_owing);
         return;
     }
@@ -284,16 +312,19 @@ static void lead(void)
             settle(rank);
     if (plan.order.kind == ROUND_OPEN)
         started_at = now;
-    if (now - started_at >= options->duration && !is_stale) {
+    const bool is_over = now - started_at >= options->duration && !is_stale;
+    /* MPI_Finalize might wait for a call that has failed. */
+    if (plan.order.kind == ROUND_CLOSE || (is_over && books.failed_calls)) {
         soak_state s = state_now();
         s.finished = true;
-        if (books.failed_calls) /* MPI_Finalize might wait for one of them. */
-            abort_with(write_report(&s));
-        bid_farewell(ROUND_CLOSE, 0);
-        ward_end(own, options, write_report(&s));
+        end_with(write_report(&s));
     }
-    write_checkpoint();
-    next_round(&plan, options, &books, now);
+    if (is_over) {
+        plan.order = (order){.round = plan.order.round + 1, .kind = ROUND_CLOSE};
+    } else {
+        write_checkpoint();
+        next_round(&plan, options, &books, now - started_at);
+    }
     count_owing();
     ask(is_owing);
 }
@@ -355,7 +386,7 @@ static void call_the_roll(void)
     soak_state s = state_now();
     s.roll_call = &call;
     const int judged = write_report(&s);
-    abort_with(call.signal && judged != EXIT_FAILURES ? 128 + call.signal : judged);
+    end_with(call.signal && judged != EXIT_FAILURES ? 128 + call.signal : judged);
 }
 
 /* A launcher ends the job when one process exits, so none does before the report is written. */
@@ -369,7 +400,7 @@ static _Noreturn void linger(void)
         listen_a_moment(TICK_MILLISECONDS);
     if (!is_last(&s->order) && !s->signal)
         fprintf(stderr, "tensor-conform: rank %d has lost touch with the others\n", own->rank);
-    ward_end(own, options, is_last(&s->order) ? s->order.exit_status : EXIT_FAILURES);
+    ward_end(is_last(&s->order) ? s->order.exit_status : EXIT_FAILURES);
 }
 
 void supervise_soak(const run_options *o)
@@ -390,9 +421,10 @@ void supervise_soak(const run_options *o)
             lead();
         listen_a_moment(TICK_MILLISECONDS);
         /* The leader waits for progress, and the others for the leader. */
-        const bool is_opening = own->rank == LEADER && plan.order.kind == ROUND_OPEN;
+        const bool is_setup = own->rank == LEADER &&
+                              (plan.order.kind == ROUND_OPEN || plan.order.kind == ROUND_CLOSE);
         const bool is_stuck =
-            seconds_awake() - progress_at > (is_opening ? setup_seconds(o) : o->timeout);
+            seconds_awake() - progress_at > (is_setup ? setup_seconds(o) : o->timeout);
         if (is_stuck && seen)
             begin_roll_call();
         else if (is_stuck || (s->signal && !seen))

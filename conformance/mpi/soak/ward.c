@@ -27,7 +27,6 @@
 #define SPINNING 0.01
 
 static pid_t child;
-static int child_status;
 static double died_at, alive_at;
 
 static layout layout_of_cards(const card *cards, int ranks)
@@ -91,15 +90,20 @@ static bool take_signals(ward *w)
             w->status.signal = (int)info.ssi_signo;
             is_news = true;
         }
+        int child_status;
         if (child && waitpid(child, &child_status, WNOHANG) == child) {
             status *s = &w->status;
             child = 0;
+            is_news = true;
+            if (s->order.kind == ROUND_CLOSE && child_status == 0) {
+                s->done = true;
+                continue;
+            }
             died_at = seconds_now();
             s->gave_up = board->has_error;
             describe_wait_status(s->death, sizeof s->death, child_status);
             if (s->gave_up)
                 snprintf(s->death, sizeof s->death, "gave up: %.100s", board->error);
-            is_news = true;
         }
     }
     return is_news;
@@ -158,11 +162,11 @@ void ward_give(ward *w, const order *o)
     w->status.done = is_last(o) || !takes_part(&w->layout, w->rank, o);
     if (!is_last(o))
         board->result = (result){.origin = NOBODY};
-    if (!w->status.done || o->kind == ROUND_CLOSE)
+    if (!w->status.done)
         send(w->socket, o, sizeof *o, MSG_NOSIGNAL);
 }
 
-static _Noreturn void leave(int exit_status)
+void ward_end(int exit_status)
 {
     if (child && kill(child, SIGKILL) == 0)
         waitpid(child, NULL, 0);
@@ -179,7 +183,7 @@ static _Noreturn void fail_to_start(const ward *w, const run_options *o, const c
 {
     if (is_first_task() && !o->worker)
         publish(o, records_before_start(o, why, NULL));
-    leave(w->status.signal ? 128 + w->status.signal : EXIT_TROUBLE);
+    ward_end(w->status.signal ? 128 + w->status.signal : EXIT_TROUBLE);
 }
 
 static _Noreturn void end_before_start(const ward *w, const run_options *o)
@@ -203,14 +207,14 @@ static _Noreturn void hang_before_start(ward *w, const run_options *o)
     const char *obstacle = start_obstacle(child);
     if (obstacle) {
         char *why = format_text("rank %d, which %s and has not started MPI", task_rank(), obstacle);
-        leave(publish(o, records_before_start(o, why, world_host(0))));
+        ward_end(publish(o, records_before_start(o, why, world_host(0))));
     }
     if (o->worker)
         answer_roll_call(IN_MPI_INIT);
     for (const double end = seconds_now() + SECONDS_FOR_THE_CULPRIT * (is_first_task() ? 1 : 2);
          seconds_now() < end; wait_for_news(w, -1))
         if (take_signals(w))
-            leave(EXIT_TROUBLE);
+            ward_end(EXIT_TROUBLE);
     fail_to_start(w, o, "a hang as MPI started: " START_UNEXPLAINED);
 }
 
@@ -257,19 +261,4 @@ ward *ward_start(const run_options *o)
         die("cannot wait for signals: %s", strerror(errno));
     await_world(&w, o, cards_file);
     return &w;
-}
-
-void ward_end(ward *w, const run_options *o, int exit_status)
-{
-    const status *s = &w->status;
-    if (s->order.kind != ROUND_CLOSE)
-        leave(exit_status);
-    for (const double deadline = seconds_awake() + setup_seconds(o);
-         child && !s->signal && seconds_awake() < deadline; take_signals(w))
-        wait_for_news(w, -1);
-    if (s->signal || (!child && child_status == 0))
-        leave(exit_status);
-    fprintf(stderr, "tensor-conform: rank %d %s as the port or MPI was closed\n", w->rank,
-            child ? "hung" : s->death);
-    leave(exit_status ? exit_status : EXIT_TROUBLE);
 }

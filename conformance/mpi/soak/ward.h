@@ -28,7 +28,7 @@ bool ward_look(ward *w);
 /* The status, with the result so far. */
 const status *ward_status(ward *w);
 const char *ward_transport(void);
-/* After the last order: waits for the rank to leave MPI, or ends it, and exits. */
-_Noreturn void ward_end(ward *w, const run_options *o, int exit_status);
+/* Ends the rank if it is still there, and exits. */
+_Noreturn void ward_end(int exit_status);
 
 #endif

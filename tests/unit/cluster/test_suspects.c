@@ -103,6 +103,7 @@ static void simulate(int hosts, int cycles, fault *f)
     books = ledger_open(&everyone);
     order o = {.kind = ROUND_PAIRS};
     for (; o.turn < cycles * turns_in_cycle(&everyone); o.turn++) {
+        o.time = (double)o.turn;
         for (int rank = 0; rank < hosts; rank++) {
             const double luck = 1 - scatter * pick(&noise, 1000) / 1000;
             results[rank] = (result){
@@ -187,8 +188,15 @@ static void h3_adds_wrong_alone(const meeting *m)
     m->sent->local.sums += m->from == 3 && m->to == 0 && m->cycle == 0;
 }
 
+static void h0_and_h1_send_wrong(const meeting *m)
+{
+    m->received->received.moves += m->from < 2 ? 2 : 0;
+}
+
 Test(suspects, the_fewest_suspects_explain_the_errors)
 {
+    simulate(3, 5, h0_and_h1_send_wrong);
+    assert_judged(NULL, "fail: h0 corrupt path; h1 corrupt path;");
     for (int hosts = 4; hosts <= 9; hosts++) {
         simulate(hosts, 5, NULL);
         assert_judged(NULL, "pass:");
@@ -229,7 +237,7 @@ static void h2_receives_at_half_speed(const meeting *m)
 
 static void a_link_becomes_slow(const meeting *m)
 {
-    m->sent->bandwidth /= m->from == 2 && m->to == 1 && m->cycle > WINDOW ? 10 : 1;
+    m->sent->bandwidth /= m->from == 2 && m->to == 1 && m->cycle > 12 && m->cycle < 20 ? 20 : 1;
 }
 
 static void h0_is_late(const meeting *m)
@@ -239,7 +247,45 @@ static void h0_is_late(const meeting *m)
 
 static void all_become_slow(const meeting *m)
 {
-    m->sent->bandwidth /= m->cycle >= WINDOW && m->cycle < 2 * WINDOW ? 20 : 1;
+    m->sent->bandwidth /= m->cycle + (m->from < 2) >= 12 && m->cycle < 16 ? 20 : 1;
+}
+
+static void h1_is_slow_at_the_end(const meeting *m)
+{
+    m->sent->bandwidth /= m->from == 1 && m->cycle >= 7 ? 20 : 1;
+}
+
+static void h1_is_mostly_slow(const meeting *m)
+{
+    m->sent->bandwidth /= m->from == 1 && m->cycle % 3 ? 40 : 1;
+}
+
+static void all_but_three_are_slow(const meeting *m)
+{
+    m->sent->bandwidth /= m->from > 2 || m->to > 2 ? 10 : 1;
+}
+
+Test(suspects, a_host_is_named_if_it_is_slow_only_at_times_or_among_many_that_are)
+{
+    scatter = 0.2;
+    simulate(4, 10, h1_is_slow_at_the_end);
+    assert_judged(NULL, "fail: h1 slow bandwidth;");
+    simulate(4, 31, h1_is_mostly_slow);
+    assert_judged(NULL, "fail: h1 slow bandwidth;");
+    simulate(7, 10, all_but_three_are_slow);
+    assert_judged(
+        NULL, "fail: h3 slow bandwidth; h4 slow bandwidth; h5 slow bandwidth; h6 slow bandwidth;");
+}
+
+Test(suspects, a_host_that_was_away_is_named_also_if_it_is_the_leaders)
+{
+    simulate(4, 5, NULL);
+    books.hosts[2].unheard = 2;
+    assert_judged(NULL, "pass:");
+    books.hosts[2].unheard = 7;
+    assert_judged(NULL, "fail: h2 silent pause;");
+    books.hosts[1].unheard = books.hosts[3].unheard = 7;
+    assert_judged(NULL, "fail: h0 silent pause;");
 }
 
 Test(suspects, slowness_is_judged_beside_peers_and_noise_names_nobody)

@@ -45,16 +45,20 @@ typedef enum round_kind {
     ROUND_WARM_UP, /* Pairs only measure, to choose the first sizes. */
     ROUND_PAIRS,
     ROUND_WORLD,
-    ROUND_CLOSE, /* The report is written, and the ranks leave MPI. */
-    ROUND_ABORT  /* The report is written, and they cannot. */
+    ROUND_CLOSE, /* Closes the port, and leaves MPI. */
+    ROUND_END    /* The report is written. */
 } round_kind;
 
 typedef struct order {
     int64_t round; /* From 1. */
     round_kind kind;
-    int exit_status; /* Of the last two kinds. */
+    int exit_status; /* Of the last kind. */
     int64_t turn;    /* Among the rounds of its kind. */
+    double time;     /* Since the soak began, in seconds. */
     int64_t timed_bytes, most_bytes;
+    /* A call that went wrong in the world, for a meeting to repeat unless its size is 0. */
+    operation repeated;
+    int64_t repeated_bytes;
     bool blocks; /* Some calls of the meeting take their blocking form. */
     /* Rises after a round in which a call failed, since its communicator may be in any state. */
     int epoch;
@@ -68,7 +72,7 @@ static inline bool is_meeting(const order *o)
 
 static inline bool is_last(const order *o)
 {
-    return o->kind == ROUND_CLOSE || o->kind == ROUND_ABORT;
+    return o->kind == ROUND_END;
 }
 
 static inline operation operation_of(const order *o)
@@ -120,6 +124,7 @@ typedef struct status {
     result result;
     unsigned calls;    /* A count that rises while the rank makes progress. */
     float still_for;   /* Seconds since the rank last gave a sign of life. */
+    float unasked_for; /* The longest time between two of the leader's questions. */
     float dead_for;    /* Seconds since it ended, if `death` says how. */
     char death[120];   /* Such as "ended by signal 9 (Killed)". */
     bool gave_up;      /* It ended with one of the suite's own errors. */

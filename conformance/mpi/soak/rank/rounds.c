@@ -186,6 +186,11 @@ static void send_many(group *g, const order *o)
     const operation any = pick(&draws, OP_SEND + 1);
     for (int root = 0; root < 2; root++)
         send_one(g, o, any, draw_bytes(small, o->most_bytes), root);
+    for (int i = 0; o->repeated_bytes && i < 4; i++) {
+        soak_call c = draw_call(g, o->repeated, smaller(o->repeated_bytes, o->most_bytes), i % 2);
+        c.blocking = i < 2;
+        make_call(g, c, UNTIMED);
+    }
 }
 
 static void add_locally(group *g, const order *o)
@@ -311,7 +316,7 @@ static order await_order(int socket)
 void obey_orders(const run_options *options, const layout *r, uint64_t seed, int socket)
 {
     everyone = r;
-    for (order o; !is_last((o = await_order(socket), &o));) {
+    for (order o; (o = await_order(socket)).kind != ROUND_CLOSE;) {
         draws = hash_mix(seed + o.round);
         if (o.kind == ROUND_OPEN)
             open_everything(options, &o);
@@ -324,5 +329,6 @@ void obey_orders(const run_options *options, const layout *r, uint64_t seed, int
         if (write(socket, "", 1) != 1)
             exit_now(EXIT_TROUBLE);
     }
+    set_blocked(true);
     close_everything();
 }

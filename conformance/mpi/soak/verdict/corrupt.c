@@ -10,6 +10,7 @@
  */
 #define SUMS_FOR_ARITHMETIC 4
 #define ROUNDS_FOR_THE_WORLD 3
+#define ERRORS_FOR_A_DIRECTION 6
 
 static const char *cause_of(const damage *d, int64_t local_errors)
 {
@@ -101,7 +102,7 @@ static void accuse_host(inquiry *q, const graph *g, int host)
     q->is_corrupt[host] = true;
 }
 
-static void accuse_link(inquiry *q, int a, int b)
+static void accuse_link(inquiry *q, const graph *g, int a, int b)
 {
     const ledger *l = q->ledger;
     const struct layout_host *all = l->layout->hosts;
@@ -118,19 +119,38 @@ static void accuse_link(inquiry *q, int a, int b)
     /* The chance that a bad host's errors all fall on this link. */
     int64_t with_all[2] = {0};
     for (int other = 0; evidence && other < l->layout->host_count; other++) {
+        if (g->named[other])
+            continue;
         with_all[0] += link_of(l, a, other)->messages + link_of(l, other, a)->messages;
         with_all[1] += link_of(l, b, other)->messages + link_of(l, other, b)->messages;
     }
     const double share =
         (double)both.messages / (double)larger(smaller(with_all[0], with_all[1]), 1);
     if (pow(share, (double)errors_in(&both.damage) - 1) < 0.01)
-        say(evidence, "Each of the two hosts was right with its other partners.");
+        say(evidence, "Each of the two hosts was right with its other healthy partners.");
     else
         say(evidence, "The fault may be in either host: %s.",
-            l->layout->host_count == 2 ? "it takes a third host to tell"
-                                       : "a longer run would tell");
+            share == 1 ? "it takes another healthy host to tell" : "a longer run would tell");
     describe(evidence, &both.damage, 0);
     q->is_corrupt[a] = q->is_corrupt[b] = true;
+}
+
+static int64_t errors_between(const ledger *l, int host, int other, bool as_sender)
+{
+    return errors_in((as_sender ? link_of(l, host, other) : link_of(l, other, host))->damage);
+}
+
+/* Whether the host is wrong with a named one as it is with `other`, in a direction in which `other`
+ * is right with that one. Then the named host does not explain that, and this one does. */
+static bool is_wrong_twice(const ledger *l, const graph *g, int host, int other)
+{
+    for (int as_sender = 0; as_sender < 2; as_sender++)
+        for (int named = 0; errors_between(l, host, other, as_sender) && named < g->hosts; named++)
+            if (g->named[named] &&
+                errors_between(l, host, named, as_sender) >= ERRORS_FOR_A_DIRECTION &&
+                !errors_between(l, other, named, as_sender))
+                return true;
+    return false;
 }
 
 /* A fault that only the world's algorithms meet. */
@@ -147,7 +167,8 @@ static void search_world(inquiry *q)
     if (!count || l->wrong_rounds < ROUNDS_FOR_THE_WORLD) {
         say(q->notes,
             "%" PRId64 " collectives of the whole world went wrong, and no call in a pair did. No "
-            "host stands out, so the fault may be in the software. For example, %s.",
+            "host stands out: a longer run may place it, or it may be in the software. For "
+            "example, %s.",
             errors_in(&all), all.first);
         return;
     }
@@ -172,6 +193,9 @@ void find_corrupt(inquiry *q)
             add_weight(&g, a, b, (double)errors_in(link_of(l, a, b)->damage));
     }
     name_hosts(&g, 0);
+    for (int a = 0; a < g.hosts; a++)
+        for (int b = 0; b < g.hosts; b++)
+            g.named[a] |= (is_left(&g, a, b) || is_left(&g, b, a)) && is_wrong_twice(l, &g, a, b);
     int named = 0;
     for (int host = 0; host < g.hosts; host++)
         if (g.named[host]) {
@@ -181,7 +205,7 @@ void find_corrupt(inquiry *q)
     for (int a = 0; a < g.hosts; a++)
         for (int b = a + 1; b < g.hosts; b++)
             if (is_left(&g, a, b))
-                accuse_link(q, a, b);
+                accuse_link(q, &g, a, b);
     if (named > 1 && named >= g.hosts - 2)
         say(q->notes, "Errors are on most links, so look first at what the hosts share: a switch, "
                       "the MPI library or the port.");

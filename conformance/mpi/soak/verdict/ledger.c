@@ -27,18 +27,6 @@ void ledger_close(ledger *l)
     free(l->hosts);
 }
 
-static void read_gauge(gauge *g, float speed)
-{
-    g->best = fmaxf(g->best, speed);
-    g->best_in_window = g->readings % WINDOW ? fmaxf(g->best_in_window, speed) : speed;
-    g->readings++;
-    g->mean_log += (logf(speed) - g->mean_log) / (float)g->readings;
-    if (g->readings <= WINDOW)
-        g->sustained = g->best;
-    else if (g->readings % WINDOW == 0)
-        g->sustained = fminf(g->sustained, g->best_in_window);
-}
-
 static void add_meeting(ledger *l, int host, int other, const order *o, const result *r)
 {
     link_account *in = link_of(l, other, host), *out = link_of(l, host, other);
@@ -53,8 +41,8 @@ static void add_meeting(ledger *l, int host, int other, const order *o, const re
     l->hosts[host].sends = fmax(l->hosts[host].sends, r->bandwidth);
     l->hosts[other].receives = fmax(l->hosts[other].receives, r->bandwidth);
     if (o->kind == ROUND_PAIRS) {
-        read_gauge(&out->speeds[BANDWIDTH], (float)r->bandwidth);
-        read_gauge(&out->speeds[QUICKNESS], (float)(1 / r->latency));
+        gauge_add(&out->speeds[BANDWIDTH], r->bandwidth, o->time);
+        gauge_add(&out->speeds[QUICKNESS], 1 / r->latency, o->time);
     }
 }
 
@@ -64,6 +52,10 @@ static void add_world_round(ledger *l, int rank, const order *o, const result *r
     for (int rung = 0; rung < RUNGS; rung++) {
         table_row *row = &l->table[operation_of(o)][rung];
         row->wrong += r->rungs[rung].wrong;
+        if (r->rungs[rung].wrong) {
+            l->wrong_operation = operation_of(o);
+            l->wrong_bytes = BYTES_AT(rung);
+        }
         row->by_rank[rank].calls += r->rungs[rung].calls;
         row->by_rank[rank].seconds += r->rungs[rung].seconds;
     }
@@ -102,7 +94,7 @@ void ledger_add(ledger *l, int rank, const order *o, const result *r)
 static double expected_one_way(const ledger *l, int from, int to)
 {
     const gauge *g = &link_of(l, from, to)->speeds[BANDWIDTH];
-    return g->readings ? g->sustained : fmin(l->hosts[from].sends, l->hosts[to].receives);
+    return g->readings ? g->recent[0] : fmin(l->hosts[from].sends, l->hosts[to].receives);
 }
 
 double expected_bandwidth(const ledger *l, int a, int b)

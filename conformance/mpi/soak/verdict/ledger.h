@@ -2,18 +2,8 @@
 #ifndef CONFORM_SOAK_LEDGER_H
 #define CONFORM_SOAK_LEDGER_H
 
+#include "gauge.h"
 #include "mpi/soak/plan/round.h"
-
-/* So many meetings make a window. */
-#define WINDOW 12
-
-/* A speed that each meeting measures once. Other work can only lower a reading, so the best of a
- * window is the link's own, and the lowest of those shows a link that became slow on the way. */
-typedef struct gauge {
-    int readings;
-    float best, best_in_window, sustained;
-    float mean_log;
-} gauge;
 
 typedef enum speed_kind {
     BANDWIDTH,
@@ -33,6 +23,9 @@ typedef struct host_account {
     int64_t messages, bytes; /* Received. */
     int64_t implicated;      /* Those of `wrong_results` that it received, or was the origin of. */
     double sends, receives;  /* The best bandwidth that it has shown. */
+    /* The longest that the leader was out of touch with it, and that one of its ranks stood still,
+     * in seconds. */
+    double unheard, still;
 } host_account;
 
 /* One collective of the world at one size. */
@@ -52,6 +45,8 @@ typedef struct ledger {
     int64_t messages, bytes, sums, errors, failed_calls, largest;
     /* In the world: the ranks' results that had an error, and the rounds that had such a result. */
     int64_t wrong_results, wrong_rounds, last_wrong_round;
+    operation wrong_operation; /* The latest that had wrong elements, and its size, or 0. */
+    int64_t wrong_bytes;
 } ledger;
 
 ledger ledger_open(const layout *r);

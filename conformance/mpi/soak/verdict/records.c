@@ -72,10 +72,11 @@ static json_t *host_record(const ledger *l, int host)
         const link_account *link = link_of(l, host, other);
         const int readings = link->speeds[BANDWIDTH].readings;
         json_array_append_new(meetings, json_integer(readings));
-        json_array_append_new(bandwidth, readings ? figure(link->speeds[BANDWIDTH].sustained / 1e9)
-                                                  : json_null());
-        json_array_append_new(latency, readings ? figure(1e6 / link->speeds[QUICKNESS].sustained)
-                                                : json_null());
+        json_array_append_new(bandwidth, readings
+                                             ? figure(gauge_lowest(&link->speeds[BANDWIDTH]) / 1e9)
+                                             : json_null());
+        json_array_append_new(
+            latency, readings ? figure(1e6 / gauge_lowest(&link->speeds[QUICKNESS])) : json_null());
         json_array_append_new(errors, json_integer(errors_in(link->damage)));
         sent += errors_in(link->damage);
         received += errors_in(link_of(l, other, host)->damage);
@@ -175,6 +176,8 @@ static bool note_gaps(json_t *notes, const soak_state *s, const reach *x)
         say(notes, "Only one host took part, so no link between hosts was tested.");
     if (l->layout->host_count == 2)
         say(notes, "Only two hosts took part, so their link has no peers to be compared with.");
+    if (s->options->selection.max_bytes && s->options->selection.max_bytes < 1 << 20)
+        say(notes, "With messages this small, the bandwidths are not those of the links.");
     if (!s->finished)
         return false;
     if (x->tested < x->pairs)
@@ -195,6 +198,7 @@ static json_t *summary_record(const soak_state *s, reach x)
     const ledger *l = s->ledger;
     inquiry q = inquiry_open(l);
     find_corrupt(&q);
+    find_pauses(&q, long_pause(s->options));
     find_slow(&q, s->options->min_bandwidth * 1e9);
     bool is_fault = false;
     char *why = s->roll_call ? find_silent(&q, s->roll_call, &is_fault) : NULL;

@@ -20,6 +20,12 @@ typedef struct soak_state {
     const char *stopped;
 } soak_state;
 
+/* The seconds after which a host is named although it came back, or a meeting is given up. */
+static inline double long_pause(const run_options *o)
+{
+    return o->timeout > 9 ? o->timeout / 3 : 3;
+}
+
 /* The caller releases them. */
 json_t *soak_records(const soak_state *s);
 /* Of a soak whose hosts are not known. `stopped` is null while it may yet start. `culprit` is

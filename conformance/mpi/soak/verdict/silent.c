@@ -2,6 +2,7 @@
  * and the rest are taken as its effects. */
 #include "suspects.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -31,9 +32,33 @@ bool is_heard(const layout *r, const roll_call *call, int host)
 
 static const char *activity(const order *o)
 {
-    if (o->kind == ROUND_OPEN)
-        return "as it opened the port";
+    if (o->kind == ROUND_OPEN || o->kind == ROUND_CLOSE)
+        return o->kind == ROUND_OPEN ? "as it opened the port" : "as it closed the port or MPI";
     return is_meeting(o) ? "in a meeting of two ranks" : "in a collective of the whole world";
+}
+
+void find_pauses(inquiry *q, double seconds)
+{
+    const ledger *l = q->ledger;
+    const int hosts = l->layout->host_count;
+    double with_all = hosts > 2 ? INFINITY : 0;
+    for (int host = 1; host < hosts; host++)
+        with_all = fmin(with_all, l->hosts[host].unheard);
+    if (with_all >= seconds)
+        say(accuse(q, 0, NOBODY, "silent", "pause"),
+            "It was out of touch with all other hosts for %.0f seconds, and then came back.",
+            with_all);
+    for (int host = 0; host < hosts; host++) {
+        const host_account *h = &l->hosts[host];
+        if (h->unheard >= seconds && with_all < seconds)
+            say(accuse(q, hosts == 2 ? 0 : host, hosts == 2 && host ? host : NOBODY, "silent",
+                       "pause"),
+                "%s was out of touch with rank 0 for %.0f seconds, and then came back.",
+                l->layout->hosts[host].name, h->unheard);
+        if (h->still >= seconds)
+            say(accuse(q, host, NOBODY, "silent", "pause"),
+                "One of its ranks stopped running for %.0f seconds, and then went on.", h->still);
+    }
 }
 
 /* ---- The signs, from the plainest ---- */
@@ -101,7 +126,7 @@ static bool meets_corruption(const inquiry *q, const order *o, int rank)
     const int partner = is_meeting(o) ? partner_of(r, rank, o->turn) : NOBODY;
     if (partner != NOBODY)
         return q->is_corrupt[r->host_of[partner]];
-    return !is_meeting(o) && memchr(q->is_corrupt, true, r->host_count);
+    return o->kind == ROUND_WORLD && memchr(q->is_corrupt, true, r->host_count);
 }
 
 /* The rank that ended first, or NOBODY. `is_everywhere`: every host had the same end. */
@@ -232,7 +257,10 @@ char *find_silent(inquiry *q, const roll_call *call, bool *is_fault)
                 ? "Damage to MPI's own messages can stop a run in this way."
                 : "Every host runs and answers, so none can be named for the stall.");
     return format_text("%g seconds without progress, %s", call->seconds,
-                       is_meeting(&call->order) ? "as pairs of hosts met" : "in the whole world");
+                       is_meeting(&call->order) ? "as pairs of hosts met"
+                       : call->order.kind == ROUND_WORLD
+                           ? "in the whole world"
+                           : "as the port or MPI was opened or closed");
 }
 
 bool is_unexplained(const ledger *l, const roll_call *call)

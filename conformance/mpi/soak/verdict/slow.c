@@ -9,6 +9,11 @@
 #define SHARE_OF_BANDWIDTH 0.6
 #define SHARE_OF_QUICKNESS 0.25
 #define SPARE_LATENCY 5e-6
+/* The shares are lower by these factors for a link that is not always slow, and beside the few
+ * fastest links if most are slow. */
+#define BANDWIDTH_AT_TIMES 0.5
+#define QUICKNESS_AT_TIMES 0.1
+#define BESIDE_THE_FASTEST 0.35
 /* Readings that scatter lower those shares, by up to this factor. */
 #define MOST_SCATTER 0.5
 /* It takes so many readings to show a link's scatter, or that it is slow. */
@@ -19,7 +24,7 @@
 #define EVIDENCE_FOR_A_HOST 12
 
 typedef struct standard {
-    double peers[SPEED_KINDS], limit[SPEED_KINDS]; /* 0 if there are no peers. */
+    double peers[SPEED_KINDS], limit[SPEED_KINDS][ASPECTS]; /* 0 if there are no peers. */
     double floor;
 } standard;
 
@@ -28,20 +33,33 @@ static int descending(const void *a, const void *b)
     return (*(const float *)a < *(const float *)b) - (*(const float *)a > *(const float *)b);
 }
 
-/* About the upper quartile. Among few hosts it is higher, since one has half of all the links. */
-static double among_the_best(float *values, int count)
+/* Sorts the values, and gives about their upper quartile, or a higher one among few hosts, where
+ * one has half of all the links. `leniency` is for the few fastest, which count if they are far
+ * ahead. */
+static double among_the_best(float *values, int count, double leniency)
 {
     qsort(values, count, sizeof *values, descending);
-    return count ? values[count <= 2 ? 0 : 1 + larger(count - 12, 0) / 4] : 0;
+    if (count <= 2)
+        return count ? values[0] : 0;
+    const double quartile = values[1 + larger(count - 12, 0) / 4], fastest = values[1 + count / 50];
+    return fastest * BESIDE_THE_FASTEST > quartile ? fastest * leniency : quartile;
 }
 
-/* What a link shows in an ordinary meeting, less a margin for how far that is below its best. With
- * too few readings, the margin is that `among_links`. */
-static float dependable(const gauge *g, float among_links)
+/* For ALWAYS, it has a margin for how far an ordinary spell is below the best. With too few spells,
+ * that is the one `among_links`. */
+static float dependable(const gauge *g, aspect a, double among_links)
 {
-    const float usual = expf(g->mean_log);
-    const float margin = fminf(usual / g->best, g->readings > LEAST_READINGS ? 1 : among_links);
-    return fminf(usual * fmaxf(margin, MOST_SCATTER), g->sustained);
+    const double usual = gauge_standard(g, a);
+    const double margin = fmin(usual / g->best, g->spells > LEAST_READINGS ? 1 : among_links);
+    return (float)(a == ALWAYS ? usual * fmax(margin, MOST_SCATTER) : usual);
+}
+
+static double limit_beside(double peers, speed_kind kind, aspect a)
+{
+    if (kind == BANDWIDTH || peers <= 0)
+        return peers * SHARE_OF_BANDWIDTH * (a == ALWAYS ? 1 : BANDWIDTH_AT_TIMES);
+    const double share = SHARE_OF_QUICKNESS * (a == ALWAYS ? 1 : QUICKNESS_AT_TIMES);
+    return 1 / (1 / (share * peers) + SPARE_LATENCY);
 }
 
 static standard standard_of(const ledger *l, double floor)
@@ -55,53 +73,67 @@ static standard standard_of(const ledger *l, double floor)
         for (int i = 0; i < hosts * hosts; i++)
             if (l->links[i].speeds[kind].readings && i / hosts != i % hosts) {
                 gauges[count] = &l->links[i].speeds[kind];
-                values[count++] = l->links[i].speeds[kind].sustained;
+                values[count++] = (float)gauge_lowest(&l->links[i].speeds[kind]);
             }
-        s.peers[kind] = among_the_best(values, count);
-        const float among_links = count ? values[count / 2] / (float)s.peers[kind] : 1;
-        for (int i = 0; i < count; i++)
-            values[i] = dependable(gauges[i], among_links);
-        s.limit[kind] = among_the_best(values, count);
+        s.peers[kind] = among_the_best(values, count, 1);
+        const double among_links = count ? values[count / 2] / s.peers[kind] : 1;
+        for (int a = 0; a < ASPECTS; a++) {
+            for (int i = 0; i < count; i++)
+                values[i] = dependable(gauges[i], a, among_links);
+            s.limit[kind][a] =
+                limit_beside(among_the_best(values, count, BESIDE_THE_FASTEST), kind, a);
+        }
     }
     free(gauges);
     free(values);
-    s.limit[BANDWIDTH] *= SHARE_OF_BANDWIDTH;
-    if (s.limit[QUICKNESS] > 0)
-        s.limit[QUICKNESS] = 1 / (1 / (SHARE_OF_QUICKNESS * s.limit[QUICKNESS]) + SPARE_LATENCY);
     return s;
-}
-
-static double limit_of(const standard *s, speed_kind kind)
-{
-    return fmax(s->limit[kind], kind == BANDWIDTH ? s->floor : 0);
-}
-
-/* Memory within a host has no peers among the links. The floor holds for it if there are none. */
-static bool is_slow(const ledger *l, const standard *s, int from, int to, speed_kind kind)
-{
-    const gauge *g = &link_of(l, from, to)->speeds[kind];
-    if (!g->readings || (from == to && l->layout->host_count > 1))
-        return false;
-    return g->sustained < limit_of(s, kind);
 }
 
 /* The slow directions among some links. */
 typedef struct spread {
     int links, slow, readings;
     double low, high, evidence;
+    bool is_beside_peers, is_at_times;
 } spread;
+
+/* In the aspect with the most evidence. Memory within a host has no peers among the links, but the
+ * floor holds for it if there are no links. */
+static spread slowness(const ledger *l, const standard *s, int from, int to, speed_kind kind)
+{
+    const gauge *g = &link_of(l, from, to)->speeds[kind];
+    spread found = {.links = g->readings > 0};
+    for (int a = 0; a < ASPECTS && (from != to || l->layout->host_count == 1); a++) {
+        const reading r = gauge_read(g, a);
+        const double limit = fmax(s->limit[kind][a], kind == BANDWIDTH ? s->floor : 0);
+        if (!r.meetings || r.speed >= limit)
+            continue;
+        const double evidence = r.meetings * (1 + log2(limit / r.speed));
+        if (evidence > found.evidence)
+            found = (spread){1,
+                             1,
+                             r.meetings,
+                             r.speed,
+                             r.speed,
+                             evidence,
+                             r.speed < s->limit[kind][a],
+                             a != ALWAYS && (!found.slow || found.is_at_times)};
+    }
+    return found;
+}
 
 static void add_direction(spread *sum, const ledger *l, const standard *s, int from, int to)
 {
     for (int kind = 0; kind < SPEED_KINDS; kind++, sum++) {
-        const gauge *g = &link_of(l, from, to)->speeds[kind];
-        sum->links += g->readings > 0;
-        if (!is_slow(l, s, from, to, kind))
+        const spread one = slowness(l, s, from, to, kind);
+        sum->links += one.links;
+        if (!one.slow)
             continue;
-        sum->low = sum->slow++ ? fmin(sum->low, g->sustained) : g->sustained;
-        sum->high = fmax(sum->high, g->sustained);
-        sum->readings += g->readings;
-        sum->evidence += g->readings * (1 + log2(limit_of(s, kind) / g->sustained));
+        sum->low = sum->slow++ ? fmin(sum->low, one.low) : one.low;
+        sum->high = fmax(sum->high, one.high);
+        sum->readings += one.readings;
+        sum->evidence += one.evidence;
+        sum->is_beside_peers |= one.is_beside_peers;
+        sum->is_at_times |= one.is_at_times;
     }
 }
 
@@ -121,7 +153,9 @@ static void describe(json_t *evidence, const standard *s, const char *way, const
         append(text, sizeof text, " on %d of %d links", found->slow, found->links);
     append(text, sizeof text, ", in %d meeting%s.", found->readings,
            found->readings == 1 ? "" : "s");
-    if (found->low < s->limit[kind])
+    if (found->is_at_times)
+        append(text, sizeof text, " At other times it was better.");
+    if (found->is_beside_peers)
         append(text, sizeof text, " Its peers have %.3g %s.",
                is_rate ? s->peers[kind] / 1e9 : 1e6 / s->peers[kind], unit);
     if (is_rate && found->low < s->floor)
@@ -174,7 +208,9 @@ void find_slow(inquiry *q, double floor)
     graph g = graph_new(l->layout->host_count);
     for (int a = 0; a < g.hosts; a++)
         for (int b = 0; b < g.hosts; b++)
-            add_weight(&g, a, b, is_slow(l, &s, a, b, BANDWIDTH) + is_slow(l, &s, a, b, QUICKNESS));
+            add_weight(&g, a, b,
+                       slowness(l, &s, a, b, BANDWIDTH).evidence +
+                           slowness(l, &s, a, b, QUICKNESS).evidence);
     /* Every link is measured, so a host that is fast with half of the others is not slow. */
     name_hosts(&g, 0.5);
     for (int host = 0; host < g.hosts; host++)

@@ -42,9 +42,11 @@ void name_hosts(graph *g, double share);
 /* Whether a pair is left, to be named as a link. True only for a < b. */
 bool is_left(const graph *g, int a, int b);
 
-/* ---- corrupt.c, slow.c and silent.c. Call them in this order. ---- */
+/* ---- corrupt.c, slow.c and silent.c. Call these in this order. ---- */
 
 void find_corrupt(inquiry *q);
+/* Names the hosts that were away for so many seconds, and came back. */
+void find_pauses(inquiry *q, double seconds);
 /* `floor` is in bytes a second, or 0. */
 void find_slow(inquiry *q, double floor);
 
