@@ -194,7 +194,8 @@ static void commit(const fault *f, call *c)
             halt(f);
         break;
     case FLIP_RECV:
-    case HANG_INIT: break;
+    case HANG_INIT:
+    case CRASH_LAST: break;
     }
 }
 

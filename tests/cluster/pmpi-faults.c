@@ -9,6 +9,7 @@
  *   stop        sends SIGSTOP to the rank, and with parent=1 first to its parent
  *   crash       the same with SIGKILL, or with signal=N
  *   hang-init   sleeps for ever in MPI_Init or MPI_Init_thread
+ *   crash-last  sends SIGKILL to the rank in MPI_Finalize
  *
  *   host=NAME      only on this host
  *   peer=NAME      only in traffic with this host; for a collective, if the host takes part
@@ -163,8 +164,8 @@ static void read_key(fault *f, char *key)
 
 static fault read_fault(const char *kind, char *keys)
 {
-    static const char *const kinds[] = {"flip-send", "flip-recv", "slow",  "drop",
-                                        "hang",      "stop",      "crash", "hang-init"};
+    static const char *const kinds[] = {"flip-send", "flip-recv", "slow",      "drop",      "hang",
+                                        "stop",      "crash",     "hang-init", "crash-last"};
     fault f = {.kind = place_in(kinds, LENGTH(kinds), kind, "unknown fault"), .every = 1};
     f.signal = f.kind == STOP ? SIGSTOP : SIGKILL;
     for (char *key; (key = strtok_r(NULL, " \t\n", &keys));)
@@ -203,7 +204,7 @@ static bool read_faults(const char *own)
     return peers;
 }
 
-/* ---- Starting ---- */
+/* ---- Starting and ending ---- */
 
 double seconds_since_init(void)
 {
@@ -234,4 +235,12 @@ int MPI_Init(int *argc, char ***argv)
 {
     int provided;
     return MPI_Init_thread(argc, argv, MPI_THREAD_SINGLE, &provided);
+}
+
+int MPI_Finalize(void)
+{
+    for (int i = 0; i < fault_count; i++)
+        if (faults[i].kind == CRASH_LAST)
+            raise(SIGKILL);
+    return PMPI_Finalize();
 }

@@ -12,7 +12,17 @@
 
 enum { MOST_FAULTS = 16, HOST_BYTES = 72 };
 
-typedef enum { FLIP_SEND, FLIP_RECV, SLOW, DROP, HANG, STOP, CRASH, HANG_INIT } fault_kind;
+typedef enum {
+    FLIP_SEND,
+    FLIP_RECV,
+    SLOW,
+    DROP,
+    HANG,
+    STOP,
+    CRASH,
+    HANG_INIT,
+    CRASH_LAST
+} fault_kind;
 typedef enum { ALL_CALLS, P2P, MOVES, REDUCTIONS } call_class;
 
 typedef struct {

@@ -79,8 +79,10 @@ Test(soak, a_rank_that_hangs_is_named_and_not_those_that_wait)
     assert_named("silent", "n2,hang\n");
 }
 
-Test(soak, a_rank_that_crashes_is_named)
+Test(soak, a_rank_that_crashes_is_named_also_after_the_last_round)
 {
+    assert_exit(shell(ON_THREE_HOSTS("crash-last host=n1") "--duration 0.5s"), 1);
+    assert_named("silent", "n1,crash\n");
     assert_exit(shell(ON_THREE_HOSTS("crash host=n3 after=1")), 1);
     assert_named("silent", "n3,crash\n");
 }
@@ -115,6 +117,13 @@ Test(soak, a_soak_that_tested_nothing_leaves_no_pass)
         assert_contains(c.output, attempts[i][1]);
         assert_contains(shell("tail -n 1 soak.jsonl").output, "\"verdict\":\"incomplete\"");
     }
+}
+
+Test(soak, a_host_that_was_offered_and_got_no_rank_is_no_pass)
+{
+    const command c = shell("SLURM_JOB_NUM_NODES=2 " SOAK "--ranks 2 --duration 1s");
+    assert_exit(c, 2);
+    assert_contains(c.output, "1 of the 2 hosts on offer got no rank");
 }
 
 Test(soak, bad_options_are_refused_with_their_cause)

@@ -88,7 +88,7 @@ static void accuse_host(inquiry *q, const graph *g, int host)
     json_t *evidence = accuse(q, host, NOBODY, kind_of(&all), cause_of(&all, errors_in(local)));
     for (int way = 0; way < COUNT(ways); way++) {
         char links[64] = "";
-        if (way < 2 && ways[way].wrong_links)
+        if (ways[way].links > 1 && ways[way].wrong_links)
             append(links, sizeof links, ", on %d of %d links", ways[way].wrong_links,
                    ways[way].links);
         if (ways[way].links)

@@ -256,11 +256,10 @@ char *find_silent(inquiry *q, const roll_call *call, bool *is_fault)
             memchr(q->is_corrupt, true, r->host_count)
                 ? "Damage to MPI's own messages can stop a run in this way."
                 : "Every host runs and answers, so none can be named for the stall.");
+    if (!is_meeting(&call->order) && call->order.kind != ROUND_WORLD)
+        return format_text("a hang as the port or MPI was opened or closed");
     return format_text("%g seconds without progress, %s", call->seconds,
-                       is_meeting(&call->order) ? "as pairs of hosts met"
-                       : call->order.kind == ROUND_WORLD
-                           ? "in the whole world"
-                           : "as the port or MPI was opened or closed");
+                       is_meeting(&call->order) ? "as pairs of hosts met" : "in the whole world");
 }
 
 bool is_unexplained(const ledger *l, const roll_call *call)

@@ -16,6 +16,7 @@
 #define BESIDE_THE_FASTEST 0.35
 /* Readings that scatter lower those shares, by up to this factor. */
 #define MOST_SCATTER 0.5
+#define STEADY 0.8
 /* It takes so many readings to show a link's scatter, or that it is slow. */
 #define LEAST_READINGS 3
 /* A slow reading counts 1, and 1 more for each halving below the limit. A host's readings share
@@ -168,6 +169,15 @@ static bool is_proven(const spread *found, int needed)
     return found->readings >= LEAST_READINGS && found->evidence >= needed;
 }
 
+/* Where all readings scatter, a few that are a little low mean nothing. */
+static bool raises_doubt(const standard *s, const spread *found, speed_kind kind)
+{
+    const bool is_steady =
+        s->limit[kind][ALWAYS] > STEADY * limit_beside(s->peers[kind], kind, ALWAYS);
+    return found->slow && (is_steady || found->evidence >= 2 * found->readings ||
+                           (kind == BANDWIDTH && found->low < s->floor));
+}
+
 /* Names a host, or its link with `other`. */
 static void accuse_of_slowness(inquiry *q, const standard *s, int host, int other)
 {
@@ -186,7 +196,8 @@ static void accuse_of_slowness(inquiry *q, const standard *s, int host, int othe
         ways[0][BANDWIDTH].slow + ways[1][BANDWIDTH].slow ? BANDWIDTH : QUICKNESS;
     const int needed = end - first > 1 ? EVIDENCE_FOR_A_HOST : EVIDENCE_FOR_A_LINK;
     if (!is_proven(&ways[0][kind], needed) && !is_proven(&ways[1][kind], needed)) {
-        q->is_open = true;
+        q->is_open |=
+            raises_doubt(s, &ways[0][kind], kind) || raises_doubt(s, &ways[1][kind], kind);
         return;
     }
     json_t *evidence = accuse(q, host, other, "slow", kind == BANDWIDTH ? "bandwidth" : "latency");
