@@ -19,7 +19,8 @@
 typedef struct account {
     double by_failures, by_damage; /* Logarithms of the stake. */
     double winnings;               /* Summed over the clues of the current bet. */
-    int clues, shared;             /* That name it, and that also name the first suspect. */
+    int failures, links; /* That name it. The links count only if its damage has gained. */
+    int shared;          /* Its clues that also name the first suspect. */
 } account;
 
 /* Failures: a host wins by as much as the clue narrows down the hosts with as many ranks. A bad
@@ -103,21 +104,35 @@ static bool has_won(const census *c, const account *a)
     return fmax(a->by_failures, 0) + fmax(a->by_damage, 0) > log((double)ODDS * c->host_count);
 }
 
-/* Counts each host's clues of the kinds that speak against `first`, or else of all kinds. */
-static void count_clues(const census *c, int first, account *accounts)
+static void count_clues(const census *c, account *accounts)
 {
-    for (int i = 0; i < c->clue_count; i++) {
-        const clue *k = &c->clues[i];
+    for (const clue *k = c->clues; k < c->clues + c->clue_count; k++)
+        for (int at = 0; at < k->count; at++) {
+            account *a = &accounts[c->launches[k->launch].tallies[k->hosts[at]]];
+            a->failures += !k->is_damage;
+            a->links += k->is_damage && !k->is_repeat && a->by_damage > 0;
+        }
+}
+
+static bool is_likelier(const account *a, const account *b)
+{
+    return a->links != b->links ? a->links > b->links : a->failures > b->failures;
+}
+
+/* Damage shows that a link is bad, but how often it recurs only shows how busy the link is, and the
+ * failures that it causes point to its victim. So if links speak against `first`, they alone tell
+ * it from a rival, and each counts once. */
+static void count_shared(const census *c, int first, account *accounts)
+{
+    const bool by_links = accounts[first].links > 0;
+    for (const clue *k = c->clues; k < c->clues + c->clue_count; k++) {
         const int *tallies = c->launches[k->launch].tallies;
         bool has_first = false;
         for (int at = 0; at < k->count; at++)
             has_first |= tallies[k->hosts[at]] == first;
-        const bool counts = has_first && (k->is_damage ? accounts[first].by_damage
-                                                       : accounts[first].by_failures) > 0;
-        for (int at = 0; at < k->count; at++) {
-            accounts[tallies[k->hosts[at]]].clues += first < 0;
-            accounts[tallies[k->hosts[at]]].shared += counts;
-        }
+        for (int at = 0; at < k->count; at++)
+            accounts[tallies[k->hosts[at]]].shared +=
+                has_first && k->is_damage == by_links && !k->is_repeat;
     }
 }
 
@@ -126,14 +141,14 @@ blame census_blame(const census *c)
     account *accounts = allocate(c->host_count * sizeof *accounts);
     bet_on_failures(c, accounts);
     bet_on_damage(c, accounts);
-    count_clues(c, -1, accounts);
+    count_clues(c, accounts);
     int first = -1, rivals = 0;
     for (int h = 0; h < c->host_count; h++)
-        if (has_won(c, &accounts[h]) && (first < 0 || accounts[h].clues > accounts[first].clues))
+        if (has_won(c, &accounts[h]) && (first < 0 || is_likelier(&accounts[h], &accounts[first])))
             first = h;
     blame b = {0};
     if (first >= 0) {
-        count_clues(c, first, accounts);
+        count_shared(c, first, accounts);
         b.hosts[0] = &c->hosts[first];
         for (int h = 0; h < c->host_count; h++)
             if (h != first && accounts[h].shared >= RIVAL_SHARE * accounts[first].shared) {

@@ -68,6 +68,16 @@ static host_tally *tally_in_launch(census *c, int number)
     return &c->hosts[c->launches[c->launch_count - 1].tallies[number]];
 }
 
+static bool is_known_link(census *c, int from, int to)
+{
+    const int *tallies = c->launches[c->launch_count - 1].tallies;
+    char link[32];
+    snprintf(link, sizeof link, "%d %d", tallies[from], tallies[to]);
+    if (!c->links)
+        c->links = json_object();
+    return count_up(c->links, link) > 1;
+}
+
 /* A failure has a team, and a damaged message has none. */
 static void add_clue(census *c, const char *team, bool may_be_victim, const int *hosts, int count)
 {
@@ -77,7 +87,8 @@ static void add_clue(census *c, const char *team, bool may_be_victim, const int 
     if ((c->clue_count & (c->clue_count - 1)) == 0)
         c->clues = reallocate(c->clues, (2 * c->clue_count + 1) * sizeof *c->clues);
     int *copy = memcpy(allocate(count * sizeof *hosts), hosts, count * sizeof *hosts);
-    c->clues[c->clue_count++] = (clue){!team, may_be_victim, launch, team, copy, count};
+    const bool is_repeat = !team && is_known_link(c, hosts[0], hosts[count - 1]);
+    c->clues[c->clue_count++] = (clue){!team, is_repeat, may_be_victim, launch, team, copy, count};
 }
 
 static void add_damage(census *c, const layout *l, const char *links)
@@ -155,5 +166,6 @@ void census_free(census *c)
     free(c->clues);
     free(c->hosts);
     json_decref(c->places);
+    json_decref(c->links);
     json_decref(c->transports);
 }

@@ -24,6 +24,7 @@ typedef struct census_launch {
 /* A failure or a damaged message, with the hosts that could have caused it alone. */
 typedef struct clue {
     bool is_damage;
+    bool is_repeat;     /* An earlier damaged message had the same sender and receiver. */
     bool may_be_victim; /* Its one host may only have received what another had spoiled. */
     int launch;
     const char *team;  /* Of a failure. Equal teams have the same pointer. */
@@ -38,6 +39,7 @@ typedef struct census {
     int launch_count;
     clue *clues;
     int clue_count;
+    json_t *links;         /* That have damaged a message, as keys. Each direction is a link. */
     int failures, damaged; /* The first only counts those of launches on several hosts. */
     int offered;           /* The most hosts that a launcher had. */
     json_t *transports;    /* The library's, as keys. */

@@ -78,20 +78,20 @@ static void add_links(link_list *links, const testimony *all)
  * that corrupts data often ends the run within a few cases, which alone would not name it. */
 static void sound(link_list *links, double seconds)
 {
-    enum { HAS_DAMAGE, HAS_TIME, LENGTH = 8192 };
+    enum { HAS_DAMAGE, HAS_TIME, BYTES = 65536 };
     const double began = seconds_now();
-    double *values = allocate(LENGTH * sizeof *values);
     for (int round = 0; links->count < 2 * LINKS_SOUNDED; round++) {
         watch_again();
-        values[HAS_DAMAGE] = post_has_damage();
-        values[HAS_TIME] = seconds_now() - began < (links->count ? SECONDS_TO_SOUND : seconds);
-        post_largest(world_circle(), values, round % 4 ? LENGTH / 32 : LENGTH);
+        post_probe(world_circle(), round % 4 ? BYTES / 32 : BYTES);
+        double values[] = {[HAS_DAMAGE] = post_has_damage(),
+                           [HAS_TIME] =
+                               seconds_now() - began < (links->count ? SECONDS_TO_SOUND : seconds)};
+        post_largest(world_circle(), values, COUNT(values));
         if (values[HAS_DAMAGE] > 0)
             add_links(links, hear_all(&(outcome){0}));
         else if (values[HAS_TIME] == 0 && round >= FEWEST_SOUNDINGS)
             break;
     }
-    free(values);
 }
 
 const char *world_sound(void)

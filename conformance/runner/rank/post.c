@@ -9,6 +9,8 @@
 #include <string.h>
 
 #define COPIES 3
+/* Enough for all pairs of 16 equal hosts. Beyond that, a rank's cost stays the same. */
+#define RANKS_PROBED 16
 #define PIECE_BYTES ((size_t)1 << 18)
 
 static bool *damaged; /* By the sender's rank. */
@@ -114,6 +116,19 @@ void post_allgather(circle c, const void *mine, void *all, size_t length)
     memcpy((char *)all + before, blocks, rest);
     memcpy(all, blocks + rest, before);
     free(blocks);
+}
+
+/* The other calls use so few distances that all of a host's messages may go to one other host. */
+void post_probe(circle c, size_t length)
+{
+    const int count = (int)smaller(c.size - 1, RANKS_PROBED);
+    char *bytes = allocate(length);
+    for (int i = 0; i < count; i++) {
+        const int step = 1 + i * (c.size - 1) / count;
+        exchange(circle_member(c, c.place + step), bytes, circle_member(c, c.place - step + c.size),
+                 bytes, length);
+    }
+    free(bytes);
 }
 
 /* Dissemination. A value may arrive twice, which does a maximum no harm. */

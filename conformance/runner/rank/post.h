@@ -25,6 +25,9 @@ void post_allgather(circle c, const void *mine, void *all, size_t length);
 /* Replaces each value with the largest that any rank has. No rank leaves before all have come. */
 void post_largest(circle c, double *values, int count);
 
+/* Sends so many bytes to each of a few ranks, which are spread evenly over the circle. */
+void post_probe(circle c, size_t length);
+
 bool post_has_damage(void);
 /* A rank whose message has reached this one damaged since it was last given, or -1. */
 int post_take_damage(void);

@@ -111,6 +111,11 @@ Test(hosts, only_evidence_that_singles_out_a_host_names_it)
     assert_contains(TOLD("n1:2,n2,n3", "", "n1", "n3"), "no suspect");
     assert_contains(TOLD("n1:2,n2,n3", "", "n1"), "no suspect");
 
+    /* Neither a busy link nor the failures at its far end outweigh the other links. */
+#define BUSY "n3,n1,n3,n1,n3,n1,n3,n1,n3,n1,"
+    assert_contains(TOLD("n1:2,n2,n3", BUSY BUSY BUSY "n3,n2", "n1"), "cluster on host n3;");
+    assert_contains(TOLD("n[1-4]", "n3,n1", "n1"), "cluster on n1 and n3 together");
+
     assert_contains(TOLD("n[1-1000]:8", "", "n707"), "cluster on host n707;");
     assert_contains(written, "1000 took part: n[1-1000]\nlaunch: 8000 ranks on n[1-1000]:8\n");
     cr_assert_lt(strlen(written), 1000);
@@ -233,6 +238,16 @@ Test(hosts, damage_to_the_suites_messages_is_repaired_and_traced)
     assert_contains(c.output, "\n2 passed, 2 failed");
     assert_contains(c.output, "\n  suspect    the failures cluster on host n2;");
     assert_contains(c.output, "<th>suspect<td>the failures cluster on host n2;");
+}
+
+/* Ranks 0 and 1 are on n1, and messages over distances of 1 and 2 reach only them from n4. */
+Test(hosts, a_sounding_reaches_every_other_host)
+{
+#define DAMAGING(size)                                                                             \
+    PRETEND size " FAULT='flip-send host=n4 least=1024' " ROGUE "before --port-option do=nothing"
+    const command c = shell(MPIEXEC " -n 2 " DAMAGING("2") " : -n 2 " DAMAGING("1"));
+    assert_contains(c.output, "4 ranks on n1:2,n3,n4");
+    assert_contains(c.output, "cluster on host n4;");
 }
 
 #define FLIPPING                                                                                   \
