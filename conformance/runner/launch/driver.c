@@ -195,6 +195,19 @@ static void write_share(char *share, const report *r, const case_list *list)
     }
 }
 
+/* A network that corrupts data makes case after case hang or crash, each at the cost of a launch.
+ * So the first ends its list. Returns whether to try the next, whose hosts may yield a suspect. */
+static bool give_up_list(report *r, const case_list *list)
+{
+    census c = take_census(&r->results);
+    const bool has_suspect = census_blame(&c).count > 0;
+    census_free(&c);
+    if (has_suspect ? r->results.count < r->results.planned
+                    : next_pending(r, list, 0, true) < list->count)
+        r->results.stopped = "damaged messages, after which a case hung or crashed";
+    return !has_suspect;
+}
+
 /* Returns false if the run should stop. */
 static bool launch_list(report *r, const case_list *list)
 {
@@ -205,6 +218,8 @@ static bool launch_list(report *r, const case_list *list)
         const int status = run_launch(&a, list->ranks, share);
         if (a.stop || interruption())
             return false;
+        if (a.explained && report_has(r, DAMAGE))
+            return give_up_list(r, list);
         if (a.explained || (a.done && status == 0))
             continue;
 
@@ -221,6 +236,8 @@ static bool launch_list(report *r, const case_list *list)
             locate_casualty(&lost, r->results.options, a.hosts, list, index);
         if (!report_case(r, charged, lost))
             return false;
+        if (report_has(r, DAMAGE))
+            return give_up_list(r, list);
     }
     return true;
 }
@@ -256,6 +273,8 @@ int drive_run(const run_options *o)
     catalogue_close(&cases);
     if (!going && interruption())
         r.results.stopped = intern(signal_words(interruption()));
+    /* Over a network that corrupts data, a second run says nothing about the case. */
+    r.results.will_rerun &= o->rerun_for > 0 || !report_has(&r, DAMAGE);
     if (r.results.will_rerun)
         rerun_failures(&r, seconds_now() - began);
     write_reproducers(&r.results);

@@ -7,11 +7,15 @@
 #include "runner/rank/supervisor.h"
 #include "runner/rank/world.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 /* A huge case gets this many times the timeout. */
 #define HUGE_PATIENCE 10
+/* After damage to the suite's messages, a case gets this part of it, but at least so long. */
+#define DAMAGED_PATIENCE (1.0 / 12)
+#define DAMAGED_SECONDS 5
 
 void release_families(void)
 {
@@ -97,12 +101,21 @@ static outcome run_once(const run_options *options, const case_list *list, int i
     return o;
 }
 
+/* What damages the suite's messages also leaves the library waiting for its own. The run has failed
+ * by then, so a short wait cannot change the verdict. */
+static double seconds_for(const test_case *c, double timeout)
+{
+    if (world_has_damage())
+        timeout = fmin(timeout, fmax(timeout * DAMAGED_PATIENCE, DAMAGED_SECONDS));
+    return timeout * (c->huge ? HUGE_PATIENCE : 1);
+}
+
 outcome run_case(const run_options *options, const case_list *list, int index)
 {
     const test_case *c = &list->cases[index];
     outcome o = {0};
     for (int i = 0; i < options->repeat && o.status == STATUS_PASS; i++) {
-        watch_case(list->ranks, index, options->timeout * (c->huge ? HUGE_PATIENCE : 1));
+        watch_case(list->ranks, index, seconds_for(c, options->timeout));
         const rule deviation = o.deviation;
         o = run_once(options, list, index);
         o.deviation = o.deviation ? o.deviation : deviation;

@@ -59,6 +59,13 @@ typedef struct link_list {
     int count; /* Of ends. */
 } link_list;
 
+static bool has_seen_damage;
+
+bool world_has_damage(void)
+{
+    return has_seen_damage;
+}
+
 /* An even sample, which starts at another link each time. */
 static void add_links(link_list *links, const testimony *all)
 {
@@ -66,6 +73,7 @@ static void add_links(link_list *links, const testimony *all)
     int count = 0;
     for (int rank = 0; rank < world_size(); rank++)
         count += all[rank].damaged >= 0;
+    has_seen_damage |= count > 0;
     const unsigned stride = count > LINKS_KEPT ? (count + LINKS_KEPT - 1) / LINKS_KEPT : 1;
     for (unsigned rank = 0, seen = turn++; rank < (unsigned)world_size(); rank++)
         if (all[rank].damaged >= 0 && seen++ % stride == 0) {

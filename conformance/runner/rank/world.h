@@ -59,6 +59,8 @@ void world_merge(outcome *o);
 double world_max(double value);
 /* Collective. Sends a few messages between the hosts, and gives the `damaged` of `whereabouts`. */
 const char *world_sound(void);
+/* Whether that or a merge has met a damaged message in this launch. All ranks agree. */
+bool world_has_damage(void);
 
 static inline void world_barrier(void)
 {

@@ -250,6 +250,16 @@ Test(hosts, a_sounding_reaches_every_other_host)
     assert_contains(c.output, "cluster on host n4;");
 }
 
+Test(hosts, after_damage_a_lost_case_ends_the_run)
+{
+    const command c = shell(PRETEND "1 FAULT='flip-send host=n2 least=4096 calls=p2p' " ROGUE
+                                    "'ranks-*' --port-option do=crash --json run; cat run");
+    assert_contains(c.output, "\n  ended by   damaged messages, after which");
+    assert_contains(c.output, "\"verdict\":\"fail\"");
+    assert_contains(c.output, "alone      not tried");
+    assert_lacks(c.output, "\"name\":\"ranks-after\"");
+}
+
 #define FLIPPING                                                                                   \
     CONFORM " run 'coll.all*' " SMALL "--port reference --port-option fault=flips-a-bit"
 
