@@ -43,6 +43,11 @@ tensor_comm *new_comm(route way, outcome *o)
 
     tensor_comm *comm = NULL;
     succeeded(o, RULE_COLL_RESULT, tensor_comm_new(&comm, team_comm(), &c));
+    /* A rank without one leaves the case, so the others must not wait for it. */
+    if (!team_agrees(comm != NULL) && comm) {
+        tensor_comm_free(comm);
+        return NULL;
+    }
     if (comm)
         team_uses(tensor_comm_transport(comm));
     return comm;

@@ -77,7 +77,7 @@ static const unsigned char *repaired(unsigned char *message, size_t length, int 
     return a;
 }
 
-static void exchange(int to, const char *sent, int from, char *received, size_t length)
+static void exchange(circle c, int to, const char *sent, int from, char *received, size_t length)
 {
     for (size_t at = 0; at < length; at += PIECE_BYTES) {
         const size_t piece = length - at < PIECE_BYTES ? length - at : PIECE_BYTES;
@@ -85,7 +85,7 @@ static void exchange(int to, const char *sent, int from, char *received, size_t 
         unsigned char *out = allocate(2 * sealed), *in = out + sealed;
         if (to >= 0)
             seal(out, sent + at, piece);
-        world_exchange(to, out, from, in, sealed);
+        world_exchange(c.members, to, out, from, in, sealed);
         if (from >= 0)
             memcpy(received + at, repaired(in, piece, from), piece);
         free(out);
@@ -98,9 +98,9 @@ void post_broadcast(circle c, void *bytes, size_t length, int root)
     const int own = (c.place - root + c.size) % c.size;
     for (int step = 1; step < c.size; step *= 2)
         if (own < step && own + step < c.size)
-            exchange(circle_member(c, c.place + step), bytes, -1, NULL, length);
+            exchange(c, circle_member(c, c.place + step), bytes, -1, NULL, length);
         else if (own >= step && own < 2 * step)
-            exchange(-1, NULL, circle_member(c, c.place - step + c.size), bytes, length);
+            exchange(c, -1, NULL, circle_member(c, c.place - step + c.size), bytes, length);
 }
 
 /* Bruck's algorithm: a rank collects the blocks from its own onwards, twice as many each step. */
@@ -109,7 +109,7 @@ void post_allgather(circle c, const void *mine, void *all, size_t length)
     char *blocks = allocate(c.size * length);
     memcpy(blocks, mine, length);
     for (int step = 1; step < c.size; step *= 2)
-        exchange(circle_member(c, c.place - step + c.size), blocks,
+        exchange(c, circle_member(c, c.place - step + c.size), blocks,
                  circle_member(c, c.place + step), blocks + step * length,
                  smaller(step, c.size - step) * length);
     const size_t before = c.place * length, rest = c.size * length - before;
@@ -125,8 +125,8 @@ void post_probe(circle c, size_t length)
     char *bytes = allocate(length);
     for (int i = 0; i < count; i++) {
         const int step = 1 + i * (c.size - 1) / count;
-        exchange(circle_member(c, c.place + step), bytes, circle_member(c, c.place - step + c.size),
-                 bytes, length);
+        exchange(c, circle_member(c, c.place + step), bytes,
+                 circle_member(c, c.place - step + c.size), bytes, length);
     }
     free(bytes);
 }
@@ -136,7 +136,7 @@ void post_largest(circle c, double *values, int count)
 {
     double *theirs = allocate(count * sizeof *theirs);
     for (int step = 1; step < c.size; step *= 2) {
-        exchange(circle_member(c, c.place + step), (char *)values,
+        exchange(c, circle_member(c, c.place + step), (char *)values,
                  circle_member(c, c.place - step + c.size), (char *)theirs, count * sizeof *theirs);
         for (int i = 0; i < count; i++)
             values[i] = theirs[i] > values[i] ? theirs[i] : values[i];

@@ -32,7 +32,9 @@ bool post_has_damage(void);
 /* A rank whose message has reached this one damaged since it was last given, or -1. */
 int post_take_damage(void);
 
-/* In world.c: sends and receives as many bytes, unchecked. A rank of -1 leaves that half out. */
-void world_exchange(int to, const void *sent, int from, void *received, size_t length);
+/* In world.c: sends and receives as many bytes, unchecked. A rank of -1 leaves that half out.
+ * A failure can put ranks out of step, so a team's messages never match those of the world. */
+void world_exchange(bool in_team, int to, const void *sent, int from, void *received,
+                    size_t length);
 
 #endif

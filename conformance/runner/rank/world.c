@@ -136,7 +136,8 @@ void own_time_end(void)
 #ifdef HAVE_MPI
 
 #define HEARTBEAT_TAG 1
-#define POST_TAG 2
+#define WORLD_TAG 2
+#define TEAM_TAG 3
 #define MICROSECONDS_BETWEEN_LOOKS 200000
 
 static MPI_Comm world = MPI_COMM_NULL;
@@ -235,13 +236,14 @@ static void finish(MPI_Request *request)
     watch_waiting(false);
 }
 
-void world_exchange(int to, const void *sent, int from, void *received, size_t length)
+void world_exchange(bool in_team, int to, const void *sent, int from, void *received, size_t length)
 {
+    const int tag = in_team ? TEAM_TAG : WORLD_TAG;
     MPI_Request receiving = MPI_REQUEST_NULL, sending = MPI_REQUEST_NULL;
     if (from >= 0)
-        MPI_Irecv(received, (int)length, MPI_BYTE, from, POST_TAG, world, &receiving);
+        MPI_Irecv(received, (int)length, MPI_BYTE, from, tag, world, &receiving);
     if (to >= 0)
-        MPI_Isend(sent, (int)length, MPI_BYTE, to, POST_TAG, world, &sending);
+        MPI_Isend(sent, (int)length, MPI_BYTE, to, tag, world, &sending);
     finish(&receiving);
     finish(&sending);
 }
@@ -263,9 +265,9 @@ void world_leave(void)
 {
 }
 
-void world_exchange(int to, const void *sent, int from, void *received, size_t length)
+void world_exchange(bool in_team, int to, const void *sent, int from, void *received, size_t length)
 {
-    (void)to, (void)sent, (void)from, (void)received, (void)length;
+    (void)in_team, (void)to, (void)sent, (void)from, (void)received, (void)length;
 }
 
 #endif
