@@ -13,13 +13,14 @@
 #include <unistd.h>
 
 /* What a meeting has. Rare faults show in many small messages, and speed in a few large ones. */
-#define BURSTS 32
-#define SENDS_IN_BURST 32
+#define BURSTS 16
+#define SENDS_IN_BURST 256
+#define SENDS_IN_LIBRARYS_BURST 64 /* Each of those is several messages. */
 #define PAIR_COLLECTIVES 120
 #define PINGS 16
 #define TIMED_SENDS 2
 #define SMALL_BYTES 16384
-#define CALLS_PER_BLOCKING 16
+#define CALLS_PER_BLOCKING 64
 
 #define REPEATS_OF_SMALL 4
 /* In a world of up to so many ranks, a pair keeps its communicator. */
@@ -178,9 +179,11 @@ static void send_one(group *g, const order *o, operation op, int64_t bytes, int 
 
 static void send_many(group *g, const order *o)
 {
-    const int64_t small = smaller(SMALL_BYTES, larger(o->timed_bytes / 64, 1));
-    for (int i = 0; i < BURSTS * SENDS_IN_BURST; i++)
-        send_one(g, o, OP_SEND, draw_bytes(1, small), i / SENDS_IN_BURST % 2);
+    const int64_t small = smaller(SMALL_BYTES, larger(o->timed_bytes / 256, 16));
+    const int burst = way == &direct_carrier ? SENDS_IN_BURST : SENDS_IN_LIBRARYS_BURST;
+    /* Every other one is large enough to fill a packet. */
+    for (int i = 0; i < BURSTS * burst; i++)
+        send_one(g, o, OP_SEND, draw_bytes(i % 2 ? small / 16 : 1, small), i / burst % 2);
     for (int i = 0; i < PAIR_COLLECTIVES; i++)
         send_one(g, o, i % COLLECTIVES, draw_bytes(1, 4 * small), i % 2);
     const operation any = pick(&draws, OP_SEND + 1);
