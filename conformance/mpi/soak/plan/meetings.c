@@ -37,8 +37,11 @@ static int partner_on_host(const layout *r, int rank, int64_t cycle)
 
 int partner_of(const layout *r, int rank, int64_t turn)
 {
-    const int64_t cycle = turn / turns_in_cycle(r);
-    const int place = (int)(turn % turns_in_cycle(r)), host = r->host_of[rank];
+    const int turns = turns_in_cycle(r);
+    if (!turns)
+        return NOBODY;
+    const int64_t cycle = turn / turns;
+    const int place = (int)(turn % turns), host = r->host_of[rank];
     if (place == turns_between_hosts(r))
         return partner_on_host(r, rank, cycle);
     const int other = opponent(r, host, place);

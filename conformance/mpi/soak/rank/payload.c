@@ -92,7 +92,7 @@ static void generate(stream s, int64_t first, int64_t count, void *out)
 
 void fill_input(const soak_call *c, void *input)
 {
-    const int64_t bytes = c->block * (int64_t)tensor_dtype_size(c->dtype);
+    const int64_t bytes = c->block * element_bytes(c);
     for (int block = 0; block < input_count(c) / c->block; block++)
         generate(stream_of(c, c->rank, c->rank + 1, block), 0, c->block,
                  (char *)input + block * bytes);
@@ -102,7 +102,7 @@ void fill_input(const soak_call *c, void *input)
 static int64_t compare(const soak_call *c, const char *expected, const char *actual, int64_t bytes,
                        int64_t offset, damage *d)
 {
-    const int size = (int)tensor_dtype_size(c->dtype);
+    const int size = element_bytes(c);
     int64_t wrong = 0;
     for (int64_t at = 0; at < bytes; at += size) {
         uint64_t want = 0, got = 0;
@@ -134,7 +134,7 @@ int64_t check_block(const soak_call *c, const void *output, int block, damage *d
         float f32[2 * PIECE_WORDS];
         int32_t i32[2 * PIECE_WORDS];
     } expected;
-    const int64_t size = (int64_t)tensor_dtype_size(c->dtype), piece = sizeof expected / size;
+    const int64_t size = element_bytes(c), piece = sizeof expected / size;
     int64_t wrong = 0;
     for (int64_t first = 0; first < c->block; first += piece) {
         const int64_t count = smaller(piece, c->block - first);

@@ -16,6 +16,11 @@ typedef struct soak_call {
     uint64_t seed;
 } soak_call;
 
+static inline int element_bytes(const soak_call *c)
+{
+    return c->dtype == TENSOR_U8 ? 1 : c->dtype == TENSOR_F64 ? 8 : 4;
+}
+
 /* In elements. 0 if this rank has none. */
 int64_t input_count(const soak_call *c);
 int64_t output_count(const soak_call *c);

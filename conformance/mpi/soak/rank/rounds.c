@@ -58,7 +58,7 @@ static void check_output(const group *g, const soak_call *c)
     result *r = &board->result;
     const bool is_local = c->op == OP_LOCAL_SUM;
     damage *d = is_local ? &r->local : &r->received;
-    const int64_t count = output_count(c), bytes = count * (int64_t)tensor_dtype_size(c->dtype);
+    const int64_t count = output_count(c), bytes = count * element_bytes(c);
     bool is_wrong = false;
     for (int block = 0; block < count / c->block; block++)
         if (check_block(c, g->output, block, d)) {
@@ -81,7 +81,7 @@ static soak_call draw_call(const group *g, operation op, int64_t bytes, int root
     c.dtype = is_sum(op) ? ONE_OF(&draws, summed) : TENSOR_U8;
     c.seed = draws = hash_mix(draws);
     const int64_t blocks = larger(input_count(&c), output_count(&c));
-    c.block = fitted_bytes(op, bytes, g->ranks) / blocks / (int64_t)tensor_dtype_size(c.dtype);
+    c.block = fitted_bytes(op, bytes, g->ranks) / blocks / element_bytes(&c);
     return c;
 }
 
