@@ -3,9 +3,8 @@
 #ifndef CONFORM_SOAK_PAYLOAD_H
 #define CONFORM_SOAK_PAYLOAD_H
 
+#include "base/dtype.h"
 #include "mpi/soak/plan/round.h"
-
-#include <tensor/port.h>
 
 typedef struct soak_call {
     operation op;
@@ -18,7 +17,7 @@ typedef struct soak_call {
 
 static inline int element_bytes(const soak_call *c)
 {
-    return c->dtype == TENSOR_U8 ? 1 : c->dtype == TENSOR_F64 ? 8 : 4;
+    return dtype_table[c->dtype].size;
 }
 
 /* In elements. 0 if this rank has none. */

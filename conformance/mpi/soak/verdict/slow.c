@@ -169,13 +169,13 @@ static bool is_proven(const spread *found, int needed)
     return found->readings >= LEAST_READINGS && found->evidence >= needed;
 }
 
-/* Where all readings scatter, a few that are a little low mean nothing. */
+/* A few readings that are a little low mean nothing where all of them scatter, as those of latency
+ * do whenever a rank must wait for its core. */
 static bool raises_doubt(const standard *s, const spread *found, speed_kind kind)
 {
-    const bool is_steady =
-        s->limit[kind][ALWAYS] > STEADY * limit_beside(s->peers[kind], kind, ALWAYS);
-    return found->slow && (is_steady || found->evidence >= 2 * found->readings ||
-                           (kind == BANDWIDTH && found->low < s->floor));
+    const bool is_steady = s->limit[kind][ALWAYS] > STEADY * SHARE_OF_BANDWIDTH * s->peers[kind];
+    return found->slow && (found->evidence >= 2 * found->readings ||
+                           (kind == BANDWIDTH && (is_steady || found->low < s->floor)));
 }
 
 /* Names a host, or its link with `other`. */
