@@ -141,6 +141,7 @@ const status *ward_status(ward *w)
     status *s = &w->status;
     s->result = board->result;
     s->calls = board->calls;
+    s->is_blocked = board->is_blocked;
     s->still_for = (float)(seconds_awake() - alive_at);
     s->dead_for = *s->death ? (float)(seconds_now() - died_at) : 0;
     return s;

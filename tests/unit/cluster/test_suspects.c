@@ -410,6 +410,8 @@ Test(suspects, a_rank_that_only_waits_or_follows_is_not_named)
     seen[2].latest.still_for = 9;
     assert_judged(&call, "fail: h2 silent hang;");
     seen[1].latest.still_for = 9;
+    assert_judged(&call, "fail: h1 silent hang; h2 silent hang;");
+    seen[1].latest.is_blocked = seen[2].latest.is_blocked = true;
     cr_assert(is_unexplained(&books, &call));
 
     call = all_waiting(ROUND_WORLD);

@@ -124,6 +124,7 @@ typedef struct status {
     result result;
     unsigned calls;    /* A count that rises while the rank makes progress. */
     float still_for;   /* Seconds since the rank last gave a sign of life. */
+    bool is_blocked;   /* The rank is in a call that may wait with no sign of life. */
     float unasked_for; /* The longest time between two of the leader's questions. */
     float dead_for;    /* Seconds since it ended, if `death` says how. */
     char death[120];   /* Such as "ended by signal 9 (Killed)". */

@@ -178,12 +178,16 @@ static bool is_still(const layout *r, const roll_call *call, int rank)
     return is_stuck(r, call, rank) && call->of[rank].latest.still_for > call->seconds / 2;
 }
 
-/* A port may sleep while it waits, so a rank stands out only if one that it works with does not. */
+/* A call may sleep while it waits, so a rank in one stands out only if another host's that it works
+ * with does not. */
 static bool stands_out(const layout *r, const roll_call *call, int rank, bool are_all_still)
 {
-    const order *o = &call->order;
-    return is_still(r, call, rank) &&
-           !(is_meeting(o) ? is_still(r, call, partner_of(r, rank, o->turn)) : are_all_still);
+    if (!is_still(r, call, rank) || !call->of[rank].latest.is_blocked)
+        return is_still(r, call, rank);
+    if (!is_meeting(&call->order))
+        return !are_all_still;
+    const int partner = partner_of(r, rank, call->order.turn);
+    return r->host_of[partner] == r->host_of[rank] || !is_still(r, call, partner);
 }
 
 static bool find_hung_ranks(inquiry *q, const roll_call *call)
