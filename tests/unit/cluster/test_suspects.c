@@ -260,6 +260,12 @@ static void h1_is_mostly_slow(const meeting *m)
     m->sent->bandwidth /= m->from == 1 && m->cycle % 3 ? 40 : 1;
 }
 
+/* As when two ranks often share a core, and one pair nearly always does. */
+static void cores_are_shared(const meeting *m)
+{
+    m->sent->bandwidth /= m->cycle % (joins(m, 1, 2) ? 20 : joins(m, 0, 2) ? 1 : 3) ? 5 : 1;
+}
+
 static void all_but_three_are_slow(const meeting *m)
 {
     m->sent->bandwidth /= m->from > 2 || m->to > 2 ? 10 : 1;
@@ -268,6 +274,8 @@ static void all_but_three_are_slow(const meeting *m)
 Test(suspects, a_host_is_named_if_it_is_slow_only_at_times_or_among_many_that_are)
 {
     scatter = 0.2;
+    simulate(4, 19, cores_are_shared);
+    assert_judged(NULL, "pass:");
     simulate(4, 10, h1_is_slow_at_the_end);
     assert_judged(NULL, "fail: h1 slow bandwidth;");
     simulate(4, 31, h1_is_mostly_slow);

@@ -15,7 +15,7 @@
 #define QUICKNESS_AT_TIMES 0.1
 #define BESIDE_THE_FASTEST 0.35
 /* Readings that scatter lower those shares, by up to this factor. */
-#define MOST_SCATTER 0.5
+#define MOST_SCATTER 0.4
 #define STEADY 0.8
 /* It takes so many readings to show a link's scatter, or that it is slow. */
 #define LEAST_READINGS 3
@@ -46,13 +46,20 @@ static double among_the_best(float *values, int count, double leniency)
     return fastest * BESIDE_THE_FASTEST > quartile ? fastest * leniency : quartile;
 }
 
-/* For ALWAYS, it has a margin for how far an ordinary spell is below the best. With too few spells,
- * that is the one `among_links`. */
-static float dependable(const gauge *g, aspect a, double among_links)
+/* How far an ordinary spell is below the best. With too few spells, it is that `among_links`. */
+static float scatter_of(const gauge *g, double among_links)
 {
-    const double usual = gauge_standard(g, a);
-    const double margin = fmin(usual / g->best, g->spells > LEAST_READINGS ? 1 : among_links);
-    return (float)(a == ALWAYS ? usual * fmax(margin, MOST_SCATTER) : usual);
+    const double own = gauge_standard(g, MOSTLY) / g->best;
+    return (float)fmin(own, g->spells > LEAST_READINGS ? 1 : among_links);
+}
+
+/* The median. A link that became slow scatters too, and must not excuse itself. */
+static double margin_for_scatter(const gauge **gauges, float *values, int count, double among_links)
+{
+    for (int i = 0; i < count; i++)
+        values[i] = scatter_of(gauges[i], among_links);
+    qsort(values, count, sizeof *values, descending);
+    return count ? fmax(values[(count - 1) / 2], MOST_SCATTER) : 1;
 }
 
 static double limit_beside(double peers, speed_kind kind, aspect a)
@@ -78,9 +85,10 @@ static standard standard_of(const ledger *l, double floor)
             }
         s.peers[kind] = among_the_best(values, count, 1);
         const double among_links = count ? values[count / 2] / s.peers[kind] : 1;
+        const double margin = margin_for_scatter(gauges, values, count, among_links);
         for (int a = 0; a < ASPECTS; a++) {
             for (int i = 0; i < count; i++)
-                values[i] = dependable(gauges[i], a, among_links);
+                values[i] = (float)(gauge_standard(gauges[i], a) * margin);
             s.limit[kind][a] =
                 limit_beside(among_the_best(values, count, BESIDE_THE_FASTEST), kind, a);
         }
