@@ -197,7 +197,7 @@ Test(hosts, a_run_that_was_killed_keeps_its_date_and_its_host)
 
 #ifdef HAVE_MPI
 
-#define FAULTS "LD_PRELOAD='" BUILD_DIR "/tests/cluster/pmpi-faults.so' "
+#define FAULTS "LD_PRELOAD=\"$LD_PRELOAD\":'" BUILD_DIR "/tests/cluster/pmpi-faults.so' "
 #define PRETEND "env ASAN_OPTIONS=$ASAN_OPTIONS:verify_asan_link_order=0 " FAULTS "PRETEND_HOSTS="
 #define ROGUE                                                                                      \
     CONFORM " run --port '" BUILD_DIR "/tests/unit/bin/rogue.so' --cases '" SOURCE_DIR             \
