@@ -195,7 +195,8 @@ static void commit(const fault *f, call *c)
         break;
     case FLIP_RECV:
     case HANG_INIT:
-    case CRASH_LAST: break;
+    case CRASH_LAST:
+    case SHARE_CORE: break;
     }
 }
 

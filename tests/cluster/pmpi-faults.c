@@ -10,6 +10,7 @@
  *   crash       the same with SIGKILL, or with signal=N
  *   hang-init   sleeps for ever in MPI_Init or MPI_Init_thread
  *   crash-last  sends SIGKILL to the rank in MPI_Finalize
+ *   share-core  binds odd and even ranks to one core each, and ignores sched_yield, as a kernel may
  *
  *   host=NAME      only on this host
  *   peer=NAME      only in traffic with this host; for a collective, if the host takes part
@@ -28,10 +29,12 @@
 #include "cluster/pmpi-faults.h"
 
 #include <math.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -121,6 +124,31 @@ static void gather_hosts(const char *own)
     PMPI_Allgather(own, HOST_BYTES, MPI_CHAR, hosts, HOST_BYTES, MPI_CHAR, MPI_COMM_WORLD);
 }
 
+/* ---- Cores ---- */
+
+static bool ignores_yields;
+
+int sched_yield(void)
+{
+    return ignores_yields ? 0 : (int)syscall(SYS_sched_yield);
+}
+
+static void share_core(void)
+{
+    int rank;
+    cpu_set_t allowed, chosen = {0};
+    PMPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    sched_getaffinity(0, sizeof allowed, &allowed);
+    for (int core = 0, seen = 0; core < CPU_SETSIZE && seen <= rank % 2; core++)
+        if (CPU_ISSET(core, &allowed)) {
+            CPU_ZERO(&chosen);
+            CPU_SET(core, &chosen);
+            seen++;
+        }
+    sched_setaffinity(0, sizeof chosen, &chosen);
+    ignores_yields = true;
+}
+
 /* ---- FAULT ---- */
 
 static int place_in(const char *const *names, int count, const char *name, const char *problem)
@@ -164,8 +192,9 @@ static void read_key(fault *f, char *key)
 
 static fault read_fault(const char *kind, char *keys)
 {
-    static const char *const kinds[] = {"flip-send", "flip-recv", "slow",      "drop",      "hang",
-                                        "stop",      "crash",     "hang-init", "crash-last"};
+    static const char *const kinds[] = {"flip-send",  "flip-recv", "slow",  "drop",
+                                        "hang",       "stop",      "crash", "hang-init",
+                                        "crash-last", "share-core"};
     fault f = {.kind = place_in(kinds, LENGTH(kinds), kind, "unknown fault"), .every = 1};
     f.signal = f.kind == STOP ? SIGSTOP : SIGKILL;
     for (char *key; (key = strtok_r(NULL, " \t\n", &keys));)
@@ -226,6 +255,9 @@ int MPI_Init_thread(int *argc, char ***argv, int required, int *provided)
         return error;
     if (peers)
         gather_hosts(own);
+    for (int i = 0; i < fault_count; i++)
+        if (faults[i].kind == SHARE_CORE)
+            share_core();
     prepare_effects();
     started = PMPI_Wtime();
     return MPI_SUCCESS;

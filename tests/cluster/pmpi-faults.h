@@ -21,7 +21,8 @@ typedef enum {
     STOP,
     CRASH,
     HANG_INIT,
-    CRASH_LAST
+    CRASH_LAST,
+    SHARE_CORE
 } fault_kind;
 typedef enum { ALL_CALLS, P2P, MOVES, REDUCTIONS } call_class;
 

@@ -15,6 +15,8 @@ suite_sources += \
 	conformance/mpi/soak/plan/round.h \
 	conformance/mpi/soak/rank/board.c \
 	conformance/mpi/soak/rank/board.h \
+	conformance/mpi/soak/rank/calls.c \
+	conformance/mpi/soak/rank/calls.h \
 	conformance/mpi/soak/rank/carrier.h \
 	conformance/mpi/soak/rank/direct.c \
 	conformance/mpi/soak/rank/library.c \
@@ -22,6 +24,10 @@ suite_sources += \
 	conformance/mpi/soak/rank/payload.h \
 	conformance/mpi/soak/rank/rounds.c \
 	conformance/mpi/soak/rank/rounds.h \
+	conformance/mpi/soak/rank/speed.c \
+	conformance/mpi/soak/rank/speed.h \
+	conformance/mpi/soak/rank/waiting.c \
+	conformance/mpi/soak/rank/waiting.h \
 	conformance/mpi/soak/session.c \
 	conformance/mpi/soak/session.h \
 	conformance/mpi/soak/verdict/corrupt.c \

@@ -320,6 +320,50 @@ Test(suspects, slowness_is_judged_beside_peers_and_noise_names_nobody)
     }
 }
 
+static void h0_is_late_and_a_little_slow(const meeting *m)
+{
+    h0_is_late(m);
+    m->sent->bandwidth /= m->from == 0 && m->to == 1 ? 2 : 1;
+}
+
+Test(suspects, a_slight_lack_of_bandwidth_does_not_hide_a_high_latency)
+{
+    scatter = 0;
+    simulate(4, 4, h0_is_late_and_a_little_slow);
+    assert_judged(NULL, "fail: h0 slow latency;");
+}
+
+static void a_pair_waits_for_its_core(const meeting *m)
+{
+    m->sent->overlooked = joins(m, 1, 3) ? 1300e-6 : 0;
+    m->sent->latency += m->sent->overlooked;
+}
+
+static void h0_is_late_and_a_pair_waits(const meeting *m)
+{
+    h0_is_late(m);
+    a_pair_waits_for_its_core(m);
+}
+
+static void h0_is_late_and_waits(const meeting *m)
+{
+    m->sent->overlooked = m->from == 0 || m->to == 0 ? 60e-6 : 0;
+    m->sent->latency += 2 * m->sent->overlooked;
+}
+
+Test(suspects, a_link_is_not_blamed_for_the_time_that_its_ranks_waited_for_a_core)
+{
+    simulate(4, 10, a_pair_waits_for_its_core);
+    assert_judged(NULL, "pass:");
+    const json_t *notes = json_object_get(summary_of(NULL), "notes");
+    assert_contains(json_string_value(json_array_get(notes, 0)),
+                    "2 directions, such as from h1 to h3");
+    simulate(4, 10, h0_is_late_and_a_pair_waits);
+    assert_judged(NULL, "fail: h0 slow latency;");
+    simulate(4, 10, h0_is_late_and_waits);
+    assert_judged(NULL, "fail: h0 slow latency;");
+}
+
 static void one_link_is_slow(const meeting *m)
 {
     m->sent->bandwidth /= joins(m, 1, 2) ? 10 : 1;

@@ -108,6 +108,7 @@ typedef struct result {
     damage received, local;
     /* In a meeting: of what it sent, in bytes a second and in seconds. 0: not measured. */
     double bandwidth, latency;
+    double overlooked; /* The part of the latency that may be due to ranks that could not look. */
     /* In the world */
     int origin; /* The host that the wrong data started on, NOBODY or SEVERAL_HOSTS. */
     struct {

@@ -20,8 +20,5 @@ extern soak_board *board;
 
 /* Put it around a call that may block. */
 void set_blocked(bool is_blocked);
-/* Call it between two looks at something that began at `since`. Returns false if the
- * rank must give that up. */
-bool wait_a_little(double since);
 
 #endif

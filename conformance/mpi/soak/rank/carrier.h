@@ -11,9 +11,10 @@ typedef struct group {
     MPI_Comm mpi;
     int rank, ranks;
     void *input, *output;
-    int epoch;      /* In which it was made. */
-    bool is_broken; /* A call has failed, and may still be under way. */
-    void *own;      /* The carrier's. */
+    const layout *world; /* Null in a pair. */
+    int epoch;           /* In which it was made. */
+    bool is_broken;      /* A call has failed, and may still be under way. */
+    void *own;           /* The carrier's. */
 } group;
 
 /* Only `perform` is timed. It returns TENSOR_ERR_TIMEOUT if it has given up.
@@ -33,6 +34,9 @@ extern const carrier direct_carrier, library_carrier;
 
 /* A barrier, which gives up likewise. */
 tensor_status line_up(const group *g);
+/* Sends a note of the suite's own to `receiver` from the other rank of a pair. If that is given up,
+ * MPI may still use the memory. */
+tensor_status hand_over(const group *g, void *note, int bytes, int receiver);
 
 /* ---- library.c ---- */
 

@@ -2,8 +2,11 @@
  * whose damage no receiver could place. */
 #include "board.h"
 #include "carrier.h"
+#include "waiting.h"
 
 #include "base/util.h"
+
+#define NOTE_TAG 1
 
 static char error_text[MPI_MAX_ERROR_STRING];
 
@@ -32,6 +35,15 @@ tensor_status line_up(const group *g)
 {
     MPI_Request request = MPI_REQUEST_NULL;
     return finish(MPI_Ibarrier(g->mpi, &request), &request);
+}
+
+tensor_status hand_over(const group *g, void *note, int bytes, int receiver)
+{
+    MPI_Request request = MPI_REQUEST_NULL;
+    return finish(g->rank == receiver
+                      ? MPI_Irecv(note, bytes, MPI_BYTE, !receiver, NOTE_TAG, g->mpi, &request)
+                      : MPI_Isend(note, bytes, MPI_BYTE, receiver, NOTE_TAG, g->mpi, &request),
+                  &request);
 }
 
 #define CALL(blocking_form, other_form, ...)                                                       \

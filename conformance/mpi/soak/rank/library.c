@@ -1,6 +1,7 @@
 /* libtensor's calls, on the port under test and with the data on its device. */
 #include "board.h"
 #include "carrier.h"
+#include "waiting.h"
 
 #include "runner/rank/port_under_test.h"
 

@@ -2,9 +2,10 @@
 
 #include "base/hash.h"
 #include "board.h"
-#include "carrier.h"
+#include "calls.h"
 #include "runner/rank/port_under_test.h"
 #include "runner/rank/world.h"
+#include "speed.h"
 
 #include <math.h>
 #include <poll.h>
@@ -12,13 +13,11 @@
 #include <string.h>
 #include <unistd.h>
 
-/* What a meeting has. Rare faults show in many small messages, and speed in a few large ones. */
+/* What a meeting has. Rare faults show in many small messages. */
 #define BURSTS 16
 #define SENDS_IN_BURST 256
 #define SENDS_IN_LIBRARYS_BURST 64 /* Each of those is several messages. */
 #define PAIR_COLLECTIVES 120
-#define PINGS 16
-#define TIMED_SENDS 2
 #define SMALL_BYTES 16384
 #define CALLS_PER_BLOCKING 64
 
@@ -26,92 +25,9 @@
 /* In a world of up to so many ranks, a pair keeps its communicator. */
 #define KEPT_PAIRS 16
 
-static const carrier *way;
 static const layout *everyone;
 static group world, kept[KEPT_PAIRS];
 static void *input, *output_buffer;
-static uint64_t draws; /* The ranks of a group draw the same numbers. */
-
-/* ---- One call ---- */
-
-static void note_failure(group *g, tensor_status s, const char *what)
-{
-    damage failure = {.failed_calls = 1};
-    snprintf(failure.first, sizeof failure.first, "%s failed: %.120s", what, way->last_error());
-    if (s == TENSOR_ERR_TIMEOUT)
-        add_lost_call(&board->result.received);
-    else
-        add_damage(&board->result.received, &failure);
-    g->is_broken = true;
-}
-
-static void note_origin(const group *g, int origin)
-{
-    int *known = &board->result.origin;
-    const int host = origin == NOBODY ? SEVERAL_HOSTS : everyone->host_of[origin];
-    if (g == &world)
-        *known = *known == NOBODY || *known == host ? host : SEVERAL_HOSTS;
-}
-
-static void check_output(const group *g, const soak_call *c)
-{
-    result *r = &board->result;
-    const bool is_local = c->op == OP_LOCAL_SUM;
-    damage *d = is_local ? &r->local : &r->received;
-    const int64_t count = output_count(c), bytes = count * element_bytes(c);
-    bool is_wrong = false;
-    for (int block = 0; block < count / c->block; block++)
-        if (check_block(c, g->output, block, d)) {
-            is_wrong = true;
-            note_origin(g, origin_of(c, block));
-        }
-    *(is_sum(c->op) ? &d->sums : &d->moves) += is_wrong;
-    if (is_local || !count)
-        return;
-    r->messages++;
-    r->sums += is_sum(c->op);
-    r->bytes += bytes;
-    r->largest = larger(r->largest, bytes);
-}
-
-static soak_call draw_call(const group *g, operation op, int64_t bytes, int root)
-{
-    static const tensor_dtype summed[] = {TENSOR_F32, TENSOR_F64, TENSOR_I32};
-    soak_call c = {.op = op, .rank = g->rank, .ranks = g->ranks, .root = root, .block = 1};
-    c.dtype = is_sum(op) ? ONE_OF(&draws, summed) : TENSOR_U8;
-    c.seed = draws = hash_mix(draws);
-    const int64_t blocks = larger(input_count(&c), output_count(&c));
-    c.block = fitted_bytes(op, bytes, g->ranks) / blocks / element_bytes(&c);
-    return c;
-}
-
-typedef enum timing {
-    UNTIMED,
-    UNTIL_RETURN,
-    UNTIL_ARRIVAL /* A send may return long before its data is there. */
-} timing;
-
-/* Returns its seconds, or infinity if it failed or is unsupported. */
-static double make_call(group *g, soak_call c, timing t)
-{
-    if (g->is_broken)
-        return INFINITY;
-    fill_input(&c, g->input);
-    tensor_status s = way->load ? way->load(g, &c) : TENSOR_OK;
-    s = s || t == UNTIMED ? s : line_up(g);
-    const double start = seconds_now();
-    s = s ? s : way->perform(g, &c);
-    s = s || t != UNTIL_ARRIVAL ? s : line_up(g);
-    const double seconds = seconds_now() - start;
-    s = s || !way->fetch ? s : way->fetch(g, &c);
-    if (s == TENSOR_OK)
-        check_output(g, &c);
-    else if (s != TENSOR_ERR_UNSUPPORTED)
-        note_failure(g, s, operation_names[c.op]);
-    board->calls++;
-    board->pulse++;
-    return s ? INFINITY : seconds;
-}
 
 /* Each octave is as likely as any other. */
 static int64_t draw_bytes(int64_t least, int64_t most)
@@ -159,7 +75,7 @@ static void open_group(group *g, const order *o, int partner)
     set_blocked(true);
     close_group(g);
     *g = (group){new_communicator(partner), .input = input, .output = output_buffer,
-                 .epoch = o->epoch};
+                 .world = partner == NOBODY ? everyone : NULL, .epoch = o->epoch};
     MPI_Comm_rank(g->mpi, &g->rank);
     MPI_Comm_size(g->mpi, &g->ranks);
     const tensor_status s = way->open ? way->open(g) : TENSOR_OK;
@@ -208,31 +124,6 @@ static void add_locally(group *g, const order *o)
     }
 }
 
-static double send_timed(group *g, int64_t bytes, int root, timing t)
-{
-    return make_call(g, draw_call(g, OP_SEND, bytes, root), t);
-}
-
-/* Other work can only make a time longer, so the least is the link's own. The first large send
- * warms the path, and uses up any burst that a rate limit allows. */
-static void measure(group *g, const order *o, int root)
-{
-    double trip = INFINITY, transfer = INFINITY;
-    for (int i = 0; i < PINGS; i++) {
-        const double start = seconds_now();
-        const double there = send_timed(g, 8, root, UNTIMED);
-        if (isfinite(there + send_timed(g, 8, !root, UNTIMED)))
-            trip = fmin(trip, seconds_now() - start);
-    }
-    send_timed(g, o->timed_bytes, root, UNTIMED);
-    for (int i = 0; i < TIMED_SENDS; i++)
-        transfer = fmin(transfer, send_timed(g, o->timed_bytes, root, UNTIL_ARRIVAL));
-    if (g->rank == root && isfinite(trip + transfer)) {
-        board->result.latency = trip / 2;
-        board->result.bandwidth = (double)o->timed_bytes / transfer;
-    }
-}
-
 static void meet(const order *o)
 {
     const int partner = partner_of(everyone, world_rank(), o->turn);
@@ -240,8 +131,8 @@ static void meet(const order *o)
     draws = hash_mix(draws + smaller(world_rank(), partner));
     open_group(g, o, partner);
     /* Every pair is timed first, so that none competes with another's checking. */
-    measure(g, o, 0);
-    measure(g, o, 1);
+    measure_link(g, o->timed_bytes, 0);
+    measure_link(g, o->timed_bytes, 1);
     if (o->kind == ROUND_PAIRS) {
         send_many(g, o);
         add_locally(g, o);

@@ -5,6 +5,8 @@
 #include <math.h>
 #include <stdlib.h>
 
+#define LEAST_LATENCY 1e-6
+
 ledger ledger_open(const layout *r)
 {
     ledger l = {.layout = r,
@@ -43,6 +45,8 @@ static void add_meeting(ledger *l, int host, int other, const order *o, const re
     if (o->kind == ROUND_PAIRS) {
         gauge_add(&out->speeds[BANDWIDTH], r->bandwidth, o->time);
         gauge_add(&out->speeds[QUICKNESS], 1 / r->latency, o->time);
+        gauge_add(&out->own_quickness, 1 / fmax(r->latency - r->overlooked, LEAST_LATENCY),
+                  o->time);
     }
 }
 

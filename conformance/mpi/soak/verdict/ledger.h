@@ -16,6 +16,7 @@ typedef struct link_account {
     int64_t messages, bytes;
     damage *damage; /* Null if there was none. */
     gauge speeds[SPEED_KINDS];
+    gauge own_quickness; /* Without the time that may be due to crowded cores. */
 } link_account;
 
 typedef struct host_account {

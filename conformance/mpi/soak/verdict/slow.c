@@ -17,6 +17,8 @@
 /* Readings that scatter lower those shares, by up to this factor. */
 #define MOST_SCATTER 0.4
 #define STEADY 0.8
+/* Crowded cores explain a latency if, without them, it may be so many times within its limit. */
+#define EXCUSING 2
 /* It takes so many readings to show a link's scatter, or that it is slow. */
 #define LEAST_READINGS 3
 /* A slow reading counts 1, and 1 more for each halving below the limit. A host's readings share
@@ -103,29 +105,34 @@ typedef struct spread {
     int links, slow, readings;
     double low, high, evidence;
     bool is_beside_peers, is_at_times;
+    bool is_excused; /* It looks slow because its ranks waited for a core. */
 } spread;
 
 /* In the aspect with the most evidence. Memory within a host has no peers among the links, but the
  * floor holds for it if there are no links. */
 static spread slowness(const ledger *l, const standard *s, int from, int to, speed_kind kind)
 {
-    const gauge *g = &link_of(l, from, to)->speeds[kind];
-    spread found = {.links = g->readings > 0};
+    const link_account *link = link_of(l, from, to);
+    spread found = {.links = link->speeds[kind].readings > 0};
     for (int a = 0; a < ASPECTS && (from != to || l->layout->host_count == 1); a++) {
-        const reading r = gauge_read(g, a);
+        const reading r = gauge_read(&link->speeds[kind], a);
         const double limit = fmax(s->limit[kind][a], kind == BANDWIDTH ? s->floor : 0);
         if (!r.meetings || r.speed >= limit)
             continue;
+        if (kind == QUICKNESS && gauge_read(&link->own_quickness, a).speed > EXCUSING * limit) {
+            found.is_excused |= r.meetings >= LEAST_READINGS;
+            continue;
+        }
         const double evidence = r.meetings * (1 + log2(limit / r.speed));
         if (evidence > found.evidence)
-            found = (spread){1,
-                             1,
-                             r.meetings,
-                             r.speed,
-                             r.speed,
-                             evidence,
-                             r.speed < s->limit[kind][a],
-                             a != ALWAYS && (!found.slow || found.is_at_times)};
+            found = (spread){.links = 1,
+                             .slow = 1,
+                             .readings = r.meetings,
+                             .low = r.speed,
+                             .high = r.speed,
+                             .evidence = evidence,
+                             .is_beside_peers = r.speed < s->limit[kind][a],
+                             .is_at_times = a != ALWAYS && (!found.slow || found.is_at_times)};
     }
     return found;
 }
@@ -200,15 +207,18 @@ static void accuse_of_slowness(inquiry *q, const standard *s, int host, int othe
             if (partner != host)
                 add_direction(ways[1], l, s, partner, host);
         }
-    const speed_kind kind =
-        ways[0][BANDWIDTH].slow + ways[1][BANDWIDTH].slow ? BANDWIDTH : QUICKNESS;
     const int needed = end - first > 1 ? EVIDENCE_FOR_A_HOST : EVIDENCE_FOR_A_LINK;
-    if (!is_proven(&ways[0][kind], needed) && !is_proven(&ways[1][kind], needed)) {
-        q->is_open |=
-            raises_doubt(s, &ways[0][kind], kind) || raises_doubt(s, &ways[1][kind], kind);
+    bool is_slow[SPEED_KINDS] = {false}, is_in_doubt = false;
+    for (int way = 0; way < 2; way++)
+        for (int kind = 0; kind < SPEED_KINDS; kind++) {
+            is_slow[kind] |= is_proven(&ways[way][kind], needed);
+            is_in_doubt |= raises_doubt(s, &ways[way][kind], kind);
+        }
+    if (!is_slow[BANDWIDTH] && !is_slow[QUICKNESS]) {
+        q->is_open |= is_in_doubt;
         return;
     }
-    json_t *evidence = accuse(q, host, other, "slow", kind == BANDWIDTH ? "bandwidth" : "latency");
+    json_t *evidence = accuse(q, host, other, "slow", is_slow[BANDWIDTH] ? "bandwidth" : "latency");
     for (int way = 0; evidence && way < 2; way++) {
         char *words = other == NOBODY ? format_text("When it %s", way ? "received" : "sent")
                                       : format_text("From %s to %s", all[way ? other : host].name,
@@ -218,6 +228,27 @@ static void accuse_of_slowness(inquiry *q, const standard *s, int host, int othe
                 describe(evidence, s, words, &ways[way][each], each);
         free(words);
     }
+}
+
+static void note_crowded_links(inquiry *q, const standard *s)
+{
+    const ledger *l = q->ledger;
+    const struct layout_host *all = l->layout->hosts;
+    int count = 0, first[2] = {0};
+    for (int from = 0; from < l->layout->host_count; from++)
+        for (int to = 0; to < l->layout->host_count; to++) {
+            const spread seen = slowness(l, s, from, to, QUICKNESS);
+            if (seen.is_excused && !seen.slow && !count++) {
+                first[0] = from;
+                first[1] = to;
+            }
+        }
+    if (count)
+        say(q->notes,
+            "The latency is high in %d direction%s, such as from %s to %s, but the ranks spent "
+            "that "
+            "time waiting for a core. To time the links alone, give each rank an idle core.",
+            count, count == 1 ? "" : "s", all[first[0]].name, all[first[1]].name);
 }
 
 void find_slow(inquiry *q, double floor)
@@ -239,6 +270,7 @@ void find_slow(inquiry *q, double floor)
         for (int b = a + 1; b < g.hosts; b++)
             if (is_left(&g, a, b))
                 accuse_of_slowness(q, &s, a, b);
+    note_crowded_links(q, &s);
     if (s.peers[BANDWIDTH] > 0 && s.peers[BANDWIDTH] < floor)
         say(q->notes, "Most links are below the floor, so look first at what the hosts share, such "
                       "as the transport that MPI chose.");
