@@ -246,8 +246,7 @@ static void note_crowded_links(inquiry *q, const standard *s)
     if (count)
         say(q->notes,
             "The latency is high in %d direction%s, such as from %s to %s, but the ranks spent "
-            "that "
-            "time waiting for a core. To time the links alone, give each rank an idle core.",
+            "that time waiting for a core. To time the links alone, give each rank an idle core.",
             count, count == 1 ? "" : "s", all[first[0]].name, all[first[1]].name);
 }
 
