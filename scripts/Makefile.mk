@@ -82,7 +82,7 @@ sanitizers-build:
 
 check-sanitizers: sanitizers-build
 	LD_PRELOAD='$(abs_builddir)/build-sanitizers/keep.so' \
-	CRITERION_TEST_PATTERN='!(porting/the_guide_*|cuda/the_stand_in_is_*)' \
+	CRITERION_TEST_PATTERN='!(porting/the_guide_*|cuda/the_stand_in_is_*$(if $(LEAVE_OUT),|$(LEAVE_OUT)))' \
 	ASAN_OPTIONS=allocator_may_return_null=1:verify_asan_link_order=0 \
 	LSAN_OPTIONS=print_suppressions=0:suppressions='$(abs_srcdir)/tests/unit/leaks.supp' \
 		$(MAKE) -C build-sanitizers check CHECK_TIER=smoke
