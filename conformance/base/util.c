@@ -207,3 +207,13 @@ void print_text(FILE *file, const char *text)
             putc(*c, file);
     }
 }
+
+static int ascending(const void *a, const void *b)
+{
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+void sort_doubles(double *values, int count)
+{
+    qsort(values, count, sizeof *values, ascending);
+}

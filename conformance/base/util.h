@@ -78,4 +78,7 @@ void finish_output(void);
 /* Prints text with its control characters spelled out, so that it cannot drive a terminal. */
 void print_text(FILE *file, const char *text);
 
+/* In ascending order. */
+void sort_doubles(double *values, int count);
+
 #endif

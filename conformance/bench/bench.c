@@ -51,11 +51,6 @@ static double time_calls(const bench_row *row, void (*call)(void *), int count)
     return (row->on_all_ranks ? world_max(seconds) : seconds) / count;
 }
 
-static int ascending(const void *a, const void *b)
-{
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
 void bench_measure(const run_options *o, const bench_row *row)
 {
     void (*const calls[SIDES])(void *) = {row->ours, row->peer, row->floor};
@@ -81,7 +76,7 @@ void bench_measure(const run_options *o, const bench_row *row)
         return;
 
     for (int side = 0; side < SIDES; side++)
-        qsort(times[side], rounds, sizeof(double), ascending);
+        sort_doubles(times[side], rounds);
     json_t *result =
         json_pack("{ss sf so sf}", "name", row->name, "us", times[OURS][rounds / 2], "peer_us",
                   row->peer ? json_real(times[PEER][rounds / 2]) : json_null(), "floor_us",

@@ -6,7 +6,6 @@
 #include "waiting.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 #define PINGS 12
 #define WATCHED_PINGS 7
@@ -50,11 +49,6 @@ static const double *hear_partner(group *g, const double overlooked[WATCHED_PING
     return NULL;
 }
 
-static int ascending(const void *a, const void *b)
-{
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
 /* A trip, less the time in which a message may have lain there for a rank to look at it. Each such
  * figure is a lower bound, so this takes the highest but one. Keeping the account takes
  * microseconds, which shortest_trip() must not spend. */
@@ -73,7 +67,7 @@ static double trip_without_delays(group *g, int sender)
     const double *partners = g->is_broken ? NULL : hear_partner(g, overlooked, sender);
     for (int i = 0; partners && i < WATCHED_PINGS; i++)
         trips[i] -= partners[i];
-    qsort(trips, WATCHED_PINGS, sizeof *trips, ascending);
+    sort_doubles(trips, WATCHED_PINGS);
     return trips[WATCHED_PINGS - 2];
 }
 
