@@ -91,7 +91,7 @@ tests_unit_bin_unit_SOURCES += \
 	tests/unit/suite/test_sizes.c \
 	tests/unit/suite/test_structure.c \
 	tests/unit/suite/test_survival.c
-EXTRA_DIST += tests/unit/suite/every_key.json tests/unit/leaks.supp \
+EXTRA_DIST += tests/unit/suite/every_key.json tests/unit/leaks.supp tests/unit/slow.txt \
 	tests/unit/suite/pairs.awk tests/unit/programs/keep_loaded.c tests/unit/suite/survival.json
 
 check_PROGRAMS += tests/unit/bin/rogue.so
