@@ -19,6 +19,12 @@ tests_cluster_wire_faults_so_SOURCES = tests/cluster/random.h tests/cluster/wire
 tests_cluster_wire_faults_so_CFLAGS = $(BASE_CFLAGS)
 tests_cluster_wire_faults_so_LDFLAGS = $(SHARED_FLAGS)
 
+check_PROGRAMS += tests/cluster/failing-barrier.so
+tests_cluster_failing_barrier_so_SOURCES = tests/cluster/failing-barrier.c
+tests_cluster_failing_barrier_so_CFLAGS = $(BASE_CFLAGS)
+tests_cluster_failing_barrier_so_LDFLAGS = $(SHARED_FLAGS)
+tests_cluster_failing_barrier_so_LDADD = $(MPI_LIBS)
+
 # Launchers and shells load these too, so they must not bring a sanitizer with them.
 tests/cluster/%.so: override CFLAGS := $(filter-out -fsanitize=%,$(CFLAGS))
 

@@ -43,6 +43,15 @@ Test(soak, a_floor_holds_also_on_one_host_and_on_a_port)
     assert_contains(shell("tail -n 1 soak.jsonl").output, "\"errors\":0,");
 }
 
+Test(soak, an_error_of_mpi_is_quoted_also_on_a_port)
+{
+    const command c =
+        shell("LD_PRELOAD=\"$LD_PRELOAD\":'" BUILD_DIR "/tests/cluster/failing-barrier.so' " SOAK
+              "--ranks 2 --duration 2s --port queued");
+    assert_exit(c, 1);
+    assert_contains(c.output, "topology");
+}
+
 Test(soak, a_host_that_damages_every_message_cannot_damage_the_verdict)
 {
     const command c = shell(ON_THREE_HOSTS("flip-send host=n1") "--duration 2s");

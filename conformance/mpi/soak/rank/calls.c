@@ -4,6 +4,7 @@
 #include "board.h"
 
 #include <math.h>
+#include <tensor/tensor.h>
 
 const carrier *way;
 uint64_t draws;
@@ -11,7 +12,10 @@ uint64_t draws;
 void note_failure(group *g, tensor_status s, const char *what)
 {
     damage failure = {.failed_calls = 1};
-    snprintf(failure.first, sizeof failure.first, "%s failed: %.120s", what, way->last_error());
+    /* On a port too, the soak's own barriers and notes go straight through MPI. */
+    const char *from_mpi = take_mpi_error();
+    snprintf(failure.first, sizeof failure.first, "%s failed: %.120s", what,
+             from_mpi ? from_mpi : tensor_last_error());
     if (s == TENSOR_ERR_TIMEOUT)
         add_lost_call(&board->result.received);
     else

@@ -25,13 +25,14 @@ typedef struct carrier {
     tensor_status (*load)(const group *g, const soak_call *c);
     tensor_status (*perform)(const group *g, const soak_call *c);
     tensor_status (*fetch)(const group *g, const soak_call *c);
-    const char *(*last_error)(void);
 } carrier;
 
 extern const carrier direct_carrier, library_carrier;
 
 /* ---- direct.c ---- */
 
+/* Why a call of this file has failed since this was last asked, or null if none has. */
+const char *take_mpi_error(void);
 /* A barrier, which gives up likewise. */
 tensor_status line_up(const group *g);
 /* Sends a note of the suite's own to `receiver` from the other rank of a pair. If that is given up,

@@ -8,18 +8,24 @@
 
 #define NOTE_TAG 1
 
-static char error_text[MPI_MAX_ERROR_STRING];
+static int last_error = MPI_SUCCESS;
 
-static const char *last_error(void)
+const char *take_mpi_error(void)
 {
-    return error_text;
+    static char text[MPI_MAX_ERROR_STRING];
+    if (last_error == MPI_SUCCESS)
+        return NULL;
+    int length;
+    MPI_Error_string(last_error, text, &length);
+    last_error = MPI_SUCCESS;
+    return text;
 }
 
 /* Takes what the call that made the request returned. */
 static tensor_status finish(int error, MPI_Request *request)
 {
     const double since = seconds_now();
-    int done = *request == MPI_REQUEST_NULL, length;
+    int done = *request == MPI_REQUEST_NULL;
     while (error == MPI_SUCCESS && !done) {
         error = MPI_Test(request, &done, MPI_STATUS_IGNORE);
         if (!done && !wait_a_little(since))
@@ -27,7 +33,7 @@ static tensor_status finish(int error, MPI_Request *request)
     }
     if (error == MPI_SUCCESS)
         return TENSOR_OK;
-    MPI_Error_string(error, error_text, &length);
+    last_error = error;
     return TENSOR_ERR_COMM;
 }
 
@@ -83,4 +89,4 @@ static tensor_status perform(const group *g, const soak_call *c)
     return finish(error, &request);
 }
 
-const carrier direct_carrier = {.perform = perform, .last_error = last_error};
+const carrier direct_carrier = {.perform = perform};

@@ -116,4 +116,4 @@ static tensor_status perform(const group *g, const soak_call *c)
     return waits ? s : TENSOR_ERR_TIMEOUT;
 }
 
-const carrier library_carrier = {open_comm, close_comm, load, perform, fetch, tensor_last_error};
+const carrier library_carrier = {open_comm, close_comm, load, perform, fetch};
