@@ -22,6 +22,11 @@ struct tensor_coll_algorithm {
     uint32_t (*vote)(const tensor_call *call);
 };
 
+/* plan.c */
+
+/* The wire for the step in which ranks tell their shapes. It carries a vote. */
+const tensor_wire *tensor_plan_shapes_wire(const tensor_call *call);
+
 /* step.c */
 
 /* Begins to describe a step. What the last step received stays in `in[].data` until the next

@@ -46,7 +46,8 @@ static void step_done(tensor_call *call, tensor_channel *channel);
 /* Whether the first chunk's first step is the opening vote's too. */
 static bool travels_with_vote(const tensor_call *call)
 {
-    return call->ready && !call->native && call->wire && call->wire->carries_vote;
+    return call->ready && !call->native &&
+           call->wire == tensor_wire_for_votes(tensor_call_comm(call));
 }
 
 static void run_chunk(tensor_call *call, tensor_channel *channel, int64_t chunk)
@@ -118,6 +119,7 @@ static void opened(tensor_call *call, tensor_channel *channel)
         call->damage = tensor_damaged(TENSOR_NOBODY, "a vote");
     } else if (flags & TENSOR_VOTE_UNSURE) {
         tensor_tell_shapes(call, channel);
+        channel->wire = tensor_plan_shapes_wire(call);
         tensor_step_run(call, channel, shapes_told);
     } else if (is_whole(call, channel)) {
         call->fallible = flags & TENSOR_VOTE_FALLIBLE;

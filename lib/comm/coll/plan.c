@@ -58,6 +58,11 @@ int tensor_plan_channels(const tensor_call *call, bool staging)
     return overlaps ? TENSOR_CHANNELS : 1;
 }
 
+const tensor_wire *tensor_plan_shapes_wire(const tensor_call *call)
+{
+    return tensor_wire_for_votes(tensor_call_comm(call));
+}
+
 int64_t tensor_plan_fast_path(const tensor_comm *comm)
 {
     const tensor_comm_options *options = &comm->options;
