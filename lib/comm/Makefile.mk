@@ -24,10 +24,14 @@ lib_libtensor_a_SOURCES += \
 	lib/comm/request.h \
 	lib/comm/roll_call.c \
 	lib/comm/topology.c \
+	lib/comm/topology.h \
 	lib/comm/tuning.h
 
 lib_libtensor_a_SOURCES += \
 	lib/comm/wire/direct.c \
+	lib/comm/wire/leaders.c \
+	lib/comm/wire/packet.c \
+	lib/comm/wire/packet.h \
 	lib/comm/wire/relay.c \
 	lib/comm/wire/relay.h \
 	lib/comm/wire/segment.c \
@@ -47,6 +51,8 @@ lib_libtensor_a_SOURCES += \
 	lib/comm/coll/fast_path.h \
 	lib/comm/coll/fused_overlap.c \
 	lib/comm/coll/op.h \
+	lib/comm/coll/partials.c \
+	lib/comm/coll/partials.h \
 	lib/comm/coll/plan.c \
 	lib/comm/coll/shapes.c \
 	lib/comm/coll/step.c
@@ -54,10 +60,14 @@ lib_libtensor_a_SOURCES += \
 lib_libtensor_a_SOURCES += \
 	lib/comm/algorithm/algorithms.c \
 	lib/comm/algorithm/algorithms.h \
+	lib/comm/algorithm/grid.c \
+	lib/comm/algorithm/grid.h \
+	lib/comm/algorithm/grid_plan.c \
 	lib/comm/algorithm/native.c \
 	lib/comm/algorithm/offload.c \
 	lib/comm/algorithm/owners.c \
-	lib/comm/algorithm/pairwise.c
+	lib/comm/algorithm/pairwise.c \
+	lib/comm/algorithm/subtrees.c
 
 lib_libtensor_a_SOURCES += \
 	lib/comm/p2p/by_messages.c \
@@ -70,5 +80,7 @@ lib_libtensor_a_SOURCES += \
 	lib/comm/setup/create.c \
 	lib/comm/setup/handshake.c \
 	lib/comm/setup/handshake.h \
+	lib/comm/setup/hosts.c \
+	lib/comm/setup/hosts.h \
 	lib/comm/setup/memory.c \
 	lib/comm/setup/memory.h

@@ -9,6 +9,18 @@
 #include <sched.h>
 #include <time.h>
 
+static atomic_bool oversubscribed;
+
+void tensor_note_oversubscribed(void)
+{
+    oversubscribed = true;
+}
+
+bool tensor_is_oversubscribed(void)
+{
+    return atomic_load_explicit(&oversubscribed, memory_order_relaxed);
+}
+
 double tensor_now(void)
 {
     struct timespec now;

@@ -78,6 +78,9 @@ struct tensor_channel {
     int64_t piece_bytes; /* No piece is longer. A multiple of 8. */
     tensor_piece *out;   /* By destination. */
     tensor_piece *in;    /* By source. The data lasts until the channel's next step starts. */
+    /* If set, a host's leader calls it once it has its own host's pieces, to describe what it sends
+     * on in their place. Only for tensor_wire_leaders. */
+    tensor_continuation *condense;
 
     /* The wire's state. */
     MPI_Request *requests;
@@ -85,6 +88,8 @@ struct tensor_channel {
     int receives;   /* How many of the first requests each receive a piece of `in`. */
     int absent;     /* A rank whose piece did not come as expected, or TENSOR_NOBODY. */
     uint64_t steps; /* How many it has made in shared memory. */
+    int gathered;   /* On a leader: how many of its host's ranks have come. */
+    bool relaying;
 
     /* The call's state. */
     tensor_call *call;
@@ -108,10 +113,9 @@ struct tensor_wire {
     /* Where the channel's next step will keep its piece for `peer`. A piece that is built there
      * needs no copy. */
     char *(*send_buffer)(const tensor_channel *channel, int peer);
-    /* Whether a rank has reached the current step. Without this, a timeout needs a roll call. */
+    /* On one host, whether a rank has reached the current step. Without this,
+     * a timeout needs a roll call. */
     bool (*has_arrived)(const tensor_channel *channel, int rank);
-    /* It merges every rank's vote, and is safe even if ranks describe different steps. */
-    bool carries_vote;
     /* MPI reads and writes each piece at its `data`, which may be on a device. Other wires copy
      * from host memory, and point `in[].data` at memory of their own. */
     bool zero_copy;

@@ -16,7 +16,7 @@ const char *tensor_comm_transport(const tensor_comm *comm)
     if (comm->offloaded)
         return "port";
     /* "window" is the released name for shared memory. */
-    return comm->segment ? "window" : "messages";
+    return tensor_on_one_host(comm) ? "window" : "messages";
 }
 
 tensor_status tensor_comm_check_device(const tensor_comm *comm, const tensor_t *tensor)

@@ -5,6 +5,7 @@
 #include "channel.h"
 #include "comm/operand/stage.h"
 #include "context.h"
+#include "topology.h"
 
 #include <pthread.h>
 
@@ -28,6 +29,7 @@ struct tensor_comm {
     MPI_Comm headers; /* The headers of point-to-point calls, under the caller's tags. */
     int rank, size;
     int rounds; /* The ceiling of log2(size). */
+    tensor_topology topology;
     tensor_comm_options options;
     tensor_device *host;
     void *group; /* The port's, if `offloaded`. */
@@ -46,14 +48,17 @@ struct tensor_comm {
 
     /* Collectives run one at a time, and share what follows. */
     tensor_channel channels[TENSOR_CHANNELS];
-    char *segment;           /* The shared memory, or null. */
+    char *segment;           /* The memory that this host's ranks share, or null. */
     int64_t fast_path_bytes; /* The longest piece that takes the fast path, or 0. */
     struct tensor_relay *relay;
+    struct tensor_grid *grid; /* The current call's, if it takes that algorithm. */
     /* The algorithms to choose from, best first, and the one for the option `native` or null. */
     const struct tensor_coll_algorithm *const *algorithms, *native;
     int64_t max_piece;           /* The longest piece of any step. */
     char *buffers;               /* A piece buffer for each channel, direction and rank. */
-    char *partials;              /* For the prefixes of a scan. */
+    int64_t buffer_bytes;        /* Of them all. */
+    char *partials;              /* A stack of partial results. */
+    char **vectors;              /* An address for each rank. */
     char *control;               /* A control message for each rank. */
     tensor_port_buffer *sources; /* One for each rank. */
     int64_t *cuts[2];            /* For inputs and outputs: the first row of each rank's block. */
@@ -79,6 +84,18 @@ struct tensor_comm {
     tensor_comm *next_failed;
 };
 
+/* Whether all ranks share one segment. */
+static inline bool tensor_on_one_host(const tensor_comm *comm)
+{
+    return comm->segment && comm->topology.hosts == 1;
+}
+
+/* Whether there are several hosts, and some have several ranks. */
+static inline bool tensor_is_clustered(const tensor_comm *comm)
+{
+    return comm->topology.hosts > 1 && comm->topology.most > 1;
+}
+
 /* communicator.c */
 
 /* Whether the communicator can work on this tensor. */
@@ -93,14 +110,9 @@ double tensor_lap(double *last);
 void tensor_sleep(double seconds);
 /* Spins, yields or sleeps, according to how many seconds the wait has been `idle`. */
 void tensor_backoff(double idle, bool may_sleep);
-
-/* topology.c */
-
-/* `write` puts this rank's host and cores in its entry of `comm->control`. Once all entries have
- * been gathered, `read` counts the ranks and cores on this host. */
-void tensor_topology_write(const tensor_comm *comm);
-void tensor_topology_read(const tensor_comm *comm);
-/* Whether any communicator has found more ranks than cores on this host. */
+/* Notes that this machine has more ranks than cores. That then holds for all communicators, since a
+ * small one sees only some of the ranks. */
+void tensor_note_oversubscribed(void);
 bool tensor_is_oversubscribed(void);
 
 /* roll_call.c */

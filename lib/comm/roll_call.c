@@ -1,10 +1,10 @@
 /* Finding the ranks that a collective has timed out on.
  *
- * Shared memory shows who has not arrived. With messages, a rank knows only whom it awaits, and
- * that rank may be waiting too. So a rank that is about to time out makes a roll call: it sends an
- * empty message to every rank, and each rank that is inside a collective answers. A rank is present
- * if it has answered every roll call so far. A rank that times out tells the others, so that they
- * do not take it for the cause. */
+ * On one host, shared memory shows who has not arrived. Otherwise a rank knows only whom it awaits,
+ * and that rank may be waiting too. So a rank that is about to time out makes a roll call: it sends
+ * an empty message to every rank, and each rank that is inside a collective answers. A rank is
+ * present if it has answered every roll call so far. A rank that times out tells the others, so
+ * that they do not take it for the cause. */
 #include "communicator.h"
 
 #include <stdio.h>
@@ -61,6 +61,8 @@ static void call_roll(tensor_comm *comm, double idle)
 /* A waiting channel whose wire can tell which ranks have arrived, or null. */
 static const tensor_channel *channel_with_arrivals(const tensor_comm *comm)
 {
+    if (!tensor_on_one_host(comm))
+        return NULL;
     for (const tensor_channel *channel = comm->channels; channel < comm->channels + TENSOR_CHANNELS;
          channel++)
         if (channel->state == TENSOR_CHANNEL_MOVING && channel->wire->has_arrived)

@@ -1,55 +1,64 @@
-/* Which ranks share a host, and whether that host has a core for each of them. */
-#include "communicator.h"
+#include "topology.h"
 
-#include <sched.h>
-#include <string.h>
+#include "comm/operand/range.h"
 
-/* Once true, it holds for all communicators, since a small one sees only some of the ranks. */
-static atomic_bool oversubscribed;
-
-typedef struct placement {
-    uint64_t host;
-    uint64_t cores[TENSOR_CONTROL_BYTES / 8 - 1];
-} placement;
-
-_Static_assert(sizeof(placement) == TENSOR_CONTROL_BYTES && sizeof(cpu_set_t) >= sizeof(placement),
-               "a placement fills a control message, and has the first cores of a set");
-
-void tensor_topology_write(const tensor_comm *comm)
+static void number_hosts(tensor_topology *topology, int size)
 {
-    char name[MPI_MAX_PROCESSOR_NAME];
-    int length = 0;
-    cpu_set_t allowed;
-    placement own = {0};
-    MPI_Get_processor_name(name, &length);
-    for (int i = 0; i < length; i++)
-        own.host = own.host * 257 + (unsigned char)name[i];
-    /* If this fails the rank brings no cores, and at worst ranks yield without need. */
-    CPU_ZERO(&allowed);
-    sched_getaffinity(0, sizeof allowed, &allowed);
-    memcpy(own.cores, &allowed, sizeof own.cores);
-    ((placement *)comm->control)[comm->rank] = own;
-}
-
-void tensor_topology_read(const tensor_comm *comm)
-{
-    const placement *placements = (const placement *)comm->control;
-    placement all = placements[comm->rank];
-    int spare_cores = 0;
-    for (int rank = 0; rank < comm->size; rank++) {
-        if (placements[rank].host != all.host)
-            continue;
-        spare_cores--;
-        for (size_t i = 0; i < sizeof all.cores / sizeof *all.cores; i++)
-            all.cores[i] |= placements[rank].cores[i];
+    int *host_of = topology->host_of, *starts = topology->starts;
+    topology->hosts = starts[0] = 0;
+    for (int rank = 0; rank < size; rank++) {
+        const bool leads = host_of[rank] == rank;
+        host_of[rank] = leads ? topology->hosts++ : host_of[host_of[rank]];
+        if (leads)
+            starts[topology->hosts] = 0;
+        topology->place_of[rank] = starts[host_of[rank] + 1]++;
     }
-    for (size_t i = 0; i < sizeof all.cores / sizeof *all.cores; i++)
-        spare_cores += __builtin_popcountll(all.cores[i]);
-    if (spare_cores < 0)
-        oversubscribed = true;
+    topology->fewest = size;
+    topology->most = 0;
+    for (int host = 0; host < topology->hosts; host++) {
+        topology->fewest = (int)tensor_min(topology->fewest, starts[host + 1]);
+        topology->most = (int)tensor_max(topology->most, starts[host + 1]);
+        starts[host + 1] += starts[host];
+    }
+    for (int rank = 0; rank < size; rank++)
+        topology->ranks[starts[host_of[rank]] + topology->place_of[rank]] = rank;
 }
 
-bool tensor_is_oversubscribed(void)
+static void add_subtree(const tensor_topology *topology, tensor_forest *forest, int host,
+                        int leaves, int ranks)
 {
-    return atomic_load_explicit(&oversubscribed, memory_order_relaxed);
+    const int index = forest->counts[host]++;
+    forest->subtrees[forest->count++] = (tensor_subtree){host, index, leaves};
+    forest->most = (int)tensor_max(forest->most, index + 1);
+    if (host == topology->host)
+        forest->own[index] = ranks;
+}
+
+/* Adds the largest subtrees on one host that lie under the node with these ranks. */
+static void find_subtrees(tensor_topology *topology, int first, int count)
+{
+    const int last = first + count - 1, host = topology->host_of[first];
+    if (topology->host_of[last] == host &&
+        topology->place_of[last] - topology->place_of[first] == count - 1) {
+        add_subtree(topology, &topology->ordered, host, count, count);
+        return;
+    }
+    const int left = tensor_left_leaves(count);
+    find_subtrees(topology, first, left);
+    find_subtrees(topology, first + left, count - left);
+}
+
+void tensor_topology_build(tensor_topology *topology, int own_rank, int size)
+{
+    number_hosts(topology, size);
+    topology->host = topology->host_of[own_rank];
+    topology->place = topology->place_of[own_rank];
+    topology->local_count = tensor_ranks_on(topology, topology->host);
+    topology->locals = topology->ranks + topology->starts[topology->host];
+
+    for (int host = 0; host < topology->hosts; host++) {
+        topology->ordered.counts[host] = topology->unordered.counts[host] = 0;
+        add_subtree(topology, &topology->unordered, host, 1, tensor_ranks_on(topology, host));
+    }
+    find_subtrees(topology, 0, size);
 }

@@ -21,6 +21,12 @@
 #define TENSOR_RELAY_LIMIT_BYTES (1 << 19)
 /* A relayed message with more data than this goes as two. */
 #define TENSOR_RELAY_CUT_BYTES (1 << 15)
+/* On three or more hosts, every rank finishes a reduction while all partial results are no larger.
+ */
+#define TENSOR_SUBTREES_BYTES (1 << 14)
+/* A grid has a rail for each RAIL_BYTES of a host's share, and cells of at most CELL_BYTES. */
+#define TENSOR_RAIL_BYTES (1 << 15)
+#define TENSOR_CELL_BYTES (1 << 15)
 /* One slot of shared memory. A rank has two for each channel. */
 #define TENSOR_SLOT_BYTES (1 << 17)
 /* A step with pieces no longer than this shares a cache line with its vote. */
@@ -33,6 +39,9 @@
 #define TENSOR_EAGER_BYTES (1 << 10)
 /* The most that one of MPI's own reductions is given, which bounds MPI's scratch memory. */
 #define TENSOR_NATIVE_BYTES (1 << 23)
+
+/* Up to this many hosts exchange even short cells by direct messages. */
+#define TENSOR_DIRECT_HOSTS 8
 
 /* ---- Waiting ---- */
 

@@ -5,6 +5,7 @@ tests_collectives_comm_test_SOURCES = \
 	tests/collectives/devices.c \
 	tests/collectives/failures.c \
 	tests/collectives/fused.c \
+	tests/collectives/hosts.c \
 	tests/collectives/lifetimes.c \
 	tests/collectives/main.c \
 	tests/collectives/memory.c \

@@ -8,10 +8,6 @@
 #include <stdio.h>
 #include <string.h>
 
-static const char *const NAMES[] = {"broadcast",      "reduce",  "allreduce", "scan",
-                                    "exscan",         "gather",  "allgather", "scatter",
-                                    "reduce_scatter", "alltoall"};
-
 /* The most messages, either way, and the most bytes that any rank of the group sends. */
 static void measure(tensor_comm *comm, const plan *p, int64_t *messages, int64_t *bytes)
 {
@@ -50,10 +46,11 @@ static void count_operation(tensor_comm *comm, int op)
     measure(comm, &p, &unused, &skewed);
 
     if (rank == 0)
-        printf("%-15s %5d %8" PRId64 " %8" PRId64 " %8.2f %8.2f\n", NAMES[op], size, small, uneven,
-               (double)large / (double)n, (double)skewed / (double)n);
-    CHECK(small == rounds && uneven <= 4 * rounds, "%s takes too many steps", NAMES[op]);
-    CHECK(large > 0 && large <= 2 * n && skewed <= 2 * n + n / 16, "%s sends too much", NAMES[op]);
+        printf("%-15s %5d %8" PRId64 " %8" PRId64 " %8.2f %8.2f\n", trial_name(op), size, small,
+               uneven, (double)large / (double)n, (double)skewed / (double)n);
+    CHECK(small == rounds && uneven <= 4 * rounds, "%s takes too many steps", trial_name(op));
+    CHECK(large > 0 && large <= 2 * n && skewed <= 2 * n + n / 16, "%s sends too much",
+          trial_name(op));
 }
 
 /* For groups of 4, 16 and 64 ranks, as far as the world goes: messages per rank must grow as log P
@@ -68,7 +65,7 @@ void traffic(void)
                "operation", "ranks", "tiny", "uneven", "large", "skewed");
     for (int size = 4; size <= ranks; size *= 4) {
         OK(tensor_comm_split(&group, world, rank < size ? 0 : TENSOR_NO_GROUP, 0));
-        for (int op = 0; op < COUNT(NAMES) && group; op++)
+        for (int op = 0; op <= TENSOR_PORT_ALLTOALL && group; op++)
             count_operation(group, op);
         tensor_comm_free(group);
     }

@@ -2,7 +2,8 @@
  * each list must suit every call. */
 #include "algorithms.h"
 
-static const tensor_coll_algorithm *const library[] = {&tensor_owners, &tensor_pairwise};
+static const tensor_coll_algorithm *const library[] = {&tensor_subtrees, &tensor_grid_algorithm,
+                                                       &tensor_owners, &tensor_pairwise};
 static const tensor_coll_algorithm *const port[] = {&tensor_offload};
 
 void tensor_algorithms_install(tensor_comm *comm)

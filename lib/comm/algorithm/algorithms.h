@@ -4,7 +4,8 @@
 
 #include "comm/coll/algorithm.h"
 
-extern const tensor_coll_algorithm tensor_pairwise, tensor_owners, tensor_native, tensor_offload;
+extern const tensor_coll_algorithm tensor_pairwise, tensor_subtrees, tensor_grid_algorithm,
+    tensor_owners, tensor_native, tensor_offload;
 
 /* Sets the communicator's `algorithms` and `native`, from its options and its port. */
 void tensor_algorithms_install(tensor_comm *comm);

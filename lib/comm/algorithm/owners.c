@@ -5,7 +5,7 @@
  * Cost: two steps for each chunk. Every rank sends and receives at most 2n bytes, and reduces n,
  * whatever P is and however unevenly the rows are divided. */
 #include "algorithms.h"
-#include "comm/wire/relay.h"
+#include "comm/wire/wire.h"
 
 #include <string.h>
 
@@ -27,12 +27,12 @@ static bool suits(const tensor_call *call)
         return true;
     /* Two ranks send as much either way, but owners receive half of it straight into the output. */
     if (comm->size <= 2)
-        return !comm->segment && op->reduces && op->flow == TENSOR_FLOW_ALL &&
+        return !tensor_on_one_host(comm) && op->reduces && op->flow == TENSOR_FLOW_ALL &&
                call->largest > TENSOR_PAIR_WHOLE_BYTES;
     if (op->reduces)
         return call->largest > TENSOR_WHOLE_BYTES / comm->size;
-    /* In shared memory, one copy serves every reader. */
-    return !comm->segment && call->largest > comm->relay->max_piece;
+    /* On the other wires, one copy serves many readers. */
+    return tensor_plan_wire(call, false) == &tensor_wire_direct;
 }
 
 static tensor_range piece_of(const tensor_call *call, const tensor_channel *channel, int owner)
@@ -91,8 +91,7 @@ static char *place_for(const tensor_call *call, const tensor_channel *channel, i
                        tensor_range range)
 {
     const bool stays = call->op->reduces && channel->multicast && channel->wire->zero_copy;
-    const tensor_part *part = tensor_first_part(call, range);
-    char *home = stays ? tensor_part_address(part, part->out.host, range) : NULL;
+    char *home = stays ? tensor_output_address(call, range) : NULL;
     return home ? home : tensor_step_send_buffer(call, channel, peer);
 }
 

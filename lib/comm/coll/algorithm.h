@@ -13,6 +13,8 @@ struct tensor_coll_algorithm {
     bool (*next)(tensor_call *call, tensor_channel *channel);
     /* A chunk is cut into one piece for each rank, instead of being one piece. */
     bool partitions;
+    /* It reduces in the two stages of partials.h. */
+    bool condenses;
 
     /* For an algorithm that brings its own wire: takes the place of the usual plan. A chunk is then
      * one part, unless this changes `chunks`. Otherwise null. */
@@ -24,6 +26,8 @@ struct tensor_coll_algorithm {
 
 /* plan.c */
 
+/* The wire for the call, if each chunk is one piece, or is cut into one for each rank. */
+const tensor_wire *tensor_plan_wire(const tensor_call *call, bool partitions);
 /* The wire for the step in which ranks tell their shapes. It carries a vote. */
 const tensor_wire *tensor_plan_shapes_wire(const tensor_call *call);
 
@@ -46,6 +50,14 @@ void tensor_step_expect(const tensor_call *call, tensor_channel *channel, int pe
 void tensor_step_collect(const tensor_call *call, tensor_channel *channel);
 /* Stores in the output every piece that a step brought. */
 void tensor_step_store(tensor_call *call, const tensor_channel *channel);
+
+/* The host address of a range of the input or the output, or null if it has none. */
+char *tensor_input_address(const tensor_call *call, tensor_range range);
+char *tensor_output_address(const tensor_call *call, tensor_range range);
+/* Copy a range to or from host memory. On a staged device the copy is only queued: it is complete
+ * when the channel's next step starts. The first returns `to`. */
+char *tensor_input_load(tensor_call *call, tensor_range range, char *to);
+void tensor_output_store(tensor_call *call, tensor_range range, const char *data);
 
 /* To visit the parts that a range touches, start at the first and go on while the part is in it. */
 tensor_part *tensor_first_part(const tensor_call *call, tensor_range range);
@@ -72,8 +84,14 @@ static inline char *tensor_part_address(const tensor_part *part, char *first, te
 
 /* combine.c */
 
-/* Decides whether the part's port or the host will reduce it. */
-tensor_status tensor_choose_reducer(const tensor_call *call, tensor_part *part);
+/* Decides for each part whether its port or the host will reduce it. */
+tensor_status tensor_choose_reducers(const tensor_call *call);
+/* A request to reduce so many bytes of a part from every rank, as yet with no output. */
+tensor_port_reduce tensor_combine_request(const tensor_call *call, const tensor_part *part,
+                                          int64_t bytes);
+/* Gives a request to the part's reducer. */
+void tensor_combine_run(tensor_call *call, const tensor_part *part,
+                        const tensor_port_reduce *request);
 /* How much memory a staged device needs for the call's pieces. */
 int64_t tensor_work_bytes(const tensor_call *call);
 /* Reduces a range of the pieces that came from the first `count` ranks, starting `skip` bytes into

@@ -2,8 +2,8 @@
  * the order is always the reference order, and nothing is rounded on the way between ranks. */
 #include "algorithm.h"
 
-static tensor_port_reduce request_for(const tensor_call *call, const tensor_part *part,
-                                      int64_t bytes)
+tensor_port_reduce tensor_combine_request(const tensor_call *call, const tensor_part *part,
+                                          int64_t bytes)
 {
     tensor_port_reduce request = tensor_reduce_request(tensor_call_comm(call), part->dtype,
                                                        call->signature.reduction, bytes);
@@ -17,7 +17,7 @@ static bool needs_partials(const tensor_call *call)
     return call->algorithm->partitions && tensor_op_is_scan(call->op);
 }
 
-tensor_status tensor_choose_reducer(const tensor_call *call, tensor_part *part)
+static tensor_status choose_reducer(const tensor_call *call, tensor_part *part)
 {
     tensor_device *device = tensor_operand_device(&part->in);
     tensor_device *host = tensor_call_comm(call)->host;
@@ -27,9 +27,10 @@ tensor_status tensor_choose_reducer(const tensor_call *call, tensor_part *part)
 
     const tensor_port_call port_call = tensor_device_call(device);
     tensor_port_reduce request =
-        request_for(call, part, tensor_min(call->piece_bytes, part->in.bytes));
+        tensor_combine_request(call, part, tensor_min(call->piece_bytes, part->in.bytes));
+    const int forms = needs_partials(call) || call->algorithm->condenses ? 4 : 1;
     tensor_status status = TENSOR_OK;
-    for (int form = 0; form < (needs_partials(call) ? 4 : 1) && !status; form++) {
+    for (int form = 0; form < forms && !status; form++) {
         request.widen = !(form & 1);
         request.finish = !(form & 2);
         status = device->port.reduce_check(&port_call, &request);
@@ -40,7 +41,16 @@ tensor_status tensor_choose_reducer(const tensor_call *call, tensor_part *part)
     return TENSOR_OK;
 }
 
-static void run(tensor_call *call, const tensor_part *part, const tensor_port_reduce *request)
+tensor_status tensor_choose_reducers(const tensor_call *call)
+{
+    tensor_status status = TENSOR_OK;
+    for (int i = 0; i < call->part_count && call->op->reduces && !status; i++)
+        status = choose_reducer(call, &call->parts[i]);
+    return status;
+}
+
+void tensor_combine_run(tensor_call *call, const tensor_part *part,
+                        const tensor_port_reduce *request)
 {
     tensor_device *device = tensor_operand_device(&part->in);
     const tensor_port_call port_call = tensor_device_call(part->reducer);
@@ -97,7 +107,7 @@ static void reduce_to_host(tensor_call *call, const tensor_part *part, tensor_po
     const bool staged = part->reducer == call->staged;
     request->output =
         staged ? work_vector(call, tensor_call_comm(call)->size) : (tensor_port_buffer){to, 0};
-    run(call, part, request);
+    tensor_combine_run(call, part, request);
     if (staged)
         tensor_call_note(call,
                          tensor_device_download(call->staged, to, request->output, (size_t)bytes));
@@ -119,7 +129,7 @@ static void reduce_to_output(tensor_call *call, const tensor_part *part,
     rest.offset += range.start;
     const bool direct = output->dense && tensor_is_aligned(&rest);
     request->output = direct ? tensor_buffer(&rest) : work_vector(call, comm->size);
-    run(call, part, request);
+    tensor_combine_run(call, part, request);
     if (!direct)
         tensor_call_note(
             call, tensor_operand_spread(output, range, comm->stage.work, request->output.offset));
@@ -135,7 +145,7 @@ void tensor_combine(tensor_call *call, const tensor_channel *channel, int count,
         if (!own.bytes)
             continue;
         const int64_t at = part->extent.start + own.start - range.start;
-        tensor_port_reduce request = request_for(call, part, own.bytes);
+        tensor_port_reduce request = tensor_combine_request(call, part, own.bytes);
         request.source_count = count;
         for (int rank = 0; rank < count; rank++)
             comm->sources[rank] =
@@ -171,7 +181,7 @@ static void add_partials(tensor_call *call, tensor_port_reduce *request, int to,
     sum.source_count = 2;
     sum.widen = sum.finish = 0;
     sum.output = partial(call, to);
-    run(call, &call->only, &sum);
+    tensor_combine_run(call, &call->only, &sum);
 }
 
 void tensor_combine_prefixes(tensor_call *call, tensor_channel *channel, tensor_range range)
@@ -179,7 +189,7 @@ void tensor_combine_prefixes(tensor_call *call, tensor_channel *channel, tensor_
     const tensor_part *part = &call->only;
     const int behind = call->op->flow == TENSOR_FLOW_STRICTLY_UPWARDS;
     tensor_port_buffer operand;
-    tensor_port_reduce request = request_for(call, part, range.bytes);
+    tensor_port_reduce request = tensor_combine_request(call, part, range.bytes);
     request.sources = &operand;
     request.source_count = 1;
 
@@ -188,7 +198,7 @@ void tensor_combine_prefixes(tensor_call *call, tensor_channel *channel, tensor_
         request.output = partial(call, depth++);
         request.widen = 1;
         request.finish = 0;
-        run(call, part, &request);
+        tensor_combine_run(call, part, &request);
         for (int count = rank + 1; count % 2 == 0; count /= 2, depth--)
             add_partials(call, &request, depth - 2, depth - 2, depth - 1);
 

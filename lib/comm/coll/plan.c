@@ -17,12 +17,29 @@ static int64_t longest_piece(const tensor_call *call, bool partitions)
     return bytes & -TENSOR_LINE_BYTES;
 }
 
-static void choose_steps(tensor_call *call)
+static int64_t whole_piece(const tensor_call *call, bool partitions)
+{
+    return partitions ? tensor_ceil_div(call->total, tensor_call_comm(call)->size) : call->largest;
+}
+
+const tensor_wire *tensor_plan_wire(const tensor_call *call, bool partitions)
 {
     const tensor_comm *comm = tensor_call_comm(call);
+    const tensor_op *op = call->op;
+    int64_t pieces = comm->size;
+    if (partitions || (op->scatters && op->flow == TENSOR_FLOW_ALL))
+        pieces = tensor_pieces_of_alltoall(comm);
+    else if (op->flow == TENSOR_FLOW_ROOT_TO_OTHERS)
+        pieces = comm->topology.hosts; /* One, but the root's host may send it to many. */
+    return tensor_wire_for_pieces(comm, pieces,
+                                  tensor_piece_bytes_for(whole_piece(call, partitions)));
+}
+
+static void choose_steps(tensor_call *call)
+{
     const bool partitions = call->algorithm->partitions;
-    int64_t bytes = partitions ? tensor_ceil_div(call->total, comm->size) : call->largest;
-    call->wire = tensor_wire_for_pieces(comm, bytes);
+    int64_t bytes = whole_piece(call, partitions);
+    call->wire = tensor_plan_wire(call, partitions);
     call->chunks = 1;
     const int64_t longest = longest_piece(call, partitions);
     if (bytes > longest) {
@@ -35,9 +52,7 @@ static void choose_steps(tensor_call *call)
 static tensor_status reserve(tensor_call *call)
 {
     tensor_comm *comm = tensor_call_comm(call);
-    tensor_status status = TENSOR_OK;
-    for (int i = 0; i < call->part_count && call->op->reduces && !status; i++)
-        status = tensor_choose_reducer(call, &call->parts[i]);
+    tensor_status status = tensor_choose_reducers(call);
     call->buffers = comm->buffers;
     if (status || !call->staged || !call->piece_bytes)
         return status;
@@ -60,14 +75,19 @@ int tensor_plan_channels(const tensor_call *call, bool staging)
 
 const tensor_wire *tensor_plan_shapes_wire(const tensor_call *call)
 {
-    return tensor_wire_for_votes(tensor_call_comm(call));
+    const tensor_comm *comm = tensor_call_comm(call);
+    const bool is_alltoall = call->op->scatters && call->op->gathers;
+    const bool fits = is_alltoall
+                          ? tensor_leaders_can_carry(comm, tensor_pieces_of_alltoall(comm), 8)
+                          : tensor_leaders_can_carry(comm, comm->size, TENSOR_CONTROL_BYTES);
+    return fits || tensor_on_one_host(comm) ? tensor_wire_for_votes(comm) : &tensor_wire_relay;
 }
 
 int64_t tensor_plan_fast_path(const tensor_comm *comm)
 {
     const tensor_comm_options *options = &comm->options;
-    const bool usual = comm->segment && !comm->offloaded && options->agree && !options->native &&
-                       options->algorithm == TENSOR_ALGORITHM_AUTO;
+    const bool usual = tensor_on_one_host(comm) && !comm->offloaded && options->agree &&
+                       !options->native && options->algorithm == TENSOR_ALGORITHM_AUTO;
     return usual ? tensor_min(TENSOR_WHOLE_BYTES / comm->size, comm->max_piece) : 0;
 }
 

@@ -27,6 +27,7 @@ void tensor_step_begin(tensor_channel *channel, const tensor_wire *wire, bool mu
     channel->one_way = channel->is_control = false;
     channel->piece_bytes = piece_bytes;
     channel->loaded = NULL;
+    channel->condense = NULL;
     for (int peer = 0; peer < channel->comm->size; peer++)
         channel->out[peer].range.bytes = channel->in[peer].range.bytes = 0;
 }
@@ -50,7 +51,19 @@ char *tensor_step_send_buffer(const tensor_call *call, const tensor_channel *cha
     return buffer_of(call, channel, OUTGOING, channel->multicast ? 0 : peer);
 }
 
-static char *load(tensor_call *call, tensor_range range, char *to)
+char *tensor_input_address(const tensor_call *call, tensor_range range)
+{
+    const tensor_part *part = tensor_first_part(call, range);
+    return tensor_part_address(part, part->in.host, range);
+}
+
+char *tensor_output_address(const tensor_call *call, tensor_range range)
+{
+    const tensor_part *part = tensor_first_part(call, range);
+    return tensor_part_address(part, part->out.host, range);
+}
+
+char *tensor_input_load(tensor_call *call, tensor_range range, char *to)
 {
     tensor_storage *work = tensor_call_comm(call)->stage.work;
     for (const tensor_part *part = tensor_first_part(call, range);
@@ -73,13 +86,14 @@ void tensor_step_give(tensor_call *call, tensor_channel *channel, int peer, tens
     char *data = tensor_part_address(part, by_mpi ? part->in.mpi_address : part->in.host, range);
     if (!data && channel->multicast) {
         if (!channel->loaded)
-            channel->loaded = load(call, range, tensor_step_send_buffer(call, channel, peer));
+            channel->loaded =
+                tensor_input_load(call, range, tensor_step_send_buffer(call, channel, peer));
         data = channel->loaded;
     } else if (!data) {
         /* A rank's own piece stays clear of the space in which the next step is built. */
-        data = load(call, range,
-                    own ? tensor_step_receive_buffer(call, channel, peer)
-                        : tensor_step_send_buffer(call, channel, peer));
+        data = tensor_input_load(call, range,
+                                 own ? tensor_step_receive_buffer(call, channel, peer)
+                                     : tensor_step_send_buffer(call, channel, peer));
     }
     channel->out[peer] = (tensor_piece){data, range};
 }
@@ -111,14 +125,13 @@ void tensor_step_collect(const tensor_call *call, tensor_channel *channel)
     }
 }
 
-static void store(tensor_call *call, const tensor_piece *piece)
+void tensor_output_store(tensor_call *call, tensor_range range, const char *data)
 {
-    const tensor_range range = piece->range;
     tensor_storage *work = tensor_call_comm(call)->stage.work;
     for (const tensor_part *part = tensor_first_part(call, range);
          tensor_part_is_in(call, part, range); part++) {
         const tensor_range own = tensor_part_range(part, range);
-        const char *from = piece->data + (part->extent.start + own.start - range.start);
+        const char *from = data + (part->extent.start + own.start - range.start);
         if (!own.bytes || (part->out.mpi_address && from == part->out.mpi_address + own.start))
             continue;
         if (part->out.host)
@@ -132,5 +145,5 @@ void tensor_step_store(tensor_call *call, const tensor_channel *channel)
 {
     for (int peer = 0; peer < channel->comm->size; peer++)
         if (channel->in[peer].range.bytes)
-            store(call, &channel->in[peer]);
+            tensor_output_store(call, channel->in[peer].range, channel->in[peer].data);
 }

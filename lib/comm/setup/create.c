@@ -1,6 +1,7 @@
 /* Making, splitting and freeing communicators. */
 #include "comm/coll/call.h"
 #include "handshake.h"
+#include "hosts.h"
 #include "memory.h"
 
 #include <inttypes.h>
@@ -52,54 +53,26 @@ static tensor_status compare(const tensor_comm *comm, const tensor_settings *fir
     return tensor_comm_options_compare(comm, first->options);
 }
 
-/* Compares the ranks' options, and keeps the shared memory if every rank can map it. */
+/* Fails on every rank if any has failed, or has other options than rank 0. */
 static tensor_status exchange_settings(draft *made, tensor_status status)
 {
     tensor_handshake *handshake = made->handshake;
     tensor_settings *first = &handshake->settings;
-    tensor_comm *comm = made->comm;
-    tensor_segment_key own = {.file = -1};
+    const tensor_comm *comm = made->comm;
     tensor_peer_error kept;
 
-    const bool wanted = comm && comm->options.transport == TENSOR_TRANSPORT_AUTO;
-    if (wanted && made->rank == 0)
-        tensor_segment_open(&own);
-    *first = (tensor_settings){comm != NULL, comm && comm->offloaded, .segment = own};
+    *first = (tensor_settings){.present = comm != NULL, .offloaded = comm && comm->offloaded};
     if (comm)
         tensor_comm_options_list(&comm->options, first->options);
     tensor_peer_error_write(&kept, status, tensor_last_error());
-    tensor_status outcome = tensor_handshake_wait(
+    const tensor_status outcome = tensor_handshake_wait(
         handshake, MPI_Ibcast(first, sizeof *first, MPI_BYTE, 0, made->mpi, &handshake->request));
-    if (!outcome) {
-        tensor_set_error("%s", kept.message);
-        if (comm && first->present)
-            status = compare(comm, first);
-        if (wanted && !status)
-            comm->segment = tensor_segment_map(&first->segment, made->rank, made->size);
-        bool everywhere = comm && comm->segment;
-        outcome = tensor_handshake_agree(handshake, made->mpi, status, &everywhere);
-        if (comm && !everywhere) {
-            tensor_segment_unmap(comm->segment, comm->size);
-            comm->segment = NULL;
-        }
-    }
-    tensor_segment_close(&own);
-    return outcome;
-}
-
-static tensor_status learn_topology(draft *made)
-{
-    tensor_topology_write(made->comm);
-    const int code =
-        MPI_Iallgather(MPI_IN_PLACE, 0, MPI_BYTE, made->comm->control, TENSOR_CONTROL_BYTES,
-                       MPI_BYTE, made->mpi, &made->handshake->request);
-    const tensor_status status = tensor_handshake_wait(made->handshake, code);
-    /* After a failure MPI may still write to `control`, so the communicator's memory must stay. */
-    if (status)
-        tensor_comm_fail(made->comm, status);
-    else
-        tensor_topology_read(made->comm);
-    return status;
+    if (outcome)
+        return outcome;
+    tensor_set_error("%s", kept.message);
+    if (comm && first->present)
+        status = compare(comm, first);
+    return tensor_handshake_agree(handshake, made->mpi, status);
 }
 
 static tensor_status allgather_for_port(void *context, const void *mine, void *all, size_t bytes)
@@ -127,8 +100,7 @@ static tensor_status create_group(draft *made)
         made->comm->group = group;
     if (!made->handshake->settled)
         return status ? status : tensor_fail(TENSOR_ERR_COMM, "the port's allgather failed");
-    bool unused = true;
-    return tensor_handshake_agree(made->handshake, made->mpi, status, &unused);
+    return tensor_handshake_agree(made->handshake, made->mpi, status);
 }
 
 /* Builds on `made->mpi`, which it takes over. A rank that has failed, as `status` and the message
@@ -142,7 +114,7 @@ static tensor_status set_up(draft *made, tensor_status status)
         status = tensor_comm_allocate(&made->comm, made->rank, made->size, &made->options);
     status = exchange_settings(made, status);
     if (!status)
-        status = learn_topology(made);
+        status = tensor_find_hosts(made->comm, made->handshake, made->mpi);
     if (!status)
         status = duplicate(made->mpi, &made->headers);
     if (!status && made->comm->offloaded && made->options.device->port.group_create)

@@ -42,13 +42,12 @@ tensor_status tensor_handshake_wait(tensor_handshake *handshake, int code)
     return tensor_mpi_status(code);
 }
 
-static tensor_status find_least(tensor_handshake *handshake, MPI_Comm mpi, int first, int second)
+static tensor_status find_least(tensor_handshake *handshake, MPI_Comm mpi, int value)
 {
-    handshake->least[0] = first;
-    handshake->least[1] = second;
+    handshake->least = value;
     return tensor_handshake_wait(handshake,
-                                 MPI_Iallreduce(MPI_IN_PLACE, handshake->least, 2, MPI_INT, MPI_MIN,
-                                                mpi, &handshake->request));
+                                 MPI_Iallreduce(MPI_IN_PLACE, &handshake->least, 1, MPI_INT,
+                                                MPI_MIN, mpi, &handshake->request));
 }
 
 /* A round can complete with the contribution of a rank that has since timed out and left. So ranks
@@ -56,14 +55,14 @@ static tensor_status find_least(tensor_handshake *handshake, MPI_Comm mpi, int f
  * again after a timeout. */
 tensor_status tensor_handshake_barrier(tensor_handshake *handshake, MPI_Comm mpi)
 {
-    tensor_status status = find_least(handshake, mpi, false, 0);
-    for (bool met = false; !status && !met; met = handshake->least[0])
-        status = find_least(handshake, mpi, true, 0);
+    tensor_status status = find_least(handshake, mpi, false);
+    for (bool met = false; !status && !met; met = handshake->least)
+        status = find_least(handshake, mpi, true);
     return status;
 }
 
 tensor_status tensor_handshake_agree(tensor_handshake *handshake, MPI_Comm mpi,
-                                     tensor_status status, bool *all)
+                                     tensor_status status)
 {
     tensor_peer_error own;
     int rank, size;
@@ -72,9 +71,8 @@ tensor_status tensor_handshake_agree(tensor_handshake *handshake, MPI_Comm mpi,
     tensor_peer_error_write(&own, status, tensor_last_error());
     handshake->error = own;
 
-    tensor_status outcome = find_least(handshake, mpi, status ? rank : TENSOR_NOBODY, *all);
-    const int failed = handshake->least[0];
-    *all = *all && handshake->least[1];
+    tensor_status outcome = find_least(handshake, mpi, status ? rank : TENSOR_NOBODY);
+    const int failed = handshake->least;
     if (outcome || (failed == TENSOR_NOBODY && !status))
         return outcome;
     if (failed < 0 || failed >= size) {

@@ -4,14 +4,12 @@
 #define TENSOR_COMM_SETUP_HANDSHAKE_H
 
 #include "comm/request.h"
-#include "comm/wire/segment.h"
 
 /* What rank 0 tells the others when a communicator is made. */
 typedef struct tensor_settings {
     int64_t present; /* Rank 0 has not failed, so the rest is valid. */
     int64_t offloaded;
     int64_t options[TENSOR_SHARED_OPTIONS];
-    tensor_segment_key segment;
 } tensor_settings;
 
 /* MPI may write this long after a timeout, so it is then never freed or used again. */
@@ -20,7 +18,7 @@ typedef struct tensor_handshake {
     bool settled; /* MPI has no call of ours under way. */
     bool heard;   /* The latest failure was another rank's. */
     MPI_Request request;
-    int least[2];
+    int least;
     tensor_peer_error error;
     tensor_settings settings;
     struct tensor_handshake *next_lost;
@@ -36,8 +34,8 @@ tensor_status tensor_handshake_wait(tensor_handshake *handshake, int code);
  * of MPI's may follow. */
 tensor_status tensor_handshake_barrier(tensor_handshake *handshake, MPI_Comm mpi);
 /* Collective. Fails on every rank if `status` is a failure on any, and keeps the message of a rank
- * that was at fault. Clears `*all` on every rank if it is clear on any. */
+ * that was at fault. */
 tensor_status tensor_handshake_agree(tensor_handshake *handshake, MPI_Comm mpi,
-                                     tensor_status status, bool *all);
+                                     tensor_status status);
 
 #endif

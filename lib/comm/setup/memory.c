@@ -2,6 +2,7 @@
 #include "memory.h"
 
 #include "comm/algorithm/algorithms.h"
+#include "comm/algorithm/grid.h"
 #include "comm/p2p/p2p.h"
 #include "comm/wire/relay.h"
 #include "comm/wire/segment.h"
@@ -19,6 +20,18 @@ static void *take(arena *from, int64_t count, int64_t size)
     const int64_t start = tensor_round_up(from->used, TENSOR_LINE_BYTES);
     from->used = start + count * size;
     return from->block ? from->block + start : NULL;
+}
+
+static void lay_out_topology(tensor_topology *topology, int64_t ranks, arena *from)
+{
+    int **const lists[] = {&topology->host_of,        &topology->place_of,
+                           &topology->starts,         &topology->ranks,
+                           &topology->ordered.counts, &topology->unordered.counts,
+                           &topology->ordered.own,    &topology->unordered.own};
+    for (size_t i = 0; i < sizeof lists / sizeof *lists; i++)
+        *lists[i] = take(from, ranks + 1, sizeof(int));
+    topology->ordered.subtrees = take(from, ranks, sizeof(tensor_subtree));
+    topology->unordered.subtrees = take(from, ranks, sizeof(tensor_subtree));
 }
 
 /* All that a call on host tensors needs, so that it allocates nothing. Pages that no call touches
@@ -41,6 +54,9 @@ static void lay_out(tensor_comm *comm, arena *from)
         comm->counts[side] = take(from, ranks, sizeof(int64_t));
     }
     comm->sources = take(from, ranks, sizeof(tensor_port_buffer));
+    comm->vectors = take(from, ranks, sizeof *comm->vectors);
+    comm->grid = take(from, 1, sizeof(tensor_grid));
+    lay_out_topology(&comm->topology, ranks, from);
     comm->receiving = take(from, ranks, sizeof *comm->receiving);
     comm->roll = take(from, ranks, sizeof *comm->roll);
     comm->control = take(from, ranks, TENSOR_CONTROL_BYTES);
@@ -52,7 +68,10 @@ static void lay_out(tensor_comm *comm, arena *from)
         *comm->relay = relay;
     comm->partials = take(from, comm->rounds + 2,
                           TENSOR_PARTIAL_RATIO * tensor_min(comm->max_piece, TENSOR_SCAN_BYTES));
-    comm->buffers = take(from, 2 * TENSOR_CHANNELS * ranks, comm->max_piece);
+    /* From three ranks, a host may have several, and then the buffers hold a grid's cells too. */
+    comm->buffer_bytes = 2 * TENSOR_CHANNELS *
+                         tensor_max(ranks * comm->max_piece, ranks > 2 ? TENSOR_STEP_BYTES : 0);
+    comm->buffers = take(from, 1, comm->buffer_bytes);
 }
 
 tensor_status tensor_comm_allocate(tensor_comm **made, int own_rank, int size,
@@ -109,7 +128,7 @@ tensor_status tensor_comm_allocate(tensor_comm **made, int own_rank, int size,
 void tensor_comm_release(tensor_comm *comm)
 {
     tensor_device *device = comm->options.device;
-    tensor_segment_unmap(comm->segment, comm->size);
+    tensor_segment_unmap(comm->segment, comm->topology.local_count);
     comm->segment = NULL;
     if (comm->group && device->port.group_destroy) {
         const tensor_port_call call = tensor_device_call(device);

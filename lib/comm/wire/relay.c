@@ -1,14 +1,14 @@
-/* Relayed messages, in Bruck's pattern: in round k each rank sends one message, to the rank 2^k
- * above it. The message has the rank's vote so far, and the packets whose route passes that way. A
- * packet is a piece with its source and destination.
+/* Relayed messages, in Bruck's pattern: in round k each station sends one message, to the station
+ * 2^k above it. The message has the station's vote so far, and the packets whose route passes that
+ * way.
  *
- * A step costs ceil(log2 P) messages each way. A piece for one rank travels up to that many times,
- * and a piece for all reaches each rank once. The pattern does not depend on the pieces. */
+ * Among N stations, a step costs ceil(log2 N) messages each way. A piece for one rank travels up to
+ * that many times, and a piece for all reaches each station once. The pattern does not depend on
+ * the pieces. */
 #include "wire.h"
 
 #include <string.h>
 
-enum { EVERYONE = -1 };
 enum { RECEIVE, FIRST_SEND, SECOND_SEND }; /* The channel's requests. */
 
 /* A message is a header and then packets. */
@@ -18,20 +18,9 @@ typedef struct relay_header {
     uint32_t checksum;   /* Of the rest of the message, except for a tensor's bytes. */
 } relay_header;
 
-/* Followed by its bytes, padded to a multiple of 8. */
-typedef struct packet {
-    int32_t source, destination;
-    int64_t bytes;
-} packet;
-
 /* A message that reaches this length continues in a second one. Two messages that MPI sends eagerly
  * arrive sooner than one that needs its rendezvous protocol. */
 #define FIRST_SEND_BYTES (TENSOR_RELAY_CUT_BYTES + TENSOR_LINE_BYTES)
-
-static int64_t packet_size(const packet *item)
-{
-    return (int64_t)sizeof *item + tensor_round_up(item->bytes, 8);
-}
 
 int64_t tensor_relay_size(tensor_relay *relay, int ranks, int rounds)
 {
@@ -41,98 +30,64 @@ int64_t tensor_relay_size(tensor_relay *relay, int ranks, int rounds)
     relay->max_piece = tensor_min(max_piece, TENSOR_RELAY_LIMIT_BYTES / ranks) & -TENSOR_LINE_BYTES;
     relay->max_piece = tensor_max(relay->max_piece, TENSOR_CONTROL_BYTES);
     relay->message_bytes =
-        (int64_t)sizeof(relay_header) + ranks * ((int64_t)sizeof(packet) + relay->max_piece);
+        (int64_t)sizeof(relay_header) +
+        tensor_max(ranks * tensor_packet_size(relay->max_piece), TENSOR_SLOT_BYTES);
     return (rounds + 2) * relay->message_bytes;
 }
 
-static char *inbox(const tensor_relay *relay)
+static int station_of(const tensor_comm *comm, int rank)
 {
-    return relay->memory + relay->message_bytes;
+    return comm->relay->by_leaders ? comm->topology.host_of[rank] : rank;
+}
+
+/* The rank of the station that is so far above this one. */
+static int partner(const tensor_comm *comm, int64_t distance)
+{
+    const tensor_relay *relay = comm->relay;
+    const int station = (int)((relay->station + distance + relay->stations) % relay->stations);
+    return relay->by_leaders ? tensor_rank_at(&comm->topology, station, 0) : station;
 }
 
 /* Each hop of a packet for one rank covers the lowest set bit of its remaining distance. */
-static bool leaves_now(const tensor_comm *comm, const packet *item)
+static bool leaves_now(const tensor_comm *comm, const tensor_packet *item)
 {
-    const int64_t size = comm->size, distance = comm->relay->distance;
-    if (item->destination == EVERYONE)
-        return (comm->rank - item->source + size) % size + distance < size;
-    const int64_t left = (item->destination - comm->rank + size) % size;
-    return (left & -left) == distance;
+    const tensor_relay *relay = comm->relay;
+    const int64_t count = relay->stations;
+    if (item->destination == TENSOR_NO_ONE)
+        return false;
+    if (item->destination == TENSOR_EVERYONE)
+        return (relay->station - station_of(comm, item->source) + count) % count + relay->distance <
+               count;
+    const int64_t left = (station_of(comm, item->destination) - relay->station + count) % count;
+    return (left & -left) == relay->distance;
 }
 
-/* Adds a packet to the outgoing message. Returns false if it does not fit, which only damage can
- * cause. */
-static bool append(const tensor_relay *relay, int64_t *used, const packet *item, const void *data)
+static uint32_t checksum_of(const relay_header *head, const tensor_packets *list)
 {
-    if (packet_size(item) > relay->message_bytes - *used)
-        return false;
-    memcpy(relay->memory + *used, item, sizeof *item);
-    memcpy(relay->memory + *used + sizeof *item, data, (size_t)item->bytes);
-    *used += packet_size(item);
-    return true;
-}
-
-/* Returns false unless the message is a header and whole packets, between ranks that exist. */
-static bool find_checksum(const tensor_comm *comm, const relay_header *head, int64_t length,
-                          uint32_t *checksum)
-{
-    if (length < (int64_t)sizeof *head)
-        return false;
     uint64_t sum = tensor_checksum(head->is_control, &head->vote, sizeof head->vote);
-    for (int64_t at = sizeof *head; at < length;) {
-        const packet *item = (const packet *)((const char *)head + at);
-        const int64_t room = length - at - (int64_t)sizeof *item;
-        if (room < 0 || item->bytes < 0 || item->bytes > (room & -8) || item->source < 0 ||
-            item->source >= comm->size || item->destination < EVERYONE ||
-            item->destination >= comm->size)
-            return false;
-        sum = tensor_checksum(sum, item,
-                              head->is_control ? packet_size(item) : (int64_t)sizeof *item);
-        at += packet_size(item);
-    }
-    *checksum = (uint32_t)sum;
-    return true;
+    for (const tensor_packet *item = NULL; (item = tensor_packet_after(list, item));)
+        sum = tensor_checksum(sum, item, tensor_packet_size(head->is_control ? item->bytes : 0));
+    return (uint32_t)sum;
 }
 
-static int count_destinations(const tensor_channel *channel)
+static tensor_packets packets_of(const tensor_relay *relay, char *message, int64_t length)
 {
-    int count = 0;
-    for (int peer = 0; peer < channel->comm->size; peer++)
-        count += peer != channel->comm->rank && channel->out[peer].range.bytes;
-    return count;
+    const int64_t head = sizeof(relay_header);
+    return (tensor_packets){message + head, length - head, relay->message_bytes - head};
 }
 
-/* Returns the length of the round's message, or 0 if it does not fit. */
+/* Returns the length of the round's message. */
 static int64_t write_message(const tensor_channel *channel)
 {
-    const tensor_comm *comm = channel->comm;
-    const tensor_relay *relay = comm->relay;
-    const bool for_everyone = channel->multicast && count_destinations(channel) > 1;
+    const tensor_relay *relay = channel->comm->relay;
     relay_header *head = (relay_header *)relay->memory;
-    int64_t length = sizeof *head;
-    bool fits = true;
+    tensor_packets list = packets_of(relay, relay->memory, sizeof *head);
+    for (const tensor_packet *item = NULL; (item = tensor_packet_after(&relay->inbox, item));)
+        if (leaves_now(channel->comm, item))
+            tensor_packets_add(&list, item, item + 1);
     *head = (relay_header){channel->vote, channel->is_control, 0};
-    for (int peer = 0; peer < comm->size; peer++) {
-        const tensor_piece *piece = &channel->out[peer];
-        const packet own = {comm->rank, for_everyone ? EVERYONE : peer, piece->range.bytes};
-        if (peer == comm->rank || !own.bytes || !leaves_now(comm, &own))
-            continue;
-        fits &= append(relay, &length, &own, piece->data);
-        if (for_everyone)
-            break;
-    }
-    for (int64_t at = 0; at < relay->used;) {
-        const packet *item = (const packet *)(inbox(relay) + at);
-        if (leaves_now(comm, item))
-            fits &= append(relay, &length, item, item + 1);
-        at += packet_size(item);
-    }
-    return fits && find_checksum(comm, head, length, &head->checksum) ? length : 0;
-}
-
-static int sender(const tensor_comm *comm)
-{
-    return (int)((comm->rank - comm->relay->distance + comm->size) % comm->size);
+    head->checksum = checksum_of(head, &list);
+    return (int64_t)sizeof *head + list.used;
 }
 
 /* The incoming message lands at the end of the inbox. */
@@ -140,22 +95,20 @@ static int receive(tensor_channel *channel)
 {
     const tensor_comm *comm = channel->comm;
     const tensor_relay *relay = comm->relay;
-    return tensor_receive_bytes(comm->context, comm->mpi,
-                                inbox(relay) + relay->used + relay->arrived,
-                                relay->message_bytes - relay->arrived, sender(comm),
-                                TENSOR_TAG_RELAY, &channel->requests[RECEIVE]);
+    return tensor_receive_bytes(
+        comm->context, comm->mpi, relay->inbox.data + relay->inbox.used + relay->arrived,
+        relay->message_bytes - relay->arrived, partner(comm, -relay->distance), TENSOR_TAG_RELAY,
+        &channel->requests[RECEIVE]);
 }
 
 static tensor_status start_round(tensor_channel *channel)
 {
     tensor_comm *comm = channel->comm;
     tensor_relay *relay = comm->relay;
-    if (relay->distance >= comm->size)
+    if (relay->distance >= relay->stations)
         return TENSOR_OK;
-    const int to = (int)((comm->rank + relay->distance) % comm->size);
+    const int to = partner(comm, relay->distance);
     const int64_t length = write_message(channel), first = tensor_min(length, FIRST_SEND_BYTES);
-    if (!length)
-        return tensor_damaged(TENSOR_NOBODY, "a relayed message");
     relay->arrived = 0;
     relay->complete = false;
     channel->cursor = FIRST_SEND;
@@ -187,58 +140,70 @@ static tensor_status open_message(tensor_channel *channel)
 {
     tensor_comm *comm = channel->comm;
     tensor_relay *relay = comm->relay;
-    const int64_t end = relay->used + relay->arrived;
-    char *const start = inbox(relay) + relay->used;
+    char *const start = relay->inbox.data + relay->inbox.used;
+    const tensor_packets list = packets_of(relay, start, relay->arrived);
     relay_header head;
-    uint32_t checksum;
     memcpy(&head, start, sizeof head);
-    if (!find_checksum(comm, (const relay_header *)start, relay->arrived, &checksum) ||
-        checksum != head.checksum)
-        return tensor_damaged(sender(comm), "a message");
+    if (!tensor_packets_are_valid(&list, comm->size) || checksum_of(&head, &list) != head.checksum)
+        return tensor_damaged(partner(comm, -relay->distance), "a message");
     tensor_vote_merge(&channel->vote, &head.vote);
-    /* Overwrite the header with a dummy packet for this rank, so that the inbox holds only
-     * packets. */
-    memcpy(start, &(packet){comm->rank, comm->rank, sizeof head - sizeof(packet)}, sizeof(packet));
-
-    for (relay->used += sizeof head; relay->used < end;) {
-        packet *item = (packet *)(inbox(relay) + relay->used);
-        tensor_piece *expected = &channel->in[item->source];
-        if ((item->destination == EVERYONE || item->destination == comm->rank) &&
-            item->bytes == expected->range.bytes)
-            expected->data = (char *)(item + 1);
-        relay->used += packet_size(item);
-    }
+    /* The header gives way to a packet, so that the inbox holds nothing else. */
+    const tensor_packet filler = {0, TENSOR_NO_ONE, sizeof head - sizeof filler};
+    memcpy(start, &filler, sizeof filler);
+    relay->inbox.used += relay->arrived;
     return TENSOR_OK;
 }
 
+tensor_packets *tensor_relay_open(tensor_relay *relay)
+{
+    /* Beyond this capacity, there is room for a message in each round. */
+    relay->inbox = (tensor_packets){relay->memory + relay->message_bytes, 0, relay->message_bytes};
+    return &relay->inbox;
+}
+
+tensor_status tensor_relay_start(tensor_channel *channel, bool by_leaders)
+{
+    const tensor_comm *comm = channel->comm;
+    tensor_relay *relay = comm->relay;
+    relay->by_leaders = by_leaders;
+    relay->stations = by_leaders ? comm->topology.hosts : comm->size;
+    relay->station = station_of(comm, comm->rank);
+    relay->distance = 1;
+    return start_round(channel);
+}
+
+tensor_status tensor_relay_poll(tensor_channel *channel, bool *done)
+{
+    tensor_relay *relay = channel->comm->relay;
+    tensor_status status = TENSOR_OK;
+    while (relay->distance < relay->stations && !status) {
+        bool sent = false;
+        if (!relay->complete)
+            status = tensor_mpi_status(await_message(channel));
+        if (!status && relay->complete)
+            status = tensor_channel_test(channel, &sent);
+        if (!sent || (status = open_message(channel)))
+            return status;
+        relay->distance *= 2;
+        status = start_round(channel);
+    }
+    *done = !status;
+    return status;
+}
+
+/* ---- The wire on which every rank is a station ---- */
+
 static tensor_status start(tensor_channel *channel)
 {
-    channel->comm->relay->distance = 1;
-    channel->comm->relay->used = 0;
-    for (int peer = 0; peer < channel->comm->size; peer++)
-        channel->in[peer].data = NULL;
-    return start_round(channel);
+    tensor_packets_write(tensor_relay_open(channel->comm->relay), channel);
+    return tensor_relay_start(channel, false);
 }
 
 static tensor_status poll(tensor_channel *channel, bool *done)
 {
-    tensor_comm *comm = channel->comm;
-    tensor_status status = TENSOR_OK;
-    while (comm->relay->distance < comm->size && !status) {
-        bool sent = false;
-        if (!comm->relay->complete)
-            status = tensor_mpi_status(await_message(channel));
-        if (!status && comm->relay->complete)
-            status = tensor_channel_test(channel, &sent);
-        if (!sent || (status = open_message(channel)))
-            return status;
-        comm->relay->distance *= 2;
-        status = start_round(channel);
-    }
-    for (int peer = 0; peer < comm->size; peer++)
-        if (peer != comm->rank && channel->in[peer].range.bytes && !channel->in[peer].data)
-            channel->absent = peer;
-    *done = !status;
+    const tensor_status status = tensor_relay_poll(channel, done);
+    if (*done)
+        channel->absent = tensor_packets_deliver(&channel->comm->relay->inbox, channel);
     return status;
 }
 
@@ -249,9 +214,4 @@ static int64_t longest_piece(const tensor_comm *comm, int shares)
 }
 
 /* The communicator has one relay, so only one channel can use it. */
-const tensor_wire tensor_wire_relay = {
-    .start = start,
-    .poll = poll,
-    .max_piece = longest_piece,
-    .carries_vote = true,
-};
+const tensor_wire tensor_wire_relay = {.start = start, .poll = poll, .max_piece = longest_piece};

@@ -6,17 +6,9 @@
 
 #include <fcntl.h>
 #include <stdio.h>
-#include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-static void name_host(char *name)
-{
-    int length;
-    memset(name, 0, MPI_MAX_PROCESSOR_NAME);
-    MPI_Get_processor_name(name, &length);
-}
 
 void tensor_segment_open(tensor_segment_key *key)
 {
@@ -27,29 +19,27 @@ void tensor_segment_open(tensor_segment_key *key)
     (void)fstat(key->file, &about);
     key->device = about.st_dev;
     key->inode = about.st_ino;
-    name_host(key->host);
 }
 
-/* On another host or in another container, the path may lead to a stranger's file. */
+/* In another container, the path may lead to a stranger's file. */
 static int find(const tensor_segment_key *key)
 {
-    char host[MPI_MAX_PROCESSOR_NAME], path[64];
+    char path[64];
     struct stat about;
-    name_host(host);
     snprintf(path, sizeof path, "/proc/%d/fd/%d", key->process, key->file);
-    const bool found = strcmp(host, key->host) == 0 && stat(path, &about) == 0 &&
-                       about.st_dev == key->device && about.st_ino == key->inode;
+    const bool found =
+        stat(path, &about) == 0 && about.st_dev == key->device && about.st_ino == key->inode;
     return found ? open(path, O_RDWR | O_CLOEXEC) : -1;
 }
 
-char *tensor_segment_map(const tensor_segment_key *key, int rank, int ranks)
+char *tensor_segment_map(const tensor_segment_key *key, int place, int ranks)
 {
     const int file = ranks <= TENSOR_SLOT_BYTES / TENSOR_CONTROL_BYTES ? find(key) : -1;
     if (file < 0)
         return NULL;
     const off_t share = (off_t)TENSOR_SEGMENT_SHARE;
     void *segment = MAP_FAILED;
-    if (posix_fallocate(file, rank * share, share) == 0)
+    if (posix_fallocate(file, place * share, share) == 0)
         segment = mmap(NULL, (size_t)(ranks * share), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
     close(file);
     return segment == MAP_FAILED ? NULL : segment;

@@ -2,19 +2,18 @@
 #ifndef TENSOR_COMM_WIRE_SEGMENT_H
 #define TENSOR_COMM_WIRE_SEGMENT_H
 
-#include <mpi.h>
 #include <stdint.h>
 
 /* How other processes on this host find a segment, which has no name. */
 typedef struct tensor_segment_key {
     int32_t process, file; /* No segment was made if `file` is negative. */
     uint64_t device, inode;
-    char host[MPI_MAX_PROCESSOR_NAME];
 } tensor_segment_key;
 
-/* One rank opens a segment, every rank tries to map it, and then the first closes it. */
+/* One rank opens a segment, every rank of its host tries to map it, and then the first closes it.
+ */
 void tensor_segment_open(tensor_segment_key *key);
-char *tensor_segment_map(const tensor_segment_key *key, int rank, int ranks);
+char *tensor_segment_map(const tensor_segment_key *key, int place, int ranks);
 void tensor_segment_close(const tensor_segment_key *key);
 void tensor_segment_unmap(char *segment, int ranks);
 

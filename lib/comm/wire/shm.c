@@ -1,4 +1,5 @@
-/* Shared memory: pieces pass through the slots of a segment that all ranks have mapped.
+/* Shared memory: pieces pass through the slots of a segment that a host's ranks have mapped.
+ * A step involves those ranks alone.
  *
  * A step costs the latency of one cache miss, and one copy of each piece, however many ranks read
  * it. */
@@ -31,26 +32,28 @@ static void stream(char *to, const char *from, int64_t bytes)
 
 static char *send_buffer(const tensor_channel *channel, int peer)
 {
-    return tensor_slot_piece(channel, channel->steps + 1, channel->comm->rank, peer);
+    const tensor_topology *topology = &channel->comm->topology;
+    return tensor_slot_piece(channel, channel->steps + 1, topology->place,
+                             topology->place_of[peer]);
 }
 
 static tensor_status start(tensor_channel *channel)
 {
-    const tensor_comm *comm = channel->comm;
-    tensor_slot *mine = tensor_slot_of(channel, comm->rank, ++channel->steps);
+    const tensor_topology *topology = &channel->comm->topology;
+    tensor_slot *mine = tensor_slot_of(channel, topology->place, ++channel->steps);
     channel->cursor = 0;
     /* The fast path may have published this step already, before it gave up. */
     if (tensor_slot_shows(mine, channel->steps))
         return TENSOR_OK;
-    for (int peer = 0; peer < comm->size; peer++) {
-        const tensor_piece *piece = &channel->out[peer];
-        if (peer == comm->rank || !piece->range.bytes)
+    for (int place = 0; place < topology->local_count; place++) {
+        const tensor_piece *piece = &channel->out[topology->locals[place]];
+        if (place == topology->place || !piece->range.bytes)
             continue;
-        char *place = tensor_slot_piece(channel, channel->steps, comm->rank, peer);
-        if (place != piece->data && channel->one_way && piece->range.bytes >= TENSOR_STREAM_BYTES)
-            stream(place, piece->data, piece->range.bytes);
-        else if (place != piece->data)
-            memcpy(place, piece->data, (size_t)piece->range.bytes);
+        char *to = tensor_slot_piece(channel, channel->steps, topology->place, place);
+        if (to != piece->data && channel->one_way && piece->range.bytes >= TENSOR_STREAM_BYTES)
+            stream(to, piece->data, piece->range.bytes);
+        else if (to != piece->data)
+            memcpy(to, piece->data, (size_t)piece->range.bytes);
         if (channel->multicast)
             break;
     }
@@ -60,16 +63,17 @@ static tensor_status start(tensor_channel *channel)
 
 static tensor_status poll(tensor_channel *channel, bool *done)
 {
-    const tensor_comm *comm = channel->comm;
-    for (; channel->cursor < comm->size; channel->cursor++) {
-        const int peer = channel->cursor;
-        tensor_slot *theirs = tensor_slot_of(channel, peer, channel->steps);
-        if (peer == comm->rank)
+    const tensor_topology *topology = &channel->comm->topology;
+    for (; channel->cursor < topology->local_count; channel->cursor++) {
+        const int place = channel->cursor;
+        tensor_slot *theirs = tensor_slot_of(channel, place, channel->steps);
+        if (place == topology->place)
             continue;
         if (!tensor_slot_shows(theirs, channel->steps))
             return TENSOR_OK;
         tensor_vote_merge(&channel->vote, &theirs->vote);
-        channel->in[peer].data = tensor_slot_piece(channel, channel->steps, peer, comm->rank);
+        channel->in[topology->locals[place]].data =
+            tensor_slot_piece(channel, channel->steps, place, topology->place);
     }
     *done = true;
     return TENSOR_OK;
@@ -92,7 +96,6 @@ const tensor_wire tensor_wire_shm = {
     .max_piece = longest_piece,
     .send_buffer = send_buffer,
     .has_arrived = has_arrived,
-    .carries_vote = true,
     /* Without a device, one channel already keeps every core busy. */
     .overlaps_staging = true,
 };

@@ -4,7 +4,7 @@
  * the others' slots once they show that number too. Two slots in turn are enough: a rank publishes
  * step s only when it has finished reading step s - 1, so whoever has seen every rank's step s may
  * write step s + 1 over step s - 1. The release and acquire on the number order both the reads and
- * the writes. */
+ * the writes. Ranks are given by their places on the host. */
 #ifndef TENSOR_COMM_WIRE_SLOT_H
 #define TENSOR_COMM_WIRE_SLOT_H
 
@@ -23,9 +23,9 @@ _Static_assert(offsetof(tensor_slot, body) == TENSOR_LINE_BYTES, "the body start
 /* One rank's part of the segment. */
 #define TENSOR_SEGMENT_SHARE sizeof(tensor_slot[TENSOR_CHANNELS][2])
 
-static inline tensor_slot *tensor_slot_of(const tensor_channel *channel, int rank, uint64_t step)
+static inline tensor_slot *tensor_slot_of(const tensor_channel *channel, int place, uint64_t step)
 {
-    return (tensor_slot *)channel->comm->segment + (rank * TENSOR_CHANNELS + channel->index) * 2 +
+    return (tensor_slot *)channel->comm->segment + (place * TENSOR_CHANNELS + channel->index) * 2 +
            step % 2;
 }
 
@@ -49,7 +49,7 @@ static inline bool tensor_slot_shows(const tensor_slot *slot, uint64_t step)
 static inline char *tensor_slot_piece(const tensor_channel *channel, uint64_t step, int source,
                                       int destination)
 {
-    const int ranks = channel->comm->size;
+    const int ranks = channel->comm->topology.local_count;
     const bool is_short = channel->piece_bytes <= TENSOR_SLOT_HEAD_BYTES;
     const bool turned = step & 2 && !is_short && (!channel->multicast || ranks == 2);
     if (channel->multicast)

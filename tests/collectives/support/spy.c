@@ -4,6 +4,7 @@
 #include <stddef.h>
 
 _Thread_local spy_state spy;
+const char *spy_placement;
 
 /* The latest receives, while they are tampered with. */
 enum { RECEIVES = 64 };
@@ -29,28 +30,41 @@ static void *translated(const void *buffer)
     return spy.translate ? spy.translate(buffer) : (void *)buffer;
 }
 
-static const void *sent(const void *buffer, int count, MPI_Datatype type)
+static const void *sent(const void *buffer, int count, MPI_Datatype type, int to)
 {
     int size;
     PMPI_Type_size(type, &size);
     spy.messages++;
     spy.empty_messages += count == 0;
     spy.bytes += (int64_t)count * size;
+    spy.to[to % SPY_PEERS].messages++;
+    spy.to[to % SPY_PEERS].bytes += (int64_t)count * size;
     return translated(buffer);
 }
 
 /* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): MPIs differ in their names. */
 
+int MPI_Get_processor_name(char *name, int *length)
+{
+    int rank;
+    if (!spy_placement)
+        return PMPI_Get_processor_name(name, length);
+    PMPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    name[0] = spy_placement[rank];
+    name[ *length = 1] = '\0';
+    return MPI_SUCCESS;
+}
+
 int MPI_Isend(const void *buffer, int count, MPI_Datatype type, int to, int tag, MPI_Comm comm,
               MPI_Request *request)
 {
-    return outcome(PMPI_Isend(sent(buffer, count, type), count, type, to, tag, comm, request));
+    return outcome(PMPI_Isend(sent(buffer, count, type, to), count, type, to, tag, comm, request));
 }
 
 int MPI_Issend(const void *buffer, int count, MPI_Datatype type, int to, int tag, MPI_Comm comm,
                MPI_Request *request)
 {
-    return outcome(PMPI_Issend(sent(buffer, count, type), count, type, to, tag, comm, request));
+    return outcome(PMPI_Issend(sent(buffer, count, type, to), count, type, to, tag, comm, request));
 }
 
 int MPI_Irecv(void *buffer, int count, MPI_Datatype type, int from, int tag, MPI_Comm comm,

@@ -5,8 +5,13 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+enum { SPY_PEERS = 128 };
+
 typedef struct spy_state {
     int64_t messages, bytes; /* Sent by this rank. */
+    struct {
+        int64_t messages, bytes;
+    } to[SPY_PEERS]; /* Likewise, by destination. */
     int64_t empty_messages, receives, tests, probes;
     int64_t reductions; /* Handed to MPI. */
     /* Counts down with each call that starts or completes a request. At 0, that call fails. */
@@ -19,5 +24,7 @@ typedef struct spy_state {
 } spy_state;
 
 extern _Thread_local spy_state spy;
+/* If set, a letter for each rank of the world, which is the name that MPI gives its host. */
+extern const char *spy_placement;
 
 #endif

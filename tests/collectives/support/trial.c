@@ -6,6 +6,14 @@
 static const tensor_dtype TYPES[FUSED_COUNT] = {TENSOR_F32, TENSOR_I8, TENSOR_F64};
 static const double POISON = -77;
 
+const char *trial_name(int op)
+{
+    static const char *const names[] = {"broadcast",      "reduce",  "allreduce", "scan",
+                                        "exscan",         "gather",  "allgather", "scatter",
+                                        "reduce_scatter", "alltoall"};
+    return names[op];
+}
+
 uint64_t scramble(uint64_t value)
 {
     value = (value + UINT64_C(0x9e3779b97f4a7c15)) * UINT64_C(0xbf58476d1ce4e5b9);

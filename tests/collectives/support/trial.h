@@ -48,6 +48,8 @@ static inline bool has_blocks(int op)
            op == TENSOR_PORT_REDUCE_SCATTER || op == TENSOR_PORT_ALLTOALL;
 }
 
+/* For an operation up to alltoall. */
+const char *trial_name(int op);
 uint64_t scramble(uint64_t value);
 
 void trial_prepare(trial *t, tensor_comm *comm, const plan *given);

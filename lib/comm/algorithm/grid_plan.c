@@ -1,0 +1,124 @@
+/* Whether a call takes the grid algorithm, and the shape of its grid. */
+#include "comm/wire/wire.h"
+#include "grid.h"
+
+static bool applies(const tensor_call *call)
+{
+    const tensor_op *op = call->op;
+    if (op->reduces)
+        return !tensor_op_is_scan(op);
+    /* Other moves send each byte to one rank only, so hosts would save nothing. */
+    return !op->scatters && op->flow != TENSOR_FLOW_TO_ROOT;
+}
+
+/* A root's host sends or receives the whole tensor anyway, so it owns no share. In a reduce on two
+ * hosts it owns the only one, or the result would just travel back. */
+static void choose_owners(tensor_grid *grid, const tensor_call *call)
+{
+    const tensor_topology *topology = &tensor_call_comm(call)->topology;
+    const bool has_root = call->op->flow != TENSOR_FLOW_ALL;
+    grid->root_host = has_root ? topology->host_of[call->signature.root] : TENSOR_NOBODY;
+    grid->skipped_host =
+        has_root && call->op->reduces && topology->hosts == 2 ? !grid->root_host : grid->root_host;
+    grid->shares = topology->hosts - has_root;
+}
+
+/* The longest cell for which a channel's buffers hold any rank's results, its partial results,
+ * those that it receives, and a stand-in for a slot. */
+static int64_t longest_cell(const tensor_grid *grid, const tensor_comm *comm)
+{
+    const tensor_forest *forest = grid->partials.forest;
+    const int64_t ratio = grid->partials.ratio;
+    const int64_t slice = tensor_ceil_div(grid->rails, comm->topology.fewest) * grid->shares;
+    const int64_t cells = slice * (1 + forest->most * ratio) + forest->count * ratio;
+    const int64_t message = tensor_min(comm->options.chunk_bytes / forest->most, TENSOR_CELL_BYTES);
+    const int64_t room = comm->buffer_bytes / TENSOR_CHANNELS - TENSOR_SLOT_BYTES;
+    const int64_t bytes = tensor_min(message / ratio, room / cells);
+    return bytes & (bytes > TENSOR_LINE_BYTES ? -TENSOR_LINE_BYTES : -8);
+}
+
+/* Returns false if no cell is short enough. */
+static bool cut_cells(tensor_grid *grid, const tensor_call *call)
+{
+    const tensor_comm *comm = tensor_call_comm(call);
+    int64_t column = call->largest;
+    grid->rails = comm->topology.most;
+    if (!tensor_grid_has_blocks(call)) {
+        /* Each rail costs its own messages, so a short tensor has few. */
+        const int64_t share = tensor_ceil_div(call->total, grid->shares);
+        grid->rails = (int)tensor_min(grid->rails, tensor_ceil_div(share, TENSOR_RAIL_BYTES));
+        column = tensor_ceil_div(share, grid->rails);
+    }
+    const int64_t longest = longest_cell(grid, comm);
+    if (!longest)
+        return false;
+    grid->chunks = tensor_ceil_div(column, longest);
+    grid->cell_bytes = tensor_piece_bytes_for(tensor_ceil_div(column, grid->chunks));
+    return true;
+}
+
+/* Whether the busiest host sends less than it would with owners, where each of its ranks sends and
+ * receives the tensor. Wide partial results of many subtrees, or one huge block, can undo the gain.
+ */
+static bool saves_bytes(const tensor_grid *grid, const tensor_call *call)
+{
+    const tensor_topology *topology = &tensor_call_comm(call)->topology;
+    const int64_t width = grid->partials.forest->most * grid->partials.ratio;
+    if (!tensor_grid_has_blocks(call))
+        return width < 2 * topology->most;
+    const double busiest = (double)call->largest * (double)width * (topology->hosts - 1);
+    return width <= topology->most && busiest <= (double)call->total * (topology->most + 1);
+}
+
+/* Short cells among many hosts are better relayed. Returns null if the leaders cannot do it. */
+static const tensor_wire *choose_wire(const tensor_grid *grid, const tensor_call *call)
+{
+    const tensor_comm *comm = tensor_call_comm(call);
+    const int hosts = comm->topology.hosts;
+    const int64_t bytes =
+        grid->partials.forest->most * tensor_partial_stride(grid->partials, grid->cell_bytes);
+    if (hosts <= TENSOR_DIRECT_HOSTS || bytes >= comm->relay->max_piece ||
+        comm->options.algorithm == TENSOR_ALGORITHM_BANDWIDTH)
+        return &tensor_wire_direct;
+    const bool fits =
+        grid->rails == 1 && grid->chunks == 1 && tensor_leaders_can_carry(comm, hosts, bytes);
+    return fits ? &tensor_wire_leaders : NULL;
+}
+
+static void plan_host(tensor_grid *grid, const tensor_call *call)
+{
+    const tensor_comm *comm = tensor_call_comm(call);
+    const tensor_topology *topology = &comm->topology;
+    const bool has_root = topology->host == grid->root_host;
+    grid->servers = (int)tensor_min(grid->rails, topology->local_count);
+    grid->turns = (int)tensor_ceil_div(grid->rails, topology->local_count);
+    grid->slice_bytes = (int64_t)grid->turns * grid->shares * grid->cell_bytes;
+    grid->out_bytes = tensor_min(TENSOR_SLOT_BYTES, comm->options.chunk_bytes);
+    grid->in_bytes =
+        tensor_min(grid->out_bytes, TENSOR_SLOT_BYTES / grid->servers & -TENSOR_LINE_BYTES);
+    const bool gives = call->op->reduces || has_root;
+    const bool gets = !call->op->scatters && (call->op->flow != TENSOR_FLOW_TO_ROOT || has_root);
+    grid->in_steps = gives ? tensor_ceil_div(grid->slice_bytes, grid->in_bytes) : 0;
+    grid->out_steps = gets ? tensor_ceil_div(grid->slice_bytes, grid->out_bytes) : 0;
+}
+
+/* A move that the leaders can carry in one step brings each byte to a host once too. */
+static bool is_short_move(const tensor_call *call)
+{
+    return !call->op->reduces && tensor_plan_wire(call, false) == &tensor_wire_leaders;
+}
+
+bool tensor_grid_plan(tensor_grid *grid, const tensor_call *call)
+{
+    const tensor_comm *comm = tensor_call_comm(call);
+    if (!tensor_is_clustered(comm) || !applies(call) || !call->total || is_short_move(call) ||
+        comm->options.algorithm == TENSOR_ALGORITHM_LATENCY)
+        return false;
+    grid->partials = tensor_partials_of(call);
+    choose_owners(grid, call);
+    if (!cut_cells(grid, call) || !saves_bytes(grid, call))
+        return false;
+    grid->wire = choose_wire(grid, call);
+    plan_host(grid, call);
+    return grid->wire != NULL;
+}
