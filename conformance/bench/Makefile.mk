@@ -5,7 +5,12 @@ suite_sources += \
 	conformance/bench/floor.h \
 	conformance/bench/layers.c \
 	conformance/bench/layers.h \
-	conformance/bench/pool.c
+	conformance/bench/pool.c \
+	conformance/bench/timing.c \
+	conformance/bench/timing.h
 if HAVE_MPI
-suite_sources += conformance/bench/collectives.c
+suite_sources += \
+	conformance/bench/collectives.c \
+	conformance/bench/negate.c \
+	conformance/bench/negate.h
 endif

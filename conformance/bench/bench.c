@@ -6,81 +6,76 @@
 #include "runner/rank/world.h"
 #include "runner/report/report.h"
 
-#include <math.h>
-#include <stdlib.h>
 #include <unistd.h>
-
-#define ROUNDS 21
-#define QUICK_ROUNDS 5
-/* A sample repeats a short call for about this long, to rise above the clock's own cost. */
-#define SAMPLE_SECONDS 1e-3
-
-enum { OURS, PEER, FLOOR, SIDES };
 
 static journal rows;
 static int row_count;
 
+static double number(const json_t *row, const char *key)
+{
+    return json_number_value(json_object_get(row, key));
+}
+
+/* A table has the rows of one world. Pooling rows have no ranks. */
+static void print_heading(const json_t *row)
+{
+    static int last_ranks, last_hosts;
+    const int ranks = (int)number(row, "ranks"), hosts = (int)number(row, "hosts");
+    if (row_count && ranks == last_ranks && hosts == last_hosts)
+        return;
+    last_ranks = ranks;
+    last_hosts = hosts;
+    if (ranks)
+        printf("%s%d rank%s on %d host%s\n", row_count ? "\n" : "", ranks, ranks > 1 ? "s" : "",
+               hosts, hosts > 1 ? "s" : "");
+    printf("%-58s %10s %10s %10s %9s %10s", "row", "us", "peer us", "floor us", "peer/ours",
+           "ours/floor");
+    if (json_object_get(row, "link_bytes"))
+        printf(" %10s %10s", "link/size", "peer's");
+    putchar('\n');
+}
+
 /* Takes the row. */
 static void print_row(json_t *row)
 {
-    const double us = json_number_value(json_object_get(row, "us"));
-    const double peer = json_number_value(json_object_get(row, "peer_us"));
-    const double floor = json_number_value(json_object_get(row, "floor_us"));
-    if (row_count++ == 0)
-        printf("%-58s %10s %10s %10s %9s %10s\n", "row", "us", "peer us", "floor us", "peer/ours",
-               "ours/floor");
+    const double us = number(row, "us"), peer = number(row, "peer_us");
+    const double floor = number(row, "floor_us");
+    print_heading(row);
+    row_count++;
     printf("%-58s %10.2f ", member_text(row, "name"), us);
     if (peer > 0)
-        printf("%10.2f %10.2f %9.2f %10.2f\n", peer, floor, peer / us, us / floor);
+        printf("%10.2f %10.2f %9.2f %10.2f", peer, floor, peer / us, us / floor);
     else
-        printf("%10s %10.2f %9s %10.2f\n", "-", floor, "-", us / floor);
+        printf("%10s %10.2f %9s %10.2f", "-", floor, "-", us / floor);
+    static const char *const keys[] = {"link_bytes", "peer_link_bytes"};
+    for (int i = 0; i < COUNT(keys); i++)
+        if (json_object_get(row, keys[i]))
+            printf(" %10.2f", number(row, keys[i]) / number(row, "bytes"));
+    putchar('\n');
     fflush(stdout);
     journal_write(&rows, row);
 }
 
-/* ---- Timing ---- */
-
-static double time_calls(const bench_row *row, void (*call)(void *), int count)
-{
-    if (row->on_all_ranks)
-        world_barrier();
-    const double start = seconds_now();
-    for (int i = 0; i < count; i++)
-        call(row->context);
-    const double seconds = seconds_now() - start;
-    return (row->on_all_ranks ? world_max(seconds) : seconds) / count;
-}
-
 void bench_measure(const run_options *o, const bench_row *row)
 {
-    void (*const calls[SIDES])(void *) = {row->ours, row->peer, row->floor};
-    const int rounds = o->quick ? QUICK_ROUNDS : ROUNDS;
-    double times[SIDES][ROUNDS] = {{0}};
-    int repeats[SIDES] = {0};
-    for (int side = 0; side < SIDES; side++)
-        if (calls[side]) {
-            /* The fastest of three, since one stall would make every sample too short. */
-            double best = INFINITY;
-            for (int i = 0; i < 3; i++)
-                best = fmin(best, time_calls(row, calls[side], best < SAMPLE_SECONDS ? 8 : 1));
-            repeats[side] = 1 + (int)(SAMPLE_SECONDS / fmax(best, 1e-7));
-        }
-    /* The order changes, so that no side always inherits another's cache. */
-    for (int round = 0; round < rounds; round++)
-        for (int turn = 0; turn < SIDES; turn++) {
-            const int side = (round + (round % 2 ? SIDES - turn : turn)) % SIDES;
-            if (calls[side])
-                times[side][round] = 1e6 * time_calls(row, calls[side], repeats[side]);
-        }
+    bench_cost costs[SIDES];
+    time_row(o, row, costs);
     if (world_rank() != 0)
         return;
 
-    for (int side = 0; side < SIDES; side++)
-        sort_doubles(times[side], rounds);
+    const bool has_peer = row->sides[PEER].call;
     json_t *result =
-        json_pack("{ss sf so sf}", "name", row->name, "us", times[OURS][rounds / 2], "peer_us",
-                  row->peer ? json_real(times[PEER][rounds / 2]) : json_null(), "floor_us",
-                  times[FLOOR][rounds / 2]);
+        json_pack("{ss sf so sf}", "name", row->name, "us", costs[OURS].us, "peer_us",
+                  has_peer ? json_real(costs[PEER].us) : json_null(), "floor_us", costs[FLOOR].us);
+    if (row->on_all_ranks) {
+        json_object_set_new(result, "ranks", json_integer(world_size()));
+        json_object_set_new(result, "hosts", json_integer(world_layout()->host_count));
+        json_object_set_new(result, "bytes", json_integer(row->bytes));
+        if (o->link)
+            json_object_set_new(result, "link_bytes", json_real(costs[OURS].link_bytes));
+        if (o->link && has_peer)
+            json_object_set_new(result, "peer_link_bytes", json_real(costs[PEER].link_bytes));
+    }
     if (o->worker)
         send_message(STDOUT_FILENO, result);
     else
@@ -89,22 +84,28 @@ void bench_measure(const run_options *o, const bench_row *row)
 
 /* ---- The command ---- */
 
-static launch_news on_line(char *line, void *context)
+/* A worker's first message has only the number of hosts. */
+static launch_news on_line(char *line, void *hosts)
 {
-    (void)context;
-    json_t *row = message_in_line(line);
-    if (row)
-        print_row(row);
-    else
+    json_t *message = message_in_line(line);
+    if (!message) {
         report_output(line);
+    } else if (json_object_get(message, "name")) {
+        print_row(message);
+    } else {
+        *(int *)hosts = (int)number(message, "hosts");
+        json_decref(message);
+    }
     return LAUNCH_GOES_ON;
 }
 
-void bench_launch(const run_options *o, int ranks, const char *share)
+int bench_launch(const run_options *o, int ranks, const char *share)
 {
-    const int status = launch(o, &(launch_request){ranks, share, 600, on_line, NULL});
+    int hosts = 0;
+    const int status = launch(o, &(launch_request){ranks, share, 600, on_line, &hosts});
     if (status)
         die("the benchmark on %d ranks ended with status %d", ranks, status);
+    return hosts;
 }
 
 int bench_main(const run_options *o)
@@ -117,6 +118,8 @@ int bench_main(const run_options *o)
         rows.path = o->reports.json;
         journal_cut(&rows, 0);
     }
+    if (o->worker && world_rank() == 0)
+        send_message(STDOUT_FILENO, json_pack("{si}", "hosts", world_layout()->host_count));
     port_open(o, world_local_rank());
 
     if (!o->worker && world_rank() == 0)

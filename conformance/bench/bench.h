@@ -2,17 +2,7 @@
 #ifndef CONFORM_BENCH_H
 #define CONFORM_BENCH_H
 
-#include "runner/options.h"
-
-/* Each function makes one complete call. */
-typedef struct bench_row {
-    const char *name;
-    void (*ours)(void *context);
-    void (*peer)(void *context); /* Null where the peer has no tuned implementation. */
-    void (*floor)(void *context);
-    void *context;
-    bool on_all_ranks; /* Every rank measures it, and a time is the slowest rank's. */
-} bench_row;
+#include "timing.h"
 
 int bench_main(const run_options *o);
 
@@ -23,7 +13,8 @@ void bench_collectives(const run_options *o);
 
 /* Times a row whose outputs have been verified, and reports its medians. */
 void bench_measure(const run_options *o, const bench_row *row);
-/* Runs `bench --worker SHARE` on `ranks` ranks, and reports its rows. */
-void bench_launch(const run_options *o, int ranks, const char *share);
+/* Runs `bench --worker SHARE` on `ranks` ranks, and reports its rows. Returns how many hosts the
+ * launcher used. */
+int bench_launch(const run_options *o, int ranks, const char *share);
 
 #endif

@@ -2,6 +2,7 @@
 #include "bench.h"
 
 #include "base/hash.h"
+#include "negate.h"
 #include "runner/rank/port_under_test.h"
 #include "runner/rank/world.h"
 
@@ -9,8 +10,9 @@
 #include <stdlib.h>
 #include <string.h>
 #include <tensor/comm.h>
+#include <unistd.h>
 
-enum { LAUNCHED_RANKS = 2, RESNET_TENSORS = 161, LARGEST = 64 << 20 };
+enum { LAUNCHED_RANKS = 2, RESNET_TENSORS = 161, RESNET_BYTES = 102228128, LARGEST = 64 << 20 };
 
 typedef enum task {
     ALLREDUCE,
@@ -42,6 +44,7 @@ typedef struct row {
     tensor_t *peer_inputs[RESNET_TENSORS], *peer_outputs[RESNET_TENSORS];
     float *from[RESNET_TENSORS], *to[RESNET_TENSORS];
     int lengths[RESNET_TENSORS]; /* What the peer is given as its count. */
+    negation ours, peers;        /* What is rewritten before a call. */
 } row;
 
 static void must(const row *r, tensor_status status)
@@ -115,6 +118,18 @@ static void run_floor(void *context)
     }
 }
 
+static void rewrite_ours(void *context)
+{
+    row *r = context;
+    must(r, negate(&r->ours));
+}
+
+static void rewrite_peers(void *context)
+{
+    row *r = context;
+    must(r, negate(&r->peers));
+}
+
 /* ---- Setting up ---- */
 
 /* The weights and biases of ResNet-50's layers, in order. Returns how many there are. */
@@ -156,12 +171,24 @@ static float *make_pair(const row *r, tensor_t **ours, tensor_t **peers, int64_t
     return tensor_data(*peers);
 }
 
-/* Random whole numbers that bf16 holds, so that every order of summation gives one result. */
-static void make_tensors(row *r, int64_t bytes)
+/* A random whole number. Every sum over ranks is one that the row's type holds, so that every order
+ * of summation gives one result. bf16 holds those up to 256, so many ranks take turns to give 0. */
+static float draw(const row *r, int64_t at, uint64_t bits)
+{
+    const int ranks = world_size(), room = r->task == BF16 ? 256 : 1 << 24;
+    const int most = ranks > room ? 1 : room / ranks < 100 ? room / ranks : 100;
+    if (ranks > room && (at + world_rank()) % ((ranks + room - 1) / room))
+        return 0;
+    return (float)((int)((hash_mix(bits) >> 32) * (2 * most + 1) >> 32) - most);
+}
+
+/* Returns the row's size, which is rounded up to give each rank a whole block. */
+static int64_t make_tensors(row *r, int64_t bytes)
 {
     const bool small_input = r->task == ALLGATHER, small_output = r->task == REDUCE_SCATTER;
     const int blocks = small_input || small_output || r->task == ALLTOALL ? world_size() : 1;
     uint64_t bits = hash_mix((uint64_t)world_rank() + 1);
+    int64_t size = 0;
     r->lengths[0] = (int)((bytes / 4 + blocks - 1) / blocks);
     r->count = r->task == RESNET ? resnet_lengths(r->lengths) : 1;
     for (int i = 0; i < r->count; i++) {
@@ -170,9 +197,16 @@ static void make_tensors(row *r, int64_t bytes)
         r->to[i] =
             make_pair(r, &r->outputs[i], &r->peer_outputs[i], block * (small_output ? 1 : blocks));
         for (int64_t at = 0; at < inputs; at++)
-            r->from[i][at] = (float)((int)(hash_mix(bits++) % 201) - 100);
+            r->from[i][at] = draw(r, at, bits++);
         must(r, tensor_copy(r->inputs[i], r->peer_inputs[i]));
+        size += 4 * block * blocks;
     }
+    /* Every rank rewrites a broadcast's tensor. If only the root did, the others could finish one
+     * call meanwhile, and that time would be taken off with the rewriting. */
+    const bool in_place = r->task == BROADCAST;
+    r->ours = negation_of(in_place ? r->outputs : r->inputs, r->count, port.device);
+    r->peers = negation_of(in_place ? r->peer_outputs : r->peer_inputs, r->count, NULL);
+    return size;
 }
 
 static void reset_outputs(const row *r, tensor_t *const *outputs)
@@ -182,33 +216,39 @@ static void reset_outputs(const row *r, tensor_t *const *outputs)
                                                           : tensor_fill(outputs[i], 0.5));
 }
 
-static tensor_t *host_copy(const row *r, const tensor_t *tensor)
+static uint64_t hash_peer_outputs(const row *r)
 {
-    tensor_t *copy;
-    must(r, tensor_new(&copy, NULL, tensor_get_dtype(r->outputs[0]), 1, tensor_shape(tensor)));
-    must(r, tensor_copy(copy, tensor));
-    return copy;
+    uint64_t hash = 0;
+    for (int i = 0; i < r->count; i++)
+        hash = hash_mix(hash) ^ hash_bytes(r->to[i], tensor_nbytes(r->peer_outputs[i]));
+    return hash;
 }
 
-/* MPI and the library must give the same bytes. */
+/* MPI and the library must give the same values. Hashes spare a copy of each output. */
 static void verify(row *r)
 {
-    tensor_t *expected[RESNET_TENSORS];
-    const int count = r->count;
     reset_outputs(r, r->peer_outputs);
     run_mpi(r);
-    for (int i = 0; i < count; i++)
-        expected[i] = host_copy(r, r->peer_outputs[i]);
+    const uint64_t expected = hash_peer_outputs(r);
     reset_outputs(r, r->outputs);
     run_ours(r);
-    for (int i = 0; i < count; i++) {
-        tensor_t *actual = host_copy(r, r->outputs[i]);
-        if ((r->task != REDUCE || world_rank() == 0) &&
-            memcmp(tensor_data(actual), tensor_data(expected[i]), tensor_nbytes(actual)) != 0)
-            die("%s: rank %d's output is not what MPI gives", r->name, world_rank());
-        tensor_free(actual);
-        tensor_free(expected[i]);
-    }
+    for (int i = 0; i < r->count && !shares_tensors(r); i++)
+        must(r, tensor_copy(r->peer_outputs[i], r->outputs[i]));
+    if ((r->task != REDUCE || world_rank() == 0) && hash_peer_outputs(r) != expected)
+        die("%s: rank %d's output is not what MPI gives", r->name, world_rank());
+}
+
+/* A rank has an input and an output, perhaps twice, and MPI may take as much again as one. */
+static bool fits_in_memory(const row *r, int64_t bytes)
+{
+    const layout *l = world_layout();
+    const double need =
+        (double)bytes * (shares_tensors(r) ? 3 : 5) * l->hosts[l->host_of[world_rank()]].count;
+    const double memory = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
+    const bool fits = world_max(need / memory) <= 0.5;
+    if (!fits && world_rank() == 0)
+        fprintf(stderr, "%s is left out: it needs more than half of a host's memory\n", r->name);
+    return fits;
 }
 
 static void measure(const run_options *o, row *r, int64_t bytes)
@@ -219,13 +259,19 @@ static void measure(const run_options *o, row *r, int64_t bytes)
     if (r->task == TCP)
         settings.transport = TENSOR_TRANSPORT_MESSAGES;
     must(r, tensor_comm_new(&r->comm, MPI_COMM_WORLD, &settings));
-    make_tensors(r, bytes);
+    const int64_t size = make_tensors(r, bytes);
     verify(r);
 
     void (*peer)(void *) = o->vs && strcmp(o->vs, "mpi") == 0 ? run_mpi : NULL;
     if (r->task == BF16)
         peer = port.info->flags & TENSOR_PORT_LIBRARY_COLLECTIVES ? run_f32 : NULL;
-    bench_measure(o, &(bench_row){r->name, run_ours, peer, run_floor, r, true});
+    bench_measure(o, &(bench_row){.name = r->name,
+                                  .sides = {[OURS] = {run_ours, rewrite_ours},
+                                            [PEER] = {peer, rewrite_peers},
+                                            [FLOOR] = {run_floor, rewrite_peers}},
+                                  .context = r,
+                                  .on_all_ranks = true,
+                                  .bytes = size});
 
     for (int i = 0; i < r->count; i++) {
         tensor_t *const all[] = {r->inputs[i], r->outputs[i], r->peer_inputs[i],
@@ -233,6 +279,8 @@ static void measure(const run_options *o, row *r, int64_t bytes)
         for (int which = 0; which < COUNT(all); which++)
             tensor_free(all[which]);
     }
+    negation_free(&r->ours);
+    negation_free(&r->peers);
     tensor_comm_free(r->comm);
 }
 
@@ -257,35 +305,24 @@ static bool visit_rows(const run_options *o, bool tcp, bool run)
     static row r;
     bool any = false;
     for (r.task = tcp ? TCP : ALLREDUCE; r.task < (tcp ? TASKS : TCP); r.task++) {
-        const int64_t last = r.task == TENFOLD ? 10 * LARGEST : LARGEST;
-        for (int64_t bytes = r.task == RESNET || r.task == TENFOLD ? last : 8; bytes <= last;
+        const int64_t only = r.task == RESNET ? RESNET_BYTES : r.task == TENFOLD ? 10 * LARGEST : 0;
+        for (int64_t bytes = only ? only : 8; bytes <= (only ? only : LARGEST);
              bytes = bytes == 8 ? 16 : 4 * bytes) {
             name_row(&r, bytes);
-            any |= selects_name(&o->selection, r.name);
-            if (run && selects_name(&o->selection, r.name))
+            if (!selects_name(&o->selection, r.name) ||
+                (o->selection.max_bytes && bytes > o->selection.max_bytes))
+                continue;
+            any = true;
+            if (run && fits_in_memory(&r, bytes))
                 measure(o, &r, bytes);
         }
     }
     return any;
 }
 
-void bench_collectives(const run_options *o)
+/* Later launches are to have the variables as they were. */
+static void launch_on_loopback(const run_options *o, int ranks)
 {
-    /* Another library as the peer means its rows alone, unless the patterns say otherwise. */
-    if (!port_has_collectives() ||
-        (o->vs && strcmp(o->vs, "mpi") != 0 && !o->selection.patterns.count))
-        return;
-    if (o->worker || started_by_launcher()) {
-        visit_rows(o, o->worker && strcmp(o->worker, "tcp") == 0, true);
-        return;
-    }
-    /* The peer runs at its best: a launch would otherwise turn off Open MPI's single copy. */
-    setenv("OMPI_MCA_btl_vader_single_copy_mechanism", "cma", 0);
-    /* MPICH leaves ranks unbound, and is very slow while two share a core. */
-    setenv("HYDRA_BINDING", "core", 0);
-    if (visit_rows(o, false, false))
-        bench_launch(o, LAUNCHED_RANKS, "host");
-
     static const char *const loopback[][2] = {{"OMPI_MCA_pml", "ob1"},
                                               {"OMPI_MCA_btl", "self,tcp"},
                                               {"OMPI_MCA_btl_tcp_if_include", "lo"},
@@ -294,9 +331,45 @@ void bench_collectives(const run_options *o)
                                               {"UCX_NET_DEVICES", "lo"},
                                               {"FI_PROVIDER", "tcp"},
                                               {"FI_TCP_IFACE", "lo"}};
-    if (!visit_rows(o, true, false))
-        return;
-    for (int i = 0; i < COUNT(loopback); i++)
+    char *before[COUNT(loopback)];
+    for (int i = 0; i < COUNT(loopback); i++) {
+        const char *value = getenv(loopback[i][0]);
+        before[i] = value ? format_text("%s", value) : NULL;
         setenv(loopback[i][0], loopback[i][1], 1);
-    bench_launch(o, LAUNCHED_RANKS, "tcp");
+    }
+    bench_launch(o, ranks, "tcp");
+    for (int i = 0; i < COUNT(loopback); i++) {
+        if (before[i])
+            setenv(loopback[i][0], before[i], 1);
+        else
+            unsetenv(loopback[i][0]);
+        free(before[i]);
+    }
+}
+
+void bench_collectives(const run_options *o)
+{
+    const selection *s = &o->selection;
+    /* Another library as the peer means its rows alone, unless the patterns say otherwise. */
+    if (!port_has_collectives() || (o->vs && strcmp(o->vs, "mpi") != 0 && !s->patterns.count))
+        return;
+    if (o->worker || started_by_launcher()) {
+        if (!o->worker && s->rank_count && world_rank() == 0)
+            fputs("--ranks is ignored: the benchmark uses all ranks of this launch\n", stderr);
+        visit_rows(o, o->worker && strcmp(o->worker, "tcp") == 0, true);
+        return;
+    }
+    /* The peer runs at its best: a launch would otherwise turn off Open MPI's single copy. */
+    setenv("OMPI_MCA_btl_vader_single_copy_mechanism", "cma", 0);
+    /* MPICH leaves ranks unbound, and is very slow while two share a core. */
+    setenv("HYDRA_BINDING", "core", 0);
+    const bool wants_tcp = visit_rows(o, true, false);
+    if (!wants_tcp && !visit_rows(o, false, false))
+        return;
+    for (int i = 0; i < (s->rank_count ? s->rank_count : 1); i++) {
+        const int ranks = s->rank_count ? s->ranks[i] : LAUNCHED_RANKS;
+        /* The loopback interface does not reach another host. */
+        if (bench_launch(o, ranks, "host") == 1 && wants_tcp)
+            launch_on_loopback(o, ranks);
+    }
 }

@@ -230,8 +230,11 @@ static void measure(const run_options *o, row *r, int64_t batch)
     const bool supported = verify(r);
     scratch_reset();
     if (supported)
-        bench_measure(
-            o, &(bench_row){r->name, run_ours, r->peer_job ? run_peer : NULL, run_floor, r, false});
+        bench_measure(o, &(bench_row){.name = r->name,
+                                      .sides = {[OURS].call = run_ours,
+                                                [PEER].call = r->peer_job ? run_peer : NULL,
+                                                [FLOOR].call = run_floor},
+                                      .context = r});
     if (r->peer_job)
         peer.table->release(&peer.call, r->peer_job);
     for (int role = 0; role < ROLES; role++)

@@ -207,7 +207,7 @@ static const flag flags[] = {
     {"seed", "S", SELECTING, set_seed, 0, "for --random (default: 0)"},
     {"shard", "I/N", SELECTING, set_shard, 0, "part I of N, counting from 1"},
     {"shuffle", "SEED", SELECTING, set_shuffle, 0, "another order within each rank count"},
-    {"max-bytes", "N", SELECTING | SOAK, set_max_bytes, 0,
+    {"max-bytes", "N", SELECTING | SOAK | BENCH, set_max_bytes, 0,
      "leave out cases with a larger tensor; K, M or G may follow"},
     {"exclude", "PATTERN", SELECTING, add_word, MEMBER(selection.excluded),
      "leave out these cases"},
@@ -253,6 +253,8 @@ static const flag flags[] = {
     {"vs", "NAME", BENCH, set_text, MEMBER(vs), "the peer: onednn, cudnn or mpi"},
     {"batch", "N", BENCH, set_count, MEMBER(batch), "the batch size of the pooling rows"},
     {"quick", NULL, BENCH, set_true, MEMBER(quick), "few repetitions, for a rough figure"},
+    {"rounds", "N", BENCH, set_count, MEMBER(rounds), "samples of each time (default: 21)"},
+    {"link", "NAME", BENCH, set_text, MEMBER(link), "count the bytes on this network interface"},
     {"worker", "SHARE", ON_A_PORT | BENCH, set_text, MEMBER(worker), NULL},
 };
 

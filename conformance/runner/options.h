@@ -107,6 +107,8 @@ typedef struct run_options {
     const char *vs;
     int batch; /* 0: each layer's own. */
     bool quick;
+    int rounds;       /* 0 unless it was given. */
+    const char *link; /* A network interface, or null. */
 
     const char *worker; /* Set by a launch: the share of the run that this process does. */
 } run_options;
