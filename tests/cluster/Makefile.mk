@@ -41,3 +41,8 @@ EXTRA_DIST += tests/cluster/check-soak
 SOAK_RUNS = 1
 check-soak: conformance/tensor-conform tests/cluster/pmpi-faults.so tests/cluster/wire-faults.so
 	$(srcdir)/tests/cluster/check-soak $(SOAK_RUNS) $(SCENARIOS)
+
+# For example: make bench-hosts BENCH_HOSTS='--placement 4x2 --quick'
+EXTRA_DIST += tests/cluster/bench-hosts tests/cluster/bench_table.py
+bench-hosts: conformance/tensor-conform
+	set -f; $(srcdir)/tests/cluster/bench-hosts $(BENCH_HOSTS)
