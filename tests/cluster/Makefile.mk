@@ -46,3 +46,5 @@ check-soak: conformance/tensor-conform tests/cluster/pmpi-faults.so tests/cluste
 EXTRA_DIST += tests/cluster/bench-hosts tests/cluster/bench_table.py
 bench-hosts: conformance/tensor-conform
 	set -f; $(srcdir)/tests/cluster/bench-hosts $(BENCH_HOSTS)
+
+include tests/simgrid/Makefile.mk
