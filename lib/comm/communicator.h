@@ -69,6 +69,7 @@ struct tensor_comm {
     tensor_request *spare;    /* For a call that cannot allocate its request. */
     int64_t outstanding;      /* Non-blocking calls not yet waited for. */
     uint64_t progress;        /* Rises whenever a request gets further. */
+    bool tested_mpi;          /* Set when a step tests an MPI request. */
     /* The most bytes that a request has left to move, once its peers have arrived. */
     int64_t backlog;
     uint64_t numbers[TENSOR_LARGE_SENDS / 64]; /* A bit for each large send's number in use. */

@@ -51,6 +51,17 @@ static double watch(tensor_request *request, double lap)
     return request->idle;
 }
 
+/* Follows a fruitless poll, and returns how many spins it counts for. Where ranks outnumber cores,
+ * a rank that awaits only shared memory yields, and looks there again before it probes MPI. In a
+ * test of its own requests, MPI decides whether to yield. */
+static unsigned spin(const tensor_request *request)
+{
+    if (!request->kind->is_collective || request->comm->tested_mpi || !tensor_is_oversubscribed())
+        return 1;
+    tensor_backoff(0, false);
+    return TENSOR_SPINS_PER_YIELD;
+}
+
 /* MPI may do the arithmetic of `native` in any of its calls, even a probe. So the whole of a wait
  * or a test is in the default floating-point mode. */
 static tensor_status finish(tensor_request *request)
@@ -62,12 +73,13 @@ static tensor_status finish(tensor_request *request)
     for (int64_t polls = tensor_min(comm->queued - 1, TENSOR_SPINS); polls > 0 && !request->done;)
         polls -= !tensor_progress_request(request);
     for (unsigned spins = 0, steps = 0; !request->done;) {
+        comm->tested_mpi = false;
         if (progress(comm)) {
             spins = 0;
             if (++steps % TENSOR_STEPS_PER_PROBE == 0)
                 tensor_listen(comm);
         } else if (spins < TENSOR_SPINS) {
-            spins++;
+            spins += spin(request);
         } else if (!request->done) {
             tensor_backoff(watch(request, tensor_lap(&request->seen_at)), true);
         }

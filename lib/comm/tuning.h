@@ -24,9 +24,12 @@
 /* On three or more hosts, every rank finishes a reduction while all partial results are no larger.
  */
 #define TENSOR_SUBTREES_BYTES (1 << 14)
-/* A grid has a rail for each RAIL_BYTES of a host's share, and cells of at most CELL_BYTES. */
-#define TENSOR_RAIL_BYTES (1 << 15)
-#define TENSOR_CELL_BYTES (1 << 15)
+/* A grid has a rail for each RAIL_BYTES of the inputs of a host's ranks together. */
+#define TENSOR_RAIL_BYTES (1 << 18)
+/* A grid's messages stay just below LONG_CELL_BYTES, where Open MPI's TCP stops sending eagerly. To
+ * give the pipeline PIPELINE_CHUNKS, they may be as short as SHORT_CELL_BYTES. */
+#define TENSOR_LONG_CELL_BYTES (1 << 16)
+#define TENSOR_SHORT_CELL_BYTES (1 << 14)
 /* One slot of shared memory. A rank has two for each channel. */
 #define TENSOR_SLOT_BYTES (1 << 17)
 /* A step with pieces no longer than this shares a cache line with its vote. */
@@ -40,6 +43,9 @@
 /* The most that one of MPI's own reductions is given, which bounds MPI's scratch memory. */
 #define TENSOR_NATIVE_BYTES (1 << 23)
 
+/* ---- Counts ---- */
+
+#define TENSOR_PIPELINE_CHUNKS 8
 /* Up to this many hosts exchange even short cells by direct messages. */
 #define TENSOR_DIRECT_HOSTS 8
 
@@ -47,6 +53,7 @@
 
 /* Fruitless polls before a wait looks at the clock, and yields if ranks outnumber cores. */
 #define TENSOR_SPINS 128
+#define TENSOR_SPINS_PER_YIELD 8
 /* The fast path's polls are far cheaper. After this many, it leaves the wait to the full path. */
 #define TENSOR_FAST_PATH_SPINS 1024
 /* With more requests queued than this, posting a send or receive starts it without polling. The

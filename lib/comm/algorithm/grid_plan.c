@@ -25,13 +25,16 @@ static void choose_owners(tensor_grid *grid, const tensor_call *call)
 
 /* The longest cell for which a channel's buffers hold any rank's results, its partial results,
  * those that it receives, and a stand-in for a slot. */
-static int64_t longest_cell(const tensor_grid *grid, const tensor_comm *comm)
+static int64_t longest_cell(const tensor_grid *grid, const tensor_comm *comm, int64_t column)
 {
     const tensor_forest *forest = grid->partials.forest;
     const int64_t ratio = grid->partials.ratio;
+    const int64_t pipelined = tensor_min(column / TENSOR_PIPELINE_CHUNKS, TENSOR_LONG_CELL_BYTES) * ratio * forest->most;
+    const int64_t wanted = tensor_min(tensor_max(pipelined + TENSOR_LINE_BYTES, TENSOR_SHORT_CELL_BYTES),
+                                      TENSOR_LONG_CELL_BYTES - TENSOR_CONTROL_BYTES);
     const int64_t slice = tensor_ceil_div(grid->rails, comm->topology.fewest) * grid->shares;
     const int64_t cells = slice * (1 + forest->most * ratio) + forest->count * ratio;
-    const int64_t message = tensor_min(comm->options.chunk_bytes / forest->most, TENSOR_CELL_BYTES);
+    const int64_t message = tensor_min(comm->options.chunk_bytes, wanted) / forest->most;
     const int64_t room = comm->buffer_bytes / TENSOR_CHANNELS - TENSOR_SLOT_BYTES;
     const int64_t bytes = tensor_min(message / ratio, room / cells);
     return bytes & (bytes > TENSOR_LINE_BYTES ? -TENSOR_LINE_BYTES : -8);
@@ -45,11 +48,11 @@ static bool cut_cells(tensor_grid *grid, const tensor_call *call)
     grid->rails = comm->topology.most;
     if (!tensor_grid_has_blocks(call)) {
         /* Each rail costs its own messages, so a short tensor has few. */
-        const int64_t share = tensor_ceil_div(call->total, grid->shares);
-        grid->rails = (int)tensor_min(grid->rails, tensor_ceil_div(share, TENSOR_RAIL_BYTES));
-        column = tensor_ceil_div(share, grid->rails);
+        const int64_t each = tensor_ceil_div(TENSOR_RAIL_BYTES, grid->rails);
+        grid->rails = (int)tensor_min(grid->rails, tensor_ceil_div(call->total, each));
+        column = tensor_ceil_div(call->total, (int64_t)grid->rails * grid->shares);
     }
-    const int64_t longest = longest_cell(grid, comm);
+    const int64_t longest = longest_cell(grid, comm, column);
     if (!longest)
         return false;
     grid->chunks = tensor_ceil_div(column, longest);
@@ -70,7 +73,8 @@ static bool saves_bytes(const tensor_grid *grid, const tensor_call *call)
     return width <= topology->most && busiest <= (double)call->total * (topology->most + 1);
 }
 
-/* Short cells among many hosts are better relayed. Returns null if the leaders cannot do it. */
+/* Short cells among many hosts are better relayed. If the leaders cannot do that, and a host has
+ * too few ranks to save much by condensing, this returns null. */
 static const tensor_wire *choose_wire(const tensor_grid *grid, const tensor_call *call)
 {
     const tensor_comm *comm = tensor_call_comm(call);
@@ -82,7 +86,9 @@ static const tensor_wire *choose_wire(const tensor_grid *grid, const tensor_call
         return &tensor_wire_direct;
     const bool fits =
         grid->rails == 1 && grid->chunks == 1 && tensor_leaders_can_carry(comm, hosts, bytes);
-    return fits ? &tensor_wire_leaders : NULL;
+    if (fits)
+        return &tensor_wire_leaders;
+    return hosts <= TENSOR_DIRECT_HOSTS * comm->topology.most ? &tensor_wire_direct : NULL;
 }
 
 static void plan_host(tensor_grid *grid, const tensor_call *call)

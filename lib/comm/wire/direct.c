@@ -4,14 +4,17 @@
  * It carries no vote, so ranks must have agreed on the step. */
 #include "wire.h"
 
-/* Later chunks are sent synchronously, or a rank that only sends would pile them up inside MPI. */
-enum { EAGER_CHUNKS = 4 };
+/* One chunk in so many is sent synchronously, or a rank that only sends would pile them up inside
+ * MPI. No more are, since the acknowledgement queues behind the data that travels the other way.
+ * The number is odd, so that the channels take turns. */
+enum { EAGER_CHUNKS = 9 };
 
 tensor_status tensor_channel_test(tensor_channel *channel, bool *done)
 {
     for (; channel->cursor < channel->posted; channel->cursor++, channel->comm->progress++) {
         int complete = 0, length = 0;
         MPI_Status envelope;
+        channel->comm->tested_mpi = true;
         const int code = MPI_Test(&channel->requests[channel->cursor], &complete, &envelope);
         if (code || !complete)
             return tensor_mpi_status(code);
@@ -44,7 +47,7 @@ static tensor_status start(tensor_channel *channel)
         const tensor_piece *piece = &channel->out[peer];
         if (piece->range.bytes)
             code = tensor_send_bytes(comm->context, comm->mpi, piece->data, piece->range.bytes,
-                                     peer, tag, channel->chunk >= EAGER_CHUNKS,
+                                     peer, tag, (channel->chunk + 1) % EAGER_CHUNKS == 0,
                                      &channel->requests[channel->posted++]);
     }
     return tensor_mpi_status(code);

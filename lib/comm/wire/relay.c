@@ -127,6 +127,7 @@ static int await_message(tensor_channel *channel)
     tensor_relay *relay = channel->comm->relay;
     int received = 0, length = 0;
     MPI_Status envelope;
+    channel->comm->tested_mpi = true;
     const int code = MPI_Test(&channel->requests[RECEIVE], &received, &envelope);
     if (code || !received)
         return code;
