@@ -21,9 +21,9 @@
 #define TENSOR_RELAY_LIMIT_BYTES (1 << 19)
 /* A relayed message with more data than this goes as two. */
 #define TENSOR_RELAY_CUT_BYTES (1 << 15)
-/* On three or more hosts, every rank finishes a reduction while all partial results are no larger.
- */
-#define TENSOR_SUBTREES_BYTES (1 << 14)
+/* Every rank finishes a reduction itself while that makes a host send no more than this beyond what
+ * it would in a grid. */
+#define TENSOR_SUBTREES_BYTES (1 << 15)
 /* A grid has a rail for each RAIL_BYTES of the inputs of a host's ranks together. */
 #define TENSOR_RAIL_BYTES (1 << 18)
 /* A grid's messages stay just below LONG_CELL_BYTES, where Open MPI's TCP stops sending eagerly. To

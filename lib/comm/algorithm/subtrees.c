@@ -12,15 +12,16 @@ static bool suits(const tensor_call *call)
     const tensor_comm *comm = tensor_call_comm(call);
     if (!tensor_is_clustered(comm) || !call->op->reduces || tensor_op_is_scan(call->op) ||
         comm->options.algorithm == TENSOR_ALGORITHM_BANDWIDTH || !call->total ||
-        call->total > comm->options.chunk_bytes)
+        call->total > tensor_min(comm->options.chunk_bytes, TENSOR_SLOT_BYTES))
         return false;
     const tensor_partials partials = tensor_partials_of(call);
     const int hosts = comm->topology.hosts;
     const int64_t bytes = tensor_partial_stride(partials, call->total) * partials.forest->most;
-    /* Two hosts send as much this way as any other. */
-    const bool pays = hosts == 2 || comm->options.algorithm == TENSOR_ALGORITHM_LATENCY ||
-                      bytes * hosts <= TENSOR_SUBTREES_BYTES;
-    return pays && tensor_leaders_can_carry(comm, hosts, bytes);
+    if (!tensor_leaders_can_carry(comm, hosts, bytes))
+        return false;
+    const int64_t in_grid = (bytes + call->total) * (hosts - 1) / hosts;
+    return comm->options.algorithm == TENSOR_ALGORITHM_LATENCY ||
+           bytes * (hosts - 1) - in_grid <= TENSOR_SUBTREES_BYTES;
 }
 
 static tensor_status prepare(tensor_call *call)
