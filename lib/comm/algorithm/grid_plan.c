@@ -2,6 +2,8 @@
 #include "comm/wire/wire.h"
 #include "grid.h"
 
+#include <math.h>
+
 static bool applies(const tensor_call *call)
 {
     const tensor_op *op = call->op;
@@ -11,16 +13,34 @@ static bool applies(const tensor_call *call)
     return !op->scatters && op->flow != TENSOR_FLOW_TO_ROOT;
 }
 
-/* A root's host sends or receives the whole tensor anyway, so it owns no share. In a reduce on two
- * hosts it owns the only one, or the result would just travel back. */
+/* What a host sends for each byte of a cell that another owns. */
+static int64_t width_of(const tensor_grid *grid, int host)
+{
+    return grid->partials.forest->counts[host] * grid->partials.ratio;
+}
+
+static int host_without_share(const tensor_grid *grid, const tensor_call *call)
+{
+    /* A root's host sends or receives the whole tensor anyway. */
+    if (tensor_call_comm(call)->topology.hosts > 2 || !call->op->reduces)
+        return grid->root_host;
+    /* Of two hosts, the root's owns all of a reduction, or the result would just travel back. */
+    if (grid->root_host != TENSOR_NOBODY)
+        return !grid->root_host;
+    /* So does a host whose partial results are much the wider, since they then stay where they are.
+     */
+    const int narrow = width_of(grid, 1) < width_of(grid, 0);
+    const bool pays = 2 * width_of(grid, narrow) <= width_of(grid, !narrow);
+    return pays && !call->op->scatters ? narrow : TENSOR_NOBODY;
+}
+
 static void choose_owners(tensor_grid *grid, const tensor_call *call)
 {
     const tensor_topology *topology = &tensor_call_comm(call)->topology;
     const bool has_root = call->op->flow != TENSOR_FLOW_ALL;
     grid->root_host = has_root ? topology->host_of[call->signature.root] : TENSOR_NOBODY;
-    grid->skipped_host =
-        has_root && call->op->reduces && topology->hosts == 2 ? !grid->root_host : grid->root_host;
-    grid->shares = topology->hosts - has_root;
+    grid->skipped_host = host_without_share(grid, call);
+    grid->shares = topology->hosts - (grid->skipped_host != TENSOR_NOBODY);
 }
 
 /* The longest cell for which a channel's buffers hold any rank's results, its partial results,
@@ -60,17 +80,27 @@ static bool cut_cells(tensor_grid *grid, const tensor_call *call)
     return true;
 }
 
-/* Whether the busiest host sends less than it would with owners, where each of its ranks sends and
- * receives the tensor. Wide partial results of many subtrees, or one huge block, can undo the gain.
- */
+/* Whether the busiest host sends about as little as it would with owners. Wide partial results of
+ * many subtrees, or one huge block, can undo the gain. */
 static bool saves_bytes(const tensor_grid *grid, const tensor_call *call)
 {
-    const tensor_topology *topology = &tensor_call_comm(call)->topology;
-    const int64_t width = grid->partials.forest->most * grid->partials.ratio;
-    if (!tensor_grid_has_blocks(call))
-        return width < 2 * topology->most;
-    const double busiest = (double)call->largest * (double)width * (topology->hosts - 1);
-    return width <= topology->most && busiest <= (double)call->total * (topology->most + 1);
+    const tensor_comm *comm = tensor_call_comm(call);
+    const tensor_topology *topology = &comm->topology;
+    const double width = (double)(grid->partials.forest->most * grid->partials.ratio);
+    if (tensor_grid_has_blocks(call))
+        return width <= topology->most && (double)call->largest * width * (topology->hosts - 1) <=
+                                              (double)call->total * (topology->most + 1);
+    /* As multiples of the tensor, in an allreduce. */
+    double in_grid = 0, with_owners = 0;
+    for (int host = 0; host < topology->hosts; host++) {
+        const double ranks = tensor_ranks_on(topology, host);
+        const double owned = host == grid->skipped_host ? 0 : 1.0 / grid->shares;
+        in_grid = fmax(in_grid,
+                       (double)width_of(grid, host) * (1 - owned) + owned * (topology->hosts - 1));
+        with_owners = fmax(with_owners, 2 * ranks * (comm->size - ranks) / comm->size);
+    }
+    /* The grid also spares the other hosts, and the messages within each. */
+    return in_grid <= 1.2 * with_owners;
 }
 
 /* Short cells among many hosts are better relayed. If the leaders cannot do that, and a host has
@@ -108,21 +138,24 @@ static void plan_host(tensor_grid *grid, const tensor_call *call)
     grid->out_steps = gets ? tensor_ceil_div(grid->slice_bytes, grid->out_bytes) : 0;
 }
 
-/* A move that the leaders can carry in one step brings each byte to a host once too. */
-static bool is_short_move(const tensor_call *call)
+/* Whether one pairwise step through the leaders would send about as little as the grid. */
+static bool is_one_step(const tensor_grid *grid, const tensor_call *call)
 {
-    return !call->op->reduces && tensor_plan_wire(call, false) == &tensor_wire_leaders;
+    const int64_t width = grid->partials.forest->most * grid->partials.ratio;
+    const bool hardly_condenses = 2 * width >= tensor_call_comm(call)->topology.most;
+    return (!call->op->reduces || (call->op->scatters && hardly_condenses)) &&
+           tensor_plan_wire(call, false) == &tensor_wire_leaders;
 }
 
 bool tensor_grid_plan(tensor_grid *grid, const tensor_call *call)
 {
     const tensor_comm *comm = tensor_call_comm(call);
-    if (!tensor_is_clustered(comm) || !applies(call) || !call->total || is_short_move(call) ||
+    if (!tensor_is_clustered(comm) || !applies(call) || !call->total ||
         comm->options.algorithm == TENSOR_ALGORITHM_LATENCY)
         return false;
     grid->partials = tensor_partials_of(call);
     choose_owners(grid, call);
-    if (!cut_cells(grid, call) || !saves_bytes(grid, call))
+    if (is_one_step(grid, call) || !cut_cells(grid, call) || !saves_bytes(grid, call))
         return false;
     grid->wire = choose_wire(grid, call);
     plan_host(grid, call);

@@ -20,8 +20,10 @@ static bool suits(const tensor_call *call)
     if (!tensor_leaders_can_carry(comm, hosts, bytes))
         return false;
     const int64_t in_grid = (bytes + call->total) * (hosts - 1) / hosts;
+    const int64_t excess = bytes * (hosts - 1) - (call->op->scatters ? 0 : in_grid);
+    /* A reduce_scatter needs fewer steps than an allreduce in any case, so it has less to gain. */
     return comm->options.algorithm == TENSOR_ALGORITHM_LATENCY ||
-           bytes * (hosts - 1) - in_grid <= TENSOR_SUBTREES_BYTES;
+           excess <= TENSOR_SUBTREES_BYTES / (call->op->scatters ? 4 : 1);
 }
 
 static tensor_status prepare(tensor_call *call)

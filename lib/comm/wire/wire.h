@@ -28,7 +28,9 @@ static inline bool tensor_leaders_can_carry(const tensor_comm *comm, int64_t pie
 /* That number of pieces, if every rank has a different one for every other. */
 static inline int64_t tensor_pieces_of_alltoall(const tensor_comm *comm)
 {
-    return (int64_t)comm->topology.hosts * comm->topology.most * comm->topology.most;
+    /* Those of one host's ranks, or those in a message, which may be for half of the hosts. */
+    const int64_t most = comm->topology.most;
+    return most * tensor_max(comm->size - 1, comm->topology.hosts / 2 * most);
 }
 
 /* For pieces of up to `bytes`, of which a leader would have `pieces`. */
