@@ -69,6 +69,8 @@ lib_libtensor_a_SOURCES += \
 	lib/comm/algorithm/pairwise.c \
 	lib/comm/algorithm/subtrees.c
 
+include lib/comm/exact/Makefile.mk
+
 lib_libtensor_a_SOURCES += \
 	lib/comm/p2p/by_messages.c \
 	lib/comm/p2p/by_port.c \

@@ -64,6 +64,7 @@ struct tensor_comm {
     int64_t *cuts[2];            /* For inputs and outputs: the first row of each rank's block. */
     int64_t *counts[2];          /* Likewise, the elements in each block, for a port. */
     tensor_stage stage;          /* In place of `buffers`, for a staged device. */
+    struct tensor_exact_scratch *exact;
 
     tensor_request *blocking; /* Memory for the blocking call. */
     tensor_request *spare;    /* For a call that cannot allocate its request. */

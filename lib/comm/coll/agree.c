@@ -16,14 +16,17 @@ static uint64_t bits_of(double value)
 
 uint64_t tensor_hash_signature(const tensor_call *call)
 {
-    const tensor_signature *signature = &call->signature;
+    const tensor_signature *signature = call->terms;
+    const tensor_op *op = &tensor_ops[signature->op];
     uint64_t hash =
         tensor_hash_choices(signature->op, signature->dtype, signature->reduction, signature->root);
-    if (!tensor_op_is_from_root(call->op))
-        hash = tensor_hash_shape(hash, call->op, signature->ndim, signature->shape);
+    if (!tensor_op_is_from_root(op))
+        hash = tensor_hash_shape(hash, op, signature->ndim, signature->shape);
     if (signature->prescale != 1 || signature->postscale != 1)
         hash = tensor_mix(tensor_mix(hash, bits_of(signature->prescale)),
                           bits_of(signature->postscale));
+    if (op->is_exact)
+        return tensor_mix(hash, (uint64_t)signature->count);
     if (signature->splits || signature->count)
         hash = tensor_mix(tensor_mix(tensor_mix(hash, signature->splits), signature->types),
                           signature->shapes);
@@ -50,7 +53,7 @@ static tensor_status differ_in_list(int rank, const char *what)
 static bool same_shape(const tensor_signature *a, const tensor_signature *b)
 {
     bool same = a->ndim == b->ndim;
-    for (int dim = tensor_ops[a->op].gathers; dim < a->ndim && same; dim++)
+    for (int dim = tensor_first_shared_dim(&tensor_ops[a->op]); dim < a->ndim && same; dim++)
         same = a->shape[dim] == b->shape[dim];
     return same;
 }
@@ -76,6 +79,8 @@ static tensor_status compare(int rank, const tensor_signature *mine, const tenso
                       tensor_format_shape(first->ndim, first->shape).text);
     if (mine->splits != first->splits)
         return differ_in_list(rank, "splits");
+    if (mine->count != first->count && tensor_ops[mine->op].is_exact)
+        return differ_in_list(rank, "results from an allreduce of i64");
     if (mine->count != first->count)
         return differ_in_number(rank, "tensor count", mine->count, first->count);
     if (mine->types != first->types)
@@ -139,7 +144,7 @@ static void signature_received(tensor_call *call, tensor_channel *channel)
             call->damage = tensor_damaged(0, "the terms of a call");
             return;
         }
-        tensor_call_note(call, compare(channel->comm->rank, &call->signature, &first));
+        tensor_call_note(call, compare(channel->comm->rank, call->terms, &first));
     }
     tensor_vote_begin(call, channel, true);
     tensor_step_run(call, channel, share_error);
@@ -150,5 +155,5 @@ void tensor_diagnose(tensor_call *call, tensor_channel *channel)
     if (channel->vote.failed != TENSOR_NOBODY)
         share_error(call, channel);
     else
-        announce(call, channel, 0, &call->signature, sizeof call->signature, signature_received);
+        announce(call, channel, 0, (void *)call->terms, sizeof *call->terms, signature_received);
 }

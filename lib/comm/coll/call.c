@@ -131,12 +131,13 @@ static void opened(tensor_call *call, tensor_channel *channel)
 }
 
 /* Even with `agree` off, a move needs the vote to test its guess, and the library's barrier is
- * nothing but a vote. */
+ * nothing but a vote. Ranks may fail between the parts of an exact reduction. */
 static bool needs_vote(const tensor_call *call)
 {
     const tensor_comm *comm = tensor_call_comm(call);
     const bool ports_barrier = comm->offloaded && call->signature.op == TENSOR_PORT_BARRIER;
-    return comm->options.agree || call->native || !(call->op->reduces || ports_barrier);
+    return comm->options.agree || call->native || call->terms != &call->signature ||
+           !(call->op->reduces || ports_barrier);
 }
 
 static void open_call(tensor_call *call, tensor_channel *channel, uint64_t basis)
@@ -191,6 +192,7 @@ static void hold(tensor_call *call)
 void tensor_call_ready(tensor_call *call)
 {
     call->started = call->running = call->ready = call->told = call->offloaded.running = false;
+    call->terms = &call->signature;
     call->damage = TENSOR_OK;
     call->odd_float_mode = false;
     if (tensor_request_blocks(&call->request))

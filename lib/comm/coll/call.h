@@ -29,7 +29,9 @@ typedef struct tensor_arguments {
 
 /* What ranks must agree on. What does not apply is 0. */
 typedef struct tensor_signature {
-    int32_t op, dtype, reduction, root, count, ndim;
+    int32_t op, dtype, reduction, root;
+    int32_t count; /* A fused call's tensors, or the words in an exact reduction's inner call. */
+    int32_t ndim;
     double prescale, postscale;
     uint64_t splits, types, shapes; /* Hashes. The last two are for a fused call. */
     int64_t shape[TENSOR_MAX_DIMS];
@@ -59,6 +61,8 @@ struct tensor_call {
     tensor_request request;
     const tensor_op *op;
     tensor_signature signature;
+    /* What it votes with: `signature`, or that of the exact reduction of which it is a part. */
+    const tensor_signature *terms;
     bool started;
     bool running; /* Between the opening vote and the last chunk. */
 

@@ -8,6 +8,20 @@
 /* The parts of a fused call start at multiples of this, which suits every type. */
 enum { PART_ALIGNMENT = 8 };
 
+static tensor_status check_exact(const tensor_call *call, tensor_dtype dtype)
+{
+    const tensor_signature *signature = &call->signature;
+    if (!tensor_dtype_is_float(dtype))
+        return tensor_fail(TENSOR_ERR_ARGUMENT, "type %s is not a float type",
+                           tensor_dtype_name(dtype));
+    if (!tensor_reduction_applies(call->op, signature->reduction, dtype))
+        return tensor_fail(TENSOR_ERR_ARGUMENT, "reduction %s is neither sum nor avg",
+                           tensor_reduction_name(signature->reduction));
+    if (signature->prescale != 1 || signature->postscale != 1)
+        return tensor_fail(TENSOR_ERR_ARGUMENT, "a scale does not apply to an exact reduction");
+    return TENSOR_OK;
+}
+
 static tensor_status check_arithmetic(const tensor_call *call, tensor_dtype dtype)
 {
     const tensor_reduction reduction = call->signature.reduction;
@@ -61,7 +75,8 @@ static tensor_status add_part(tensor_call *call, tensor_t *output, const tensor_
     if (gets && output->dtype != part->dtype)
         return tensor_fail(TENSOR_ERR_ARGUMENT, "the output has type %s, the input has %s",
                            tensor_dtype_name(output->dtype), tensor_dtype_name(part->dtype));
-    tensor_status status = check_arithmetic(call, part->dtype);
+    tensor_status status =
+        call->op->is_exact ? check_exact(call, part->dtype) : check_arithmetic(call, part->dtype);
     if (!status && gives)
         status = check_device(call, input, first);
     if (!status && gets)
@@ -148,8 +163,10 @@ static tensor_status check_single(tensor_call *call, const tensor_arguments *arg
         return status;
     call->signature.dtype = call->only.dtype;
     call->total = call->only.in.bytes;
-    if (input->storage && input->ndim == 0 && (op->scatters || op->gathers))
+    if (input->storage && input->ndim == 0 && (op->scatters || op->gathers || op->is_exact))
         return tensor_fail(TENSOR_ERR_ARGUMENT, "the input has shape [], and so no rows");
+    if (op->is_exact && splits)
+        return tensor_fail(TENSOR_ERR_ARGUMENT, "splits do not apply to an exact reduction");
     if (!tensor_op_is_from_root(op)) {
         call->signature.ndim = input->ndim;
         for (int dim = 0; dim < input->ndim; dim++)

@@ -19,6 +19,7 @@ const tensor_op tensor_ops[TENSOR_OP_COUNT] = {
     [TENSOR_PORT_BARRIER] = {.name = "barrier", .flow = TENSOR_FLOW_NONE},
     [TENSOR_OP_FUSED] = {"allreduce_group", TENSOR_FLOW_ALL, .reduces = true},
     [TENSOR_OP_SPLIT] = {.name = "comm_split", .flow = TENSOR_FLOW_NONE},
+    [TENSOR_OP_EXACT] = {"allreduce_exact", TENSOR_FLOW_ALL, .reduces = true, .is_exact = true},
 };
 
 /* `verdict` is a failure that this rank has met already, with the current message. */

@@ -154,24 +154,51 @@ TENSOR_INLINE bool fast_path_is_default(const tensor_coll_options *options)
                         options->postscale == 1 && !options->splits && !options->received);
 }
 
+TENSOR_INLINE bool fast_path_is_open(const tensor_comm *comm, const tensor_coll_options *options)
+{
+    return comm && !comm->outstanding && comm->fast_path_bytes && fast_path_is_default(options);
+}
+
+TENSOR_INLINE bool fast_path_run(const fast_call *s, tensor_vote vote, tensor_reduction reduction)
+{
+    const uint64_t step = s->comm->channels->steps + 1;
+    if (!fast_path_exchange(s, vote, step))
+        return false;
+    s->comm->channels->steps = step;
+    if (s->out)
+        fast_path_deliver(s, reduction, step);
+    return true;
+}
+
 /* Returns whether the call has been made. */
 TENSOR_INLINE bool tensor_try_fast_path(tensor_comm *comm, int op, tensor_t *output,
                                         const tensor_t *input, tensor_reduction reduction, int root,
                                         const tensor_coll_options *options)
 {
     fast_call s = {.comm = comm, .op = &tensor_ops[op], .root = root};
-    if (!comm || comm->outstanding || !comm->fast_path_bytes || !fast_path_is_default(options) ||
-        !fast_path_admits(&s, output, input))
+    if (!fast_path_is_open(comm, options) || !fast_path_admits(&s, output, input))
         return false;
     if (s.op->reduces && !tensor_reduction_applies(s.op, reduction, s.model->dtype))
         return false;
-    const uint64_t step = comm->channels->steps + 1;
-    if (!fast_path_exchange(&s, fast_path_vote(&s, op, reduction), step))
-        return false;
-    comm->channels->steps = step;
-    if (s.out)
-        fast_path_deliver(&s, reduction, step);
-    return true;
+    return fast_path_run(&s, fast_path_vote(&s, op, reduction), reduction);
+}
+
+/* The same for the sum of words inside an exact reduction, whose hash is `terms`. The fast path
+ * must be open. */
+TENSOR_INLINE bool tensor_try_fast_sum(tensor_comm *comm, int64_t *to, int64_t *from, int64_t count,
+                                       uint64_t terms)
+{
+    tensor_storage storage;
+    tensor_t model;
+    storage.device = comm->host;
+    model.storage = &storage;
+    model.dtype = TENSOR_I64;
+    const fast_call s = {
+        comm,  &tensor_ops[TENSOR_PORT_ALLREDUCE], 0, &model, (char *)from, (char *)to,
+        count, count * (int64_t)sizeof *from};
+    return s.bytes <= comm->fast_path_bytes &&
+           fast_path_run(&s, (tensor_vote){tensor_mix(terms, (uint64_t)count), 0, TENSOR_NOBODY, 0},
+                         TENSOR_SUM);
 }
 
 #endif

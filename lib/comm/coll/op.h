@@ -6,7 +6,12 @@
 #include "comm/hash.h"
 
 /* The operations are those of tensor_port_collective_op, and these. */
-enum { TENSOR_OP_FUSED = TENSOR_PORT_BARRIER + 1, TENSOR_OP_SPLIT, TENSOR_OP_COUNT };
+enum {
+    TENSOR_OP_FUSED = TENSOR_PORT_BARRIER + 1,
+    TENSOR_OP_SPLIT,
+    TENSOR_OP_EXACT,
+    TENSOR_OP_COUNT
+};
 
 /* Which ranks' inputs reach which ranks' outputs. */
 typedef enum tensor_flow {
@@ -25,6 +30,7 @@ typedef struct tensor_op {
     bool reduces;
     bool scatters; /* The input is a block of rows for each rank. */
     bool gathers;  /* The output is a block of rows from each rank. */
+    bool is_exact; /* It reduces the rows too, and rounds once. */
 } tensor_op;
 
 extern const tensor_op tensor_ops[TENSOR_OP_COUNT];
@@ -75,6 +81,8 @@ static inline bool tensor_op_takes(const tensor_op *op, tensor_reduction reducti
 static inline bool tensor_reduction_applies(const tensor_op *op, tensor_reduction reduction,
                                             tensor_dtype dtype)
 {
+    if (op->is_exact)
+        return tensor_dtype_is_float(dtype) && (reduction == TENSOR_SUM || reduction == TENSOR_AVG);
     return tensor_reduction_is_legal(reduction, dtype) && tensor_op_takes(op, reduction);
 }
 
@@ -109,11 +117,17 @@ static inline uint64_t tensor_hash_choices(int op, int dtype, int reduction, int
                       (uint32_t)op | (uint32_t)dtype << 8 | (uint32_t)reduction << 16);
 }
 
-/* Blocks that are gathered may differ in their rows. */
+/* The first dimension that ranks must agree on. Rows that are gathered or reduced may differ. */
+static inline int tensor_first_shared_dim(const tensor_op *op)
+{
+    return op->gathers || op->is_exact;
+}
+
 static inline uint64_t tensor_hash_shape(uint64_t hash, const tensor_op *op, int ndim,
                                          const int64_t *shape)
 {
-    return tensor_hash(hash, ndim - op->gathers, shape + op->gathers);
+    const int first = tensor_first_shared_dim(op);
+    return tensor_hash(hash, ndim - first, shape + first);
 }
 
 /* What a move guesses: that every block has the shape of `like`, with so many rows. For gathered

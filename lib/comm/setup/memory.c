@@ -3,6 +3,7 @@
 
 #include "comm/algorithm/algorithms.h"
 #include "comm/algorithm/grid.h"
+#include "comm/exact/exact.h"
 #include "comm/p2p/p2p.h"
 #include "comm/wire/relay.h"
 #include "comm/wire/segment.h"
@@ -39,8 +40,9 @@ static void lay_out_topology(tensor_topology *topology, int64_t ranks, arena *fr
 static void lay_out(tensor_comm *comm, arena *from)
 {
     const int64_t ranks = comm->size;
+    /* An exact reduction's request contains an ordinary collective's. */
     const int64_t request =
-        tensor_max((int64_t)tensor_collective_kind.size, (int64_t)tensor_p2p_kind.size);
+        tensor_max((int64_t)tensor_exact_kind.size, (int64_t)tensor_p2p_kind.size);
     take(from, 1, sizeof *comm);
     comm->blocking = take(from, 1, request);
     comm->spare = take(from, 1, request);
@@ -66,6 +68,7 @@ static void lay_out(tensor_comm *comm, arena *from)
     comm->relay = take(from, 1, sizeof relay);
     if (comm->relay)
         *comm->relay = relay;
+    comm->exact = take(from, 1, sizeof *comm->exact);
     comm->partials = take(from, comm->rounds + 2,
                           TENSOR_PARTIAL_RATIO * tensor_min(comm->max_piece, TENSOR_SCAN_BYTES));
     /* From three ranks, a host may have several, and then the buffers hold a grid's cells too. */

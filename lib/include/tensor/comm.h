@@ -133,6 +133,15 @@ tensor_status tensor_allreduce(tensor_comm *comm, tensor_t *output, const tensor
 tensor_status tensor_allreduce_group(tensor_comm *comm, int count, tensor_t *const *outputs,
                                      tensor_t *const *inputs, tensor_reduction reduction,
                                      const tensor_coll_options *options, tensor_request **request);
+/* Every rank gets the sum or average of all ranks' rows, computed exactly and rounded once. So the
+ * bits depend on neither the number of ranks, nor how the rows are dealt out, nor their order.
+ *
+ * The type must be a float type. Ranks may differ in their row counts, and may have no rows. The
+ * output has the input's shape without dimension 0, and must not overlap it. If no rank has a row,
+ * the sum is +0 and the average is NaN. Scales and splits are errors. */
+tensor_status tensor_allreduce_exact(tensor_comm *comm, tensor_t *output, const tensor_t *input,
+                                     tensor_reduction reduction, const tensor_coll_options *options,
+                                     tensor_request **request);
 /* Rank r gets the reduction of ranks 0 to r. */
 tensor_status tensor_scan(tensor_comm *comm, tensor_t *output, const tensor_t *input,
                           tensor_reduction reduction, const tensor_coll_options *options,
