@@ -7,7 +7,8 @@ docs_examples_first_LDADD = $(TENSOR_LIBS)
 docs_examples_shrink_image_LDADD = $(TENSOR_LIBS)
 
 if HAVE_MPI
-check_PROGRAMS += docs/examples/train
+check_PROGRAMS += docs/examples/solver docs/examples/train
+docs_examples_solver_LDADD = $(TENSOR_LIBS) $(MPI_LIBS)
 docs_examples_train_LDADD = $(TENSOR_LIBS) $(MPI_LIBS)
 
 EXTRA_PROGRAMS += docs/examples/torch_bridge.so

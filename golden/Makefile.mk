@@ -3,6 +3,7 @@ dist_golden_DATA = \
 	golden/data/manifest.json \
 	golden/data/manifest-1.1.json \
 	golden/data/collectives.safetensors \
+	golden/data/exact.safetensors \
 	golden/data/pool.safetensors \
 	golden/data/seeded.safetensors \
 	golden/data/tensor.safetensors
@@ -25,6 +26,7 @@ EXTRA_DIST += \
 	golden/generator/collectives.py \
 	golden/generator/dtypes.py \
 	golden/generator/exact.py \
+	golden/generator/exact_sums.py \
 	golden/generator/geometry.py \
 	golden/generator/pool.py \
 	golden/generator/pool_data.py \

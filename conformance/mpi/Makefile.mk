@@ -13,6 +13,7 @@ suite_sources += \
 	conformance/mpi/call.h \
 	conformance/mpi/cases.c \
 	conformance/mpi/communicators.c \
+	conformance/mpi/exact.c \
 	conformance/mpi/mismatches.c \
 	conformance/mpi/rows.c \
 	conformance/mpi/rows.h \

@@ -117,6 +117,8 @@ static tensor_status dispatch(coll_call *c, tensor_comm *comm, const tensor_coll
     switch (p->op) {
     case OP_REDUCE: return tensor_reduce(comm, c->to, c->from, p->reduction, p->root, o, r);
     case OP_ALLREDUCE: return tensor_allreduce(comm, c->to, c->from, p->reduction, o, r);
+    case OP_ALLREDUCE_EXACT:
+        return tensor_allreduce_exact(comm, c->to, c->from, p->reduction, o, r);
     case OP_SCAN: return tensor_scan(comm, c->to, c->from, p->reduction, o, r);
     case OP_EXSCAN: return tensor_exscan(comm, c->to, c->from, p->reduction, o, r);
     case OP_REDUCE_SCATTER: return tensor_reduce_scatter(comm, c->to, c->from, p->reduction, o, r);
@@ -203,13 +205,14 @@ void check_names_rank(rule broken, int rank, outcome *o)
 
 /* The library counts what it asks of a port's own collectives and of its `reduce`. Besides those,
  * the library's collectives are the work of `cpu`, and moving data is that of a port's transfers.
- */
+ * An exact reduction only moves a port's data. */
 static bool is_uncounted_work(const coll_problem *p, const sample *expected)
 {
     const bool has_data = expected->present && sample_numel(expected);
     if (strcmp(port.choice.name, "cpu") == 0)
         return has_data || p->op == OP_BARRIER;
-    return has_data && !reduces(p->op) && !(port.info->flags & TENSOR_PORT_HOST_MEMORY);
+    return has_data && (!reduces(p->op) || p->op == OP_ALLREDUCE_EXACT) &&
+           !(port.info->flags & TENSOR_PORT_HOST_MEMORY);
 }
 
 /* The rank that a row of this rank's result is a copy from, or -1. */

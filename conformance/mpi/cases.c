@@ -267,4 +267,5 @@ void coll_offer(case_list *list)
     offer_scenarios(list);
     offer_collective_sequences(list);
     offer_collective_sizes(list);
+    offer_exact(list);
 }

@@ -8,7 +8,7 @@
 #include "runner/random/recipe.h"
 
 extern const family collective_family;
-extern struct golden_file collective_goldens;
+extern struct golden_file collective_goldens, exact_goldens;
 
 /* Cases are chosen by hashes of these values, so a new one goes at the end. */
 typedef enum coll_op {
@@ -25,6 +25,7 @@ typedef enum coll_op {
     OP_SENDRECV,
     OP_SEND, /* With the matching recv. */
     OP_BARRIER,
+    OP_ALLREDUCE_EXACT,
     OP_COUNT
 } coll_op;
 

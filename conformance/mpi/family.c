@@ -7,12 +7,13 @@
 #endif
 
 golden_file collective_goldens = {.name = "collectives.safetensors"};
+golden_file exact_goldens = {.name = "exact.safetensors", .edition = EDITION_1_1};
 
 const family collective_family = {
     .title = "collectives",
     .uses_ranks = true,
     .prefix = "coll.",
-    .goldens = {&collective_goldens},
+    .goldens = {&collective_goldens, &exact_goldens},
 #ifdef HAVE_MPI
     .offer = coll_offer,
     .call_size = sizeof(coll_call),

@@ -92,7 +92,8 @@ static void read_call(reader *r, coll_problem *p)
             read_tensor(r, "inputs", json_array_get(inputs, rank), p->base.dtype, false);
         p->base.expect[rank] =
             read_tensor(r, "expect", json_array_get(expect, rank), p->base.dtype, false);
-        if (json_is_number(json_array_get(expect, rank)) && p->base.inputs[rank].ndim)
+        if (json_is_number(json_array_get(expect, rank)) &&
+            p->base.inputs[rank].ndim > (p->op == OP_ALLREDUCE_EXACT))
             reject(r, "expect", "it is a list with a whole tensor for each rank");
         if (p->base.inputs[rank].run_count > 1)
             reject(r, "inputs", "the input of a collective has \"data\", and no \"runs\"");
@@ -114,6 +115,7 @@ problem *coll_read(reader *r, int op)
                MAX_FILE_RANKS);
     coll_problem p = coll_problem_new(op, dtype, ranks);
     read_common_keys(r, &p.base);
+    p.base.exact |= op == OP_ALLREDUCE_EXACT;
     read_call(r, &p);
     reject_rest(r, op_names[op]);
     return scratch_copy(&p, sizeof p);

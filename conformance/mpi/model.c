@@ -97,6 +97,9 @@ static const sample *broadcast_inputs(const coll_problem *p, const sample *expec
 predictor coll_predictor(const problem *base, int rank, const sample *expected)
 {
     const coll_problem *p = as_collective(base);
+    /* A port's faults strike the integers inside an exact reduction, which no model has. */
+    if (p->op == OP_ALLREDUCE_EXACT)
+        return (predictor){.cells = sample_numel(expected)};
     collective_task task = task_of(p, rank, sample_numel(expected));
     if (p->op == OP_BROADCAST)
         task.inputs = broadcast_inputs(p, expected);

@@ -1,9 +1,10 @@
 /* What a collective is called, what each rank gives and gets, and which rules it tests. */
 #include "collective.h"
 
-const char *const op_names[] = {"reduce",    "allreduce", "scan",      "exscan",  "reduce_scatter",
-                                "broadcast", "gather",    "allgather", "scatter", "alltoall",
-                                "sendrecv",  "send",      "barrier"};
+const char *const op_names[] = {"reduce",         "allreduce",      "scan",     "exscan",
+                                "reduce_scatter", "broadcast",      "gather",   "allgather",
+                                "scatter",        "alltoall",       "sendrecv", "send",
+                                "barrier",        "allreduce_exact"};
 ASSERT_COMPLETE(op_names, OP_COUNT);
 
 const op_row op_table[] = {
@@ -20,6 +21,7 @@ const op_row op_table[] = {
     [OP_SENDRECV] = {TENSOR_PORT_SENDRECV, POINT_TO_POINT},
     [OP_SEND] = {TENSOR_PORT_SENDRECV, POINT_TO_POINT},
     [OP_BARRIER] = {TENSOR_PORT_BARRIER, 0},
+    [OP_ALLREDUCE_EXACT] = {TENSOR_PORT_ALLREDUCE, REDUCES}, /* A port sees allreduces of i64. */
 };
 ASSERT_COMPLETE(op_table, OP_COUNT);
 
@@ -33,6 +35,8 @@ bool is_legal(coll_op op, tensor_reduction reduction, tensor_dtype dtype)
 {
     if (!reduces(op))
         return reduction == TENSOR_SUM;
+    if (op == OP_ALLREDUCE_EXACT)
+        return is_float(dtype) && (reduction == TENSOR_SUM || reduction == TENSOR_AVG);
     switch (reduction) {
     case TENSOR_SUM:
     case TENSOR_PROD:
@@ -48,10 +52,13 @@ bool is_legal(coll_op op, tensor_reduction reduction, tensor_dtype dtype)
 
 coll_problem coll_problem_new(coll_op op, tensor_dtype dtype, int ranks)
 {
-    return (coll_problem){.base = problem_new(&collective_family, dtype, ranks),
-                          .op = op,
-                          .prescale = 1,
-                          .postscale = 1};
+    coll_problem p = {.base = problem_new(&collective_family, dtype, ranks),
+                      .op = op,
+                      .prescale = 1,
+                      .postscale = 1};
+    /* No declaration of a port's can change that operation's bits. */
+    p.base.exact = op == OP_ALLREDUCE_EXACT;
+    return p;
 }
 
 void coll_name(const problem *base, char *name, size_t size)
@@ -124,6 +131,8 @@ result_kind coll_result_kind(const problem *base)
     const coll_problem *p = as_collective(base);
     if (!reduces(p->op))
         return RESULT_MOVED;
+    if (p->op == OP_ALLREDUCE_EXACT)
+        return RESULT_EXACT;
     const bool only_compares = p->reduction == TENSOR_MIN || p->reduction == TENSOR_MAX;
     return is_float(base->dtype) && !only_compares ? RESULT_BOUNDED : RESULT_EXACT;
 }
@@ -135,6 +144,8 @@ rule coll_rule(const problem *base)
         return RULE_COLL_AGREE;
     if (!reduces(p->op))
         return RULE_COLL_RESULT;
+    if (p->op == OP_ALLREDUCE_EXACT)
+        return RULE_COLL_EXACT;
     if (p->prescale != 1 || p->postscale != 1)
         return RULE_COLL_SCALE;
     switch (p->reduction) {

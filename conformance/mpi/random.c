@@ -256,8 +256,9 @@ bool coll_restate(recipe *base, source *kept, const problem *given)
     int giver = 0;
     while (giver < given->ranks && !rank_gives(p, giver))
         giver++;
-    if (giver == given->ranks || !given->inputs[giver].ndim || p->root < 0 ||
-        p->root >= given->ranks || !is_legal(p->op, p->reduction, given->dtype))
+    /* A recipe cannot describe an exact reduction, whose output has no rows. */
+    if (p->op == OP_ALLREDUCE_EXACT || giver == given->ranks || !given->inputs[giver].ndim ||
+        p->root < 0 || p->root >= given->ranks || !is_legal(p->op, p->reduction, given->dtype))
         return false;
     const sample *first = &given->inputs[giver];
     for (int rank = 0; rank < given->ranks; rank++) {

@@ -84,11 +84,12 @@ void offer_row(case_list *list, coll_row row, tier t);
 /* Whether any case of this operation may be selected. */
 bool may_offer_op(const case_list *list, tier t, coll_op op);
 
-/* ---- scenarios.c, mismatches.c, sizes.c and sequences.c ---- */
+/* ---- scenarios.c, mismatches.c, sizes.c, sequences.c and exact.c ---- */
 
 void offer_scenarios(case_list *list);
 void offer_mismatches(case_list *list);
 void offer_collective_sizes(case_list *list);
 void offer_collective_sequences(case_list *list);
+void offer_exact(case_list *list);
 
 #endif

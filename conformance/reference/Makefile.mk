@@ -4,12 +4,15 @@ suite_sources += \
 	conformance/reference/collective.c \
 	conformance/reference/device.h \
 	conformance/reference/elementwise.c \
+	conformance/reference/exact.c \
 	conformance/reference/faults.c \
 	conformance/reference/faults.h \
 	conformance/reference/memory.c \
 	conformance/reference/pool.c \
 	conformance/reference/port.c \
 	conformance/reference/reference.h \
+	conformance/reference/tally.c \
+	conformance/reference/tally.h \
 	conformance/reference/triggers.c \
 	conformance/reference/window.c \
 	conformance/reference/window.h

@@ -56,6 +56,25 @@ typedef struct collective_task {
 int ranks_in_result(const collective_task *task, fault_id fault);
 answer reference_collective(const collective_task *task, const behaviour *m, int64_t index);
 
+/* ---- exact.c ---- */
+
+/* A port never computes an exact reduction, so these are not among a port's faults. */
+typedef enum exact_fault {
+    EXACT_NO_FAULT,
+    EXACT_ROUNDS_EACH_RANK,    /* Each rank's own sum is rounded before the ranks' are added. */
+    EXACT_DIVIDES_ROUNDED_SUM, /* An average is rounded twice. */
+    EXACT_ROUNDS_THROUGH_F64,  /* So is a result of a narrower type. */
+    EXACT_ASSUMES_EVEN_ROWS,   /* An average takes every rank to have rank 0's row count. */
+    EXACT_STARTS_AT_ZERO,      /* So no sum is -0. */
+    EXACT_IDLE_RANK_ADDS_ZERO, /* Likewise, but only if some rank has no rows. */
+    EXACT_FLUSHES,             /* Subnormal inputs count as zeros. */
+    EXACT_FAULT_COUNT
+} exact_fault;
+
+/* The bits of one element of the result, from every rank's input. */
+uint64_t reference_exact(const sample *inputs, int ranks, tensor_reduction reduction,
+                         exact_fault fault, int64_t column);
+
 /* ---- port.c ---- */
 
 /* Options: fault=NAME, variant=NAME, profile=NAME for conventions to keep without declaring them,

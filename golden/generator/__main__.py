@@ -5,7 +5,7 @@ import hashlib
 import json
 from pathlib import Path
 
-from . import collectives, pool, seeded, tensor
+from . import collectives, exact_sums, pool, seeded, tensor
 
 FORMAT_VERSION = 1
 SIZE_LIMIT = 16_000_000
@@ -13,7 +13,7 @@ SIZE_LIMIT = 16_000_000
 # Each edition has a manifest for the files that it added, so an earlier one's never change.
 MANIFESTS = {
     "manifest.json": {"pool": pool.build, "collectives": collectives.build, "tensor": tensor.build},
-    "manifest-1.1.json": {"seeded": seeded.build},
+    "manifest-1.1.json": {"seeded": seeded.build, "exact": exact_sums.build},
 }
 
 

@@ -1,8 +1,10 @@
 check_PROGRAMS += tests/collectives/comm-test
 tests_collectives_comm_test_SOURCES = \
 	conformance/ports/queued.c \
+	conformance/reference/tally.c \
 	tests/collectives/damage.c \
 	tests/collectives/devices.c \
+	tests/collectives/exact.c \
 	tests/collectives/failures.c \
 	tests/collectives/fused.c \
 	tests/collectives/hosts.c \

@@ -45,6 +45,8 @@ static const struct {
     {"fused", fused},
     {"float-modes", float_modes},
     {"read-only", read_only},
+    {"exact", exact},
+    {"exact-failures", exact_failures},
 };
 
 static void run(const char *word)

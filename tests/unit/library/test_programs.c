@@ -34,6 +34,26 @@ Test(programs, training_converges_to_the_same_bits_everywhere)
     const double last = strtod(rest, NULL);
     cr_assert(first > 0.01 && last < first / 100, "the loss went from %g to %g", first, last);
 }
+
+Test(programs, the_solver_prints_the_same_bits_on_1_to_7_ranks, .timeout = TEST_TIMEOUT)
+{
+#define SOLVE(counts, argument)                                                                    \
+    "for n in " counts "; do " MPIEXEC " -n $n " EXAMPLES "/solver " argument                      \
+    " || exit; done >lines"
+    assert_exit(shell(SOLVE("1 2 3 4 5 6 7", "")), 0);
+    assert_contains(shell("uniq -c lines").output, "      7 converged in ");
+    /* The problem is one in which the order of a sum matters. */
+    assert_exit(shell(SOLVE("1 2", "ordinary")), 0);
+    cr_assert_str_eq(shell("sort -u lines | grep -c converged").output, "2\n");
+}
+
+Test(programs, exact_reductions_match_a_plain_sum_and_fail_together, .timeout = TEST_TIMEOUT)
+{
+    const command c =
+        shell(MPIEXEC " -n 3 '" BUILD_DIR "/tests/collectives/comm-test' exact exact-failures");
+    assert_exit(c, 0);
+    assert_contains(c.output, "exact-failures passed on 3 ranks");
+}
 #endif
 
 Test(programs, any_allocation_or_port_call_may_fail)
