@@ -5,11 +5,13 @@
  * addition wait for the last one's store. */
 #include "sums.h"
 
+__extension__ typedef unsigned __int128 uint128;
+
 enum {
     NOT_FINITE = 0x7ff,
     NEGATIVE = 0x800,
     RUN = 2048, /* So many significands cannot wrap around an empty bin. */
-    GROUP = 8   /* Bins that are tested for zero together. */
+    GROUP = 8   /* Bins that are emptied together. */
 };
 
 static __attribute__((noinline, cold)) void overflow(const tensor_sums *sums, unsigned bin)
@@ -50,14 +52,16 @@ void tensor_empty_bins(const tensor_sums *sums)
             memcpy(&pair, bins[first + i], sizeof pair);
             any |= pair;
         }
-        for (unsigned bin = first; (any[0] | any[1]) && bin < first + GROUP; bin++) {
-            uint64_t sum;
-            if (__builtin_add_overflow(bins[bin][0], bins[bin][1], &sum))
-                overflow(sums, bin);
-            tensor_deposit(sums, sums->binned, sum, tensor_position_of(bin & NOT_FINITE),
-                           bin & NEGATIVE);
-            bins[bin][0] = bins[bin][1] = 0;
-        }
+        if (!(any[0] | any[1]))
+            continue;
+        const int position = tensor_position_of(first & NOT_FINITE);
+        uint128 sum = 0;
+        for (unsigned bin = first; bin < first + GROUP; bin++)
+            sum += ((uint128)bins[bin][0] + bins[bin][1]) *
+                   (1u << (tensor_position_of(bin & NOT_FINITE) - position));
+        memset(bins[first], 0, sizeof bins[first] * GROUP);
+        tensor_deposit(sums, sums->binned, (uint64_t)sum, position, first & NEGATIVE);
+        tensor_deposit(sums, sums->binned, (uint64_t)(sum >> 64), position + 64, first & NEGATIVE);
     }
 }
 

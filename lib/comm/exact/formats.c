@@ -1,10 +1,11 @@
 /* The float types: their ranges, and the way to f64 and back. */
 #include "sums.h"
 
-enum { ONE = 1074 }; /* The position of 2^0. */
-
-typedef float four_floats __attribute__((vector_size(16)));
-typedef double four_doubles __attribute__((vector_size(32)));
+enum {
+    ONE = 1074,  /* The position of 2^0. */
+    LANES = 8,   /* A loop of a fixed length becomes vector code. */
+    STRIP = 2048 /* 16-bit floats pass through f32, so many at a time. */
+};
 
 tensor_format tensor_format_of(tensor_dtype dtype)
 {
@@ -31,26 +32,53 @@ static void convert(const tensor_comm *comm, void *to, tensor_dtype to_dtype, co
                                  &input);
 }
 
+static void widen_floats(double *restrict to, const float *restrict from, int64_t count)
+{
+    int64_t i = 0;
+    for (; i + LANES <= count; i += LANES)
+#pragma GCC unroll 8
+        for (int lane = 0; lane < LANES; lane++)
+            to[i + lane] = from[i + lane];
+    for (; i < count; i++)
+        to[i] = from[i];
+}
+
+/* Rounds to odd by dropping the bits of a mask, which may be 0, and then to f32. */
+static inline float narrowed(double value, uint64_t mask)
+{
+    const uint64_t bits = tensor_bits_of(value);
+    return (float)tensor_real_of((bits | ((bits & mask) + mask)) & ~mask);
+}
+
+static inline __attribute__((always_inline)) void
+narrow_floats(float *restrict to, const double *restrict from, int64_t count, uint64_t mask)
+{
+    int64_t i = 0;
+    for (; i + LANES <= count; i += LANES)
+#pragma GCC unroll 8
+        for (int lane = 0; lane < LANES; lane++)
+            to[i + lane] = narrowed(from[i + lane], mask);
+    for (; i < count; i++)
+        to[i] = narrowed(from[i], mask);
+}
+
 const double *tensor_widen(const tensor_comm *comm, const void *from, tensor_dtype dtype,
                            int64_t count)
 {
     double *values = comm->exact->values;
     if (dtype == TENSOR_F64)
         return from;
-    if (dtype != TENSOR_F32) {
-        convert(comm, values, TENSOR_F64, from, dtype, count);
+    if (dtype == TENSOR_F32) {
+        widen_floats(values, from, count);
         return values;
     }
-    const float *floats = from;
-    int64_t i = 0;
-    for (; i + 4 <= count; i += 4) {
-        four_floats some;
-        memcpy(&some, floats + i, sizeof some);
-        const four_doubles wide = __builtin_convertvector(some, four_doubles);
-        memcpy(values + i, &wide, sizeof wide);
+    float strip[STRIP];
+    for (int64_t at = 0; at < count; at += STRIP) {
+        const int64_t length = tensor_min(STRIP, count - at);
+        convert(comm, strip, TENSOR_F32, (const char *)from + at * tensor_dtype_size(dtype), dtype,
+                length);
+        widen_floats(values + at, strip, length);
     }
-    for (; i < count; i++)
-        values[i] = floats[i];
     return values;
 }
 
@@ -59,18 +87,18 @@ void tensor_narrow_values(const tensor_comm *comm, void *to, tensor_dtype dtype,
     const double *values = comm->exact->values;
     if (dtype == TENSOR_F64) {
         memcpy(to, values, (size_t)count * sizeof *values);
-    } else if (dtype == TENSOR_F32) {
-        float *floats = to;
-        int64_t i = 0;
-        for (; i + 4 <= count; i += 4) {
-            four_doubles wide;
-            memcpy(&wide, values + i, sizeof wide);
-            const four_floats some = __builtin_convertvector(wide, four_floats);
-            memcpy(floats + i, &some, sizeof some);
-        }
-        for (; i < count; i++)
-            floats[i] = (float)values[i];
-    } else {
-        convert(comm, to, dtype, values, TENSOR_F64, count);
+        return;
+    }
+    if (dtype == TENSOR_F32) {
+        narrow_floats(to, values, count, 0);
+        return;
+    }
+    /* Two bits more than the type's are enough, and an f32 holds them even when it is subnormal. */
+    const uint64_t mask = (UINT64_C(1) << (53 - tensor_format_of(dtype).precision - 2)) - 1;
+    float strip[STRIP];
+    for (int64_t at = 0; at < count; at += STRIP) {
+        const int64_t length = tensor_min(STRIP, count - at);
+        narrow_floats(strip, values + at, length, mask);
+        convert(comm, (char *)to + at * tensor_dtype_size(dtype), dtype, strip, TENSOR_F32, length);
     }
 }

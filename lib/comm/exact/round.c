@@ -91,64 +91,78 @@ static double round_any(const rounding *r, int64_t column)
         (negative ? TENSOR_SIGN_BIT : 0));
 }
 
-static bool fits_f64(int64_t value)
+/* ---- The short ways, for two columns at a time. A lane that is not 0 in `doubt` takes the long.
+ * ---- */
+
+static tensor_words load(const int64_t *limbs)
 {
-    return (uint64_t)value + (UINT64_C(1) << 53) < UINT64_C(1) << 54;
+    tensor_words pair;
+    memcpy(&pair, limbs, sizeof pair);
+    return pair;
 }
 
-/* The quotient of an exact f64 is rounded once. It falls on a halfway point of a narrower type only
- * if it is that point, since the point times the divisor is an f64 too. */
-static void round_single_limbs(const rounding *r, double *results)
+/* Exact, for integers of up to 51 bits. */
+static tensor_reals to_reals(tensor_words integers, tensor_words *doubt)
 {
-    const double unit = tensor_unit_at(r->low), divisor = (double)r->divisor;
-    const int64_t *limbs = r->limbs, columns = r->columns;
-    if (r->divisor & (r->divisor - 1)) {
-        for (int64_t i = 0; i < columns; i++)
-            results[i] = fits_f64(limbs[i]) ? (double)limbs[i] * unit / divisor : round_any(r, i);
-    } else {
-        const double factor = unit / divisor;
-        for (int64_t i = 0; i < columns; i++)
-            results[i] = fits_f64(limbs[i]) ? (double)limbs[i] * factor : round_any(r, i);
-    }
+    const tensor_words biased = integers + (UINT64_C(1) << 51);
+    *doubt |= biased >> 52;
+    return (tensor_reals)(biased | tensor_bits_of(0x1p52)) - 0x1.8p52;
 }
 
-/* Sets `*result` to (sum + error) / divisor, unless that is too near a halfway point to tell. */
-static inline bool divide_closely(double sum, double error, double divisor, double *result)
+/* (sum + error) / divisor, unless that is too near a halfway point to tell. */
+static tensor_reals divide_closely(tensor_reals sum, tensor_reals error, double divisor,
+                                   tensor_words *doubt)
 {
-    const double quotient = sum / divisor;
-    const double upper = tensor_real_of(tensor_bits_of(quotient) & -(UINT64_C(1) << 27));
-    const double remainder = sum - upper * divisor - (quotient - upper) * divisor;
-    const double correction = (remainder + error) / divisor;
-    *result = quotient + correction * (1 + 0x1p-30);
-    return *result == quotient + correction * (1 - 0x1p-30);
+    const tensor_reals quotient = sum / divisor;
+    const tensor_reals upper = (tensor_reals)((tensor_words)quotient & -(UINT64_C(1) << 27));
+    const tensor_reals remainder = sum - upper * divisor - (quotient - upper) * divisor;
+    const tensor_reals correction = (remainder + error) * (1 / divisor);
+    const tensor_reals result = quotient + correction * (1 + 0x1p-30);
+    *doubt |= (tensor_words)result ^ (tensor_words)(quotient + correction * (1 - 0x1p-30));
+    return result;
 }
 
 /* A halfway point of any narrower type ends in 28 zeros. */
-static inline bool is_near_halfway(double value)
+static tensor_words is_near_halfway(tensor_reals values)
 {
-    return ((tensor_bits_of(value) + 4) & ((UINT64_C(1) << 28) - 1)) <= 8;
+    return ((((tensor_words)values + 4) & ((UINT64_C(1) << 28) - 1)) - 9) >> 63;
 }
 
-static void round_double_limbs(const rounding *r, double *results)
+/* The quotient of an exact sum is rounded once. It falls on a halfway point of a narrower type only
+ * if it is that point, since the point times the divisor is an f64 too. */
+static inline __attribute__((always_inline)) void round_pairs(const rounding *r, double *results,
+                                                              int count)
 {
-    const double unit = tensor_unit_at(r->low), next_unit = tensor_unit_at(r->low + r->width);
+    const int64_t *limbs = r->limbs, columns = r->columns;
+    const int width = r->width;
+    const double unit = tensor_unit_at(r->low), next_unit = tensor_unit_at(r->low + width);
     const double divisor = (double)r->divisor, reciprocal = 1 / divisor;
     const bool is_power = !(r->divisor & (r->divisor - 1)), is_final = r->is_final;
-    const int64_t *limbs = r->limbs, columns = r->columns, mask = (INT64_C(1) << r->width) - 1;
-    const int width = r->width;
-    for (int64_t i = 0; i < columns; i++) {
-        const int64_t upper =
-            (int64_t)((uint64_t)limbs[columns + i] + (uint64_t)(limbs[i] >> width));
-        /* `high` is 0 or the larger, so `error` is exactly what the sum lacks. */
-        const double high = (double)upper * next_unit, low = (double)(limbs[i] & mask) * unit;
-        const double sum = high + low, error = low - (sum - high);
-        double result = is_power ? sum * reciprocal : sum / divisor;
-        bool sure = fits_f64(upper);
-        if (!is_final)
-            sure &= (error == 0) | !is_near_halfway(result);
-        else if (!is_power)
-            sure &= divide_closely(sum, error, divisor, &result);
-        results[i] = sure ? result : round_any(r, i);
+    for (int64_t i = 0; i + 2 <= columns; i += 2) {
+        tensor_words doubt = {0}, lower = load(limbs + i);
+        tensor_reals sum, error = {0};
+        if (count == 1) {
+            sum = to_reals(lower, &doubt) * unit;
+        } else {
+            const tensor_words carries =
+                ((lower ^ TENSOR_SIGN_BIT) >> width) - (TENSOR_SIGN_BIT >> width);
+            const tensor_reals high =
+                to_reals(load(limbs + columns + i) + carries, &doubt) * next_unit;
+            const tensor_reals low = to_reals(lower & ((UINT64_C(1) << width) - 1), &doubt) * unit;
+            /* `high` is 0 or the larger, so `error` is exactly what the sum lacks. */
+            sum = high + low;
+            error = low - (sum - high);
+        }
+        const tensor_reals result = is_power ? sum * reciprocal
+                                    : count == 2 && is_final
+                                        ? divide_closely(sum, error, divisor, &doubt)
+                                        : sum / divisor;
+        if (count == 2 && !is_final)
+            doubt |= is_near_halfway(result) & (tensor_words)(error != 0);
+        memcpy(results + i, &result, sizeof result);
+        for (int lane = 0; (doubt[0] | doubt[1]) && lane < 2; lane++)
+            if (lane ? doubt[1] : doubt[0])
+                results[i + lane] = round_any(r, i + lane);
     }
 }
 
@@ -171,14 +185,13 @@ void tensor_sums_round(const tensor_sums *sums, const int64_t *words, tensor_dty
                         layout->limbs,
                         dtype == TENSOR_F64};
     const bool is_short = layout->low >= LOWEST_SHORT && layout->high <= HIGHEST_SHORT &&
-                          r.divisor <= MOST_SHORT_DIVISOR;
+                          r.divisor <= MOST_SHORT_DIVISOR && (r.count == 1 || r.count == 2);
     if (is_short && r.count == 1)
-        round_single_limbs(&r, results);
-    else if (is_short && r.count == 2)
-        round_double_limbs(&r, results);
-    else
-        for (int64_t i = 0; i < r.columns; i++)
-            results[i] = round_any(&r, i);
+        round_pairs(&r, results, 1);
+    else if (is_short)
+        round_pairs(&r, results, 2);
+    for (int64_t i = is_short ? r.columns & -2 : 0; i < r.columns; i++)
+        results[i] = round_any(&r, i);
     if (layout->marks)
         tensor_apply_marks(sums, words + TENSOR_HEADER_WORDS, results);
 }

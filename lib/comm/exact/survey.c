@@ -23,12 +23,9 @@ static inline __attribute__((always_inline)) extremes find_extremes(const double
 {
     lanes most = {0}, least = most + INT16_MAX;
     tensor_words minus_zero = {0};
-    for (int64_t i = 0; i < count; i += 2) {
-        tensor_words bits = {0};
-        if (i + 1 < count)
-            memcpy(&bits, values + i, sizeof bits);
-        else
-            bits[0] = tensor_bits_of(values[i]);
+    /* Of an odd count, the first value makes a pair with itself. */
+    tensor_words bits = {tensor_bits_of(values[0]), tensor_bits_of(values[1 - count % 2])};
+    for (int64_t next = 2 - count % 2;; next += 2) {
         tensor_words magnitude = bits & ~TENSOR_SIGN_BIT;
         minus_zero |= (magnitude - 1) & bits;
         if (only_finite)
@@ -38,6 +35,9 @@ static inline __attribute__((always_inline)) extremes find_extremes(const double
             most[lane] = (int16_t)(high[lane] > most[lane] ? high[lane] : most[lane]);
             least[lane] = (int16_t)(low[lane] < least[lane] ? low[lane] : least[lane]);
         }
+        if (next == count)
+            break;
+        memcpy(&bits, values + next, sizeof bits);
     }
     return (extremes){(int)tensor_max(most[TOP_LANE], most[LANES - 1]),
                       (int)tensor_min(least[TOP_LANE], least[LANES - 1]),
