@@ -331,6 +331,8 @@ static void refuse(tensor_comm *comm)
     }
 
     REFUSED(sum(comm, input, input), "the output overlaps the input");
+    tensor_t *empty = ones(2, SHAPE(0, 3));
+    REFUSED(sum(comm, empty, empty), "the output overlaps the input");
     OK(tensor_view(&view, input, 12, TENSOR_F32, 1, SHAPE(3), NULL));
     REFUSED(sum(comm, keep(view), input), "the output overlaps the input");
     /* Here it would overlap only once it was resized. */

@@ -286,7 +286,7 @@ static bool read_rows(tensor_exact_call *exact)
 static tensor_status fit_output(tensor_exact_call *exact)
 {
     const tensor_t *input = &exact->in.view, *output = &exact->out.view;
-    bool overlaps = tensor_overlap(input, output);
+    bool overlaps = exact->inner.only.same_handle || tensor_overlap(input, output);
     if (!overlaps) {
         const tensor_status status =
             tensor_operand_fit(&exact->out, &exact->in, input->ndim - 1, input->shape + 1);
