@@ -4,10 +4,13 @@
 #include "mpi/collective.h"
 #include "runner/cases/catalogue.h"
 
+#include <stdlib.h>
+
 #ifdef HAVE_MPI
 /* How many of the legal cases on three ranks the reference fails. */
 static int failures(tier t, exact_fault fault)
 {
+    setenv("TENSOR_GOLDENS", SOURCE_DIR "/golden/data", true);
     selection s = {.tier = t, .edition = EDITION_1_1, .shard = 1, .shards = 1};
     add_pattern(&s.patterns, "coll.allreduce_exact.*");
     catalogue all = catalogue_open(&s, 3);
