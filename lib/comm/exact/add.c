@@ -56,9 +56,8 @@ static void make_room(tensor_sums *sums, int64_t load)
 
 /* Adding 1.5 * 2^52 units to a value rounds it to whole units, and leaves their number in the low
  * bits. What was rounded away is exact, and goes on to the limb below. */
-static inline __attribute__((always_inline)) void cut_values(int64_t *limbs, int64_t stride,
-                                                             const double *values, size_t bytes,
-                                                             const tensor_reals *shifters, int cuts)
+TENSOR_SPECIALISED void cut_values(int64_t *limbs, int64_t stride, const double *values,
+                                   size_t bytes, const tensor_reals *shifters, int cuts)
 {
     tensor_reals rest = {0};
     memcpy(&rest, values, bytes);
@@ -73,8 +72,8 @@ static inline __attribute__((always_inline)) void cut_values(int64_t *limbs, int
     }
 }
 
-static inline __attribute__((always_inline)) void
-cut_rows(const tensor_sums *sums, const double *values, int64_t rows, int cuts)
+TENSOR_SPECIALISED void cut_rows(const tensor_sums *sums, const double *values, int64_t rows,
+                                 int cuts)
 {
     const int64_t columns = sums->columns;
     int64_t *limbs = sums->limbs;

@@ -50,8 +50,8 @@ static inline float narrowed(double value, uint64_t mask)
     return (float)tensor_real_of((bits | ((bits & mask) + mask)) & ~mask);
 }
 
-static inline __attribute__((always_inline)) void
-narrow_floats(float *restrict to, const double *restrict from, int64_t count, uint64_t mask)
+TENSOR_SPECIALISED void narrow_floats(float *restrict to, const double *restrict from,
+                                      int64_t count, uint64_t mask)
 {
     int64_t i = 0;
     for (; i + LANES <= count; i += LANES)

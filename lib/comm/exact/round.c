@@ -130,8 +130,7 @@ static tensor_words is_near_halfway(tensor_reals values)
 
 /* The quotient of an exact sum is rounded once. It falls on a halfway point of a narrower type only
  * if it is that point, since the point times the divisor is an f64 too. */
-static inline __attribute__((always_inline)) void round_pairs(const rounding *r, double *results,
-                                                              int count)
+TENSOR_SPECIALISED void round_pairs(const rounding *r, double *results, int count)
 {
     const int64_t *limbs = r->limbs, columns = r->columns;
     const int width = r->width;

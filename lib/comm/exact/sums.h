@@ -83,6 +83,13 @@ typedef struct tensor_sums {
 #define TENSOR_LEADING_BIT (UINT64_C(1) << 52)
 #define TENSOR_INFINITY_BITS (UINT64_C(0x7ff) << 52)
 
+/* For a function that is compiled once for each constant that it is given. */
+#ifdef __OPTIMIZE__
+#define TENSOR_SPECIALISED static inline __attribute__((always_inline))
+#else
+#define TENSOR_SPECIALISED static inline
+#endif
+
 typedef double tensor_reals __attribute__((vector_size(16)));
 typedef uint64_t tensor_words __attribute__((vector_size(16)));
 

@@ -18,8 +18,7 @@ typedef struct extremes {
     bool minus_zero;
 } extremes;
 
-static inline __attribute__((always_inline)) extremes find_extremes(const double *values,
-                                                                    int64_t count, bool only_finite)
+TENSOR_SPECIALISED extremes find_extremes(const double *values, int64_t count, bool only_finite)
 {
     lanes most = {0}, least = most + INT16_MAX;
     tensor_words minus_zero = {0};
