@@ -12,7 +12,6 @@ suite_sources += \
 	conformance/mpi/call.c \
 	conformance/mpi/call.h \
 	conformance/mpi/cases.c \
-	conformance/mpi/communicators.c \
 	conformance/mpi/exact.c \
 	conformance/mpi/mismatches.c \
 	conformance/mpi/rows.c \

@@ -32,8 +32,6 @@ void check_names_rank(rule broken, int rank, outcome *o);
 /* All three steps. `rank` is in the communicator. */
 void run_call(const coll_problem *p, tensor_comm *comm, int rank, bool whole_team, outcome *o);
 
-/* ---- communicators.c ---- */
-
 /* Collective over the team. Null after a failure. The first gives one of a route's
  * MOST_COMMUNICATORS shared ones. The caller frees the second.
  */

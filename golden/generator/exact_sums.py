@@ -1,4 +1,4 @@
-"""Problems for the exact reduction: a table of rows, and each column's sum or mean, rounded once."""
+"""Problems for the exact reduction: some rows, and each column's sum or mean, rounded once."""
 
 import math
 from collections.abc import Callable, Sequence

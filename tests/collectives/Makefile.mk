@@ -9,6 +9,7 @@ tests_collectives_comm_test_SOURCES = \
 	tests/collectives/fused.c \
 	tests/collectives/hosts.c \
 	tests/collectives/lifetimes.c \
+	tests/collectives/limbs.c \
 	tests/collectives/main.c \
 	tests/collectives/memory.c \
 	tests/collectives/offloading.c \

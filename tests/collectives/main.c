@@ -47,6 +47,7 @@ static const struct {
     {"read-only", read_only},
     {"exact", exact},
     {"exact-failures", exact_failures},
+    {"limbs", limbs},
 };
 
 static void run(const char *word)

@@ -17,7 +17,6 @@ tests_unit_bin_unit_SOURCES = \
 tests_unit_bin_unit_SOURCES += \
 	tests/unit/library/test_device.c \
 	tests/unit/library/test_dlpack.c \
-	tests/unit/library/test_limbs.c \
 	tests/unit/library/test_pool_requests.c \
 	tests/unit/library/test_programs.c \
 	tests/unit/library/test_tensor.c

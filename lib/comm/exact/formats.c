@@ -93,8 +93,8 @@ void tensor_narrow_values(const tensor_comm *comm, void *to, tensor_dtype dtype,
         narrow_floats(to, values, count, 0);
         return;
     }
-    /* Two bits more than the type's are enough, and an f32 holds them even when it is subnormal. */
-    const uint64_t mask = (UINT64_C(1) << (53 - tensor_format_of(dtype).precision - 2)) - 1;
+    /* 13 bits are two more than either type has. An f32 holds them down to where both give 0. */
+    const uint64_t mask = (UINT64_C(1) << (53 - 13)) - 1;
     float strip[STRIP];
     for (int64_t at = 0; at < count; at += STRIP) {
         const int64_t length = tensor_min(STRIP, count - at);

@@ -49,8 +49,8 @@ Test(programs, the_solver_prints_the_same_bits_on_1_to_7_ranks, .timeout = TEST_
 
 Test(programs, exact_reductions_match_a_plain_sum_and_fail_together, .timeout = TEST_TIMEOUT)
 {
-    const command c =
-        shell(MPIEXEC " -n 3 '" BUILD_DIR "/tests/collectives/comm-test' exact exact-failures");
+    const command c = shell(MPIEXEC " -n 3 '" BUILD_DIR
+                                    "/tests/collectives/comm-test' limbs exact exact-failures");
     assert_exit(c, 0);
     assert_contains(c.output, "exact-failures passed on 3 ranks");
 }

@@ -1,10 +1,8 @@
 /* The limbs of an exact reduction in worlds too large to launch. Every rank has the same rows, so
  * the total of their words is a multiple of one rank's. */
-#include "unit/support.h"
-
-#ifdef HAVE_MPI
 #include "comm/exact/sums.h"
 #include "reference/tally.h"
+#include "scenarios.h"
 
 #include <float.h>
 #include <math.h>
@@ -39,7 +37,7 @@ static void reduce(const tensor_comm *comm, bool whole, tensor_reduction reducti
         tensor_sums_add(&sums, *values, ROWS);
     tensor_sums_seal(&sums, false);
     for (int64_t i = 0; i < sums.words; i++)
-        cr_assert(!__builtin_mul_overflow(memory.words[i], comm->size, &memory.words[i]));
+        ASSERT(!__builtin_mul_overflow(memory.words[i], comm->size, &memory.words[i]));
     tensor_sums_round(&sums, memory.words, TENSOR_F64, reduction);
 
     static tally sum;
@@ -47,25 +45,23 @@ static void reduce(const tensor_comm *comm, bool whole, tensor_reduction reducti
         for (int row = 0; row < ROWS; row++)
             tally_add(&sum, values[row][column], (int64_t)TILES * comm->size);
         const double want = (double)tally_take(&sum, reduction == TENSOR_AVG ? sum.terms : 1, 63);
-        cr_assert_eq(tensor_bits_of(memory.values[column]), tensor_bits_of(want),
-                     "%d ranks, column %d: %a, not %a", comm->size, column, memory.values[column],
-                     want);
+        CHECK(tensor_bits_of(memory.values[column]) == tensor_bits_of(want),
+              "%d ranks, column %d: %a, not %a", comm->size, column, memory.values[column], want);
     }
 }
 
-Test(limbs, never_overflow_on_any_number_of_ranks)
+void limbs(void)
 {
     static const int rounds[] = {0, 1, 10, 12, 13, 20, 31};
     static const int ranges[][2] = {{0, 1}, {0, 48}, {7, 97}, {0, 140}, {1024, 2100}, {-1022, 40}};
-    for (size_t i = 0; i < sizeof rounds / sizeof *rounds; i++) {
+    for (int i = 0; i < COUNT(rounds); i++) {
         const tensor_comm comm = {.size = (int)tensor_min(INT64_C(1) << rounds[i], INT32_MAX),
                                   .rounds = rounds[i],
                                   .exact = &memory};
-        for (size_t j = 0; j < sizeof ranges / sizeof *ranges; j++) {
+        for (int j = 0; j < COUNT(ranges); j++) {
             fill(ranges[j][0], ranges[j][1]);
             for (int way = 0; way < 4; way++)
                 reduce(&comm, way % 2, way / 2 ? TENSOR_AVG : TENSOR_SUM);
         }
     }
 }
-#endif
