@@ -159,14 +159,13 @@ static void offer_shapes(case_list *list, exact_row row, int turn)
                   {MANY_REPEATS, 3},  {1, 9}, {0, 5},
                   {MANY_REPEATS, 9},  {1, 0}, {0, 30},
                   {1, 32769}};
-    enum { COMMON_SHAPES = 3, SMALL_SHAPES = 6, RARE_SHAPES = COUNT(shapes) - COMMON_SHAPES };
+    enum { SMALL_SHAPES = 6 };
     row.repeats = 1;
     row.columns = GOLDEN_COLUMNS;
     offer(list, row,
           (row.kind + row.dtype) % 2 == (row.reduction == TENSOR_AVG) ? TIER_SMOKE : TIER_STANDARD);
     for (int i = 0; i < COUNT(shapes); i++) {
-        const bool is_standard =
-            i < COMMON_SHAPES || i == COMMON_SHAPES + (turn + list->ranks) % RARE_SHAPES;
+        const bool is_standard = i == (turn + turn / COUNT(shapes) + list->ranks) % COUNT(shapes);
         row.repeats = shapes[i].repeats;
         row.columns = shapes[i].columns;
         row.first_column = (5 * turn + 8 * list->ranks + i) % GOLDEN_COLUMNS;
