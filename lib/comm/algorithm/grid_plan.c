@@ -49,9 +49,11 @@ static int64_t longest_cell(const tensor_grid *grid, const tensor_comm *comm, in
 {
     const tensor_forest *forest = grid->partials.forest;
     const int64_t ratio = grid->partials.ratio;
-    const int64_t pipelined = tensor_min(column / TENSOR_PIPELINE_CHUNKS, TENSOR_LONG_CELL_BYTES) * ratio * forest->most;
-    const int64_t wanted = tensor_min(tensor_max(pipelined + TENSOR_LINE_BYTES, TENSOR_SHORT_CELL_BYTES),
-                                      TENSOR_LONG_CELL_BYTES - TENSOR_CONTROL_BYTES);
+    const int64_t pipelined =
+        tensor_min(column / TENSOR_PIPELINE_CHUNKS, TENSOR_LONG_CELL_BYTES) * ratio * forest->most;
+    const int64_t wanted =
+        tensor_min(tensor_max(pipelined + TENSOR_LINE_BYTES, TENSOR_SHORT_CELL_BYTES),
+                   TENSOR_LONG_CELL_BYTES - TENSOR_CONTROL_BYTES);
     const int64_t slice = tensor_ceil_div(grid->rails, comm->topology.fewest) * grid->shares;
     const int64_t cells = slice * (1 + forest->most * ratio) + forest->count * ratio;
     const int64_t message = tensor_min(comm->options.chunk_bytes, wanted) / forest->most;
@@ -138,13 +140,15 @@ static void plan_host(tensor_grid *grid, const tensor_call *call)
     grid->out_steps = gets ? tensor_ceil_div(grid->slice_bytes, grid->out_bytes) : 0;
 }
 
-/* Whether one pairwise step through the leaders would send about as little as the grid. */
-static bool is_one_step(const tensor_grid *grid, const tensor_call *call)
+/* Whether the call is short enough to go through the leaders with its vote, and the grid would not
+ * send much less. */
+static bool is_better_relayed(const tensor_grid *grid, const tensor_call *call)
 {
     const int64_t width = grid->partials.forest->most * grid->partials.ratio;
-    const bool hardly_condenses = 2 * width >= tensor_call_comm(call)->topology.most;
-    return (!call->op->reduces || (call->op->scatters && hardly_condenses)) &&
-           tensor_plan_wire(call, false) == &tensor_wire_leaders;
+    const bool reduces = call->op->reduces;
+    if (reduces && width < tensor_call_comm(call)->topology.most)
+        return false;
+    return tensor_plan_wire(call, reduces && !call->op->scatters) == &tensor_wire_leaders;
 }
 
 bool tensor_grid_plan(tensor_grid *grid, const tensor_call *call)
@@ -155,7 +159,7 @@ bool tensor_grid_plan(tensor_grid *grid, const tensor_call *call)
         return false;
     grid->partials = tensor_partials_of(call);
     choose_owners(grid, call);
-    if (is_one_step(grid, call) || !cut_cells(grid, call) || !saves_bytes(grid, call))
+    if (is_better_relayed(grid, call) || !cut_cells(grid, call) || !saves_bytes(grid, call))
         return false;
     grid->wire = choose_wire(grid, call);
     plan_host(grid, call);

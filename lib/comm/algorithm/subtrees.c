@@ -17,13 +17,15 @@ static bool suits(const tensor_call *call)
     const tensor_partials partials = tensor_partials_of(call);
     const int hosts = comm->topology.hosts;
     const int64_t bytes = tensor_partial_stride(partials, call->total) * partials.forest->most;
-    if (!tensor_leaders_can_carry(comm, hosts, bytes))
+    const int64_t width = partials.forest->most * partials.ratio;
+    if (width > comm->topology.most || !tensor_leaders_can_carry(comm, hosts, bytes))
         return false;
     const int64_t in_grid = (bytes + call->total) * (hosts - 1) / hosts;
     const int64_t excess = bytes * (hosts - 1) - (call->op->scatters ? 0 : in_grid);
-    /* A reduce_scatter needs fewer steps than an allreduce in any case, so it has less to gain. */
+    /* These calls have another way of one or two steps, so they gain less. */
+    const bool has_rival = call->op->scatters || width == comm->topology.most;
     return comm->options.algorithm == TENSOR_ALGORITHM_LATENCY ||
-           excess <= TENSOR_SUBTREES_BYTES / (call->op->scatters ? 4 : 1);
+           excess <= TENSOR_SUBTREES_BYTES / (has_rival ? 4 : 1);
 }
 
 static tensor_status prepare(tensor_call *call)
