@@ -48,6 +48,7 @@ include lib/gpu/Makefile.mk
 if HAVE_MPI
 tensorinclude_HEADERS += lib/include/tensor/comm.h
 include lib/comm/Makefile.mk
+include lib/pmpi/Makefile.mk
 include tests/collectives/Makefile.mk
 include tests/cluster/Makefile.mk
 include tests/slurm/Makefile.mk
@@ -57,6 +58,9 @@ include golden/Makefile.mk
 include conformance/Makefile.mk
 include tests/cuda_host/Makefile.mk
 include tests/unit/Makefile.mk
+if HAVE_MPI
+include tests/pmpi/Makefile.mk
+endif
 include tests/compat/Makefile.mk
 include tests/fuzz/Makefile.mk
 include docs/Makefile.mk

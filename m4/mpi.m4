@@ -6,6 +6,7 @@ AC_DEFUN([TENSOR_CHECK_MPI], [
 AC_ARG_WITH([mpi], [AS_HELP_STRING([--without-mpi], [build without collectives])])
 AC_ARG_VAR([MPICC], [the MPI compiler wrapper, which chooses the MPI library])
 AC_ARG_VAR([MPIEXEC], [the MPI launcher, with any options; by default the one beside MPICC])
+AC_ARG_VAR([MPIFC], [the Fortran wrapper of that MPI, for tests only; by default the one beside MPICC])
 tensor_mpi_summary=no
 AS_IF([test "$with_mpi" != no], [
   : "${MPICC:=mpicc}"
@@ -59,6 +60,8 @@ set MPICC to another MPI's compiler wrapper, or pass --without-mpi])])
        AC_MSG_WARN([MPIEXEC is $MPIEXEC, which this machine does not have])])
   AS_IF([test -z "$MPIEXEC"],
     [AC_MSG_ERROR([mpiexec is missing: install openmpi-bin, or set MPIEXEC])])
+  : "${MPIFC:=$tensor_wrappers/mpifort$tensor_suffix}"
+  AC_DEFINE_UNQUOTED([MPIFC], ["$MPIFC"], [The Fortran wrapper for tests, which may not exist.])
   AC_DEFINE([HAVE_MPI], [1], [Collectives are built.])
   tensor_quoted=`printf '%s\n' "$MPIEXEC" | sed 's/[["\\]]/\\\\&/g'`
   AC_DEFINE_UNQUOTED([MPIEXEC], ["$tensor_quoted"], [The default MPI launcher, a shell command.])

@@ -3,7 +3,7 @@
 pkgconfigdir = $(libdir)/pkgconfig
 pkgconfig_DATA = pkgconfig/libtensor.pc pkgconfig/libtensor-conform.pc
 if HAVE_MPI
-pkgconfig_DATA += pkgconfig/libtensor-mpi.pc
+pkgconfig_DATA += pkgconfig/libtensor-mpi.pc pkgconfig/libtensor-pmpi.pc
 endif
 if HAVE_CUDA
 pkgconfig_DATA += pkgconfig/libtensor-cuda.pc
@@ -12,11 +12,12 @@ uninstalled_pc = $(pkgconfig_DATA:pkgconfig/%.pc=%-uninstalled.pc)
 all-local: $(uninstalled_pc)
 
 EXTRA_DIST += pkgconfig/libtensor.pc.in pkgconfig/libtensor-conform.pc.in pkgconfig/libtensor-mpi.pc.in \
-	pkgconfig/libtensor-cuda.pc.in
+	pkgconfig/libtensor-cuda.pc.in pkgconfig/libtensor-pmpi.pc.in
 CLEANFILES += $(pkgconfig_DATA) $(uninstalled_pc)
 
 fill_pc = sed -e 's|@prefix[@]|$(prefix)|' -e 's|@version[@]|$(PACKAGE_VERSION)|' \
 	-e 's|@libs[@]|$(filter-out %.a,$(TENSOR_LIBS)) $(COVERAGE_CFLAGS) $(filter -fsanitize%,$(CFLAGS))|' \
+	-e 's|@sanitizers[@]|$(filter -fsanitize%,$(CFLAGS))|' \
 	-e 's|@suite_libs[@]|$(JANSSON_LIBS) $(CRYPTO_LIBS) -ldl|' \
 	-e 's|@mpi_cflags[@]|$(MPI_CFLAGS)|' -e 's|@mpi_libs[@]|$(MPI_LIBS)|' \
 	-e 's|@cuda_libs[@]|$(CUDA_LIBS)|'

@@ -11,7 +11,7 @@ EXTRA_DIST += \
 
 .PHONY: conform bench coverage lint check-sanitizers check-threads check-clang check-aarch64 check-no-avx \
 	check-avx512 check-intel-mpi check-numpy check-browser check-python check-frameworks \
-	coverage-build sanitizers-build
+	coverage-build sanitizers-build bench-pmpi check-pmpi-apps
 
 conform: all
 	conformance/tensor-conform run
@@ -28,7 +28,8 @@ check-local: test-programs
 	@$(srcdir)/scripts/check $(CHECK_TIER)
 
 installcheck-local:
-	prefix='$(prefix)' bindir='$(bindir)' libdir='$(libdir)' $(srcdir)/scripts/check-install $(srcdir)
+	prefix='$(prefix)' bindir='$(bindir)' libdir='$(libdir)' MPIEXEC='$(MPIEXEC)' $(ANY_LAUNCH) \
+		$(srcdir)/scripts/check-install $(srcdir)
 
 # clang-tidy passes over the adapters whose libraries this build lacks.
 unavailable =
@@ -51,7 +52,7 @@ clean-local:
 	rm -rf check-logs coverage
 
 distclean-local:
-	rm -rf build-*-venv $(variants:%=build-%)
+	rm -rf build-*-venv build-pmpi-apps $(variants:%=build-%)
 	test ! -L golden/data || rm golden/data
 	test ! -L conformance/ports/python || rm conformance/ports/python
 
