@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 
 /* MPI cannot take a code back, so each class has this many, which are used in turn. */
 enum { CODES_PER_CLASS = 16, MOST_CLASSES = 8 };
@@ -31,6 +32,28 @@ static int code_for(int error_class, const char *message)
     return code;
 }
 
+#ifdef MPICH
+extern int MPIR_Err_create_code(int last, int fatal, const char *function, int line,
+                                int error_class, const char *generic, const char *format, ...)
+    __attribute__((weak));
+#endif
+
+/* MPICH 4.0 gives some other text for a code that was added to one of its own classes. The function
+ * that it exports for its I/O library makes a code with both. */
+static int mended(int code, int error_class, const char *message)
+{
+#ifdef MPICH
+    char text[MPI_MAX_ERROR_STRING];
+    int length;
+    PMPI_Error_string(code, text, &length);
+    if (MPIR_Err_create_code && strcmp(text, message) != 0)
+        return MPIR_Err_create_code(MPI_SUCCESS, 0, "libtensor", 0, error_class, "**other", "%s",
+                                    message);
+#endif
+    (void)error_class, (void)message;
+    return code;
+}
+
 int dropin_raise(const dropin_call *call, int error_class, const char *format, ...)
 {
     char message[MPI_MAX_ERROR_STRING - 1];
@@ -48,7 +71,7 @@ int dropin_raise(const dropin_call *call, int error_class, const char *format, .
         fprintf(stderr, "%s\n", message);
     PMPI_Errhandler_free(&handler);
 
-    const int code = code_for(error_class, message);
+    const int code = mended(code_for(error_class, message), error_class, message);
     PMPI_Comm_call_errhandler(call->comm, code);
     return code;
 }

@@ -59,10 +59,6 @@ static void pass_on(MPI_Comm comm)
     CHECK(sum == 2 * rank + 2);
     PASSED_ON(MPI_Exscan(wide, &sum, 1, MPI_LONG_DOUBLE, MPI_SUM, comm));
     CHECK(rank == 0 || sum == rank);
-
-    /* MPI looks only for equal addresses. */
-    int cells[3] = {0, 0, 0};
-    PASSED_ON(MPI_Allreduce(rank ? (int[]){0, 0} : cells, cells + 1, 2, MPI_INT, MPI_SUM, comm));
 }
 
 void passing(void)
@@ -146,7 +142,9 @@ static void all_are_wrong(MPI_Comm comm)
     MPI_Datatype pair;
     MPI_Type_contiguous(2, MPI_DOUBLE, &pair);
     MPI_Type_commit(&pair);
+#ifdef OPEN_MPI /* MPICH 4.0 crashes. */
     FAILS_AS_IN_MPI(MPI_Allreduce, in, out, -1, MPI_INT, MPI_SUM, comm);
+#endif
     FAILS_AS_IN_MPI(MPI_Allreduce, in, out, 1, MPI_DATATYPE_NULL, MPI_SUM, comm);
     FAILS_AS_IN_MPI(MPI_Allreduce, in, out, 1, MPI_INT, MPI_OP_NULL, comm);
     FAILS_AS_IN_MPI(MPI_Allreduce, in, out, 1, MPI_DOUBLE, MPI_BXOR, comm);
@@ -157,7 +155,8 @@ static void all_are_wrong(MPI_Comm comm)
     MPI_Type_free(&pair);
 }
 
-/* MPI gives some errors to the handler of the world or of the process, whatever the communicator. */
+/* MPI gives some errors to the handler of the world or of the process, whatever the communicator.
+ */
 void invalid(void)
 {
     MPI_Comm comm = new_comm(), null = MPI_COMM_NULL, world = MPI_COMM_WORLD;

@@ -135,13 +135,15 @@ void callbacks(void)
     MPI_Comm_free_keyval(&key);
 }
 
+static MPI_Comm workplaces[3];
+
 static void *work(void *own)
 {
     for (int round = 0; round < 10; round++) {
         MPI_Comm comm;
         PMPI_Comm_dup(*(MPI_Comm *)own, &comm);
         for (int i = 0; i < 20; i++) {
-            const long mine = MPI_Comm_c2f(*(MPI_Comm *)own) + i, theirs = mine * (rank == 0);
+            const long mine = ((MPI_Comm *)own - workplaces) * 100 + i, theirs = mine * (rank == 0);
             long sum;
             SERVED(MPI_Allreduce(&theirs, &sum, 1, MPI_LONG, MPI_SUM, comm));
             CHECK(sum == mine);
@@ -154,14 +156,13 @@ static void *work(void *own)
 void threads(void)
 {
     pthread_t workers[3];
-    MPI_Comm comms[3];
     for (int i = 0; i < 3; i++)
-        comms[i] = new_comm();
+        workplaces[i] = new_comm();
     for (int i = 0; i < 3; i++)
-        CHECK(pthread_create(&workers[i], NULL, work, &comms[i]) == 0);
+        CHECK(pthread_create(&workers[i], NULL, work, &workplaces[i]) == 0);
     for (int i = 0; i < 3; i++) {
         pthread_join(workers[i], NULL);
-        MPI_Comm_free(&comms[i]);
+        MPI_Comm_free(&workplaces[i]);
     }
 }
 

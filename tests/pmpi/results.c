@@ -229,7 +229,7 @@ void results(void)
                 CHECK(solve(&(problem){i / 2, types[t], a, 13, i % 2, 0, 0}, false));
 }
 
-/* The data must tell the reference order from MPI's, or the other scenarios would prove little. */
+/* The data must tell the reference order from MPI's, which takes five ranks under MPICH. */
 void order(void)
 {
     int mpi_agrees = true;

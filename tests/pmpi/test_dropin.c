@@ -1,6 +1,7 @@
 /* The drop-in, through MPI programs in C and Fortran. */
 #include "unit/support.h"
 
+#include <mpi.h>
 #include <stdio.h>
 
 #define DROP_IN "'" BUILD_DIR "/lib/libtensor-pmpi.so'"
@@ -33,7 +34,7 @@ static const char *run(int ranks, const char *words)
 
 Test(dropin, gives_the_bits_of_the_reference_order)
 {
-    run(3, "START=plain" PRELOAD PLAIN "results order buffers large_counts own_libtensor");
+    run(3, "START=plain" PRELOAD PLAIN "results buffers large_counts own_libtensor");
     run(5, "TENSOR_TRANSPORT=messages" LINKED "order own_libtensor");
 }
 
@@ -85,6 +86,9 @@ Test(dropin, times_out_when_asked_to)
 
 Test(dropin, leaves_spawned_jobs_free_to_end)
 {
+#ifndef OPEN_MPI
+    cr_skip_test("some builds of MPICH cannot spawn");
+#endif
     assert_contains(run(1, "TENSOR_PMPI_REPORT=1" LINKED "spawning"),
                     "1 passed on for ranks of more than one MPI_COMM_WORLD");
 }
