@@ -8,6 +8,7 @@ lib_libtensor_pmpi_so_SOURCES = \
 	lib/pmpi/errors.c \
 	lib/pmpi/fortran.c \
 	lib/pmpi/life.c \
+	lib/pmpi/memory.c \
 	lib/pmpi/operands.c \
 	lib/pmpi/report.c \
 	lib/pmpi/serve.c \

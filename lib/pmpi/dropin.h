@@ -5,6 +5,7 @@
  *   calls.c, fortran.c   MPI's names
  *   serve.c              the course of one call
  *   types.c              MPI's types and operations as libtensor's
+ *   memory.c             whether a buffer is on the host
  *   operands.c           MPI's buffers as tensors
  *   vote.c               how ranks compare their choices through MPI
  *   engines.c            the libtensor communicator behind each of MPI's
@@ -84,6 +85,17 @@ typedef struct dropin_arithmetic {
 void dropin_types_start(void);
 dropin_reason dropin_translate(dropin_arithmetic *arithmetic, MPI_Datatype type, MPI_Op op);
 
+/* ---- memory.c ---- */
+
+static inline unsigned dropin_hash(uint64_t value)
+{
+    return (unsigned)(value * UINT64_C(0x9e3779b97f4a7c15) >> 56);
+}
+
+void dropin_memory_start(void);
+/* `side` is 0 for an input and 1 for an output, so that the two never displace each other. */
+bool dropin_is_on_host(const void *data, int side);
+
 /* ---- operands.c ---- */
 
 enum { DROPIN_WRAPS = 16, DROPIN_SMALL_BYTES = 256 };
@@ -115,7 +127,6 @@ typedef struct dropin_operands {
     bool displaced; /* In place, in a way that libtensor's calls are not. */
 } dropin_operands;
 
-void dropin_operands_start(void);
 /* The count that a reduce_scatter gives to a rank. */
 int64_t dropin_count_for(const dropin_call *call, int rank);
 /* All that a rank can decide alone. It allocates nothing. */

@@ -44,7 +44,7 @@ static void start(void)
     /* The first served call reports a bad value. */
     timeout = isnan(options.timeout) ? INFINITY : options.timeout;
     dropin_types_start();
-    dropin_operands_start();
+    dropin_memory_start();
     dropin_report_start();
     dropin_engines_start();
     PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, finish, &key, NULL);

@@ -3,56 +3,11 @@
  * A buffer is wrapped as it is, unless libtensor cannot take it so. Then the tensor is a copy. */
 #include "dropin.h"
 
-#include <errno.h>
-#include <linux/futex.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
-enum { PAGE_BITS = 12, KNOWN_PAGES = 64, COPY_ALIGNMENT = 64 };
+enum { COPY_ALIGNMENT = 64 };
 #define MOST_COUNT (INT64_MAX / 32)
-
-/* ---- Device memory ---- */
-
-/* Extensions of Open MPI and MPICH. Null where the MPI library lacks them. */
-#pragma weak MPIX_Query_cuda_support
-#pragma weak MPIX_Query_hip_support
-#pragma weak MPIX_Query_rocm_support
-#pragma weak MPIX_Query_ze_support
-typedef int query(void);
-// NOLINTNEXTLINE(readability-redundant-declaration): only some MPIs declare some of them.
-query MPIX_Query_cuda_support, MPIX_Query_hip_support, MPIX_Query_rocm_support,
-    MPIX_Query_ze_support;
-
-static bool mpi_takes_devices;
-
-void dropin_operands_start(void)
-{
-    query *const queries[] = {MPIX_Query_cuda_support, MPIX_Query_hip_support,
-                              MPIX_Query_rocm_support, MPIX_Query_ze_support};
-    for (size_t i = 0; i < sizeof queries / sizeof *queries; i++)
-        mpi_takes_devices |= queries[i] && queries[i]();
-}
-
-/* Whether the CPU can read an address, which tells host memory from that of any vendor's device.
- * This futex operation only reads the word, since it wakes and moves no waiter. A page is asked
- * about once, unless MPI says that it takes device memory, which may reuse a page's address. */
-static bool is_on_host(const void *data)
-{
-    static _Thread_local uintptr_t known[KNOWN_PAGES];
-    const uintptr_t page = (uintptr_t)data >> PAGE_BITS;
-    if (known[page % KNOWN_PAGES] == ~page)
-        return true;
-    const int before = errno;
-    const uintptr_t word = (uintptr_t)data & ~(uintptr_t)3;
-    const bool readable =
-        syscall(SYS_futex, word, FUTEX_CMP_REQUEUE_PRIVATE, 0, 0L, word, 0) >= 0 || errno != EFAULT;
-    errno = before;
-    if (readable && !mpi_takes_devices)
-        known[page % KNOWN_PAGES] = ~page;
-    return readable;
-}
 
 /* ---- Examining ---- */
 
@@ -114,7 +69,8 @@ dropin_reason dropin_examine(dropin_operands *operands, const dropin_call *call,
         return DROPIN_BAD_BUFFER;
     if (!in_place && overlap(in, out))
         return DROPIN_OVERLAP;
-    if ((in->bytes && !is_on_host(in->data)) || (out->bytes && !in_place && !is_on_host(out->data)))
+    if ((in->bytes && !dropin_is_on_host(in->data, 0)) ||
+        (out->bytes && !in_place && !dropin_is_on_host(out->data, 1)))
         return DROPIN_DEVICE;
     return DROPIN_SERVED;
 }
@@ -125,8 +81,7 @@ dropin_reason dropin_examine(dropin_operands *operands, const dropin_call *call,
 static tensor_t *wrap(dropin_side *side, void *data, int64_t count,
                       const dropin_arithmetic *arithmetic)
 {
-    const uint64_t hash = ((uintptr_t)data + (uint64_t)count) * UINT64_C(0x9e3779b97f4a7c15);
-    struct dropin_wrap *kept = &side->wraps[(hash >> 56) % DROPIN_WRAPS];
+    struct dropin_wrap *kept = &side->wraps[dropin_hash((uintptr_t)data + count) % DROPIN_WRAPS];
     if (kept->tensor && kept->data == data && kept->count == count &&
         kept->dtype == arithmetic->dtype && kept->lanes == arithmetic->lanes)
         return kept->tensor;

@@ -200,7 +200,10 @@ static void reduce_on_a_device(MPI_Comm comm)
 
 void devices(void)
 {
+    static int in_data;
     before_and_after(reduce_on_a_device);
+    SERVED(MPI_Allreduce(&(int){1}, &in_data, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD));
+    CHECK(in_data == ranks);
 }
 
 /* Must run before any communicator has been freed, whose engine would spare the setting up. */

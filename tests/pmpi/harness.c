@@ -18,7 +18,7 @@ static const struct {
     SCENARIO(shortages), SCENARIO(bad_setting), SCENARIO(fatal),      SCENARIO(timeouts),
     SCENARIO(progress),  SCENARIO(laziness),    SCENARIO(churn),      SCENARIO(limit),
     SCENARIO(callbacks), SCENARIO(threads),     SCENARIO(finalizing), SCENARIO(own_libtensor),
-    SCENARIO(spawning),
+    SCENARIO(spawning),  SCENARIO(outlasting),  SCENARIO(exhaustion),
 };
 
 int rank, ranks;

@@ -46,6 +46,6 @@ void results(void), order(void), buffers(void), large_counts(void);
 void passing(void), mismatches(void), invalid(void), devices(void), shortages(void);
 void bad_setting(void), fatal(void), timeouts(void), progress(void);
 void laziness(void), churn(void), limit(void), callbacks(void), threads(void), finalizing(void);
-void own_libtensor(void), spawning(void);
+void own_libtensor(void), spawning(void), outlasting(void), exhaustion(void);
 
 #endif

@@ -193,6 +193,50 @@ void finalizing(void)
     SERVED(add_ranks(MPI_COMM_WORLD));
 }
 
+static int reduce_after_the_end(MPI_Comm self, int key, void *value, void *extra)
+{
+    (void)self, (void)key, (void)value, (void)extra;
+    MPI_Comm comm = new_comm();
+    SERVED(add_ranks(MPI_COMM_WORLD));
+    PASSED_ON(add_ranks(comm));
+    MPI_Comm_free(&comm);
+    if (rank == 0)
+        puts("reduced after the drop-in's end");
+    return MPI_SUCCESS;
+}
+
+/* Must run first, with START=hidden, so that this attribute outlasts the drop-in's. */
+void outlasting(void)
+{
+    int key;
+    MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, reduce_after_the_end, &key, NULL);
+    MPI_Comm_set_attr(MPI_COMM_SELF, key, NULL);
+    MPI_Comm_free_keyval(&key);
+    SERVED(add_ranks(MPI_COMM_WORLD));
+}
+
+/* Must run first. Takes all of MPI's communicators, and then gives back one at a time. Open MPI has
+ * too many for that. */
+void exhaustion(void)
+{
+#ifdef MPICH
+    static MPI_Comm comms[1 << 16];
+    MPI_Comm parent = new_comm();
+    int count = 0;
+    MPI_Comm_set_errhandler(parent, MPI_ERRORS_RETURN);
+    while (MPI_Comm_dup(parent, &comms[count]) == MPI_SUCCESS)
+        CHECK(++count < (int)LENGTH(comms));
+    for (int left = 0; left < 4; left++) {
+        MPI_Comm_set_errhandler(comms[left], MPI_ERRORS_ARE_FATAL);
+        REACHES_MPI(left < 3, add_ranks(comms[left]));
+        MPI_Comm_free(&comms[--count]);
+    }
+    while (count)
+        MPI_Comm_free(&comms[--count]);
+    MPI_Comm_free(&parent);
+#endif
+}
+
 /* The program's libtensor and the drop-in's share nothing, not even the last error. */
 void own_libtensor(void)
 {

@@ -51,6 +51,22 @@ Test(dropin, communicators_come_and_go)
     run(2, "TENSOR_PMPI_REPORT=0" PRELOAD PLAIN "laziness churn threads progress devices");
 }
 
+Test(dropin, an_attribute_may_outlast_the_drop_in)
+{
+    assert_contains(run(2,
+                        "START=hidden TENSOR_TIMEOUT= TENSOR_PMPI_COMMS= TENSOR_PMPI_REPORT=" LINKED
+                        "outlasting"),
+                    "reduced after the drop-in's end");
+}
+
+Test(dropin, passes_on_when_mpi_has_no_more_communicators)
+{
+#ifndef MPICH
+    cr_skip_test("only MPICH runs out soon enough");
+#endif
+    run(2, LINKED "exhaustion");
+}
+
 Test(dropin, reports_what_it_served_and_why_not)
 {
     const char *output =
