@@ -100,7 +100,7 @@ static void reduce_scatter(void *send, void *receive, const MPI_Fint *counts, co
     MPI_Comm handle = PMPI_Comm_f2c(*comm);
     int ranks = 1;
     /* An Open MPI for 8-byte integers has counts that are not C's. */
-    const bool wide = sizeof(MPI_Fint) > sizeof(int);
+    const bool wide = sizeof *counts > sizeof ranks;
     if (wide)
         PMPI_Comm_size(handle, &ranks);
     int narrowed[ranks];

@@ -285,6 +285,16 @@ void timeouts(void)
     MPI_Barrier(MPI_COMM_WORLD);
 }
 
+/* Rank 0 seems to wait for longer than libtensor's default timeout. */
+void patience(void)
+{
+    SERVED(add_ranks(MPI_COMM_WORLD));
+    clock_leaps = rank == 0 ? 10000 : 0;
+    while (rank && access("leapt", F_OK) != 0)
+        usleep(1000);
+    SERVED(add_ranks(MPI_COMM_WORLD));
+}
+
 /* Long messages need both ranks to be inside MPI. */
 void progress(void)
 {
@@ -311,7 +321,7 @@ void progress(void)
     SERVED(add_ranks(comm));
     if (rank == 1)
         MPI_Issend(message, 1, MPI_BYTE, 0, 0, comm, &request);
-    for (int done = false, rounds = 0; !done; CHECK(++rounds < 1000)) {
+    for (int done = false, rounds = 0; !done; CHECK(++rounds < 100)) {
         if (rank == 0)
             usleep(2000);
         if (rank == 1)

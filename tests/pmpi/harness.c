@@ -13,12 +13,12 @@ static const struct {
     const char *name;
     void (*run)(void);
 } scenarios[] = {
-    SCENARIO(results),   SCENARIO(order),       SCENARIO(buffers),    SCENARIO(large_counts),
-    SCENARIO(passing),   SCENARIO(mismatches),  SCENARIO(invalid),    SCENARIO(devices),
-    SCENARIO(shortages), SCENARIO(bad_setting), SCENARIO(fatal),      SCENARIO(timeouts),
-    SCENARIO(progress),  SCENARIO(laziness),    SCENARIO(churn),      SCENARIO(limit),
-    SCENARIO(callbacks), SCENARIO(threads),     SCENARIO(finalizing), SCENARIO(own_libtensor),
-    SCENARIO(spawning),  SCENARIO(outlasting),  SCENARIO(exhaustion),
+    SCENARIO(results),       SCENARIO(order),       SCENARIO(buffers),    SCENARIO(large_counts),
+    SCENARIO(passing),       SCENARIO(mismatches),  SCENARIO(invalid),    SCENARIO(devices),
+    SCENARIO(shortages),     SCENARIO(bad_setting), SCENARIO(fatal),      SCENARIO(timeouts),
+    SCENARIO(patience),      SCENARIO(progress),    SCENARIO(laziness),   SCENARIO(churn),
+    SCENARIO(limit),         SCENARIO(callbacks),   SCENARIO(threads),    SCENARIO(finalizing),
+    SCENARIO(own_libtensor), SCENARIO(spawning),    SCENARIO(outlasting), SCENARIO(exhaustion),
 };
 
 int rank, ranks;

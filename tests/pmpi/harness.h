@@ -41,10 +41,12 @@ extern struct spy {
     /* Memory that the CPU cannot touch, except inside MPI's own allreduce. */
     void *device;
 } spy;
+/* The clock gains a second at so many readings, and then the file "leapt" appears. */
+extern _Thread_local int clock_leaps;
 
 void results(void), order(void), buffers(void), large_counts(void);
 void passing(void), mismatches(void), invalid(void), devices(void), shortages(void);
-void bad_setting(void), fatal(void), timeouts(void), progress(void);
+void bad_setting(void), fatal(void), timeouts(void), patience(void), progress(void);
 void laziness(void), churn(void), limit(void), callbacks(void), threads(void), finalizing(void);
 void own_libtensor(void), spawning(void), outlasting(void), exhaustion(void);
 

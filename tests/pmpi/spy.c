@@ -7,6 +7,8 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <time.h>
+#include <unistd.h>
 
 #define NEXT(name) ((__typeof__(&(name)))dlsym(RTLD_NEXT, #name))
 
@@ -83,6 +85,23 @@ void *aligned_alloc(size_t alignment, size_t size)
 {
     void *memory;
     return spy.no_memory || posix_memalign(&memory, alignment, size) ? NULL : memory;
+}
+
+_Thread_local int clock_leaps;
+
+int clock_gettime(clockid_t clock_id, struct timespec *tp)
+{
+    static _Thread_local int ahead;
+    static _Thread_local __typeof__(&clock_gettime) next;
+    next = next ? next : NEXT(clock_gettime);
+    const int code = next(clock_id, tp);
+    if (clock_id != CLOCK_MONOTONIC)
+        return code;
+    ahead += clock_leaps > 0;
+    tp->tv_sec += ahead;
+    if (clock_leaps > 0 && --clock_leaps == 0)
+        close(creat("leapt", 0600));
+    return code;
 }
 
 int posix_fallocate(int fd, off_t offset, off_t len)

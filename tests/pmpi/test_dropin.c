@@ -95,8 +95,9 @@ Test(dropin, the_default_handler_ends_the_job_with_the_cause)
                     "MPI_Allreduce: allreduce: rank 1 has shape [2], rank 0 has [1]");
 }
 
-Test(dropin, times_out_when_asked_to)
+Test(dropin, times_out_only_when_asked_to)
 {
+    run(2, "TENSOR_TIMEOUT=" LINKED "patience");
     run(2, "TENSOR_TIMEOUT=1" LINKED "timeouts");
 }
 
