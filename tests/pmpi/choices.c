@@ -318,13 +318,12 @@ void progress(void)
     MPI_Request request = MPI_REQUEST_NULL;
     if (rank == 0)
         MPI_Irecv(message, BYTES, MPI_BYTE, 1, 0, comm, &request);
-    SERVED(add_ranks(comm));
-    if (rank == 1)
-        MPI_Issend(message, 1, MPI_BYTE, 0, 0, comm, &request);
     for (int done = false, rounds = 0; !done; CHECK(++rounds < 100)) {
         if (rank == 0)
             usleep(2000);
-        if (rank == 1)
+        if (rank == 1 && rounds == 3)
+            MPI_Issend(message, 1, MPI_BYTE, 0, 0, comm, &request);
+        if (rank == 1 && rounds >= 3)
             MPI_Test(&request, &done, MPI_STATUS_IGNORE);
         SERVED(MPI_Allreduce(MPI_IN_PLACE, &done, 1, MPI_INT, MPI_LOR, comm));
     }
