@@ -174,6 +174,9 @@ int main(int argc, char **argv)
 
     for (int i = 2; i < argc; i++) {
         const call c = prepare(argv[i], i);
+        /* One of SMPI's broadcasts learns the hosts when it is first used. */
+        if (!comm && c.operation == BROADCAST)
+            call_mpi(&c);
         const double seconds = time_call(&c, comm);
         const bool right = is_right(&c, comm ? 0 : 1e-5F * (float)ranks);
         if (comm && !right)
