@@ -19,9 +19,10 @@ negation negation_of(tensor_t *const *tensors, int count, tensor_device *device)
     for (int i = 0; i < count; i++) {
         negated *p = &n.parts[i];
         *p = (negated){tensors[i], tensor_data(tensors[i]), tensor_nbytes(tensors[i]), 0};
-        const int width = 8 * (int)tensor_dtype_size(tensor_get_dtype(tensors[i]));
-        for (int bit = width - 1; bit < 64; bit += width)
-            p->signs |= UINT64_C(1) << bit;
+        const size_t width = tensor_dtype_size(tensor_get_dtype(tensors[i]));
+        for (size_t byte = 0; byte < sizeof p->signs; byte++)
+            if (((byte + 1) & (width - 1)) == 0)
+                p->signs |= UINT64_C(0x80) << 8 * byte;
     }
     return n;
 }

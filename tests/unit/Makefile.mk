@@ -122,6 +122,7 @@ tests_unit_bin_unit_SOURCES += tests/unit/suite/test_mpi_port.c
 
 # Clusters
 tests_unit_bin_unit_SOURCES += \
+	tests/unit/cluster/test_bench.c \
 	tests/unit/cluster/test_hosts.c \
 	tests/unit/cluster/test_launchers.c \
 	tests/unit/cluster/test_soak.c \
