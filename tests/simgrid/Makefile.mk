@@ -14,7 +14,7 @@ SMPICC = smpicc
 simgrid_sources = tests/simgrid/simulate.c tests/simgrid/shim.c \
 	$(filter lib/comm/%.c,$(lib_libtensor_a_SOURCES))
 simgrid_wrapped = clock_gettime sched_getaffinity tensor_backoff MPI_Iallgather MPI_Iallreduce \
-	MPI_Ibcast MPI_Test
+	MPI_Ibcast MPI_Iprobe MPI_Test
 tests/simgrid/simulate: $(simgrid_sources) lib/libtensor.a
 	@command -v $(SMPICC) >/dev/null || { echo "$(SMPICC) is missing: install libsimgrid-dev" >&2; exit 1; }
 	@$(MKDIR_P) $(@D)

@@ -77,3 +77,16 @@ WRAPPER(int, MPI_Test, MPI_Request *request, int *done, MPI_Status *status)
     *done = *request == MPI_REQUEST_NULL;
     return real_test(request, done, status);
 }
+
+/* ---- Probes ---- */
+
+/* Each poll of the library's also probes for a roll call, and that is most of the simulator's work.
+ * MPI allows a probe to miss a message, so long as a later one finds it. */
+int real_probe(int source, int tag, MPI_Comm comm, int *found,
+               MPI_Status *status) __asm__("__real_MPI_Iprobe");
+WRAPPER(int, MPI_Iprobe, int source, int tag, MPI_Comm comm, int *found, MPI_Status *status)
+{
+    static unsigned probes;
+    *found = 0;
+    return ++probes % 61 ? MPI_SUCCESS : real_probe(source, tag, comm, found, status);
+}
