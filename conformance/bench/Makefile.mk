@@ -11,6 +11,7 @@ suite_sources += \
 if HAVE_MPI
 suite_sources += \
 	conformance/bench/collectives.c \
+	conformance/bench/exact.c \
 	conformance/bench/negate.c \
 	conformance/bench/negate.h
 endif

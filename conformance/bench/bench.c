@@ -6,6 +6,7 @@
 #include "runner/rank/world.h"
 #include "runner/report/report.h"
 
+#include <inttypes.h>
 #include <unistd.h>
 
 static journal rows;
@@ -80,6 +81,34 @@ void bench_measure(const run_options *o, const bench_row *row)
         send_message(STDOUT_FILENO, result);
     else
         print_row(result);
+}
+
+/* ---- Rows that have a size ---- */
+
+void bench_name(char *name, size_t capacity, const char *prefix, int64_t bytes)
+{
+    static const char *const units[] = {"B", "KiB", "MiB"};
+    const int unit = (bytes >= 1 << 10) + (bytes >= 1 << 20);
+    snprintf(name, capacity, "%s.%" PRId64 "%s", prefix, bytes >> 10 * unit, units[unit]);
+}
+
+bool bench_selects(const run_options *o, const char *name, int64_t bytes)
+{
+    const selection *s = &o->selection;
+    return selects_name(s, name) && (!s->max_bytes || bytes <= s->max_bytes);
+}
+
+/* A rank has an input and an output, and MPI may take as much again as one of them. */
+bool bench_fits(const char *name, int64_t bytes, bool peer_has_copies)
+{
+    const layout *l = world_layout();
+    const double need =
+        (double)bytes * (peer_has_copies ? 5 : 3) * l->hosts[l->host_of[world_rank()]].count;
+    const double memory = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
+    const bool fits = world_max(need / memory) <= 0.5;
+    if (!fits && world_rank() == 0)
+        fprintf(stderr, "%s is left out: it needs more than half of a host's memory\n", name);
+    return fits;
 }
 
 /* ---- The command ---- */

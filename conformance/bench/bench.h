@@ -10,6 +10,14 @@ int bench_main(const run_options *o);
  * process. Collectives run in this world, or else launch one. */
 void bench_pool(const run_options *o);
 void bench_collectives(const run_options *o);
+/* Returns whether any row of the exact reduction is wanted, and measures them if `run`. */
+bool bench_exact(const run_options *o, bool run);
+
+/* Ends the name with the size, such as "4KiB". */
+void bench_name(char *name, size_t capacity, const char *prefix, int64_t bytes);
+bool bench_selects(const run_options *o, const char *name, int64_t bytes);
+/* Collective. Whether every host has room for a row. If not, rank 0 says so. */
+bool bench_fits(const char *name, int64_t bytes, bool peer_has_copies);
 
 /* Times a row whose outputs have been verified, and reports its medians. */
 void bench_measure(const run_options *o, const bench_row *row);

@@ -6,11 +6,9 @@
 #include "runner/rank/port_under_test.h"
 #include "runner/rank/world.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <tensor/comm.h>
-#include <unistd.h>
 
 enum { LAUNCHED_RANKS = 2, RESNET_TENSORS = 161, RESNET_BYTES = 102228128, LARGEST = 64 << 20 };
 
@@ -238,19 +236,6 @@ static void verify(row *r)
         die("%s: rank %d's output is not what MPI gives", r->name, world_rank());
 }
 
-/* A rank has an input and an output, perhaps twice, and MPI may take as much again as one. */
-static bool fits_in_memory(const row *r, int64_t bytes)
-{
-    const layout *l = world_layout();
-    const double need =
-        (double)bytes * (shares_tensors(r) ? 3 : 5) * l->hosts[l->host_of[world_rank()]].count;
-    const double memory = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
-    const bool fits = world_max(need / memory) <= 0.5;
-    if (!fits && world_rank() == 0)
-        fprintf(stderr, "%s is left out: it needs more than half of a host's memory\n", r->name);
-    return fits;
-}
-
 static void measure(const run_options *o, row *r, int64_t bytes)
 {
     tensor_comm_options settings;
@@ -286,20 +271,8 @@ static void measure(const run_options *o, row *r, int64_t bytes)
 
 /* ---- The rows ---- */
 
-/* A bf16 row is named by the size of its f32 peer. */
-static void name_row(row *r, int64_t bytes)
-{
-    static const char *const units[] = {"B", "KiB", "MiB"};
-    const int unit = (bytes >= 1 << 10) + (bytes >= 1 << 20);
-    if (r->task == RESNET)
-        snprintf(r->name, sizeof r->name, "%s.resnet50", prefixes[r->task]);
-    else
-        snprintf(r->name, sizeof r->name, "%s.%" PRId64 "%s", prefixes[r->task], bytes >> 10 * unit,
-                 units[unit]);
-}
-
 /* Returns whether any row over TCP, or any other, is wanted, and measures them if `run`. The sizes
- * are 8 B, and then the powers of 4 from 16 B. */
+ * are 8 B, and then the powers of 4 from 16 B. A bf16 row is named by the size of its f32 peer. */
 static bool visit_rows(const run_options *o, bool tcp, bool run)
 {
     static row r;
@@ -308,16 +281,18 @@ static bool visit_rows(const run_options *o, bool tcp, bool run)
         const int64_t only = r.task == RESNET ? RESNET_BYTES : r.task == TENFOLD ? 10 * LARGEST : 0;
         for (int64_t bytes = only ? only : 8; bytes <= (only ? only : LARGEST);
              bytes = bytes == 8 ? 16 : 4 * bytes) {
-            name_row(&r, bytes);
-            if (!selects_name(&o->selection, r.name) ||
-                (o->selection.max_bytes && bytes > o->selection.max_bytes))
+            if (r.task == RESNET)
+                snprintf(r.name, sizeof r.name, "%s.resnet50", prefixes[r.task]);
+            else
+                bench_name(r.name, sizeof r.name, prefixes[r.task], bytes);
+            if (!bench_selects(o, r.name, bytes))
                 continue;
             any = true;
-            if (run && fits_in_memory(&r, bytes))
+            if (run && bench_fits(r.name, bytes, !shares_tensors(&r)))
                 measure(o, &r, bytes);
         }
     }
-    return any;
+    return (!tcp && bench_exact(o, run)) || any;
 }
 
 /* Later launches are to have the variables as they were. */

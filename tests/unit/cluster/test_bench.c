@@ -117,9 +117,29 @@ Test(bench, a_missing_link_is_named)
 Test(bench, a_wrong_collective_is_not_timed)
 {
     const command c = shell(BENCH "coll.allreduce.f32.1KiB --port reference "
-                                  "--port-option fault=rank-left-out");
+                                  "--port-option fault=rank-twice --ranks 1");
     assert_exit(c, 2);
     assert_contains(c.output, "output is not what MPI gives");
+}
+
+Test(bench, exact_rows_verify_on_the_host_and_on_a_device)
+{
+    static const char *const ports[] = {"cpu --ranks 3", "queued --ranks 1"};
+    for (int i = 0; i < COUNT(ports); i++) {
+        const command c = shell(BENCH "'*.scalar.*' '*.column.1MiB' '*.spread.16KiB' '*.wide.4KiB' "
+                                      "--port %s --json rows && grep -c '\"peer_us\": *[0-9]' rows",
+                                ports[i]);
+        assert_exit(c, 0);
+        assert_contains(c.output, "\n4\n");
+    }
+}
+
+Test(bench, a_wrong_exact_sum_is_not_timed)
+{
+    const command c =
+        shell(BENCH "'*.wide.1KiB' --port reference --port-option fault=rank-twice --ranks 1");
+    assert_exit(c, 2);
+    assert_contains(c.output, "output is not the exact sum");
 }
 
 #define ROW(size, bytes, us, peer_us)                                                              \
