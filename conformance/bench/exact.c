@@ -66,7 +66,8 @@ static void run_plain(void *context)
     double sum = 0;
     for (int64_t at = 0; at < r->rows; at++)
         sum += column[at];
-    MPI_Allreduce(&sum, r->to, 1, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
+    const double own = sum; /* The loop would store a sum whose address is taken. */
+    MPI_Allreduce(&own, r->to, 1, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
 }
 
 /* Comparing the rest of a column with itself reads it at the speed of memory. */

@@ -93,14 +93,17 @@ static void do_nothing(void *context)
     (void)context;
 }
 
-static bench_cost take_sample(const loop *l)
+/* The time includes the rewriting and the barrier. `overhead` is lowered to the least that those
+ * have taken alone, since a stall among them must not make a call look faster. */
+static bench_cost take_sample(const loop *l, double *overhead)
 {
     const sample with = run_loop(l);
     loop idle = *l;
     idle.side = (bench_side){do_nothing, l->count > 1 ? l->side.rewrite : NULL};
     const sample without = l->side.rewrite ? run_loop(&idle) : (sample){0};
     const double bytes = fmax(with.sent - without.sent, with.received - without.received);
-    return (bench_cost){1e6 * (with.seconds - without.seconds) / l->count,
+    *overhead = fmin(*overhead, 1e6 * without.seconds / l->count);
+    return (bench_cost){1e6 * with.seconds / l->count,
                         l->link ? world_max(fmax(bytes, 0)) / (l->count + lead_in(l)) : 0};
 }
 
@@ -143,7 +146,7 @@ void time_row(const run_options *o, const bench_row *row, bench_cost costs[SIDES
 {
     const int rounds = o->rounds ? o->rounds : o->quick ? QUICK_ROUNDS : ROUNDS;
     loop loops[SIDES];
-    double *times[SIDES], *bytes[SIDES];
+    double *times[SIDES], *bytes[SIDES], overheads[SIDES];
     for (int side = 0; side < SIDES; side++) {
         const bool communicates = row->on_all_ranks && side != FLOOR;
         loops[side] = (loop){.side = row->sides[side],
@@ -151,6 +154,7 @@ void time_row(const run_options *o, const bench_row *row, bench_cost costs[SIDES
                              .on_all_ranks = row->on_all_ranks,
                              .communicates = communicates,
                              .link = communicates ? o->link : NULL};
+        overheads[side] = INFINITY;
         times[side] = allocate(rounds * sizeof(double));
         bytes[side] = allocate(rounds * sizeof(double));
         if (row->sides[side].call)
@@ -160,14 +164,15 @@ void time_row(const run_options *o, const bench_row *row, bench_cost costs[SIDES
     for (int round = 0; round < rounds; round++)
         for (int turn = 0; turn < SIDES; turn++) {
             const int side = (round % SIDES + (round % 2 ? SIDES - turn : turn)) % SIDES;
-            const bench_cost cost =
-                row->sides[side].call ? take_sample(&loops[side]) : (bench_cost){0};
+            const bench_cost cost = row->sides[side].call
+                                        ? take_sample(&loops[side], &overheads[side])
+                                        : (bench_cost){0};
             times[side][round] = cost.us;
             bytes[side][round] = cost.link_bytes;
         }
     for (int side = 0; side < SIDES; side++) {
-        costs[side] =
-            (bench_cost){fmax(median(times[side], rounds), LEAST_US), median(bytes[side], rounds)};
+        costs[side] = (bench_cost){fmax(median(times[side], rounds) - overheads[side], LEAST_US),
+                                   median(bytes[side], rounds)};
         free(times[side]);
         free(bytes[side]);
     }
