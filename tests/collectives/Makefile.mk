@@ -35,7 +35,7 @@ EXTRA_DIST += tests/collectives/check-hosts
 
 # HOSTS_ARGS replaces the patterns and options that the suite is given.
 check-hosts: all-am tests/collectives/comm-test
-	MPIEXEC='$(MPIEXEC)' $(srcdir)/tests/cluster/hosts 2 \
+	MPIEXEC='$(MPIEXEC)' $(srcdir)/tests/cluster/hosts 3 \
 		$(srcdir)/tests/collectives/check-hosts $(HOSTS_ARGS)
 
 STRESS_RANKS = 2 3

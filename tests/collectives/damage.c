@@ -114,7 +114,8 @@ void damage(void)
 {
     char *rest;
     const long rounds = strtol(argument, &rest, 10), first = *rest ? strtol(rest + 1, NULL, 10) : 0;
-    tensor_comm_options options = options_for(TENSOR_TRANSPORT_MESSAGES);
+    tensor_comm_options options =
+        options_for(spy_placement ? TENSOR_TRANSPORT_AUTO : TENSOR_TRANSPORT_MESSAGES);
     options.chunk_bytes = 1 << 15;
     tensor_comm *comm = NULL;
     int found = 0, sound = 0;

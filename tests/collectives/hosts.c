@@ -77,11 +77,11 @@ void partial_results(void)
     tensor_comm_free(flat);
 }
 
-/* Every operation, at sizes for one rail and for all, and for one chunk and for several. */
-static void try_sizes(tensor_comm *comm, uint64_t seed)
+/* Every operation, on about so many elements in all. */
+static void try_sizes(const int64_t *sizes, int count, uint64_t seed)
 {
-    static const int64_t sizes[] = {1, 900, 7001, 150001};
-    for (int i = 0; i < OPERATIONS * COUNT(sizes); i++) {
+    tensor_comm *comm = open_comm(NULL);
+    for (int i = 0; i < OPERATIONS * count; i++) {
         plan p = {.op = i % OPERATIONS, .width = 1, .seed = seed = scramble(seed)};
         p.rows = sizes[i / OPERATIONS] / (has_blocks(p.op) ? ranks : 1) + 1;
         p.spread = has_blocks(p.op) ? (seed >> 8) % SPREADS : EVEN;
@@ -90,6 +90,13 @@ static void try_sizes(tensor_comm *comm, uint64_t seed)
         p.layout = scramble(seed + (uint64_t)rank) % LAYOUTS;
         trial_run(comm, &p);
     }
+    tensor_comm_free(comm);
+}
+
+/* Sizes whose cells are too short to be worth a message to each of many hosts. */
+void many_hosts(void)
+{
+    try_sizes(SHAPE(1300, 2600, 5000), 3, 1);
 }
 
 /* The argument is how many placements to draw. */
@@ -104,9 +111,8 @@ void placements(void)
                                                                   : 'a' + (int)(bits / 4 % hosts));
         }
         spy_placement = drawn;
-        tensor_comm *comm = open_comm(NULL);
-        try_sizes(comm, (uint64_t)round);
-        tensor_comm_free(comm);
+        /* From one step to several chunks on all rails. */
+        try_sizes(SHAPE(1, 900, 7001, 150001), 4, (uint64_t)round);
     }
     spy_placement = NULL;
 }

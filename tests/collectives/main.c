@@ -30,6 +30,7 @@ static const struct {
     {"place", place},
     {"placements", placements},
     {"partial-results", partial_results},
+    {"many-hosts", many_hosts},
     {"host-traffic", host_traffic},
     {"scratch", scratch},
     {"allocations", allocations},

@@ -1,5 +1,6 @@
 /* Scenarios in which every call succeeds. */
 #include "scenarios.h"
+#include "support/spy.h"
 #include "support/trial.h"
 #include "unit/float_modes.h"
 
@@ -84,7 +85,7 @@ void stress(void)
         options.chunk_bytes = half ? 256 : TENSOR_AUTO;
         options.algorithm = half ? TENSOR_ALGORITHM_BANDWIDTH : TENSOR_ALGORITHM_AUTO;
         tensor_comm *comm = open_comm(&options);
-        ASSERT(strcmp(tensor_comm_transport(comm), "window") == 0);
+        ASSERT(spy_placement || strcmp(tensor_comm_transport(comm), "window") == 0);
         run_at_random(comm, count / 2, (uint64_t)half << 32);
         tensor_comm_free(comm);
     }

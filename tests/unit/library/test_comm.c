@@ -123,6 +123,34 @@ Test(comm, devices_are_staged_or_use_their_own_collectives)
     run(3, "devices offloading");
 }
 
+Test(comm, hosts_give_the_same_bits_in_any_placement)
+{
+    run(4, "place=aabb sweep place=abab partial-results place=abcb stress=2000");
+    run(7, "place=aaabbbb partial-results placements=3");
+}
+
+Test(comm, large_clusters_relay_short_cells)
+{
+    run(20, "place=aabbccddeeffgghhiijj many-hosts place=aabcdefghijklmnopqrs many-hosts");
+}
+
+Test(comm, only_partial_results_leave_a_host)
+{
+    run(8, "place=aaaabbbb host-traffic=2,1 place=aaaabbcd host-traffic=4,1 "
+           "place=aaabbbcc host-traffic=3,2 place=abcdabcd host-traffic=4,2");
+}
+
+Test(comm, hosts_keep_refusals_timeouts_and_devices)
+{
+    run(5, "place=aabbc mismatches bad-arguments timeouts");
+    run(3, "place=abb allocations devices damage=200");
+}
+
+Test(comm, large_tensors_on_hosts_need_no_more_scratch_memory)
+{
+    run(3, "place=aab scratch=80");
+}
+
 #define OWN_SHM(size)                                                                              \
     "unshare --map-root-user --mount sh -c 'mount -t tmpfs -o size=" size " shm /dev/shm && "
 /* Keeps MPI's own files out of /dev/shm. */
@@ -139,6 +167,8 @@ Test(comm, small_dev_shm_means_messages)
     need_own_shm();
     run_under(NO_MPI_SHM OWN_SHM("768k") "exec \"$@\"' -", 2, "transport=messages");
     run_under(NO_MPI_SHM OWN_SHM("2m") "exec \"$@\"' -", 2, "transport=window");
+    /* At most one of the two hosts gets its segment. */
+    run_under(NO_MPI_SHM OWN_SHM("1800k") "exec \"$@\"' -", 4, "place=aabb transport=messages");
 }
 
 Test(comm, crash_leaves_nothing_in_dev_shm)
@@ -169,7 +199,8 @@ Test(comm, suite_tests_both_sides_of_every_size)
         TENSOR_RELAY_LIMIT_BYTES, TENSOR_SLOT_BYTES,       TENSOR_SLOT_BYTES / 2,
         TENSOR_SLOT_HEAD_BYTES,   TENSOR_SCAN_BYTES,       TENSOR_EAGER_BYTES,
         TENSOR_PAIR_WHOLE_BYTES,  TENSOR_STREAM_BYTES,     TENSOR_RELAY_CUT_BYTES,
-        TENSOR_RELAY_BYTES};
+        TENSOR_RELAY_BYTES,       TENSOR_SUBTREES_BYTES,   TENSOR_RAIL_BYTES / 2,
+        TENSOR_LONG_CELL_BYTES,   TENSOR_SHORT_CELL_BYTES};
     for (size_t i = 0; i < sizeof sizes / sizeof *sizes; i++)
         cr_expect(is_boundary(sizes[i]), "%ld is not in LENGTH_BOUNDARIES", sizes[i]);
 }
