@@ -108,6 +108,25 @@ static bool run_round(tensor_comm *comm, uint64_t seed, int *sound)
     return found;
 }
 
+static int flip_first_bit(unsigned char *message, int length)
+{
+    message[0] ^= shot.countdown-- == 0;
+    return length;
+}
+
+/* Ranks that differed on who shares a host would reduce in different orders. */
+void damaged_hosts(void)
+{
+    for (int gather = 0; gather < 2; gather++) {
+        tensor_comm *comm;
+        shot.countdown = rank == 1 ? gather : -1;
+        spy.tamper = flip_first_bit;
+        const tensor_status status = tensor_comm_new(&comm, MPI_COMM_WORLD, NULL);
+        spy.tamper = NULL;
+        ASSERT(status && strstr(tensor_last_error(), "the list of hosts arrived damaged"));
+    }
+}
+
 /* The argument is the number of rounds, and then optionally a comma and the first seed. Most rounds
  * cost a communicator for good, so under MPICH keep to fewer than a thousand. */
 void damage(void)

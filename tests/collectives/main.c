@@ -41,6 +41,7 @@ static const struct {
     {"create-late", create_late},
     {"roll-calls", roll_calls},
     {"damage", damage},
+    {"damaged-hosts", damaged_hosts},
     {"progress", progress},
     {"progress-thread", progress_thread},
     {"fused", fused},

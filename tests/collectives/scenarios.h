@@ -17,8 +17,8 @@ void timeouts(void), absentees(void), mpi_errors(void), cut_link(void), transpor
     crash(void);
 void late_messages(void), exhaustion(void), create_late(void), roll_calls(void), damage(void);
 void progress(void), progress_thread(void), fused(void), float_modes(void), read_only(void);
-void place(void), placements(void), partial_results(void), many_hosts(void),
-    host_traffic(void);
+void place(void), placements(void), partial_results(void), many_hosts(void), host_traffic(void),
+    damaged_hosts(void);
 void traffic(void), scratch(void), allocations(void), devices(void), offloading(void);
 void exact(void), exact_failures(void), limbs(void);
 

@@ -12,8 +12,8 @@
 #include <unistd.h>
 
 typedef struct placement {
-    uint64_t host, machine; /* Hashes. Containers are hosts that share a machine's cores. */
-    int64_t rank;
+    uint64_t host, machine;     /* Hashes. Containers are hosts that share a machine's cores. */
+    int64_t rank;               /* Set by the receiver. */
     tensor_segment_key segment; /* Each rank offers one, and the leader's is taken. */
     cpu_set_t cores;
 } placement;
@@ -30,7 +30,7 @@ static uint64_t hash_text(uint64_t hash, const char *text, int64_t length)
 
 static placement describe_self(const tensor_comm *comm)
 {
-    placement own = {.rank = comm->rank, .segment.file = -1};
+    placement own = {.segment.file = -1};
     char name[MPI_MAX_PROCESSOR_NAME], boot[64];
     int length = 0;
     MPI_Get_processor_name(name, &length);
@@ -92,20 +92,34 @@ static void join_leader(tensor_comm *comm, placement *all)
             tensor_segment_map(&own_leader->segment, topology->place, topology->local_count);
 }
 
-/* `mapped` says for each rank whether it has its leader's segment. */
-static void disband_failures(tensor_comm *comm, char *mapped)
+/* A rank tells the others this if it has its leader's segment, and otherwise its complement. */
+static uint64_t digest_leaders(const tensor_comm *comm)
 {
-    int *leaders = comm->topology.host_of;
+    uint64_t hash = 0;
     for (int rank = 0; rank < comm->size; rank++)
-        if (!mapped[rank])
-            mapped[leaders[rank]] = false;
-    if (!mapped[leaders[comm->rank]]) {
+        hash = tensor_mix(hash, (uint64_t)comm->topology.host_of[rank]);
+    return hash;
+}
+
+static tensor_status disband_failures(tensor_comm *comm, uint64_t *told)
+{
+    const uint64_t mapped = digest_leaders(comm);
+    int *leaders = comm->topology.host_of;
+    for (int rank = 0; rank < comm->size; rank++) {
+        if (told[rank] != mapped && told[rank] != ~mapped)
+            return tensor_damaged(TENSOR_NOBODY, "the list of hosts");
+        if (told[rank] != mapped)
+            told[leaders[rank]] = ~mapped;
+    }
+    if (told[leaders[comm->rank]] != mapped) {
         tensor_segment_unmap(comm->segment, comm->topology.local_count);
         comm->segment = NULL;
     }
     for (int rank = 0; rank < comm->size; rank++)
-        if (!mapped[leaders[rank]])
+        if (told[leaders[rank]] != mapped)
             leaders[rank] = rank;
+    tensor_topology_build(&comm->topology, comm->rank, comm->size);
+    return TENSOR_OK;
 }
 
 static tensor_status gather(tensor_handshake *handshake, MPI_Comm mpi, void *all, int bytes)
@@ -117,14 +131,14 @@ static tensor_status gather(tensor_handshake *handshake, MPI_Comm mpi, void *all
 tensor_status tensor_find_hosts(tensor_comm *comm, tensor_handshake *handshake, MPI_Comm mpi)
 {
     placement *all = (placement *)comm->buffers;
-    char *mapped = comm->control;
+    uint64_t *told = (uint64_t *)comm->control;
     const placement own = all[comm->rank] = describe_self(comm);
     tensor_status status = gather(handshake, mpi, all, sizeof *all);
     if (!status) {
         count_cores(all, comm->size, &own);
         join_leader(comm, all);
-        mapped[comm->rank] = comm->segment ? 1 : 0;
-        status = gather(handshake, mpi, mapped, sizeof *mapped);
+        told[comm->rank] = comm->segment ? digest_leaders(comm) : ~digest_leaders(comm);
+        status = gather(handshake, mpi, told, sizeof *told);
     }
     tensor_segment_close(&own.segment);
     /* After a failure MPI may still write to the communicator's memory, so that must stay. */
@@ -132,7 +146,5 @@ tensor_status tensor_find_hosts(tensor_comm *comm, tensor_handshake *handshake, 
         tensor_comm_fail(comm, status);
         return status;
     }
-    disband_failures(comm, mapped);
-    tensor_topology_build(&comm->topology, comm->rank, comm->size);
-    return TENSOR_OK;
+    return tensor_handshake_agree(handshake, mpi, disband_failures(comm, told));
 }

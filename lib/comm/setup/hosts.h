@@ -4,8 +4,7 @@
 
 #include "handshake.h"
 
-/* Collective. Sets the communicator's topology, and maps its host's segment. If it fails, so has
- * the communicator. */
+/* Collective. Sets the communicator's topology, and maps its host's segment. */
 tensor_status tensor_find_hosts(tensor_comm *comm, tensor_handshake *handshake, MPI_Comm mpi);
 
 #endif

@@ -7,7 +7,7 @@
 /* One chunk in so many is sent synchronously, or a rank that only sends would pile them up inside
  * MPI. No more are, since the acknowledgement queues behind the data that travels the other way.
  * The number is odd, so that the channels take turns. */
-enum { EAGER_CHUNKS = 9 };
+enum { EAGER_CHUNKS = 5 };
 
 tensor_status tensor_channel_test(tensor_channel *channel, bool *done)
 {

@@ -49,7 +49,7 @@ typedef struct tensor_request tensor_request;
 #define TENSOR_NO_GROUP (-1)
 
 typedef enum tensor_transport {
-    TENSOR_TRANSPORT_AUTO = 0,    /* Shared memory where all ranks are on one host and it fits. */
+    TENSOR_TRANSPORT_AUTO = 0,    /* Shared memory among the ranks of each host, where it fits. */
     TENSOR_TRANSPORT_MESSAGES = 1 /* MPI messages only. */
 } tensor_transport;
 
@@ -117,7 +117,7 @@ void tensor_comm_free(tensor_comm *comm);
 int tensor_comm_rank(const tensor_comm *comm);
 int tensor_comm_size(const tensor_comm *comm);
 tensor_status tensor_comm_set_timeout(tensor_comm *comm, double seconds);
-/* What carries the data: "window" (shared memory), "messages" or "port". */
+/* What carries the data: "window" (shared memory alone), "messages" or "port". */
 const char *tensor_comm_transport(const tensor_comm *comm);
 
 /* ---- Reductions ---- */

@@ -42,6 +42,15 @@ static const void *sent(const void *buffer, int count, MPI_Datatype type, int to
     return translated(buffer);
 }
 
+static void note_receive(void *buffer, const MPI_Request *request)
+{
+    if (spy.tamper) {
+        receives[spy.receives % RECEIVES].request = request;
+        receives[spy.receives % RECEIVES].buffer = buffer;
+    }
+    spy.receives++;
+}
+
 /* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): MPIs differ in their names. */
 
 int MPI_Get_processor_name(char *name, int *length)
@@ -67,14 +76,17 @@ int MPI_Issend(const void *buffer, int count, MPI_Datatype type, int to, int tag
     return outcome(PMPI_Issend(sent(buffer, count, type, to), count, type, to, tag, comm, request));
 }
 
+int MPI_Iallgather(const void *from, int count, MPI_Datatype type, void *to, int each,
+                   MPI_Datatype to_type, MPI_Comm comm, MPI_Request *request)
+{
+    note_receive(to, request);
+    return PMPI_Iallgather(from, count, type, to, each, to_type, comm, request);
+}
+
 int MPI_Irecv(void *buffer, int count, MPI_Datatype type, int from, int tag, MPI_Comm comm,
               MPI_Request *request)
 {
-    if (spy.tamper) {
-        receives[spy.receives % RECEIVES].request = request;
-        receives[spy.receives % RECEIVES].buffer = buffer;
-    }
-    spy.receives++;
+    note_receive(buffer, request);
     return outcome(PMPI_Irecv(translated(buffer), count, type, from, tag, comm, request));
 }
 
