@@ -114,7 +114,8 @@ static int flip_first_bit(unsigned char *message, int length)
     return length;
 }
 
-/* Ranks that differed on who shares a host would reduce in different orders. */
+/* Ranks that differed on who shares a host would reduce in different orders. The damage is to rank
+ * 0's entry, so that rank must share its host. */
 void damaged_hosts(void)
 {
     for (int gather = 0; gather < 2; gather++) {

@@ -143,7 +143,7 @@ Test(comm, only_partial_results_leave_a_host)
 Test(comm, hosts_keep_refusals_timeouts_and_devices)
 {
     run(5, "place=aabbc mismatches bad-arguments timeouts");
-    run(3, "place=abb allocations devices damaged-hosts damage=200");
+    run(3, "place=abb allocations devices damage=200 place=aab damaged-hosts");
 }
 
 Test(comm, large_tensors_on_hosts_need_no_more_scratch_memory)
