@@ -80,7 +80,7 @@ BELOW: dict[str, list[str]] = {
     "tests/cuda_host/include": [],
     "tests/cuda_host": ["tests/cuda_host/include", "lib/core"],
     "tests/collectives/support": ["lib/comm", "conformance/ports"],
-    "tests/collectives": ["tests/collectives/support", "tests/unit"],
+    "tests/collectives": ["tests/collectives/support", "lib/comm/exact", "tests/unit"],
     "tests/cluster": [],
     "tests/pmpi": ["tests/unit"],
     "tests/simgrid": [PUBLIC],
