@@ -46,8 +46,10 @@
 /* ---- Counts ---- */
 
 #define TENSOR_PIPELINE_CHUNKS 8
-/* Up to this many hosts exchange even short cells by direct messages. */
-#define TENSOR_DIRECT_HOSTS 8
+/* Up to DIRECT_HOSTS exchange even short cells by direct messages. More do so if the leaders cannot
+ * carry the cells, up to HOSTS_PER_RANK for each rank of the largest host. */
+#define TENSOR_DIRECT_HOSTS 16
+#define TENSOR_HOSTS_PER_RANK 8
 
 /* ---- Waiting ---- */
 

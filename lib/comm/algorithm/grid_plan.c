@@ -120,7 +120,7 @@ static const tensor_wire *choose_wire(const tensor_grid *grid, const tensor_call
         grid->rails == 1 && grid->chunks == 1 && tensor_leaders_can_carry(comm, hosts, bytes);
     if (fits)
         return &tensor_wire_leaders;
-    return hosts <= TENSOR_DIRECT_HOSTS * comm->topology.most ? &tensor_wire_direct : NULL;
+    return hosts <= TENSOR_HOSTS_PER_RANK * comm->topology.most ? &tensor_wire_direct : NULL;
 }
 
 static void plan_host(tensor_grid *grid, const tensor_call *call)

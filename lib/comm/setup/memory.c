@@ -96,20 +96,20 @@ tensor_status tensor_comm_allocate(tensor_comm **made, int own_rank, int size,
     arena memory = {NULL, 0};
     lay_out(&plan, &memory);
     const size_t bytes = (size_t)tensor_round_up(memory.used, TENSOR_LINE_BYTES);
-    memory = (arena){aligned_alloc(TENSOR_LINE_BYTES, bytes), 0};
-    plan.context = memory.block ? malloc(sizeof *plan.context) : NULL;
+    tensor_comm *comm = aligned_alloc(TENSOR_LINE_BYTES, bytes);
+    plan.context = comm ? malloc(sizeof *plan.context) : NULL;
     if (!plan.context) {
-        free(memory.block);
+        free(comm);
         return tensor_fail(TENSOR_ERR_MEMORY, "out of memory for a communicator of %zu bytes",
                            bytes);
     }
     int level = MPI_THREAD_SINGLE;
     MPI_Query_thread(&level);
     plan.threaded = level == MPI_THREAD_MULTIPLE && plan.options.progress == TENSOR_PROGRESS_AUTO;
-    lay_out(&plan, &memory);
+    lay_out(&plan, &(arena){(char *)comm, 0});
 
-    tensor_comm *comm = *made = (tensor_comm *)memory.block;
     *comm = plan;
+    *made = comm;
     pthread_mutex_init(&comm->lock, NULL);
     TAILQ_INIT(&comm->collectives);
     TAILQ_INIT(&comm->p2p_calls);

@@ -131,7 +131,7 @@ Test(comm, hosts_give_the_same_bits_in_any_placement)
 
 Test(comm, large_clusters_relay_short_cells)
 {
-    run(20, "place=aabbccddeeffgghhiijj many-hosts place=aabcdefghijklmnopqrs many-hosts");
+    run(20, "place=aaabcdefghijklmnopqr many-hosts place=aabcdefghijklmnopqrs many-hosts");
 }
 
 Test(comm, only_partial_results_leave_a_host)
