@@ -7,6 +7,7 @@
 #include "dropin.h"
 
 #include <limits.h>
+#include <string.h>
 
 /* A small served call may never enter MPI, so one in this many lets it advance other messages. */
 enum { CALLS_PER_PROBE = 16 };
@@ -64,7 +65,10 @@ static int with_engine(dropin_engine *engine, const dropin_call *call)
     if (status == TENSOR_ERR_TIMEOUT || status == TENSOR_ERR_COMM) {
         /* MPI may still use the copies, so they stay. */
         dropin_engine_break(call->comm);
-        return fail(call, dropin_raise(call, MPI_ERR_OTHER, "%s", tensor_last_error()));
+        /* A timeout ends with advice on libtensor's requests, of which the program has none. */
+        const char *cause = tensor_last_error(), *advice = strstr(cause, " (with no progress");
+        const int length = (int)(advice ? (size_t)(advice - cause) : strlen(cause));
+        return fail(call, dropin_raise(call, MPI_ERR_OTHER, "%.*s", length, cause));
     }
     if (!reason)
         dropin_unbind(&operands, !status);

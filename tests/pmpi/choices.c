@@ -271,7 +271,11 @@ void timeouts(void)
     if (rank == 0) {
         FAILS(add_ranks(unused), MPI_ERR_OTHER, "timed out after 1 s waiting for other ranks");
         FAILS(add_ranks(unused), MPI_ERR_OTHER, "failed earlier");
-        FAILS(add_ranks(used), MPI_ERR_OTHER, "timed out after 1 s waiting for rank 1");
+        const int code = add_ranks(used);
+        FAILS(code, MPI_ERR_OTHER, "timed out after 1 s waiting for rank 1");
+        char text[MPI_MAX_ERROR_STRING];
+        MPI_Error_string(code, text, &(int){0});
+        CHECK(!strstr(text, "progress thread"));
         FAILS(add_ranks(used), MPI_ERR_OTHER, "failed earlier");
     }
     MPI_Barrier(MPI_COMM_WORLD);

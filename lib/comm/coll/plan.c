@@ -30,7 +30,8 @@ const tensor_wire *tensor_plan_wire(const tensor_call *call, bool partitions)
     if (partitions || (op->scatters && op->flow == TENSOR_FLOW_ALL))
         pieces = tensor_pieces_of_alltoall(comm);
     else if (op->flow == TENSOR_FLOW_ROOT_TO_OTHERS)
-        pieces = comm->topology.hosts; /* One, but the root's host may send it to many. */
+        /* There is only one, but the root's host sends it in every round. */
+        pieces = 32 - __builtin_clz(2 * (unsigned)comm->topology.hosts - 1);
     return tensor_wire_for_pieces(comm, pieces,
                                   tensor_piece_bytes_for(whole_piece(call, partitions)));
 }
