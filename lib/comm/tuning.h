@@ -21,7 +21,7 @@
 #define TENSOR_RELAY_LIMIT_BYTES (1 << 19)
 /* A relayed message with more data than this goes as two. */
 #define TENSOR_RELAY_CUT_BYTES (1 << 15)
-/* Every rank finishes a reduction itself while that makes a host send no more than this beyond what
+/* Every rank finishes a reduction itself while that makes a host send less than this beyond what
  * it would in a grid. */
 #define TENSOR_SUBTREES_BYTES (1 << 15)
 /* A grid has a rail for each RAIL_BYTES of the inputs of a host's ranks together. */

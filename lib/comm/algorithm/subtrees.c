@@ -25,7 +25,7 @@ static bool suits(const tensor_call *call)
     /* These calls have another way of one or two steps, so they gain less. */
     const bool has_rival = call->op->scatters || width == comm->topology.most;
     return comm->options.algorithm == TENSOR_ALGORITHM_LATENCY ||
-           excess <= TENSOR_SUBTREES_BYTES / (has_rival ? 4 : 1);
+           excess < TENSOR_SUBTREES_BYTES / (has_rival ? 4 : 1);
 }
 
 static tensor_status prepare(tensor_call *call)

@@ -18,9 +18,14 @@ typedef struct relay_header {
     uint32_t checksum;   /* Of the rest of the message, except for a tensor's bytes. */
 } relay_header;
 
-/* A message that reaches this length continues in a second one. Two messages that MPI sends eagerly
- * arrive sooner than one that needs its rendezvous protocol. */
-#define FIRST_SEND_BYTES (TENSOR_RELAY_CUT_BYTES + TENSOR_LINE_BYTES)
+/* How much of a message goes in the first send. Two sends that MPI makes eagerly arrive sooner than
+ * one that needs its rendezvous protocol. They are halves, since a tiny second send can stall for
+ * milliseconds under TCP's BBR. A whole message is a multiple of 8 bytes, and a first half is not.
+ */
+static int64_t first_send(int64_t length)
+{
+    return length > TENSOR_RELAY_CUT_BYTES + 2 * TENSOR_LINE_BYTES ? (length / 2 & -8) + 4 : length;
+}
 
 int64_t tensor_relay_size(tensor_relay *relay, int ranks, int rounds)
 {
@@ -108,11 +113,11 @@ static tensor_status start_round(tensor_channel *channel)
     if (relay->distance >= relay->stations)
         return TENSOR_OK;
     const int to = partner(comm, relay->distance);
-    const int64_t length = write_message(channel), first = tensor_min(length, FIRST_SEND_BYTES);
+    const int64_t length = write_message(channel), first = first_send(length);
     relay->arrived = 0;
     relay->complete = false;
     channel->cursor = FIRST_SEND;
-    channel->posted = 1 + (first == FIRST_SEND_BYTES ? SECOND_SEND : FIRST_SEND);
+    channel->posted = 1 + (first < length ? SECOND_SEND : FIRST_SEND);
     int code = receive(channel);
     for (int send = FIRST_SEND; send < channel->posted && !code; send++)
         code = tensor_send_bytes(comm->context, comm->mpi,
@@ -132,7 +137,7 @@ static int await_message(tensor_channel *channel)
     if (code || !received)
         return code;
     MPI_Get_count(&envelope, MPI_BYTE, &length);
-    relay->complete = relay->arrived || length < FIRST_SEND_BYTES;
+    relay->complete = relay->arrived || length % 8 != 4 || length < TENSOR_RELAY_CUT_BYTES / 2;
     relay->arrived += length;
     return relay->complete ? MPI_SUCCESS : receive(channel);
 }
