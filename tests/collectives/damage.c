@@ -89,7 +89,11 @@ static bool run_round(tensor_comm *comm, uint64_t seed, int *sound)
     const bool differs = draw(4) == 0 && p.op != TENSOR_PORT_SENDRECV;
     if (differs && rank == 1)
         p.op = p.op == TENSOR_PORT_ALLREDUCE ? TENSOR_PORT_SCAN : TENSOR_PORT_ALLREDUCE;
-    const bool is_victim = draw(ranks) == (uint64_t)rank;
+    /* On several hosts only the leaders receive a short call's messages. */
+    const int drawn = (int)draw(ranks);
+    const bool is_victim =
+        rank ==
+        (spy_placement ? strchr(spy_placement, spy_placement[drawn]) - spy_placement : drawn);
     const int countdown = (int)draw(differs ? 8 : 1 + draw(6));
     shot.countdown = is_victim ? countdown : -1;
 

@@ -9,6 +9,7 @@
  *  agree.c        the signature's hash, and what went wrong when a vote fails
  *  step.c         pieces, between tensors and wires
  *  combine.c      the arithmetic
+ *  partials.c     the arithmetic in two stages, for ranks on several hosts
  *
  * A move is a collective that does not reduce, such as a broadcast or a gather. */
 #ifndef TENSOR_COMM_COLL_CALL_H
