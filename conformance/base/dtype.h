@@ -37,7 +37,9 @@ typedef struct dtype_traits {
     X(TENSOR_U32, KIND_UNSIGNED, .size = 4) \
     X(TENSOR_I64, KIND_SIGNED, .size = 8) \
     X(TENSOR_U64, KIND_UNSIGNED, .size = 8) \
-    X(TENSOR_BOOL, KIND_BOOL, .size = 1)
+    X(TENSOR_BOOL, KIND_BOOL, .size = 1) \
+    X(TENSOR_F8E4M3, KIND_FLOAT, 1, TENSOR_F32, {4, 0x1p-6L, 448}, 0xff) \
+    X(TENSOR_F8E5M2, KIND_FLOAT, 1, TENSOR_F32, {3, 0x1p-14L, 57344}, 0xfd)
 /* clang-format on */
 
 /* For tables and for parsing. Never draw cases by it: see edition.h. */

@@ -38,6 +38,8 @@ long double value_of(tensor_dtype dtype, uint64_t bits)
     case TENSOR_U32:
     case TENSOR_I64:
     case TENSOR_U64:
+    case TENSOR_F8E4M3:
+    case TENSOR_F8E5M2:
     case TENSOR_BOOL: break;
     }
     const int unused = 64 - 8 * dtype_table[dtype].size;
@@ -88,6 +90,8 @@ uint64_t bits_of(tensor_dtype dtype, long double value)
     case TENSOR_U32:
     case TENSOR_I64:
     case TENSOR_U64:
+    case TENSOR_F8E4M3:
+    case TENSOR_F8E5M2:
     case TENSOR_BOOL: break;
     }
     const uint64_t bits = value < 0 ? (uint64_t)(int64_t)value : (uint64_t)value;

@@ -74,6 +74,8 @@ static bool find_type(tensor_dtype dtype, cudnnDataType_t *type)
     case TENSOR_U32:
     case TENSOR_I64:
     case TENSOR_U64:
+    case TENSOR_F8E4M3:
+    case TENSOR_F8E5M2:
     case TENSOR_BOOL: break;
     }
     return false;

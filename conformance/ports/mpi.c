@@ -130,6 +130,8 @@ static bool is_computable(tensor_dtype dtype)
     case TENSOR_U32:
     case TENSOR_I64:
     case TENSOR_U64:
+    case TENSOR_F8E4M3:
+    case TENSOR_F8E5M2:
     case TENSOR_BOOL: return true;
     }
     return false;
@@ -145,6 +147,8 @@ static MPI_Datatype type_of(tensor_dtype dtype)
     case TENSOR_F64: return MPI_DOUBLE;
     case TENSOR_I8: return MPI_SIGNED_CHAR;
     case TENSOR_U8:
+    case TENSOR_F8E4M3:
+    case TENSOR_F8E5M2:
     case TENSOR_BOOL: return MPI_UNSIGNED_CHAR;
     case TENSOR_I16: return MPI_SHORT;
     case TENSOR_F16:

@@ -127,6 +127,8 @@ static ncclDataType_t type_of(tensor_dtype dtype)
     case TENSOR_U64: return ncclUint64;
     case TENSOR_I16:
     case TENSOR_U16:
+    case TENSOR_F8E4M3:
+    case TENSOR_F8E5M2:
     case TENSOR_BOOL: break;
     }
     return ncclNumTypes;

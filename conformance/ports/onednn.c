@@ -156,6 +156,8 @@ static dnnl_data_type_t data_type(tensor_dtype dtype)
     case TENSOR_U32:
     case TENSOR_I64:
     case TENSOR_U64:
+    case TENSOR_F8E4M3:
+    case TENSOR_F8E5M2:
     case TENSOR_BOOL: break;
     }
     return dnnl_data_type_undef;

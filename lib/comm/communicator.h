@@ -10,7 +10,7 @@
 #include <pthread.h>
 
 /* The partial results of a scan are at most this many times as wide as its data. */
-#define TENSOR_PARTIAL_RATIO INT64_C(2)
+#define TENSOR_PARTIAL_RATIO INT64_C(4)
 
 /* The most sends, each too long to go with its header, that a communicator can have in flight. */
 #define TENSOR_LARGE_SENDS 8192

@@ -43,6 +43,8 @@ static uint8_t dlpack_code(tensor_dtype dtype)
     case TENSOR_U16:
     case TENSOR_U32:
     case TENSOR_U64: return kDLUInt;
+    case TENSOR_F8E4M3:
+    case TENSOR_F8E5M2:
     case TENSOR_BOOL: break;
     }
     return BOOL_CODE;

@@ -14,25 +14,28 @@
 /* One row for each type, in the enum's order. The columns are those of tensor_dtype_traits. */
 /* clang-format off */
 #define TENSOR_DTYPES(X)                                                                           \
-    /* type name    size kind      accumulator poolable */                                         \
-    X(F16,  "f16",  2,   FLOAT,    F32,        true)                                               \
-    X(BF16, "bf16", 2,   FLOAT,    F32,        true)                                               \
-    X(F32,  "f32",  4,   FLOAT,    F32,        true)                                               \
-    X(F64,  "f64",  8,   FLOAT,    F64,        true)                                               \
-    X(I8,   "i8",   1,   SIGNED,   I8,         true)                                               \
-    X(U8,   "u8",   1,   UNSIGNED, U8,         true)                                               \
-    X(I16,  "i16",  2,   SIGNED,   I16,        false)                                              \
-    X(U16,  "u16",  2,   UNSIGNED, U16,        false)                                              \
-    X(I32,  "i32",  4,   SIGNED,   I32,        true)                                               \
-    X(U32,  "u32",  4,   UNSIGNED, U32,        false)                                              \
-    X(I64,  "i64",  8,   SIGNED,   I64,        false)                                              \
-    X(U64,  "u64",  8,   UNSIGNED, U64,        false)                                              \
-    X(BOOL, "bool", 1,   BOOL,     BOOL,       false)
+    /* type   name      size kind      accumulator poolable */                                     \
+    X(F16,    "f16",    2,   FLOAT,    F32,        true)                                           \
+    X(BF16,   "bf16",   2,   FLOAT,    F32,        true)                                           \
+    X(F32,    "f32",    4,   FLOAT,    F32,        true)                                           \
+    X(F64,    "f64",    8,   FLOAT,    F64,        true)                                           \
+    X(I8,     "i8",     1,   SIGNED,   I8,         true)                                           \
+    X(U8,     "u8",     1,   UNSIGNED, U8,         true)                                           \
+    X(I16,    "i16",    2,   SIGNED,   I16,        true)                                           \
+    X(U16,    "u16",    2,   UNSIGNED, U16,        false)                                          \
+    X(I32,    "i32",    4,   SIGNED,   I32,        true)                                           \
+    X(U32,    "u32",    4,   UNSIGNED, U32,        false)                                          \
+    X(I64,    "i64",    8,   SIGNED,   I64,        false)                                          \
+    X(U64,    "u64",    8,   UNSIGNED, U64,        false)                                          \
+    X(BOOL,   "bool",   1,   BOOL,     BOOL,       false)                                          \
+    X(F8E4M3, "f8e4m3", 1,   FLOAT,    F32,        true)                                           \
+    X(F8E5M2, "f8e5m2", 1,   FLOAT,    F32,        true)
 /* clang-format on */
 
 /* For the types that a switch treats alike, as in `case TENSOR_ANY_INTEGER:`. */
 /* clang-format off */
-#define TENSOR_ANY_FLOAT TENSOR_F16: case TENSOR_BF16: case TENSOR_F32: case TENSOR_F64
+#define TENSOR_ANY_FLOAT TENSOR_F16: case TENSOR_BF16: case TENSOR_F32: case TENSOR_F64: \
+                         case TENSOR_F8E4M3: case TENSOR_F8E5M2
 #define TENSOR_ANY_INTEGER TENSOR_I8: case TENSOR_U8: case TENSOR_I16: case TENSOR_U16: \
                            case TENSOR_I32: case TENSOR_U32: case TENSOR_I64: case TENSOR_U64
 /* clang-format on */

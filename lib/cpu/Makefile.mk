@@ -6,6 +6,7 @@ cpu_kernel_sources = \
 	lib/cpu/kernels/combine.c \
 	lib/cpu/kernels/floats.h \
 	lib/cpu/kernels/fold.c \
+	lib/cpu/kernels/fold.h \
 	lib/cpu/kernels/fold_rows_tmpl.h \
 	lib/cpu/kernels/fold_runs_tmpl.h \
 	lib/cpu/kernels/fold_tmpl.h \
@@ -17,7 +18,8 @@ cpu_kernel_sources = \
 	lib/cpu/kernels/simd.h \
 	lib/cpu/kernels/simd_portable.h \
 	lib/cpu/kernels/simd_x86.h \
-	lib/cpu/kernels/window.c
+	lib/cpu/kernels/window.c \
+	lib/cpu/kernels/window.h
 
 noinst_LIBRARIES += lib/cpu/libcpu.a
 lib_cpu_libcpu_a_CFLAGS = $(AM_CFLAGS) $(KERNEL_CFLAGS) $(OPENMP_CFLAGS) -fno-math-errno
@@ -47,6 +49,7 @@ lib_cpu_libcpu_a_SOURCES = \
 	lib/cpu/pool/threads.c \
 	lib/cpu/pool/weights.c \
 	lib/cpu/pool/window_driver.c \
+	lib/cpu/pool/window_driver.h \
 	lib/cpu/port.c
 lib_libtensor_a_LIBADD += $(lib_cpu_libcpu_a_OBJECTS)
 

@@ -27,6 +27,8 @@ DEVICE double real_of(uint64_t bits, tensor_dtype dtype)
     case TENSOR_F32: return __uint_as_float(uint32_t(bits));
     case TENSOR_F64:
     case TENSOR_ANY_INTEGER: /* convert() passes only floats. */
+    case TENSOR_F8E4M3:
+    case TENSOR_F8E5M2:
     case TENSOR_BOOL: break;
     }
     return __longlong_as_double(int64_t(bits));
@@ -52,6 +54,8 @@ DEVICE uint64_t from_real(double x, Format to)
     case TENSOR_BF16: return __bfloat16_as_ushort(__double2bfloat16(x));
     case TENSOR_F32: return __float_as_uint(float(x));
     case TENSOR_F64: return __double_as_longlong(x);
+    case TENSOR_F8E4M3:
+    case TENSOR_F8E5M2:
     case TENSOR_BOOL: return x != 0;
     case TENSOR_ANY_INTEGER: break;
     }

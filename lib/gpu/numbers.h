@@ -29,6 +29,8 @@ template <class Work> tensor_status with_float(tensor_dtype dtype, Work work)
     case TENSOR_F32: return work(float());
     case TENSOR_F64: return work(double());
     case TENSOR_ANY_INTEGER:
+    case TENSOR_F8E4M3:
+    case TENSOR_F8E5M2:
     case TENSOR_BOOL: break;
     }
     return TENSOR_ERR_UNSUPPORTED;

@@ -24,6 +24,8 @@ static const tensor_pool_options defaults = {
     .output_size = UNSET,
     .divisor = TENSOR_AUTO,
     .p = 2,
+    .rescale = 1,
+    .output_zero_point = TENSOR_AUTO,
 };
 
 static const char *const axis_names[TENSOR_MAX_SPATIAL] = {"depth", "height", "width"};
@@ -127,6 +129,8 @@ static tensor_status resolve_mode(tensor_port_pool *request, const tensor_pool_o
         request->divisor = given_or(o->divisor, 0);
         request->include_pad = o->include_pad;
         request->zero_point = o->zero_point;
+        request->rescale = (float)o->rescale;
+        request->output_zero_point = (int32_t)given_or(o->output_zero_point, o->zero_point);
     } else if (o->mode == TENSOR_POOL_LP) {
         if (!isgreaterequal(o->p, 1))
             return REFUSE("p is %g, and must be 1 or more", o->p);
@@ -256,6 +260,7 @@ tensor_status tensor_pool_resolve(tensor_port_pool *request, tensor_port_pool_pa
 
     const bool first = o.layout == TENSOR_CHANNELS_FIRST;
     *request = (tensor_port_pool){.size = sizeof *request,
+                                  .rescale = 1,
                                   .pass = pass,
                                   .layout = o.layout,
                                   .spatial_rank = ndim - 2,

@@ -101,10 +101,10 @@ static int64_t handed_over(tensor_comm *comm, plan p)
 void native(void)
 {
     /* By reduction and type: handed over, kept, or not a legal call. */
-    _Static_assert(TENSOR_DTYPE_COUNT == 13, "the table needs a column for each type");
-    static const char *const table[] = {"nnyynnnnyyyy-", "nnyynnnnyyyy-", "nnnnnnnnynyn-",
-                                        "nnnnnnnnynyn-", "nnnnnnnnnnnn-", "----yyyyyyyyn",
-                                        "----yyyyyyyyn", "----yyyyyyyyn"};
+    _Static_assert(TENSOR_DTYPE_COUNT == 15, "the table needs a column for each type");
+    static const char *const table[] = {"nnyynnnnyyyy-nn", "nnyynnnnyyyy-nn", "nnnnnnnnynyn-nn",
+                                        "nnnnnnnnynyn-nn", "nnnnnnnnnnnn-nn", "----yyyyyyyyn--",
+                                        "----yyyyyyyyn--", "----yyyyyyyyn--"};
     tensor_comm_options options = options_for(TENSOR_TRANSPORT_AUTO);
     tensor_comm *plain = open_comm(&options);
     options.native = true;

@@ -39,6 +39,8 @@ static mpi_reduction translate(tensor_dtype dtype, tensor_reduction reduction)
     case TENSOR_U8:
     case TENSOR_I16:
     case TENSOR_U16:
+    case TENSOR_F8E4M3:
+    case TENSOR_F8E5M2:
     case TENSOR_BOOL: break;
     }
     switch (reduction) {

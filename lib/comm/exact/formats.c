@@ -15,6 +15,8 @@ tensor_format tensor_format_of(tensor_dtype dtype)
     case TENSOR_F32: return (tensor_format){24, ONE - 149, ONE + 128};
     case TENSOR_F64:
     case TENSOR_ANY_INTEGER:
+    case TENSOR_F8E4M3:
+    case TENSOR_F8E5M2:
     case TENSOR_BOOL: break;
     }
     return (tensor_format){53, 0, ONE + 1024};

@@ -40,6 +40,8 @@ INLINE vec widen_float(vec v, tensor_dtype dtype)
     case TENSOR_F32:
     case TENSOR_F64:
     case TENSOR_ANY_INTEGER:
+    case TENSOR_F8E4M3:
+    case TENSOR_F8E5M2:
     case TENSOR_BOOL: break;
     }
     return v;
@@ -78,6 +80,8 @@ INLINE vec narrow_float(vec v, tensor_dtype dtype)
     case TENSOR_F32:
     case TENSOR_F64:
     case TENSOR_ANY_INTEGER:
+    case TENSOR_F8E4M3:
+    case TENSOR_F8E5M2:
     case TENSOR_BOOL: break;
     }
     return v;
@@ -91,6 +95,8 @@ INLINE uint64_t infinity_bits(tensor_dtype dtype)
     case TENSOR_F32: return 0x7f800000;
     case TENSOR_F64: return 0x7ff0000000000000;
     case TENSOR_ANY_INTEGER:
+    case TENSOR_F8E4M3:
+    case TENSOR_F8E5M2:
     case TENSOR_BOOL: break;
     }
     return 0;

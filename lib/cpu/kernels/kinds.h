@@ -3,6 +3,7 @@
 #define TENSOR_CPU_KINDS_H
 
 #include "floats.h"
+#include "fold.h"
 
 /* A kind, and what a kernel of that kind reads and writes. Always a constant. */
 typedef struct kind {

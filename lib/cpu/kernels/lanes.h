@@ -3,6 +3,7 @@
 #define TENSOR_CPU_LANES_H
 
 #include "floats.h"
+#include "window.h"
 
 /* A data type, and the bytes in the lanes that hold it. */
 typedef struct format {

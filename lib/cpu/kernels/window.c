@@ -53,6 +53,8 @@ INLINE void raise_all(const tensor_cpu_power *given, format f)
 #define KERNELS_I64(X)
 #define KERNELS_U64(X)
 #define KERNELS_BOOL(X)
+#define KERNELS_F8E4M3(X)
+#define KERNELS_F8E5M2(X)
 
 /* Makes the compiler name the line that is missing. */
 #define IGNORE(...)

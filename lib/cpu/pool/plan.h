@@ -16,6 +16,7 @@
 #ifndef TENSOR_CPU_PLAN_H
 #define TENSOR_CPU_PLAN_H
 
+#include "cpu/kernels/fold.h"
 #include "pool.h"
 
 typedef enum tensor_cpu_route {

@@ -68,6 +68,8 @@ static tensor_cpu_kind kind_of(tensor_dtype dtype, bool is_max, int partial)
     case TENSOR_U32:
     case TENSOR_I64:
     case TENSOR_U64:
+    case TENSOR_F8E4M3:
+    case TENSOR_F8E5M2:
     case TENSOR_BOOL: break; /* The library refuses to pool these. */
     }
     __builtin_unreachable();

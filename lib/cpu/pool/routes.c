@@ -1,4 +1,5 @@
 /* The steps of an item, as passes. plan.h gives the outline. */
+#include "cpu/kernels/window.h"
 #include "pass.h"
 
 #include <string.h>

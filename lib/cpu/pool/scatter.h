@@ -7,7 +7,7 @@
 #ifndef TENSOR_CPU_SCATTER_H
 #define TENSOR_CPU_SCATTER_H
 
-#include "pool.h"
+#include "window_driver.h"
 
 typedef struct tensor_cpu_scatter_plan {
     const tensor_cpu *cpu;

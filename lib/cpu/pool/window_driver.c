@@ -1,5 +1,5 @@
 /* Drives the window kernels, and uses them for max with indices and for scaled Lp. */
-#include "pool.h"
+#include "window_driver.h"
 
 enum { D = TENSOR_CPU_D, H = TENSOR_CPU_H, W = TENSOR_CPU_W };
 enum { BAND_BYTES = 131072, FEWEST_PLANES = 16, SMALL_BOX = 64 };

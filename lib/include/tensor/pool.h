@@ -33,6 +33,12 @@ typedef struct tensor_pool_options {
     int32_t zero_point; /* Of an integer average. Default: 0. */
     int64_t divisor;    /* Of an average, in place of the cell count. Default: TENSOR_AUTO. */
     double p;           /* Of Lp: from 1 to INFINITY, the largest magnitude. Default: 2. */
+
+    /* An integer average can requantise. Its result is
+     *     round((sum - zero_point * input cells) * rescale / divisor) + output_zero_point
+     * computed exactly, with halves to even, and saturated. */
+    double rescale; /* The input's scale over the output's. Rounded to f32. Default: 1. */
+    int64_t output_zero_point; /* Default: TENSOR_AUTO, which means zero_point. */
 } tensor_pool_options;
 
 void tensor_pool_options_init(tensor_pool_options *options, size_t size);

@@ -52,7 +52,10 @@ typedef enum tensor_dtype {
     TENSOR_U32 = 9,
     TENSOR_I64 = 10,
     TENSOR_U64 = 11,
-    TENSOR_BOOL = 12 /* One byte. Nonzero is true; results are 0 or 1. */
+    TENSOR_BOOL = 12, /* One byte. Nonzero is true; results are 0 or 1. */
+    /* The OCP 8-bit floats, from minor version 1. Both accumulate in f32. */
+    TENSOR_F8E4M3 = 13, /* It has no infinity: a value that rounds past 448 becomes NaN. */
+    TENSOR_F8E5M2 = 14  /* A value that rounds past 57344 becomes infinite. */
 } tensor_dtype;
 
 typedef enum tensor_reduction {
@@ -94,7 +97,7 @@ typedef enum tensor_layout {
 /* Bytes in one element. */
 static inline size_t tensor_dtype_size(tensor_dtype dtype)
 {
-    static const unsigned char sizes[] = {2, 2, 4, 8, 1, 1, 2, 2, 4, 4, 8, 8, 1};
+    static const unsigned char sizes[] = {2, 2, 4, 8, 1, 1, 2, 2, 4, 4, 8, 8, 1, 1, 1};
     return (size_t)dtype < sizeof sizes ? sizes[dtype] : 0;
 }
 
@@ -244,17 +247,24 @@ typedef struct tensor_port_pool {
     double p;               /* Lp only: at least 1. From minor version 1 it may be infinite. */
     int32_t has_indices;
     tensor_port_array input, output, indices, grad_output, grad_input;
+    /* From minor version 1, an integer average is
+     *     round((sum - zero_point * input cells) * rescale / divisor) + output_zero_point
+     * with halves to even, and saturated. Other requests have a rescale of 1. */
+    float rescale;
+    int32_t output_zero_point;
 } tensor_port_pool;
 
 /* ---- The arithmetic of the library's collectives ---- */
 
-/* Bytes in one partial result. Partial results are f32 for the sum, product and average of f16 and
- * bf16; i64 for the average of integers up to 32 bits; a 128-bit two's complement integer, low half
- * first and aligned to 8, for the average of 64-bit integers; and otherwise of the data's type. */
+/* Bytes in one partial result. Partial results are f32 for the sum, product and average of floats
+ * narrower than f32; i64 for the average of integers up to 32 bits; a 128-bit two's complement
+ * integer, low half first and aligned to 8, for the average of 64-bit integers; and otherwise of
+ * the data's type. */
 static inline size_t tensor_port_partial_size(tensor_dtype dtype, tensor_reduction reduction)
 {
     const size_t size = tensor_dtype_size(dtype);
-    if (dtype == TENSOR_F16 || dtype == TENSOR_BF16)
+    if (dtype == TENSOR_F16 || dtype == TENSOR_BF16 || dtype == TENSOR_F8E4M3 ||
+        dtype == TENSOR_F8E5M2)
         return reduction == TENSOR_MIN || reduction == TENSOR_MAX ? size : 4;
     if (dtype > TENSOR_F64 && reduction == TENSOR_AVG)
         return size == 8 ? 16 : 8;

@@ -126,7 +126,7 @@ Test(dlpack, a_refused_import_stays_the_callers)
 
 Test(dlpack, every_type_goes_out_and_back_without_a_copy)
 {
-    static const uint8_t codes[] = {2, 4, 2, 2, 0, 1, 0, 1, 0, 1, 0, 1, 6};
+    static const uint8_t codes[] = {2, 4, 2, 2, 0, 1, 0, 1, 0, 1, 0, 1, 6, 10, 12};
     _Static_assert(sizeof codes == TENSOR_DTYPE_COUNT, "every type has a code");
     for (tensor_dtype dtype = 0; tensor_dtype_is_valid(dtype); dtype++) {
         tensor_t *owner, *view, *back;

@@ -32,6 +32,8 @@ static double epsilon(tensor_dtype dtype)
     case TENSOR_F32: return 0x1p-23;
     case TENSOR_F64: return 0x1p-52;
     case TENSOR_ANY_INTEGER:
+    case TENSOR_F8E4M3:
+    case TENSOR_F8E5M2:
     case TENSOR_BOOL: break;
     }
     return 0;

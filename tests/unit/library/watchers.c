@@ -1,5 +1,8 @@
 #include "watchers.h"
 
+#include "cpu/kernels/fold.h"
+#include "cpu/kernels/window.h"
+
 #include <assert.h>
 #include <stdio.h>
 
