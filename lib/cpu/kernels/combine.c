@@ -136,13 +136,13 @@ INLINE int64_t combine_plain(tensor_cpu_combine job, steps s, bool pair, bool wi
     return at;
 }
 
-/* The hot loops: every step of an unscaled sum, which includes converting a half type. */
+/* The hot loops: every step of an unscaled sum, which includes converting a narrow float. */
 INLINE int64_t combine_unscaled(tensor_cpu_combine job, steps s)
 {
-    const bool is_half_sum = s.op == TENSOR_SUM && partial_size(s) != tensor_cpu_size(s.dtype);
+    const bool is_narrow_sum = s.op == TENSOR_SUM && partial_size(s) != tensor_cpu_size(s.dtype);
     if (s.pair && (partial_size(s) == tensor_cpu_size(s.dtype) || (s.widen && s.finish)))
         return combine_plain(job, s, true, true, true);
-    if (!is_half_sum || (s.widen && s.finish))
+    if (!is_narrow_sum || (s.widen && s.finish))
         return 0;
     if (s.widen)
         return s.pair ? combine_plain(job, s, true, true, false)

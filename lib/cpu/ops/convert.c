@@ -115,12 +115,12 @@ static void write_reals(const tensor_cpu *cpu, void *restrict to, tensor_dtype d
     case TENSOR_F32: CAST(float, to, double, from); break;
     case TENSOR_F16:
     case TENSOR_BF16:
+    case TENSOR_F8E4M3:
+    case TENSOR_F8E5M2:
         for (int i = 0; i < count; i++)
             next.f32[i] = odd_float(from[i]);
         convert_narrow(cpu, to, next.f32, dtype, false, count);
         break;
-    case TENSOR_F8E4M3:
-    case TENSOR_F8E5M2:
     case TENSOR_BOOL:
         for (int i = 0; i < count; i++)
             ((uint8_t *)to)[i] = from[i] != 0;
@@ -151,14 +151,14 @@ static void convert_block(const tensor_cpu *cpu, void *to, tensor_dtype to_dtype
     switch (from_dtype) {
     case TENSOR_F16:
     case TENSOR_BF16:
+    case TENSOR_F8E4M3:
+    case TENSOR_F8E5M2:
         convert_narrow(cpu, first.f32, from, from_dtype, true, count);
         CAST(double, reals.f64, float, first.f32);
         break;
     case TENSOR_F32: CAST(double, reals.f64, float, from); break;
     case TENSOR_F64: CAST(double, reals.f64, double, from); break;
     case TENSOR_ANY_INTEGER:
-    case TENSOR_F8E4M3:
-    case TENSOR_F8E5M2:
     case TENSOR_BOOL:
         read_integers(first.u64, from, from_dtype, count);
         if (!tensor_dtype_is_float(to_dtype)) {
