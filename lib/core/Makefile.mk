@@ -10,6 +10,7 @@ lib_libtensor_a_SOURCES += \
 	lib/core/geometry.c \
 	lib/core/overlap.c \
 	lib/core/queue.c \
+	lib/core/requantise.h \
 	lib/core/resize.c \
 	lib/core/status.c \
 	lib/core/storage.c \
