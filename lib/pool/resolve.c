@@ -1,13 +1,14 @@
 /* Turns pooling options into resolved axes. This is the one place that knows the size rules. */
 #include "pool.h"
 
+#include "core/float_mode.h"
+
 #include <inttypes.h>
 #include <math.h>
 
 /* With these limits a port can add and multiply coordinates freely in 64 bits. */
 #define MAX_EXTENT (INT64_C(1) << 60)
 #define MAX_CELLS (INT64_C(1) << 62)
-#define MAX_I32_CELLS (INT64_C(1) << 31)
 
 #define UNSET                                                                                      \
     {                                                                                              \
@@ -111,6 +112,34 @@ static bool is_mode(tensor_pool_mode mode)
     return false;
 }
 
+/* Rounds to f32 in the default mode, whatever the caller's. */
+static tensor_status resolve_rescale(tensor_port_pool *request, double rescale)
+{
+    const volatile double given = rescale;
+    const tensor_float_mode mode = tensor_float_mode_enter();
+    const volatile float rounded = (float)given;
+    const volatile bool legal = rounded > 0 && isfinite(rounded);
+    tensor_float_mode_leave(mode);
+    request->rescale = rounded;
+    return legal ? TENSOR_OK
+                 : REFUSE("rescale is %g, and must be finite and above 0 as an f32", rescale);
+}
+
+static tensor_status resolve_average(tensor_port_pool *request, const tensor_pool_options *o)
+{
+    const int64_t output_zero_point = given_or(o->output_zero_point, o->zero_point);
+    if (o->divisor != TENSOR_AUTO && o->divisor < 1)
+        return REFUSE("divisor %" PRId64 " is below 1", o->divisor);
+    if (output_zero_point != (int32_t)output_zero_point)
+        return REFUSE("output zero point %" PRId64 " does not fit any type that can be pooled",
+                      output_zero_point);
+    request->divisor = given_or(o->divisor, 0);
+    request->include_pad = o->include_pad;
+    request->zero_point = o->zero_point;
+    request->output_zero_point = (int32_t)output_zero_point;
+    return o->rescale == 1 ? TENSOR_OK : resolve_rescale(request, o->rescale);
+}
+
 static tensor_status resolve_mode(tensor_port_pool *request, const tensor_pool_options *o)
 {
     if (!is_mode(o->mode))
@@ -123,15 +152,9 @@ static tensor_status resolve_mode(tensor_port_pool *request, const tensor_pool_o
     request->window = o->window;
     request->padding = o->padding;
     request->ceil_mode = o->ceil_mode;
-    if (o->mode == TENSOR_POOL_AVG) {
-        if (o->divisor != TENSOR_AUTO && o->divisor < 1)
-            return REFUSE("divisor %" PRId64 " is below 1", o->divisor);
-        request->divisor = given_or(o->divisor, 0);
-        request->include_pad = o->include_pad;
-        request->zero_point = o->zero_point;
-        request->rescale = (float)o->rescale;
-        request->output_zero_point = (int32_t)given_or(o->output_zero_point, o->zero_point);
-    } else if (o->mode == TENSOR_POOL_LP) {
+    if (o->mode == TENSOR_POOL_AVG)
+        return resolve_average(request, o);
+    if (o->mode == TENSOR_POOL_LP) {
         if (!isgreaterequal(o->p, 1))
             return REFUSE("p is %g, and must be 1 or more", o->p);
         request->p = o->p;
@@ -297,25 +320,44 @@ static int64_t most_cells(const tensor_port_pool *request)
     return cells;
 }
 
-tensor_status tensor_pool_set_dtype(tensor_port_pool *request, tensor_dtype dtype)
+static tensor_status check_float(const tensor_port_pool *request, const char *name)
 {
-    const char *name = tensor_dtype_name(dtype);
-    const int32_t zero = request->zero_point;
-    request->dtype = dtype;
-    if (!tensor_dtypes[dtype].poolable)
-        return REFUSE("the type is %s, and must be a float, i8, u8 or i32", name);
-    if (tensor_dtype_is_float(dtype))
-        return zero ? REFUSE("zero point %d is given, but the data is %s", zero, name) : TENSOR_OK;
+    if (request->pass == TENSOR_PORT_BACKWARD && tensor_dtypes[request->dtype].size == 1)
+        return REFUSE("the type is %s, but the gradients take floats of 16 bits or more", name);
+    if (request->zero_point)
+        return REFUSE("zero point %d is given, but the data is %s", request->zero_point, name);
+    if (request->output_zero_point)
+        return REFUSE("output zero point %d is given, but the data is %s",
+                      request->output_zero_point, name);
+    if (request->rescale != 1)
+        return REFUSE("rescale %g is given, but the data is %s", request->rescale, name);
+    return TENSOR_OK;
+}
+
+static tensor_status check_integer(const tensor_port_pool *request, const char *name)
+{
+    const int bits = 8 * tensor_dtypes[request->dtype].size;
+    const int64_t values = INT64_C(1) << bits;
+    const int64_t least = tensor_dtype_is_signed(request->dtype) ? -values / 2 : 0;
     if (request->pass == TENSOR_PORT_BACKWARD || request->mode == TENSOR_POOL_LP)
         return REFUSE("the type is %s, but Lp and the gradients take floats only", name);
-    if ((dtype == TENSOR_I8 && zero != (int8_t)zero) ||
-        (dtype == TENSOR_U8 && zero != (uint8_t)zero))
-        return REFUSE("zero point %d does not fit %s", zero, name);
-    if (dtype == TENSOR_I32 && request->mode != TENSOR_POOL_MAX &&
-        most_cells(request) >= MAX_I32_CELLS)
-        return REFUSE("a window of up to %" PRId64
-                      " cells could overflow an exact i32 sum: it must "
-                      "have fewer than 2^31",
-                      most_cells(request));
+    if (request->zero_point < least || request->zero_point >= least + values)
+        return REFUSE("zero point %d does not fit %s", request->zero_point, name);
+    if (request->output_zero_point < least || request->output_zero_point >= least + values)
+        return REFUSE("output zero point %d does not fit %s", request->output_zero_point, name);
+    /* Bytes have no limit: a sum would need 2^55 of them to pass 64 bits. */
+    if (bits > 8 && request->mode != TENSOR_POOL_MAX && most_cells(request) >> (63 - bits))
+        return REFUSE("a window of up to %" PRId64 " cells could overflow an exact %s sum: it must "
+                      "have fewer than 2^%d",
+                      most_cells(request), name, 63 - bits);
     return TENSOR_OK;
+}
+
+tensor_status tensor_pool_set_dtype(tensor_port_pool *request, tensor_dtype dtype)
+{
+    const char *name = tensor_dtypes[dtype].name;
+    request->dtype = dtype;
+    if (!tensor_dtypes[dtype].poolable)
+        return REFUSE("the type is %s, and must be a float, i8, u8, i16 or i32", name);
+    return tensor_dtype_is_float(dtype) ? check_float(request, name) : check_integer(request, name);
 }
