@@ -18,6 +18,8 @@ cpu_kernel_sources = \
 	lib/cpu/kernels/simd.h \
 	lib/cpu/kernels/simd_portable.h \
 	lib/cpu/kernels/simd_x86.h \
+	lib/cpu/kernels/transpose.c \
+	lib/cpu/kernels/transpose.h \
 	lib/cpu/kernels/window.c \
 	lib/cpu/kernels/window.h
 
@@ -28,6 +30,7 @@ lib_cpu_libcpu_a_SOURCES = \
 	lib/cpu/ops/convert.c \
 	lib/cpu/ops/elementwise.c \
 	lib/cpu/ops/loops.h \
+	lib/cpu/ops/move.c \
 	lib/cpu/ops/ops.h \
 	lib/cpu/ops/reduce.c \
 	lib/cpu/pool/axis.c \

@@ -14,6 +14,9 @@
 #define VECTOR_BYTES 16
 #endif
 
+/* Most shuffles work on each piece of a vector alone. */
+#define PIECE_BYTES 16
+
 /* Without optimisation no constant is folded, so inlining would only multiply the code. */
 #ifdef __OPTIMIZE__
 #define INLINE static inline __attribute__((always_inline))

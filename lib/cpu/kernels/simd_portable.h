@@ -112,6 +112,39 @@ INLINE vec in_order(vec v)
     return v;
 }
 
+/* In each piece, alternates the lanes of a and b: those of the piece's low half, or of its high. */
+INLINE vec zip(vec a, vec b, int size, bool high)
+{
+#ifdef SIMD_NEON
+#define ZIP(type, suffix)                                                                          \
+    (vec)(high ? vzip2q_##suffix((type)a, (type)b) : vzip1q_##suffix((type)a, (type)b))
+    switch (size) {
+    case 1: return ZIP(uint8x16_t, u8);
+    case 2: return ZIP(uint16x8_t, u16);
+    case 4: return ZIP(uint32x4_t, u32);
+    default: return ZIP(uint64x2_t, u64);
+    }
+#else
+    if (size == 8)
+        return (vec){a[high], b[high]};
+    const vu64 odd = (vu64)extend((vec){b[high]}, size, false) << 8 * size;
+    return extend((vec){a[high]}, size, false) | (vec)odd;
+#endif
+}
+
+/* A vector whose pieces are `step` bytes apart in memory. */
+INLINE vec load_pieces(const char *from, int64_t step)
+{
+    (void)step;
+    return load_by_copying(from, PIECE_BYTES);
+}
+
+INLINE void store_piece(char *to, vec v, int piece)
+{
+    (void)piece;
+    memcpy(to, &v, PIECE_BYTES);
+}
+
 /* `yes` in the lanes where a > b, as signed integers of 2, 4 or 8 bytes. */
 INLINE vec blend_greater(vec a, vec b, vec yes, vec no, int size)
 {

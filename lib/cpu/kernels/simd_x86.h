@@ -9,6 +9,8 @@
 #include <immintrin.h>
 #endif
 
+#define PIECE_AT(from) _mm_loadu_si128((const __m128i *)(from))
+
 #if VECTOR_BYTES == 64
 
 #define X86(name) _mm512_##name
@@ -68,6 +70,21 @@ INLINE vec to_high_16(vec v)
 INLINE vec in_order(vec v)
 {
     return _mm512_permutexvar_epi64((vec){0, 2, 4, 6, 1, 3, 5, 7}, v);
+}
+
+INLINE vec load_pieces(const char *from, int64_t step)
+{
+    vec v = _mm512_inserti32x4(FROM_128(PIECE_AT(from)), PIECE_AT(from + step), 1);
+    v = _mm512_inserti32x4(v, PIECE_AT(from + 2 * step), 2);
+    return _mm512_inserti32x4(v, PIECE_AT(from + 3 * step), 3);
+}
+
+INLINE void store_piece(char *to, vec v, int piece)
+{
+    _mm_storeu_si128((__m128i *)to, piece == 0   ? TO_128(v)
+                                    : piece == 1 ? _mm512_extracti32x4_epi32(v, 1)
+                                    : piece == 2 ? _mm512_extracti32x4_epi32(v, 2)
+                                                 : _mm512_extracti32x4_epi32(v, 3));
 }
 
 #else
@@ -135,6 +152,16 @@ INLINE vec in_order(vec v)
     return _mm256_permute4x64_epi64(v, 0xd8);
 }
 
+INLINE vec load_pieces(const char *from, int64_t step)
+{
+    return _mm256_inserti128_si256(FROM_128(PIECE_AT(from)), PIECE_AT(from + step), 1);
+}
+
+INLINE void store_piece(char *to, vec v, int piece)
+{
+    _mm_storeu_si128((__m128i *)to, piece ? _mm256_extracti128_si256(v, 1) : TO_128(v));
+}
+
 #endif
 
 INLINE vec load_low(const char *from, size_t bytes)
@@ -147,7 +174,7 @@ INLINE vec load_low(const char *from, size_t bytes)
         return FROM_HALF(half);
     }
     if (bytes == 16)
-        return FROM_128(_mm_loadu_si128((const __m128i *)from));
+        return FROM_128(PIECE_AT(from));
     long long low = 0;
     memcpy(&low, from, bytes);
     return FROM_128(_mm_cvtsi64_si128(low));
@@ -213,6 +240,17 @@ INLINE vec unzip(vec a, vec b, int size, bool odd)
     a = sort_lanes(a, size);
     b = sort_lanes(b, size);
     return odd ? X86(unpackhi_epi64)(a, b) : X86(unpacklo_epi64)(a, b);
+}
+
+INLINE vec zip(vec a, vec b, int size, bool high)
+{
+#define ZIP(suffix) (high ? X86(unpackhi_##suffix)(a, b) : X86(unpacklo_##suffix)(a, b))
+    switch (size) {
+    case 1: return ZIP(epi8);
+    case 2: return ZIP(epi16);
+    case 4: return ZIP(epi32);
+    default: return ZIP(epi64);
+    }
 }
 
 INLINE vec add_byte_pairs(vec v, bool is_signed)

@@ -1,48 +1,17 @@
-/* Copy, fill, divide and scale. Each works on dense runs, and strided rows pass through a block. */
+/* Copy, fill, divide and scale. Each works on dense runs, and whatever is strided passes through a
+ * tile. */
 #include "loops.h"
 #include "ops.h"
 
 #include <string.h>
 
-enum { BLOCK = 512 };
-
-static inline void move_elements(char *to, int64_t to_step, const char *from, int64_t from_step,
-                                 int64_t count, size_t size)
-{
-    for (int64_t i = 0; i < count; i++)
-        memcpy(to + i * to_step, from + i * from_step, size);
-}
-
-void tensor_cpu_move(char *to, int64_t to_step, const char *from, int64_t from_step, int64_t count,
-                     int size)
-{
-    if (to_step == size && from_step == size)
-        memcpy(to, from, count * size);
-    else if (size == 1)
-        move_elements(to, to_step, from, from_step, count, 1);
-    else if (size == 2)
-        move_elements(to, to_step, from, from_step, count, 2);
-    else if (size == 4)
-        move_elements(to, to_step, from, from_step, count, 4);
-    else
-        move_elements(to, to_step, from, from_step, count, 8);
-}
-
-void tensor_cpu_fill(char *to, uint64_t bits, int64_t count, int size)
-{
-    bits &= UINT64_MAX >> (64 - 8 * size);
-    if (bits == 0) {
-        memset(to, 0, count * size);
-        return;
-    }
-    for (int filled = size; filled < 8; filled *= 2)
-        bits |= bits << 8 * filled;
-    const uint64_t pattern[] = {bits, bits, bits, bits};
-    const int64_t whole = count * size / (int64_t)sizeof pattern * (int64_t)sizeof pattern;
-    for (int64_t at = 0; at < whole; at += sizeof pattern)
-        memcpy(to + at, pattern, sizeof pattern);
-    tensor_cpu_move(to + whole, size, (const char *)pattern, 0, count - whole / size, size);
-}
+enum { FROM = TENSOR_CPU_FROM, TO = TENSOR_CPU_TO };
+enum {
+    BLOCK = 512,        /* Integers that are divided at a time. */
+    TILE_BYTES = 16384, /* A tile of the source and one of the result fit the first-level cache. */
+    SQUARE_SIDE = 64,   /* Of a tile that is transposed. */
+    SHORTEST_RUN = 64   /* Shorter rows are gathered into one run. */
+};
 
 /* The quotient is worked out on magnitudes, so that no case overflows, and then wraps. */
 static void divide_integers(const tensor_cpu *cpu, char *data, tensor_dtype dtype, int64_t count,
@@ -86,40 +55,83 @@ static void run_dense(const tensor_cpu *cpu, const tensor_port_elementwise *requ
     }
 }
 
-static void run_row(const tensor_cpu *cpu, const tensor_port_elementwise *request, char *to,
-                    const char *from, const tensor_cpu_loop *row)
+/* Packs the source if need be, runs the operation, and unpacks the result. */
+static void run_tile(const tensor_cpu *cpu, const tensor_port_elementwise *request, char *to,
+                     const char *from, const tensor_cpu_loop *row, const tensor_cpu_loop *rows)
 {
     const bool copy = request->op == TENSOR_PORT_COPY;
     const int to_size = tensor_cpu_size(request->output.dtype);
     const int from_size = copy ? tensor_cpu_size(request->input.dtype) : to_size;
-    const int64_t to_step = row->step[TENSOR_CPU_TO], from_step = row->step[TENSOR_CPU_FROM];
-    const bool pack = from_step != from_size && request->op != TENSOR_PORT_FILL;
-    const bool unpack = to_step != to_size;
-    const int64_t block = pack || unpack ? BLOCK : row->count;
-    uint64_t to_block[BLOCK], from_block[BLOCK];
-    char *const packed = (char *)(copy ? from_block : to_block);
-    for (int64_t at = 0; at < row->count; at += block) {
-        const int64_t length = tensor_cpu_min(block, row->count - at);
-        char *const target = to + at * to_step;
-        const char *const source = from + at * from_step;
-        if (pack)
-            tensor_cpu_move(packed, from_size, source, from_step, length, from_size);
-        run_dense(cpu, request, unpack ? (char *)to_block : target, pack ? packed : source, length);
-        if (unpack)
-            tensor_cpu_move(target, to_step, (char *)to_block, to_size, length, to_size);
+    if (copy && request->input.dtype == request->output.dtype &&
+        request->input.dtype != TENSOR_BOOL) {
+        tensor_cpu_move_block(cpu, to, from, row, rows, to_size);
+        return;
     }
+    const bool by_rows = row->count >= SHORTEST_RUN || rows->count == 1;
+    const bool pack = !by_rows || row->step[FROM] != from_size;
+    const bool unpack = !by_rows || row->step[TO] != to_size;
+    _Alignas(TENSOR_CPU_WIDEST_VECTOR) char tiles[2][TILE_BYTES];
+    char *const results = unpack ? tiles[TO] : to, *const packed = copy ? tiles[FROM] : results;
+    const int64_t from_pitch = pack ? row->count * from_size : rows->step[FROM];
+    const int64_t to_pitch = unpack ? row->count * to_size : rows->step[TO];
+    if (pack && request->op != TENSOR_PORT_FILL)
+        tensor_cpu_move_block(
+            cpu, packed, from, &(tensor_cpu_loop){row->count, {row->step[FROM], from_size}},
+            &(tensor_cpu_loop){rows->count, {rows->step[FROM], from_pitch}}, from_size);
+    for (int64_t i = 0; i < (by_rows ? rows->count : 1); i++)
+        run_dense(cpu, request, results + i * to_pitch, (pack ? packed : from) + i * from_pitch,
+                  by_rows ? row->count : row->count * rows->count);
+    if (unpack)
+        tensor_cpu_move_block(cpu, to, results,
+                              &(tensor_cpu_loop){row->count, {to_size, row->step[TO]}},
+                              &(tensor_cpu_loop){rows->count, {to_pitch, rows->step[TO]}}, to_size);
+}
+
+/* Cuts the two innermost loops into tiles. Long rows that are dense in both arrays need none. */
+static void run_tiles(const tensor_cpu *cpu, const tensor_port_elementwise *request, char *to,
+                      const char *from, const tensor_cpu_loop *loops, int from_size)
+{
+    const int to_size = tensor_cpu_size(request->output.dtype);
+    tensor_cpu_loop row = loops[0], rows = loops[1];
+    const int64_t room = TILE_BYTES >> __builtin_ctz(tensor_cpu_max(to_size, from_size));
+    const bool is_dense = row.step[TO] == to_size && row.step[FROM] == from_size;
+    if (row.count * rows.count <= room || (is_dense && row.count >= SHORTEST_RUN)) {
+        run_tile(cpu, request, to, from, &row, &rows);
+        return;
+    }
+    const bool transposes = llabs(rows.step[FROM]) < llabs(row.step[FROM]);
+    const int64_t width = tensor_cpu_min(
+        row.count,
+        transposes ? tensor_cpu_max(room / rows.count & -SQUARE_SIDE, SQUARE_SIDE) : room);
+    const int64_t height = room / width;
+    for (int64_t y = 0; y < loops[1].count; y += height)
+        for (int64_t x = 0; x < loops[0].count; x += width) {
+            row.count = tensor_cpu_min(width, loops[0].count - x);
+            rows.count = tensor_cpu_min(height, loops[1].count - y);
+            run_tile(cpu, request, to + x * row.step[TO] + y * rows.step[TO],
+                     from + x * row.step[FROM] + y * rows.step[FROM], &row, &rows);
+        }
 }
 
 void tensor_cpu_walk(const tensor_cpu *cpu, const tensor_port_elementwise *request, char *to,
                      const char *from, tensor_cpu_loop *loops, int depth)
 {
-    tensor_cpu_sort_loops(loops, depth, TENSOR_CPU_TO);
+    const int from_size = tensor_cpu_size(request->op == TENSOR_PORT_COPY ? request->input.dtype
+                                                                          : request->output.dtype);
+    tensor_cpu_sort_loops(loops, depth, TO);
     depth = tensor_cpu_merge_loops(loops, depth);
+    /* A tile spans the result's innermost loop and the source's. */
+    for (int i = 2; i < depth; i++)
+        if (loops[i].step[FROM] == from_size) {
+            const tensor_cpu_loop second = loops[1];
+            loops[1] = loops[i];
+            loops[i] = second;
+        }
+    const tensor_cpu_loop inner[] = {loops[0], depth > 1 ? loops[1] : (tensor_cpu_loop){1, {0}}};
     tensor_cpu_turn turn = {0};
     do
-        run_row(cpu, request, to + turn.offset[TENSOR_CPU_TO], from + turn.offset[TENSOR_CPU_FROM],
-                loops);
-    while (tensor_cpu_next_turn(&turn, loops + 1, depth - 1));
+        run_tiles(cpu, request, to + turn.offset[TO], from + turn.offset[FROM], inner, from_size);
+    while (depth > 2 && tensor_cpu_next_turn(&turn, loops + 2, depth - 2));
 }
 
 tensor_status tensor_cpu_elementwise(const tensor_port_call *call,

@@ -9,6 +9,7 @@ typedef struct tensor_cpu {
     const tensor_cpu_combine_kernels *combine;
     const tensor_cpu_fold_kernels *fold;
     const tensor_cpu_window_kernels *window;
+    const tensor_cpu_transpose_kernels *transpose;
     int vector_bytes;
     int threads;
 } tensor_cpu;
@@ -38,9 +39,13 @@ void tensor_cpu_walk(const tensor_cpu *cpu, const tensor_port_elementwise *reque
 void tensor_cpu_convert(const tensor_cpu *cpu, void *to, tensor_dtype to_dtype, const void *from,
                         tensor_dtype from_dtype, int64_t count);
 
-/* Copies `count` elements of `size` bytes, with steps in bytes. */
+/* Copies `count` elements of any `size`, with steps in bytes. */
 void tensor_cpu_move(char *to, int64_t to_step, const char *from, int64_t from_step, int64_t count,
-                     int size);
+                     int64_t size);
+
+/* Copies the elements of a nest of two loops. */
+void tensor_cpu_move_block(const tensor_cpu *cpu, char *to, const char *from,
+                           const tensor_cpu_loop *row, const tensor_cpu_loop *rows, int size);
 
 /* A dense vector of `count` copies of the low `size` bytes of `bits`. */
 void tensor_cpu_fill(char *to, uint64_t bits, int64_t count, int size);

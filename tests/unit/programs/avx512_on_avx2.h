@@ -47,6 +47,12 @@ typedef union vector_512 {
 #define _mm512_packs_epi16(a, b) BY_HALVES(packs_epi16, a, b)
 #define _mm512_packus_epi16(a, b) BY_HALVES(packus_epi16, a, b)
 #define _mm512_shuffle_epi8(a, b) BY_HALVES(shuffle_epi8, a, b)
+#define _mm512_unpackhi_epi8(a, b) BY_HALVES(unpackhi_epi8, a, b)
+#define _mm512_unpacklo_epi8(a, b) BY_HALVES(unpacklo_epi8, a, b)
+#define _mm512_unpackhi_epi16(a, b) BY_HALVES(unpackhi_epi16, a, b)
+#define _mm512_unpacklo_epi16(a, b) BY_HALVES(unpacklo_epi16, a, b)
+#define _mm512_unpackhi_epi32(a, b) BY_HALVES(unpackhi_epi32, a, b)
+#define _mm512_unpacklo_epi32(a, b) BY_HALVES(unpacklo_epi32, a, b)
 #define _mm512_unpackhi_epi64(a, b) BY_HALVES(unpackhi_epi64, a, b)
 #define _mm512_unpacklo_epi64(a, b) BY_HALVES(unpacklo_epi64, a, b)
 
@@ -87,6 +93,18 @@ static inline __m512i shuffle_quarters(__m512i a, __m512i b, int order)
     vector_512 result;
     for (int i = 0; i < 4; i++)
         result.quarter[i] = (vector_512){i < 2 ? a : b}.quarter[order >> 2 * i & 3];
+    return result.whole;
+}
+
+#undef _mm512_extracti32x4_epi32
+#define _mm512_extracti32x4_epi32(v, i) ((vector_512){v}.quarter[i])
+
+#undef _mm512_inserti32x4
+#define _mm512_inserti32x4 insert_quarter
+static inline __m512i insert_quarter(__m512i v, __m128i quarter, int i)
+{
+    vector_512 result = {v};
+    result.quarter[i] = quarter;
     return result.whole;
 }
 
