@@ -302,6 +302,6 @@ static tensor_status prepare(const tensor_port_call *call, const tensor_port_poo
 
 const tensor_peer *tensor_peer_entry(void)
 {
-    static const tensor_peer peer = {prepare, run, release};
+    static const tensor_peer peer = {.prepare = prepare, .run = run, .release = release};
     return &peer;
 }

@@ -85,7 +85,7 @@ bool port_is_present(const char *name)
 
 const tensor_port *port_find(const char *name)
 {
-    if (load_from_python) {
+    if (load_from_python && is_python_port(name)) {
         const python_port *in_python = python_port_load(name);
         traceback_of = in_python->traceback;
         port.choice.profile = port.choice.profile ? port.choice.profile : in_python->profile;

@@ -45,7 +45,7 @@ const char *python_interpreter(const port_choice *choice)
 
 void check_python_options(const run_options *o)
 {
-    if (o->port.python && !is_python_port(o->port.name))
+    if (o->port.python && !is_python_port(o->port.name) && o->command != COMMAND_BENCH)
         die("--python needs a port in Python: --port torch, onnxruntime or FILE.py");
     if (o->command == COMMAND_BENCH && is_python_port(o->port.name))
         die("bench cannot time a port in Python");

@@ -12,6 +12,7 @@ typedef struct python_port {
     const char *profile; /* Its own choice, or null. */
     /* Writes the traceback of the exception that the library's `error` tells of, or "". */
     void (*traceback)(const char *error, char *text, size_t size);
+    const struct tensor_peer *peer; /* Null unless it is a peer of the benchmark. */
 } python_port;
 
 /* Returns null after writing the cause. */
