@@ -1,20 +1,28 @@
 #include "bench.h"
 
+#include "peers.h"
 #include "runner/launch/message.h"
 #include "runner/launch/process.h"
 #include "runner/rank/port_under_test.h"
 #include "runner/rank/world.h"
 #include "runner/report/report.h"
+#include "summary.h"
 
 #include <inttypes.h>
 #include <unistd.h>
 
 static journal rows;
 static int row_count;
+static json_t *kernel_rows; /* Those of pooling and copies, for the summary. */
 
 static double number(const json_t *row, const char *key)
 {
     return json_number_value(json_object_get(row, key));
+}
+
+static int name_width(const json_t *row)
+{
+    return json_object_get(row, "ranks") ? 58 : 78;
 }
 
 /* A table has the rows of one world. Pooling rows have no ranks. */
@@ -29,21 +37,22 @@ static void print_heading(const json_t *row)
     if (ranks)
         printf("%s%d rank%s on %d host%s\n", row_count ? "\n" : "", ranks, ranks > 1 ? "s" : "",
                hosts, hosts > 1 ? "s" : "");
-    printf("%-58s %10s %10s %10s %9s %10s", "row", "us", "peer us", "floor us", "peer/ours",
-           "ours/floor");
+    printf("%-*s %10s %10s %10s %9s %10s", name_width(row), "row", "us", "peer us", "floor us",
+           "peer/ours", "ours/floor");
     if (json_object_get(row, "link_bytes"))
         printf(" %10s %10s", "link/size", "peer's");
+    if (!ranks)
+        printf("  fastest peer");
     putchar('\n');
 }
 
-/* Takes the row. */
-static void print_row(json_t *row)
+void bench_report(json_t *row)
 {
     const double us = number(row, "us"), peer = number(row, "peer_us");
     const double floor = number(row, "floor_us");
     print_heading(row);
     row_count++;
-    printf("%-58s %10.2f ", member_text(row, "name"), us);
+    printf("%-*s %10.2f ", name_width(row), member_text(row, "name"), us);
     if (peer > 0)
         printf("%10.2f %10.2f %9.2f %10.2f", peer, floor, peer / us, us / floor);
     else
@@ -52,35 +61,42 @@ static void print_row(json_t *row)
     for (int i = 0; i < COUNT(keys); i++)
         if (json_object_get(row, keys[i]))
             printf(" %10.2f", number(row, keys[i]) / number(row, "bytes"));
+    const char *fastest = member_text(row, "peer");
+    if (*fastest)
+        printf(
+            "  %s %s", fastest,
+            member_text(json_object_get(json_object_get(row, "peers"), fastest), "implementation"));
     putchar('\n');
     fflush(stdout);
+    if (json_object_get(row, "pass"))
+        json_array_append(kernel_rows, row);
     journal_write(&rows, row);
 }
 
 void bench_measure(const run_options *o, const bench_row *row)
 {
-    bench_cost costs[SIDES];
+    bench_cost costs[MOST_SIDES];
     time_row(o, row, costs);
     if (world_rank() != 0)
         return;
 
-    const bool has_peer = row->sides[PEER].call;
+    const bool with_peer = row->sides[PEER].call;
     json_t *result =
         json_pack("{ss sf so sf}", "name", row->name, "us", costs[OURS].us, "peer_us",
-                  has_peer ? json_real(costs[PEER].us) : json_null(), "floor_us", costs[FLOOR].us);
+                  with_peer ? json_real(costs[PEER].us) : json_null(), "floor_us", costs[FLOOR].us);
     if (row->on_all_ranks) {
         json_object_set_new(result, "ranks", json_integer(world_size()));
         json_object_set_new(result, "hosts", json_integer(world_layout()->host_count));
         json_object_set_new(result, "bytes", json_integer(row->bytes));
         if (o->link)
             json_object_set_new(result, "link_bytes", json_real(costs[OURS].link_bytes));
-        if (o->link && has_peer)
+        if (o->link && with_peer)
             json_object_set_new(result, "peer_link_bytes", json_real(costs[PEER].link_bytes));
     }
     if (o->worker)
         send_message(STDOUT_FILENO, result);
     else
-        print_row(result);
+        bench_report(result);
 }
 
 /* ---- Rows that have a size ---- */
@@ -120,7 +136,7 @@ static launch_news on_line(char *line, void *hosts)
     if (!message) {
         report_output(line);
     } else if (json_object_get(message, "name")) {
-        print_row(message);
+        bench_report(message);
     } else {
         *(int *)hosts = (int)number(message, "hosts");
         json_decref(message);
@@ -137,8 +153,27 @@ int bench_launch(const run_options *o, int ranks, const char *share)
     return hosts;
 }
 
+static void measure_kernels(const run_options *o)
+{
+    check_report_path(o, o->summary);
+    journal file = {.path = o->summary};
+    journal_cut(&file, 0);
+    kernel_rows = json_array();
+    bench_kernels(o);
+    json_t *figures = summarise_rows(kernel_rows);
+    if (json_array_size(kernel_rows) > 1)
+        print_figures(figures);
+    for (size_t i = 0; i < json_array_size(figures); i++)
+        journal_write(&file, json_incref(json_array_get(figures, i)));
+    if (file.file)
+        fclose(file.file);
+    json_decref(figures);
+    json_decref(kernel_rows);
+}
+
 int bench_main(const run_options *o)
 {
+    peers_enter_python(o);
     const bool in_world = o->worker || started_by_launcher();
     if (in_world)
         world_join(false, false);
@@ -152,7 +187,7 @@ int bench_main(const run_options *o)
     port_open(o, world_local_rank());
 
     if (!o->worker && world_rank() == 0)
-        bench_pool(o);
+        measure_kernels(o);
 
 #ifdef HAVE_MPI
     bench_collectives(o);
@@ -163,5 +198,8 @@ int bench_main(const run_options *o)
     if (!o->worker && world_rank() == 0 && row_count == 0)
         die("no benchmark row matches");
     finish_output();
+    if (peers_wrong())
+        die("a peer gave a wrong result in %d row%s, where it was not timed", peers_wrong(),
+            peers_wrong() > 1 ? "s" : "");
     return 0;
 }

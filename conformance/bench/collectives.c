@@ -247,7 +247,7 @@ static void measure(const run_options *o, row *r, int64_t bytes)
     const int64_t size = make_tensors(r, bytes);
     verify(r);
 
-    void (*peer)(void *) = o->vs && strcmp(o->vs, "mpi") == 0 ? run_mpi : NULL;
+    void (*peer)(void *) = has_peer(o, "mpi") ? run_mpi : NULL;
     if (r->task == BF16)
         peer = port.info->flags & TENSOR_PORT_LIBRARY_COLLECTIVES ? run_f32 : NULL;
     bench_measure(o, &(bench_row){.name = r->name,
@@ -326,7 +326,7 @@ void bench_collectives(const run_options *o)
 {
     const selection *s = &o->selection;
     /* Another library as the peer means its rows alone, unless the patterns say otherwise. */
-    if (!port_has_collectives() || (o->vs && strcmp(o->vs, "mpi") != 0 && !s->patterns.count))
+    if (!port_has_collectives() || (o->peer_count && !has_peer(o, "mpi") && !s->patterns.count))
         return;
     if (o->worker || started_by_launcher()) {
         if (!o->worker && s->rank_count && world_rank() == 0)

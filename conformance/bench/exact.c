@@ -163,14 +163,14 @@ static void measure(const run_options *o, row *r, int64_t bytes)
     must(r, tensor_comm_new(&r->comm, MPI_COMM_WORLD, &settings));
     make_tensors(r, bytes);
     verify(r);
-    const bool has_peer = o->vs && strcmp(o->vs, "mpi") == 0;
-    bench_measure(o, &(bench_row){.name = r->name,
-                                  .sides = {[OURS] = {run_ours, rewrite_ours},
-                                            [PEER] = {has_peer ? run_plain : NULL, rewrite_peers},
-                                            [FLOOR] = {run_floor, rewrite_peers}},
-                                  .context = r,
-                                  .on_all_ranks = true,
-                                  .bytes = bytes});
+    bench_measure(
+        o, &(bench_row){.name = r->name,
+                        .sides = {[OURS] = {run_ours, rewrite_ours},
+                                  [PEER] = {has_peer(o, "mpi") ? run_plain : NULL, rewrite_peers},
+                                  [FLOOR] = {run_floor, rewrite_peers}},
+                        .context = r,
+                        .on_all_ranks = true,
+                        .bytes = bytes});
     tensor_t *const all[] = {r->input, r->output, r->peer_input, r->peer_output};
     for (int i = 0; i < COUNT(all); i++)
         tensor_free(all[i]);

@@ -1,23 +1,31 @@
-/* The benchmark's pooling layers, as problems that the suite can judge. */
+/* A pooling layer: read from a row's name, and made into a problem that the suite can judge. */
 #ifndef CONFORM_BENCH_LAYERS_H
 #define CONFORM_BENCH_LAYERS_H
 
 #include "kernels/pool/pool.h"
+#include "name.h"
 
-/* Every axis has the same window. A kernel of 0 is global, or adaptive if there is an `output`. */
+/* The layer of a gradient or of unpool is that of its forward pass. */
 typedef struct layer {
-    const char *prefix, *name;
     pool_mode mode;
     bool has_indices;
-    int64_t batch, channels, extents[TENSOR_MAX_SPATIAL]; /* Those past the rank are 0. */
-    int64_t kernel, stride, pad, output;
+    tensor_dtype dtype;
+    int64_t batch, channels;
+    extents input, pooled;
+    tensor_pool_options options;
+    tensor_port_pool resolved; /* Its windows. */
 } layer;
 
-/* Ended by a null name. */
-extern const layer layers[];
+/* Reads "MODE.TYPE.LAYOUT.SHAPE.WINDOW", or dies. False if the library refuses such a layer, with
+ * the cause in tensor_last_error(). */
+bool layer_read(layer *l, name_reader *r);
+/* How many cells the windows of one plane hold in all, at most. */
+double layer_plane_work(const layer *l);
+/* What sets its speed, such as "global" or "small planes". */
+const char *layer_kind(const layer *l);
 
-/* With random data and the reference's answer. `batch` takes the place of the layer's own.
- * The answer to an integer average keeps its unrounded values. */
-pool_problem layer_problem(const layer *l, tensor_dtype dtype, tensor_layout layout, int64_t batch);
+/* The first few images, with random data and the reference's answer. The rest of the batch repeats
+ * them. The answer to an integer average keeps its unrounded values. */
+pool_problem layer_problem(const layer *l);
 
 #endif

@@ -1,45 +1,22 @@
 /* The benchmark's pooling rows. Each side's output is judged as a case's is, before it is timed. */
 #include "bench.h"
 
-#include "floor.h"
 #include "layers.h"
-#include "ports/peer.h"
-#include "runner/judge/bound.h"
+#include "peers.h"
 #include "runner/judge/compare.h"
 #include "runner/rank/port_under_test.h"
 
-#include <dlfcn.h>
-#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
-
-/* A larger batch repeats these images, so that checking it takes little memory. */
-#define DISTINCT_IMAGES 9
 
 enum { INPUT, OUTPUT, INDICES, GRAD_OUTPUT, GRAD_INPUT, ROLES };
 
 typedef struct row {
-    char name[96];
+    const char *name;
     pool_problem p;
     tensor_port_pool request; /* The same call on the whole batch. */
     tensor_t *tensors[ROLES];
-    floor_job floor;
-    void *peer_job;
 } row;
-
-static struct {
-    const char *name;
-    const tensor_peer *table;
-    const tensor_port *port;
-    tensor_port_call call;
-} peer;
-
-static void must(tensor_status status, const row *r)
-{
-    if (status)
-        die("%s: %s", r->name, tensor_last_error());
-}
 
 /* ---- Tensors ---- */
 
@@ -64,13 +41,15 @@ static void make_tensor(row *r, int role)
     *array = (tensor_port_array){.dtype = role == INDICES ? TENSOR_I64 : q->dtype,
                                  .ndim = 2 + TENSOR_MAX_SPATIAL,
                                  .shape = {q->batch, q->channels}};
+    const bool like_input =
+        role == INPUT || role == GRAD_INPUT || (role == INDICES && q->pass == TENSOR_PORT_UNPOOL);
     for (int a = 0; a < TENSOR_MAX_SPATIAL; a++)
-        array->shape[2 + a] =
-            role == INPUT || role == GRAD_INPUT ? q->axes[a].input : q->axes[a].output;
+        array->shape[2 + a] = like_input ? q->axes[a].input : q->axes[a].output;
     int64_t shape[2 + TENSOR_MAX_SPATIAL];
     for (int i = 0; i < 2 + q->spatial_rank; i++)
         shape[i] = array->shape[dimension(r, i)];
-    must(tensor_new(&r->tensors[role], port.device, array->dtype, 2 + q->spatial_rank, shape), r);
+    must(tensor_new(&r->tensors[role], port.device, array->dtype, 2 + q->spatial_rank, shape),
+         r->name);
     for (int i = 0; i < 2 + q->spatial_rank; i++)
         array->strides[dimension(r, i)] = tensor_strides(r->tensors[role])[i];
     array->data.memory = tensor_data(r->tensors[role]);
@@ -88,9 +67,10 @@ static void exchange(const row *r, int role, int64_t first, const sample *images
                      bool to_tensor)
 {
     tensor_t *part, *host;
-    must(tensor_slice(&part, r->tensors[role], 0, first, first + images->shape[0], 1), r);
-    must(tensor_wrap(&host, NULL, elements, images->dtype, images->ndim, images->shape, NULL), r);
-    must(to_tensor ? tensor_copy(part, host) : tensor_copy(host, part), r);
+    must(tensor_slice(&part, r->tensors[role], 0, first, first + images->shape[0], 1), r->name);
+    must(tensor_wrap(&host, NULL, elements, images->dtype, images->ndim, images->shape, NULL),
+         r->name);
+    must(to_tensor ? tensor_copy(part, host) : tensor_copy(host, part), r->name);
     tensor_free(host);
     tensor_free(part);
 }
@@ -108,181 +88,137 @@ static void fill(const row *r, int role, const sample *s)
     free(elements);
 }
 
-/* ---- The three sides ---- */
+/* ---- Calling and checking ---- */
 
-static tensor_status call_ours(const row *r)
+static tensor_status call(const void *context)
 {
+    const row *r = context;
     tensor_t *const *t = r->tensors;
-    const tensor_status status =
-        r->request.pass == TENSOR_PORT_BACKWARD
-            ? tensor_pool_backward(t[GRAD_INPUT], t[GRAD_OUTPUT], NULL, t[INDICES], &r->p.pool)
-            : tensor_pool(t[OUTPUT], t[INDICES], t[INPUT], &r->p.pool);
-    return status ? status : tensor_device_synchronize(port.device);
+    if (r->p.pass == TENSOR_PORT_FORWARD)
+        return tensor_pool(t[OUTPUT], t[INDICES], t[INPUT], &r->p.pool);
+    if (r->p.pass == TENSOR_PORT_UNPOOL)
+        return tensor_unpool(t[OUTPUT], t[INPUT], t[INDICES], &r->p.pool);
+    return tensor_pool_backward(t[GRAD_INPUT], t[GRAD_OUTPUT],
+                                r->p.mode == MODE_LP_BACKWARD ? t[INPUT] : NULL, t[INDICES],
+                                &r->p.pool);
 }
 
-static void run_ours(void *context)
+static int result_role(const row *r)
 {
-    must(call_ours(context), context);
+    return r->p.pass == TENSOR_PORT_BACKWARD ? GRAD_INPUT : OUTPUT;
 }
 
-static void run_peer(void *context)
-{
-    const row *r = context;
-    if (peer.table->run(&peer.call, r->peer_job))
-        die("%s: %s: %s", r->name, peer.name, peer.call.message);
-}
-
-static void run_floor(void *context)
+static void spoil(const void *context)
 {
     const row *r = context;
-    must(floor_run(&r->floor, port.device), r);
+    must(tensor_fill(r->tensors[result_role(r)], -100), r->name);
+    if (r->p.expect_indices.present)
+        must(tensor_fill(r->tensors[INDICES], -100), r->name);
 }
 
-/* ---- Checking and timing a row ---- */
-
-/* Libraries differ in how they round an integer average that lies halfway. */
+/* Libraries differ in how they round an integer average that lies halfway, as far as f32 shows. */
 static bool allows_either_neighbour(const comparison *c, difference *d)
 {
-    return fabsl(value_of(c->expected->dtype, d->actual) - *d->exact) <= 0.5;
+    const long double actual = value_of(c->expected->dtype, d->actual);
+    return fabsl(actual - *d->exact) <=
+           0.5 + ldexp(1, 8 * dtype_table[c->expected->dtype].size - 22);
 }
 
-/* Then spoils the tensor, so that the next side must write it. */
-static void check(const row *r, const char *who, int role, comparison c)
+static const char *check_tensor(const row *r, int role, comparison c)
 {
     const sample *all = c.expected;
-    void *actual = allocate(sample_numel(all) * tensor_dtype_size(all->dtype));
-    for (int64_t first = 0; first < r->request.batch; first += all->shape[0]) {
+    void *actual = allocate(sample_bytes(all));
+    const char *fault = NULL;
+    for (int64_t first = 0; first < r->request.batch && !fault; first += all->shape[0]) {
         const sample images = images_from(r, all, first);
         exchange(r, role, first, &images, actual, false);
         c.expected = images.shape[0] < all->shape[0] ? &images : all;
-        outcome o = {0};
+        outcome o = {.reached_port = true};
         if (compare(&c, actual, &o))
             continue;
         const wrong_element *e = &o.element;
         int64_t index = first + e->coordinate[0];
         for (int i = 1; i < e->ndim; i++)
             index = index * all->shape[i] + e->coordinate[i];
-        die("%s: %s gives %.9Lg for element %" PRId64 ", which should be %.9Lg", r->name, who,
-            value_of(e->dtype, e->actual), index, value_of(e->dtype, e->expected));
+        fault = wrong_value(e->dtype, index, e->actual, e->expected);
     }
     free(actual);
-    must(tensor_fill(r->tensors[role], -100), r);
-    must(tensor_device_synchronize(port.device), r);
+    return fault;
 }
 
-static void check_result(const row *r, const char *who, const criteria *by)
+static const char *check(const void *context, const criteria *by, const tensor_peer_code *code)
 {
+    const row *r = context;
     comparison c = comparison_of(by, &r->p.base, 0);
     if (c.expected->runs->exact && !by->is_ours)
         c.allows = allows_either_neighbour;
-    check(r, who, r->p.pass == TENSOR_PORT_BACKWARD ? GRAD_INPUT : OUTPUT, c);
+    const char *fault = check_tensor(r, result_role(r), c);
+    if (fault || !r->p.expect_indices.present || (code && !code->writes_indices))
+        return fault;
+    return check_tensor(r, INDICES, (comparison){.expected = &r->p.expect_indices});
 }
 
-static void check_peer(row *r)
+/* ---- The row ---- */
+
+static floor_part whole(const tensor_t *tensor)
 {
-    const tensor_status status = peer.table->prepare(&peer.call, &r->request, &r->peer_job);
-    if (status && status != TENSOR_ERR_UNSUPPORTED)
-        die("%s: %s: %s", r->name, peer.name, peer.call.message);
-    if (!r->peer_job)
-        return;
-    /* A peer may add up a gradient in the data's own type, as oneDNN does with bf16. */
-    tensor_port_info info = numerics_of_the_rules;
-    if (r->p.pass == TENSOR_PORT_BACKWARD)
-        memcpy(info.accumulators, declared_dtypes, sizeof info.accumulators);
-    run_peer(r);
-    check_result(r, peer.name, &(criteria){.info = &info, .edition = port.criteria.edition});
+    return (floor_part){tensor, tensor ? (int64_t)tensor_nbytes(tensor) : 0};
 }
 
-/* Fills the inputs and checks both sides. False if the port does not support the row. */
-static bool verify(row *r)
+/* Windows may skip some of the input. */
+static floor_part in_windows(const row *r)
 {
-    fill(r, INPUT, r->p.base.inputs);
-    fill(r, GRAD_OUTPUT, &r->p.grad_output);
-    fill(r, INDICES, &r->p.indices);
-    const tensor_status status = call_ours(r);
-    if (status == TENSOR_ERR_UNSUPPORTED)
-        return false;
-    must(status, r);
-    check_result(r, port.choice.name, &port.criteria);
-    if (r->p.expect_indices.present)
-        check(r, port.choice.name, INDICES, (comparison){.expected = &r->p.expect_indices});
-    if (peer.table)
-        check_peer(r);
-    return true;
+    const tensor_port_pool *q = &r->request;
+    const int64_t size = dtype_table[q->dtype].size;
+    int64_t bytes = q->batch * q->channels * size;
+    for (int a = TENSOR_MAX_SPATIAL - q->spatial_rank; a < TENSOR_MAX_SPATIAL; a++)
+        bytes *= floor_cells_read(&q->axes[a], q->input.strides[2 + a] * size);
+    return (floor_part){r->tensors[INPUT], bytes};
 }
 
-static void measure(const run_options *o, row *r, int64_t batch)
+static floor_job floor_of(const row *r)
 {
-    const bool backward = r->p.pass == TENSOR_PORT_BACKWARD;
+    tensor_t *const *t = r->tensors;
+    if (r->p.pass == TENSOR_PORT_FORWARD)
+        return (floor_job){.reads = {in_windows(r)},
+                           .writes = {whole(t[OUTPUT]), whole(t[INDICES])}};
+    return (floor_job){.reads = {whole(t[r->p.pass == TENSOR_PORT_UNPOOL ? INPUT : GRAD_OUTPUT]),
+                                 r->p.mode == MODE_LP_BACKWARD ? in_windows(r) : whole(t[INDICES])},
+                       .writes = {whole(t[result_role(r)])}};
+}
+
+void bench_layer(const run_options *o, const char *name, const layer *l)
+{
+    row r = {.name = name, .p = layer_problem(l)};
+    const bool backward = r.p.pass == TENSOR_PORT_BACKWARD;
     pool_task task;
-    pool_task_of(&r->p, &task);
-    r->request = task.r;
-    r->request.batch = batch;
-    r->request.size = sizeof r->request;
-    r->request.has_indices = r->p.indices.present || r->p.expect_indices.present;
+    pool_task_of(&r.p, &task);
+    r.request = task.r;
+    r.request.size = sizeof r.request;
+    r.request.batch = l->batch;
+    r.request.has_indices = l->has_indices;
+    r.request.rescale = (float)r.p.pool.rescale;
+    r.request.output_zero_point =
+        (int32_t)given_or(r.p.pool.output_zero_point, r.p.pool.zero_point);
     for (int role = 0; role < ROLES; role++)
-        if (role == INDICES ? r->request.has_indices : role < INDICES || backward)
-            make_tensor(r, role);
-    r->floor.reads[0] = r->tensors[backward ? GRAD_OUTPUT : INPUT];
-    r->floor.writes[0] = r->tensors[backward ? GRAD_INPUT : OUTPUT];
-    (backward ? r->floor.reads : r->floor.writes)[1] = r->tensors[INDICES];
-    must(floor_prepare(&r->floor, port.device), r);
-    const bool supported = verify(r);
+        if (role == INDICES ? l->has_indices : role < INDICES || backward)
+            make_tensor(&r, role);
+    fill(&r, INPUT, r.p.base.inputs);
+    fill(&r, GRAD_OUTPUT, &r.p.grad_output);
+    fill(&r, INDICES, &r.p.indices);
+    hold_contest(o, &(contest){.name = name,
+                               .pass = backward                 ? "gradient"
+                                       : l->mode == MODE_UNPOOL ? "unpool"
+                                       : l->has_indices         ? "indices"
+                                                                : "forward",
+                               .kind = layer_kind(l),
+                               .pool = &r.request,
+                               .floor = floor_of(&r),
+                               .context = &r,
+                               .call = call,
+                               .spoil = spoil,
+                               .check = check});
+    for (int role = 0; role < ROLES; role++)
+        tensor_free(r.tensors[role]);
     scratch_reset();
-    if (supported)
-        bench_measure(o, &(bench_row){.name = r->name,
-                                      .sides = {[OURS].call = run_ours,
-                                                [PEER].call = r->peer_job ? run_peer : NULL,
-                                                [FLOOR].call = run_floor},
-                                      .context = r});
-    if (r->peer_job)
-        peer.table->release(&peer.call, r->peer_job);
-    for (int role = 0; role < ROLES; role++)
-        tensor_free(r->tensors[role]);
-    tensor_free(r->floor.halves[0]);
-    tensor_free(r->floor.halves[1]);
-}
-
-static void open_peer(const run_options *o)
-{
-    static char message[TENSOR_MESSAGE_SIZE];
-    const tensor_peer *(*entry)(void) =
-        (const tensor_peer *(*)(void))dlsym(port_library(o->vs), "tensor_peer_entry");
-    if (!entry)
-        die("%s is not a peer: it does not define tensor_peer_entry", o->vs);
-    tensor_port_info info = {.size = sizeof info};
-    peer.name = o->vs;
-    peer.table = entry();
-    peer.port = port_find(o->vs);
-    peer.call.message = message;
-    if (peer.port->open(&peer.call, port.index, o->port.options, o->port.option_count, &info,
-                        &peer.call.device))
-        die("cannot open %s: %s", o->vs, message);
-    if ((info.flags ^ port.info->flags) & TENSOR_PORT_HOST_MEMORY)
-        die("%s cannot reach the memory of %s", o->vs, o->port.name);
-}
-
-void bench_pool(const run_options *o)
-{
-    static const tensor_dtype dtypes[] = {TENSOR_F32, TENSOR_BF16, TENSOR_F16, TENSOR_I8};
-    for (const layer *l = layers; l->name; l++)
-        for (int i = 0; i < 2 * COUNT(dtypes); i++) {
-            const tensor_dtype dtype = dtypes[i / 2];
-            const tensor_layout layout = i % 2 ? TENSOR_CHANNELS_FIRST : TENSOR_CHANNELS_LAST;
-            row r = {0};
-            snprintf(r.name, sizeof r.name, "%s.%s%s.%s.%s.%s", l->prefix, mode_names[l->mode],
-                     l->mode == MODE_MAX && l->has_indices ? "_indices" : "",
-                     tensor_dtype_name(dtype), layout_names[layout], l->name);
-            if (!selects_name(&o->selection, r.name) ||
-                (!is_float(dtype) && l->mode != MODE_MAX && l->mode != MODE_AVG))
-                continue;
-            if (!peer.table && o->vs && strcmp(o->vs, "mpi") != 0)
-                open_peer(o);
-            const int64_t batch = o->batch ? o->batch : l->batch;
-            r.p =
-                layer_problem(l, dtype, layout, batch < DISTINCT_IMAGES ? batch : DISTINCT_IMAGES);
-            measure(o, &r, batch);
-        }
-    if (peer.table && peer.port->close)
-        peer.port->close(&peer.call);
 }

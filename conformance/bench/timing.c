@@ -12,6 +12,9 @@
 #define QUICK_ROUNDS 5
 /* A sample repeats a short call for about this long, to rise above the clock's own cost. */
 #define SAMPLE_SECONDS 1e-3
+/* With --quick, and in one process, samples are shorter, and a slow side is given fewer of them. */
+#define QUICK_SAMPLE_SECONDS 0.3e-3
+#define QUICK_SIDE_SECONDS 10e-3
 /* A link whose rate is limited saves up credit while it is idle, and buffers take the first sends
  * at once. So a sample on several hosts is longer, as it is where a barrier is slow. */
 #define NETWORK_SAMPLE_SECONDS 30e-3
@@ -24,6 +27,7 @@ typedef struct loop {
     void *context;
     bool on_all_ranks;
     bool communicates;
+    bool hurries;
     const char *link; /* Or null. */
     int count;
 } loop;
@@ -110,7 +114,7 @@ static bench_cost take_sample(const loop *l, double *overhead)
 static double sample_seconds(const loop *l)
 {
     if (!l->communicates)
-        return SAMPLE_SECONDS;
+        return l->hurries ? QUICK_SAMPLE_SECONDS : SAMPLE_SECONDS;
     const loop empty = {.side.call = do_nothing, .on_all_ranks = true, .communicates = true};
     double barrier = INFINITY;
     for (int i = 0; i < 3; i++)
@@ -123,7 +127,7 @@ static double sample_seconds(const loop *l)
  * It must fill it twice, since one stall would make every sample too short. */
 static void choose_count(loop *l)
 {
-    const double wanted = sample_seconds(l), beyond_a_stall = 0.25;
+    const double wanted = sample_seconds(l), beyond_a_stall = l->hurries ? 0.02 : 0.25;
     l->count = 1;
     for (int filled = 0; filled < 2;) {
         const double seconds = run_loop(l).seconds;
@@ -142,38 +146,59 @@ static double median(double *values, int count)
     return (values[(count - 1) / 2] + values[count / 2]) / 2;
 }
 
-void time_row(const run_options *o, const bench_row *row, bench_cost costs[SIDES])
+/* The samples of one side. */
+typedef struct series {
+    loop loop;
+    int count;
+    double *times, *bytes;
+    double overhead, seconds;
+} series;
+
+static series series_new(const run_options *o, const bench_row *row, int side, int rounds)
+{
+    const bool communicates = row->on_all_ranks && side != FLOOR;
+    series s = {.loop = {.side = row->sides[side],
+                         .context = row->contexts[side] ? row->contexts[side] : row->context,
+                         .on_all_ranks = row->on_all_ranks,
+                         .communicates = communicates,
+                         .hurries = o->quick && !row->on_all_ranks,
+                         .link = communicates ? o->link : NULL},
+                .times = allocate(rounds * sizeof(double)),
+                .bytes = allocate(rounds * sizeof(double)),
+                .overhead = INFINITY};
+    if (s.loop.side.call)
+        choose_count(&s.loop);
+    return s;
+}
+
+static void extend(series *s, bool may_stop)
+{
+    if (!s->loop.side.call || (may_stop && s->loop.hurries && s->seconds > QUICK_SIDE_SECONDS))
+        return;
+    const bench_cost cost = take_sample(&s->loop, &s->overhead);
+    s->times[s->count] = cost.us;
+    s->bytes[s->count++] = cost.link_bytes;
+    s->seconds += 1e-6 * cost.us * s->loop.count;
+}
+
+void time_row(const run_options *o, const bench_row *row, bench_cost *costs)
 {
     const int rounds = o->rounds ? o->rounds : o->quick ? QUICK_ROUNDS : ROUNDS;
-    loop loops[SIDES];
-    double *times[SIDES], *bytes[SIDES], overheads[SIDES];
-    for (int side = 0; side < SIDES; side++) {
-        const bool communicates = row->on_all_ranks && side != FLOOR;
-        loops[side] = (loop){.side = row->sides[side],
-                             .context = row->context,
-                             .on_all_ranks = row->on_all_ranks,
-                             .communicates = communicates,
-                             .link = communicates ? o->link : NULL};
-        overheads[side] = INFINITY;
-        times[side] = allocate(rounds * sizeof(double));
-        bytes[side] = allocate(rounds * sizeof(double));
-        if (row->sides[side].call)
-            choose_count(&loops[side]);
-    }
+    series all[MOST_SIDES];
+    int sides = 0;
+    for (; sides < SIDES || (sides < MOST_SIDES && row->sides[sides].call); sides++)
+        all[sides] = series_new(o, row, sides, rounds);
     /* The order changes, so that no side always inherits another's cache. */
     for (int round = 0; round < rounds; round++)
-        for (int turn = 0; turn < SIDES; turn++) {
-            const int side = (round % SIDES + (round % 2 ? SIDES - turn : turn)) % SIDES;
-            const bench_cost cost = row->sides[side].call
-                                        ? take_sample(&loops[side], &overheads[side])
-                                        : (bench_cost){0};
-            times[side][round] = cost.us;
-            bytes[side][round] = cost.link_bytes;
-        }
-    for (int side = 0; side < SIDES; side++) {
-        costs[side] = (bench_cost){fmax(median(times[side], rounds) - overheads[side], LEAST_US),
-                                   median(bytes[side], rounds)};
-        free(times[side]);
-        free(bytes[side]);
+        for (int turn = 0; turn < sides; turn++)
+            extend(&all[(round % sides + (round % 2 ? sides - turn : turn)) % sides], !o->rounds);
+    for (int side = 0; side < sides; side++) {
+        const series *s = &all[side];
+        costs[side] = (bench_cost){0};
+        if (s->count)
+            costs[side] = (bench_cost){fmax(median(s->times, s->count) - s->overhead, LEAST_US),
+                                       median(s->bytes, s->count)};
+        free(s->times);
+        free(s->bytes);
     }
 }

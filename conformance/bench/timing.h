@@ -9,7 +9,9 @@
 
 #include "runner/options.h"
 
+/* The sides of any further peers come after these. */
 enum { OURS, PEER, FLOOR, SIDES };
+enum { MOST_SIDES = SIDES + MOST_PEERS - 1 };
 
 typedef struct bench_side {
     void (*call)(void *context);    /* Null where the peer has no tuned implementation. */
@@ -18,10 +20,11 @@ typedef struct bench_side {
 
 typedef struct bench_row {
     const char *name;
-    bench_side sides[SIDES];
+    bench_side sides[MOST_SIDES];
     void *context;
-    bool on_all_ranks; /* Every rank measures it, and a time is the slowest rank's. */
-    int64_t bytes;     /* The size of such a row. */
+    void *contexts[MOST_SIDES]; /* Where not null, a side's own. */
+    bool on_all_ranks;          /* Every rank measures it, and a time is the slowest rank's. */
+    int64_t bytes;              /* The size of such a row. */
 } bench_row;
 
 /* The medians for one call. */
@@ -30,6 +33,7 @@ typedef struct bench_cost {
     double link_bytes; /* With --link: in the busier direction of the busiest host. */
 } bench_cost;
 
-void time_row(const run_options *o, const bench_row *row, bench_cost costs[SIDES]);
+/* Gives a cost for each side, up to the floor or the last peer. */
+void time_row(const run_options *o, const bench_row *row, bench_cost *costs);
 
 #endif

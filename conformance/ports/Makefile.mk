@@ -74,7 +74,9 @@ dist_host_package_DATA = \
 	conformance/ports/python/tensor_conform/kernels.py \
 	conformance/ports/python/tensor_conform/literals.py \
 	conformance/ports/python/tensor_conform/onnxruntime_port.py \
+	conformance/ports/python/tensor_conform/peer.py \
 	conformance/ports/python/tensor_conform/py.typed \
 	conformance/ports/python/tensor_conform/source_port.py \
 	conformance/ports/python/tensor_conform/torch_group.py \
+	conformance/ports/python/tensor_conform/torch_peer.py \
 	conformance/ports/python/tensor_conform/torch_port.py

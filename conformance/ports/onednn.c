@@ -29,7 +29,7 @@ typedef struct pass {
 
 /* A backward pass needs the forward pass's description, and for max its workspace. */
 typedef struct job {
-    dnnl_memory_desc_t cells, pooled;
+    dnnl_memory_desc_t source, result; /* Of the forward pass, or of a copy. */
     pass forward, backward;
     dnnl_memory_t workspace;
     const pass *chosen;
@@ -220,17 +220,17 @@ static dnnl_status_t describe(job *j, const device *d, const tensor_port_pool *r
                                       : request->include_pad ? dnnl_pooling_avg_include_padding
                                                              : dnnl_pooling_avg_exclude_padding;
     dnnl_status_t status;
-    if ((status = describe_memory(&j->cells, request, false)) ||
-        (status = describe_memory(&j->pooled, request, true)) ||
+    if ((status = describe_memory(&j->source, request, false)) ||
+        (status = describe_memory(&j->result, request, true)) ||
         (status = dnnl_pooling_forward_primitive_desc_create(
              &j->forward.description, d->engine,
              backward || request->has_indices ? dnnl_forward_training : dnnl_forward_inference,
-             algorithm, j->cells, j->pooled, stride, kernel, gaps, before, after, NULL)))
+             algorithm, j->source, j->result, stride, kernel, gaps, before, after, NULL)))
         return status;
     j->chosen = backward ? &j->backward : &j->forward;
     return !backward ? status
                      : dnnl_pooling_backward_primitive_desc_create(
-                           &j->backward.description, d->engine, algorithm, j->cells, j->pooled,
+                           &j->backward.description, d->engine, algorithm, j->source, j->result,
                            stride, kernel, gaps, before, after, j->forward.description, NULL);
 }
 
@@ -248,9 +248,9 @@ static dnnl_status_t build(job *j, const device *d, const tensor_port_pool *requ
     pass *p = backward ? &j->backward : &j->forward;
     dnnl_status_t status;
     if ((status = dnnl_primitive_create(&p->primitive, p->description)) ||
-        (status = bind(p, d, backward ? DNNL_ARG_DIFF_SRC : DNNL_ARG_SRC, j->cells,
+        (status = bind(p, d, backward ? DNNL_ARG_DIFF_SRC : DNNL_ARG_SRC, j->source,
                        backward ? &request->grad_input : &request->input)) ||
-        (status = bind(p, d, backward ? DNNL_ARG_DIFF_DST : DNNL_ARG_DST, j->pooled,
+        (status = bind(p, d, backward ? DNNL_ARG_DIFF_DST : DNNL_ARG_DST, j->result,
                        backward ? &request->grad_output : &request->output)))
         return status;
     if (j->workspace)
@@ -290,8 +290,8 @@ static void clear(job *j)
         dnnl_primitive_desc_destroy(passes[i]->description);
     }
     dnnl_memory_destroy(j->workspace);
-    dnnl_memory_desc_destroy(j->cells);
-    dnnl_memory_desc_destroy(j->pooled);
+    dnnl_memory_desc_destroy(j->source);
+    dnnl_memory_desc_destroy(j->result);
 }
 
 static tensor_status begin(const tensor_port_call *call, job *j, const tensor_port_pool *request)
@@ -347,11 +347,17 @@ static void release(const tensor_port_call *call, void *prepared)
     free(prepared);
 }
 
-static tensor_status require_jit(const tensor_port_call *call, const pass *p)
+static const char *implementation(const job *j)
 {
     const char *name = "";
-    dnnl_primitive_desc_query(p->description, dnnl_query_impl_info_str, 0, (void *)&name);
-    return strstr(name, "jit") ? TENSOR_OK : fail(call, TENSOR_ERR_UNSUPPORTED, name);
+    dnnl_primitive_desc_query(j->chosen->description, dnnl_query_impl_info_str, 0, (void *)&name);
+    return name;
+}
+
+static tensor_status refuse_reference(const tensor_port_call *call, const job *j)
+{
+    const char *name = implementation(j);
+    return strncmp(name, "ref", 3) == 0 ? fail(call, TENSOR_ERR_UNSUPPORTED, name) : TENSOR_OK;
 }
 
 static tensor_status prepare(const tensor_port_call *call, const tensor_port_pool *request,
@@ -361,13 +367,63 @@ static tensor_status prepare(const tensor_port_call *call, const tensor_port_poo
     if (!j)
         return fail(call, TENSOR_ERR_MEMORY, "out of memory");
     tensor_status status = begin(call, j, request);
-    if (!status && !(status = require_jit(call, j->chosen)))
+    if (!status && !(status = refuse_reference(call, j)))
         status = outcome(call, make_ready(j, call->device, request));
     if (status)
         release(call, j);
     else
         *prepared = j;
     return status;
+}
+
+static dnnl_status_t describe_array(dnnl_memory_desc_t *memory, const tensor_port_array *a)
+{
+    dnnl_dims_t shape = {0}, strides = {0};
+    memcpy(shape, a->shape, a->ndim * sizeof *shape);
+    memcpy(strides, a->strides, a->ndim * sizeof *strides);
+    return dnnl_memory_desc_create_with_strides(memory, a->ndim, shape, data_type(a->dtype),
+                                                strides);
+}
+
+static dnnl_status_t build_reorder(job *j, const device *d, const tensor_port_elementwise *request)
+{
+    pass *p = &j->forward;
+    j->chosen = p;
+    dnnl_status_t status;
+    if ((status = describe_array(&j->source, &request->input)) ||
+        (status = describe_array(&j->result, &request->output)) ||
+        (status = dnnl_reorder_primitive_desc_create(&p->description, j->source, d->engine,
+                                                     j->result, d->engine, NULL)) ||
+        (status = dnnl_primitive_create(&p->primitive, p->description)) ||
+        (status = bind(p, d, DNNL_ARG_FROM, j->source, &request->input)))
+        return status;
+    return bind(p, d, DNNL_ARG_TO, j->result, &request->output);
+}
+
+static tensor_status prepare_copy(const tensor_port_call *call,
+                                  const tensor_port_elementwise *request, void **prepared)
+{
+    job *j = calloc(1, sizeof *j);
+    if (!j)
+        return fail(call, TENSOR_ERR_MEMORY, "out of memory");
+    tensor_status status = outcome(call, build_reorder(j, call->device, request));
+    /* The reference reorder has the name of the plain ones. */
+    if (!status && !strstr(implementation(j), "jit"))
+        status = fail(call, TENSOR_ERR_UNSUPPORTED, implementation(j));
+    if (status)
+        release(call, j);
+    else
+        *prepared = j;
+    return status;
+}
+
+static tensor_status report(const tensor_port_call *call, void *prepared, tensor_peer_code *code)
+{
+    (void)call;
+    const char *name = implementation(prepared);
+    snprintf(code->implementation, sizeof code->implementation, "%s", name);
+    snprintf(code->grade, sizeof code->grade, "%s", strstr(name, "jit") ? "jit" : "plain");
+    return TENSOR_OK;
 }
 
 static tensor_status run(const tensor_port_call *call, void *prepared)
@@ -377,6 +433,6 @@ static tensor_status run(const tensor_port_call *call, void *prepared)
 
 const tensor_peer *tensor_peer_entry(void)
 {
-    static const tensor_peer peer = {prepare, run, release};
+    static const tensor_peer peer = {prepare, run, release, prepare_copy, report, NULL};
     return &peer;
 }

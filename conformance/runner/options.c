@@ -195,6 +195,26 @@ static void add_port_option(run_options *o, const flag *f, char *value)
         (tensor_option){format_text("%.*s", (int)(sign - value), value), sign + 1};
 }
 
+bool has_peer(const run_options *o, const char *name)
+{
+    for (int i = 0; i < o->peer_count; i++)
+        if (strcmp(o->peers[i], name) == 0)
+            return true;
+    return false;
+}
+
+static void set_peers(run_options *o, const flag *f, char *value)
+{
+    o->peer_count = 0;
+    char *rest = format_text("%s", value);
+    for (const char *name; (name = strsep(&rest, ","));) {
+        if (!*name || has_peer(o, name) || o->peer_count == MOST_PEERS)
+            die("--%s: \"%s\" is not a list of 1 to %d different names, such as onednn,torch",
+                f->name, value, MOST_PEERS);
+        o->peers[o->peer_count++] = name;
+    }
+}
+
 static const flag flags[] = {
     {"tier", "TIER", SELECTING, set_tier, 0, "smoke, standard (the default) or full"},
     {"edition", "RELEASE", SELECTING, set_edition, 0,
@@ -203,13 +223,14 @@ static const flag flags[] = {
      "rank counts, in place of the tier's"},
     {"cases", "FILE", SELECTING, set_text, MEMBER(selection.cases),
      "your own cases, not the built-in ones"},
-    {"random", "N", SELECTING, set_random, 0, "draw N new cases, and shrink those that fail"},
-    {"seed", "S", SELECTING, set_seed, 0, "for --random (default: 0)"},
+    {"random", "N", SELECTING | BENCH, set_random, 0,
+     "draw N new cases, and shrink those that fail; bench: N rows"},
+    {"seed", "S", SELECTING | BENCH, set_seed, 0, "for --random, and for drawn rows (default: 0)"},
     {"shard", "I/N", SELECTING, set_shard, 0, "part I of N, counting from 1"},
     {"shuffle", "SEED", SELECTING, set_shuffle, 0, "another order within each rank count"},
     {"max-bytes", "N", SELECTING | SOAK | BENCH, set_max_bytes, 0,
      "leave out cases with a larger tensor; K, M or G may follow"},
-    {"exclude", "PATTERN", SELECTING, add_word, MEMBER(selection.excluded),
+    {"exclude", "PATTERN", SELECTING | BENCH, add_word, MEMBER(selection.excluded),
      "leave out these cases"},
     {"first", "NAME", SELECTING, set_text, MEMBER(selection.first),
      "only this case, and those after it at its rank count"},
@@ -219,8 +240,8 @@ static const flag flags[] = {
     {"port", "NAME|FILE", ON_A_PORT | BENCH, set_text, MEMBER(port.name),
      "cpu (the default), torch, onnxruntime, mpi, FILE.so, FILE.py"},
     {"port-option", "KEY=VALUE", ON_A_PORT | BENCH, add_port_option, 0, "passed to the port"},
-    {"python", "PATH", ON_A_PORT, set_text, MEMBER(port.python),
-     "for a port in Python (default: python3)"},
+    {"python", "PATH", ON_A_PORT | BENCH, set_text, MEMBER(port.python),
+     "for a port or peer in Python (default: python3)"},
     {"log", "FILE", ON_A_PORT, set_text, MEMBER(port.log), "for what the port prints"},
     {"profile", "NAME|FILE", JUDGING, set_text, MEMBER(port.profile),
      "conventions: pytorch, onnx, tosa, mpi, none, or a file"},
@@ -250,7 +271,8 @@ static const flag flags[] = {
     {"duration", "TIME", SOAK, set_duration, 0, "soak: such as 90s, 10m or 2h (default: 1m)"},
     {"min-bandwidth", "GB/S", SOAK, set_min_bandwidth, 0, "soak: name each link that is slower"},
     {"to", "DIRECTORY", EXPORT, set_text, MEMBER(to), "export: where the files go"},
-    {"vs", "NAME", BENCH, set_text, MEMBER(vs), "the peer: onednn, cudnn or mpi"},
+    {"vs", "NAME,...", BENCH, set_peers, 0, "the peers: onednn, torch, cudnn or mpi"},
+    {"summary", "FILE", BENCH, set_text, MEMBER(summary), "write the summary as JSON Lines"},
     {"batch", "N", BENCH, set_count, MEMBER(batch), "the batch size of the pooling rows"},
     {"quick", NULL, BENCH, set_true, MEMBER(quick), "few repetitions, for a rough figure"},
     {"rounds", "N", BENCH, set_count, MEMBER(rounds), "samples of each time (default: 21)"},
@@ -326,7 +348,10 @@ static void parse_command(run_options *o, int argc, char **argv)
     parse_flags(o, argc - 1, argv + 1);
     if (o->selection.random && o->selection.cases)
         die("--random and --cases each replace the built-in cases; give one of them");
-    if (o->selection.seeded && !o->selection.random)
+    if (o->command == COMMAND_BENCH && !o->selection.patterns.count &&
+        (o->selection.seeded || o->selection.random))
+        add_pattern(&o->selection.patterns, "drawn.*");
+    if (o->selection.seeded && !o->selection.random && o->command != COMMAND_BENCH)
         die("--seed needs --random N; the seed of another order goes with --shuffle");
     if (o->resume && !o->reports.json)
         die("--resume needs --json FILE, the run to continue");

@@ -9,6 +9,7 @@
 
 #define MAX_RANKS 65536
 #define MAX_RANDOM 1000000
+#define MOST_PEERS 4
 #define DEFAULT_TIMEOUT 60
 /* Of a soak, in seconds. */
 #define DEFAULT_DURATION 60
@@ -104,8 +105,10 @@ typedef struct run_options {
     double min_bandwidth; /* In GB/s, or 0. */
 
     /* The benchmark */
-    const char *vs;
-    int batch; /* 0: each layer's own. */
+    const char *peers[MOST_PEERS];
+    int peer_count;
+    const char *summary; /* A path, or null. */
+    int batch;           /* 0: each layer's own. */
     bool quick;
     int rounds;       /* 0 unless it was given. */
     const char *link; /* A network interface, or null. */
@@ -115,6 +118,9 @@ typedef struct run_options {
 
 /* Exits on --help, --version and bad usage. */
 run_options parse_options(int argc, char **argv);
+
+/* Whether --vs names it. */
+bool has_peer(const run_options *o, const char *name);
 
 static inline bool selects_name(const selection *s, const char *name)
 {

@@ -28,7 +28,7 @@ static void release(const tensor_port_call *call, void *job)
 
 const tensor_peer *tensor_peer_entry(void)
 {
-    static const tensor_peer peer = {prepare, run, release};
+    static const tensor_peer peer = {.prepare = prepare, .run = run, .release = release};
     return &peer;
 }
 

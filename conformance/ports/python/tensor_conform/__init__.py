@@ -45,6 +45,9 @@ class Pool:
     indices: Tensor = None
     grad_output: Tensor = None
     grad_input: Tensor = None
+    # An integer average is round((sum - zero_point * cells) * rescale / divisor) plus this:
+    output_zero_point: int = 0
+    rescale: float = 1.0
 
 
 @dataclass

@@ -68,6 +68,8 @@ Pool = struct(
     (c_double, "p"),
     (i32, "has_indices"),
     (Array, "input output indices grad_output grad_input"),
+    (ctypes.c_float, "rescale"),
+    (i32, "output_zero_point"),
 )
 Group = struct(
     (c_size_t, "size"),
@@ -111,9 +113,21 @@ PARAMETERS: dict[str, tuple[Any, ...]] = {
     "collective_poll": (c_void_p, c_void_p, POINTER(i32)),
 }
 
+# Those of ports/peer.h.
+PeerCode = struct(
+    (ctypes.c_char * 64, "implementation"), (ctypes.c_char * 16, "grade"), (i32, "writes_indices")
+)
+Peer = struct((c_void_p, "prepare run release prepare_copy report"), (c_char_p, "profile"))
+PEER_PARAMETERS: dict[str, tuple[Any, ...]] = {
+    "prepare": (POINTER(Pool), POINTER(c_void_p)),
+    "release": (c_void_p,),
+    "prepare_copy": (POINTER(Elementwise), POINTER(c_void_p)),
+    "report": (c_void_p, POINTER(PeerCode)),
+}
+
 # python_port, of the runner's rank/python.h.
 Traceback = CFUNCTYPE(None, c_char_p, c_void_p, c_size_t)
-PythonPort = struct((Table, "table"), (c_char_p, "profile"), (Traceback, "traceback"))
+PythonPort = struct((Table, "table"), (c_char_p, "profile"), (Traceback, "traceback"), (POINTER(Peer), "peer"))
 
 
 def write_text(address: int, size: int, text: str) -> bytes:

@@ -20,6 +20,7 @@ from typing import Any
 from . import Port, Unsupported, abi
 from .collectives import Communicator
 from .kernels import run_elementwise, run_pool
+from .peer import Job, Peer, copy_job, pool_job
 
 MODULE = "tensor_conform_port"
 # Every rank and peer gets an index of its own, which the port maps to its devices.
@@ -50,10 +51,10 @@ class Bridge:
             try:
                 method(call, *arguments)
             except BaseException as error:
-                return self.explain(error, call.message, checks=name.endswith("_check"))
+                return self.explain(error, call.message, checks="_check" in name or "prepare" in name)
             return abi.OK
 
-        parameters = ctypes.POINTER(abi.Call), *abi.PARAMETERS[name]
+        parameters = ctypes.POINTER(abi.Call), *(abi.PARAMETERS | abi.PEER_PARAMETERS)[name]
         return ctypes.CFUNCTYPE(ctypes.c_int32, *parameters)(guarded)
 
     def explain(self, error: BaseException, message: int, *, checks: bool) -> int:
@@ -165,6 +166,37 @@ class Bridge:
         if done[0]:
             self.handles.pop(operation).result()
 
+    # The entries of a peer.
+
+    def prepare(self, call: abi.Struct, request: abi.Pointer, handle: abi.Pointer) -> None:
+        self.hold(pool_job(self.ports[call.device], request.contents), handle)
+
+    def prepare_copy(self, call: abi.Struct, request: abi.Pointer, handle: abi.Pointer) -> None:
+        self.hold(copy_job(self.ports[call.device], request.contents), handle)
+
+    def run(self, call: int, handle: int) -> int:
+        """This is timed, so it goes without the other entries' wrapping."""
+        job: Job = self.handles[handle]
+        try:
+            job.returned = None  # So that the call can use that memory again.
+            job.returned = job.way()
+        except BaseException as error:
+            return self.explain(error, abi.Call.from_address(call).message, checks=False)
+        return abi.OK
+
+    def report(self, _: abi.Struct, handle: int, code: abi.Pointer) -> None:
+        self.handles[handle].report(code.contents)
+
+    def release(self, _: abi.Struct, handle: int) -> None:
+        del self.handles[handle]
+
+    def peer_table(self, profile: bytes | None) -> abi.Pointer:
+        entries = {name: self.entry(name) for name in abi.PEER_PARAMETERS}
+        entries["run"] = ctypes.CFUNCTYPE(ctypes.c_int32, *[ctypes.c_void_p] * 2)(self.run)
+        alive.append(entries)
+        addresses = {name: ctypes.cast(entry, ctypes.c_void_p) for name, entry in entries.items()}
+        return ctypes.pointer(abi.Peer(profile=profile, **addresses))
+
 
 def die_of_exception() -> None:
     """For an entry that has no status. The runner reports the exit as a crash."""
@@ -214,5 +246,6 @@ def load(file: str) -> int:
             setattr(table, name, ctypes.cast(entry, ctypes.c_void_p))
     beside = path.parent / kind.profile
     profile = os.fsencode(beside if beside.is_file() else kind.profile) or None
-    alive.append(port := abi.PythonPort(table, profile, abi.Traceback(bridge.traceback)))
+    peer = bridge.peer_table(profile) if issubclass(kind, Peer) else None
+    alive.append(port := abi.PythonPort(table, profile, abi.Traceback(bridge.traceback), peer))
     return ctypes.addressof(port)

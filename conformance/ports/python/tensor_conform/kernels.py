@@ -18,9 +18,8 @@ def method_of(owner: object, name: str) -> Callable[..., Any]:
     return method
 
 
-def run_pool(port: Port, c: abi.Struct) -> None:
+def pool_request(port: Port, c: abi.Struct) -> tuple[Pool, Operands]:
     name = abi.PASSES[c.pass_]
-    method = method_of(port, name)
     unused = abi.MAX_SPATIAL - c.spatial_rank
     axes = c.axes[unused * abi.AXIS_MEMBERS :]
     sizes, results, kernel, stride, dilation, begin, end = (
@@ -44,6 +43,8 @@ def run_pool(port: Port, c: abi.Struct) -> None:
         divisor=c.divisor or None,
         zero_point=c.zero_point,
         p=c.p,
+        rescale=c.rescale,
+        output_zero_point=c.output_zero_point,
     )
     operands = Operands(port, channels_last=r.channels_last)
     written = ("output", "grad_input", "indices" if name == "pool" else "")
@@ -53,6 +54,12 @@ def run_pool(port: Port, c: abi.Struct) -> None:
             shape, strides = (v[:2] + v[2 + unused : a.ndim] for v in (a.shape, a.strides))
             tensor = view(a.data, abi.DTYPES[a.dtype], shape, strides)
             setattr(r, role, operands.give(tensor, written=role in written))
+    return r, operands
+
+
+def run_pool(port: Port, c: abi.Struct) -> None:
+    method = method_of(port, abi.PASSES[c.pass_])
+    r, operands = pool_request(port, c)
     operands.take(method(r))
 
 
