@@ -16,9 +16,10 @@ EXTRA_DIST += \
 conform: all
 	conformance/tensor-conform run
 
-bench_peer = $(if $(ONEDNN_LIBS),--vs onednn)
+# For example: make bench BENCH_PEERS='--vs onednn,torch --python env/bin/python'
+BENCH_PEERS = $(if $(ONEDNN_LIBS),--vs onednn)
 bench: all
-	conformance/tensor-conform bench '*.channels_*' $(bench_peer) --json bench-pool.json
+	conformance/tensor-conform bench '*.channels_*' 'copy.*' $(BENCH_PEERS) --json bench-pool.json
 if HAVE_MPI
 	conformance/tensor-conform bench 'coll.*' 'more.allreduce*' --vs mpi --json bench-coll.json
 endif

@@ -170,7 +170,7 @@ static bool is_usable(drawing *d)
     if (!layer_read(&l, &r))
         return false;
     if (l.mode == MODE_AVG && !is_float(l.dtype)) {
-        const char *form = "{,,,.zero_point<1-127>}";
+        const char *form = "{,,,,,.zero_point<1-127>}";
         expand(d, form, form + strlen(form));
     }
     const int64_t planes = l.batch * l.channels;

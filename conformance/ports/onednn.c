@@ -33,6 +33,8 @@ typedef struct job {
     pass forward, backward;
     dnnl_memory_t workspace;
     const pass *chosen;
+    dnnl_primitive_attr_t attributes;
+    bool is_peer;
 } job;
 
 static tensor_status fail(const tensor_port_call *call, tensor_status status, const char *cause)
@@ -148,6 +150,8 @@ static dnnl_data_type_t data_type(tensor_dtype dtype)
     case TENSOR_BF16: return dnnl_bf16;
     case TENSOR_F32: return dnnl_f32;
     case TENSOR_F64: return dnnl_f64;
+    case TENSOR_F8E4M3: return dnnl_f8_e4m3;
+    case TENSOR_F8E5M2: return dnnl_f8_e5m2;
     case TENSOR_I8: return dnnl_s8;
     case TENSOR_U8: return dnnl_u8;
     case TENSOR_I32: return dnnl_s32;
@@ -156,8 +160,6 @@ static dnnl_data_type_t data_type(tensor_dtype dtype)
     case TENSOR_U32:
     case TENSOR_I64:
     case TENSOR_U64:
-    case TENSOR_F8E4M3:
-    case TENSOR_F8E5M2:
     case TENSOR_BOOL: break;
     }
     return dnnl_data_type_undef;
@@ -181,11 +183,17 @@ static const char *inexpressible(const tensor_port_pool *request)
         return "oneDNN does not pool this type";
     if (request->window == TENSOR_WINDOW_ADAPTIVE)
         return "oneDNN has no adaptive windows";
-    if (request->divisor || request->zero_point)
-        return "oneDNN takes no divisor or zero point";
-    for (int a = 0; a < TENSOR_MAX_SPATIAL; a++)
-        if (request->include_pad && overhang(&request->axes[a]))
+    if (request->divisor)
+        return "oneDNN takes no divisor";
+    if (request->dtype == TENSOR_I32 &&
+        (request->zero_point || request->output_zero_point || request->rescale != 1))
+        return "oneDNN's post-ops work in f32, which cannot hold an i32";
+    for (const tensor_port_axis *a = request->axes; a < request->axes + TENSOR_MAX_SPATIAL; a++) {
+        if (request->include_pad && overhang(a))
             return "oneDNN has no ceil mode, and would count the overhang as padding";
+        if (request->include_pad && request->zero_point && (a->pad_begin || a->pad_end))
+            return "oneDNN pads with 0, and not with the zero point";
+    }
     return NULL;
 }
 
@@ -204,6 +212,41 @@ static dnnl_status_t describe_memory(dnnl_memory_desc_t *memory, const tensor_po
                                             formats[request->layout][rank - 1]);
 }
 
+static dnnl_status_t append_linear(dnnl_post_ops_t steps, float factor, float term)
+{
+    return factor == 1 && term == 0
+               ? dnnl_success
+               : dnnl_post_ops_append_eltwise(steps, dnnl_eltwise_linear, factor, term);
+}
+
+/* Post-ops act on the average while it is in f32. A peer may round a half either way, so it takes
+ * the one step that a user would. */
+static dnnl_status_t append_requantising(dnnl_post_ops_t steps, const tensor_port_pool *request,
+                                         bool is_peer)
+{
+    const float before = (float)request->zero_point, after = (float)request->output_zero_point;
+    if (is_peer)
+        return append_linear(steps, request->rescale, after - before * request->rescale);
+    dnnl_status_t status;
+    if ((status = append_linear(steps, 1, -before)) ||
+        (status = append_linear(steps, request->rescale, 0)) ||
+        (after != 0 && (status = dnnl_post_ops_append_eltwise(steps, dnnl_eltwise_round, 0, 0))))
+        return status;
+    return append_linear(steps, 1, after);
+}
+
+static dnnl_status_t make_attributes(job *j, const tensor_port_pool *request)
+{
+    dnnl_post_ops_t steps = NULL;
+    dnnl_status_t status;
+    if (!(status = dnnl_primitive_attr_create(&j->attributes)) &&
+        !(status = dnnl_post_ops_create(&steps)) &&
+        !(status = append_requantising(steps, request, j->is_peer)))
+        status = dnnl_primitive_attr_set_post_ops(j->attributes, steps);
+    dnnl_post_ops_destroy(steps);
+    return status;
+}
+
 static dnnl_status_t describe(job *j, const device *d, const tensor_port_pool *request)
 {
     dnnl_dims_t kernel, stride, gaps, before, after;
@@ -220,12 +263,13 @@ static dnnl_status_t describe(job *j, const device *d, const tensor_port_pool *r
                                       : request->include_pad ? dnnl_pooling_avg_include_padding
                                                              : dnnl_pooling_avg_exclude_padding;
     dnnl_status_t status;
-    if ((status = describe_memory(&j->source, request, false)) ||
+    if ((status = make_attributes(j, request)) ||
+        (status = describe_memory(&j->source, request, false)) ||
         (status = describe_memory(&j->result, request, true)) ||
         (status = dnnl_pooling_forward_primitive_desc_create(
              &j->forward.description, d->engine,
              backward || request->has_indices ? dnnl_forward_training : dnnl_forward_inference,
-             algorithm, j->source, j->result, stride, kernel, gaps, before, after, NULL)))
+             algorithm, j->source, j->result, stride, kernel, gaps, before, after, j->attributes)))
         return status;
     j->chosen = backward ? &j->backward : &j->forward;
     return !backward ? status
@@ -289,6 +333,7 @@ static void clear(job *j)
         dnnl_primitive_destroy(passes[i]->primitive);
         dnnl_primitive_desc_destroy(passes[i]->description);
     }
+    dnnl_primitive_attr_destroy(j->attributes);
     dnnl_memory_destroy(j->workspace);
     dnnl_memory_desc_destroy(j->source);
     dnnl_memory_desc_destroy(j->result);
@@ -366,6 +411,7 @@ static tensor_status prepare(const tensor_port_call *call, const tensor_port_poo
     job *j = calloc(1, sizeof *j);
     if (!j)
         return fail(call, TENSOR_ERR_MEMORY, "out of memory");
+    j->is_peer = true;
     tensor_status status = begin(call, j, request);
     if (!status && !(status = refuse_reference(call, j)))
         status = outcome(call, make_ready(j, call->device, request));

@@ -11,6 +11,8 @@ from tensor_conform import Pool, Port, Unsupported
 
 class Template(Port):
     description = f"NumPy {np.__version__}"
+    # Add "float8", "int16_pooling" or "rescale" once your methods handle or refuse that.
+    opts_in = ()
 
     def pool(self, r: Pool) -> None:
         # What you refuse is reported as unsupported. Any other exception fails the case.

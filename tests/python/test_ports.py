@@ -6,10 +6,47 @@ import shutil
 import sys
 import textwrap
 
+import ml_dtypes
+import numpy as np
 from support import CONFORM, SOURCE, RunnerTest
 
 TEMPLATE = SOURCE / "conformance/ports/template.py"
 AVERAGES = "pool.avg.f32.*.valid.*"
+
+sys.path.append(str(SOURCE / "conformance/ports/python"))
+
+
+def average(dtype, result, **options):
+    call = {"op": "pool", "mode": "avg", "dtype": dtype, "kernel": 2}
+    return {**call, "input": [[[2, 4]]], "expect": [[[result]]], **options}
+
+
+# Each name starts with what a port must opt in to.
+ADDITIONS = {
+    "nothing": average("i8", 3, zero_point=1, output_zero_point=1),
+    "float8.e4m3": average("f8e4m3", 3),
+    "float8.e5m2": average("f8e5m2", 3),
+    "int16_pooling": average("i16", 3),
+    "rescale.scale": average("i8", 9, zero_point=1, rescale=4),
+    "rescale.zero_point": average("u8", 7, zero_point=1, output_zero_point=5),
+}
+HALVING = """
+    def pool(self, r):
+        mean = r.input.astype("float64").mean(2, keepdims=True)
+        return ((mean - r.zero_point) * r.rescale + r.output_zero_point).astype(r.output.dtype)
+"""
+PEER = """
+import time
+import numpy as np
+from tensor_conform.peer import Peer
+
+class NumPy(Peer):
+    def pool(self, r):
+        return {"idle": lambda: time.sleep(0.2), "max": lambda: r.input.max(2, keepdims=True)}
+
+    def copy(self, output, source):
+        return {"copyto": lambda: np.copyto(output, source)}
+"""
 
 
 class Ports(RunnerTest):
@@ -114,12 +151,67 @@ class Ports(RunnerTest):
 
     def test_tensor_operations_on_every_type(self):
         port = self.subclass("""
+            opts_in = ("float8",)
+
             def fill(self, output, value):
                 output[...] = value
         """)
         run = self.run_suite("tensor.fill.*", *port)
         self.assertEqual(run.skipped, 0)
         self.assertIn("bf16", {case["dtype"] for case in run.cases if case["reached_port"]})
+
+    def run_additions(self, port):
+        """Gives the record of each case in ADDITIONS, by its name."""
+        cases = [{"name": name, **case} for name, case in ADDITIONS.items()]
+        (self.here / "cases.json").write_text(json.dumps(cases))
+        return {case["name"]: case for case in self.run_suite(*port, "--cases", "cases.json").cases}
+
+    def test_a_port_gets_only_the_additions_that_it_opts_in_to(self):
+        for opts_in in ((), ("float8",), ("int16_pooling",), ("rescale",)):
+            records = self.run_additions(self.subclass(f"{HALVING}    opts_in = {opts_in}"))
+            for name, record in records.items():
+                needed = name.split(".")[0]
+                if needed in (*opts_in, "nothing"):
+                    self.assertTrue(record["reached_port"], record)
+                else:
+                    self.assertIn(f'its opts_in does not have "{needed}"', record["message"])
+        port = self.subclass('opts_in = "float8"')
+        self.assertIn("opts_in is a tuple of", self.command(CONFORM, "run", *port, status=2))
+
+    def test_only_float8_arrays_need_ml_dtypes(self):
+        records = self.run_additions(
+            self.subclass(f"""{HALVING}
+    __import__("sys").modules["ml_dtypes"] = None
+    opts_in = "float8", "int16_pooling", "rescale"
+""")
+        )
+        for name, record in records.items():
+            self.assertEqual("package ml_dtypes" in record.get("message", ""), "float8" in name)
+
+    def test_float8_is_decoded_as_ml_dtypes_does(self):
+        from tensor_conform.arrays import values_of
+
+        bits = np.arange(256, dtype="uint8")
+        for dtype in ("float8_e4m3fn", "float8_e5m2"):
+            theirs = bits.view(getattr(ml_dtypes, dtype)).astype("float32")
+            self.assertEqual(str(values_of(bits, dtype).tolist()), str(theirs.tolist()))
+
+    def test_a_peer_is_checked_and_timed_by_its_fastest_way(self):
+        rows = "drawn.copy.u8.f32.3x8x8.order1x2x0", "drawn.max.f32.channels_last.2x5x8.global"
+        refused = "drawn.unpool.f32.channels_last.1x1x4.k2"
+        bench = CONFORM, "bench", *rows, refused, "--quick", "--vs", "peer.py", "--json", "rows"
+        (self.here / "peer.py").write_text(PEER)
+        self.command(*bench)
+        records = map(json.loads, (self.here / "rows").read_text().splitlines())
+        ways = [[peer["implementation"] for peer in r["peers"].values()] for r in records]
+        self.assertEqual(ways, [["copyto"], ["max"], []])
+        tables = self.command(sys.executable, SOURCE / "scripts/plot_pooling.py", "rows", "a.svg")
+        self.assertIn("| forward, global, channels last | ", tables)
+
+        (self.here / "peer.py").write_text(PEER.replace(".max(", ".min("))
+        self.assertIn(f"{rows[1]}: peer.py gives ", self.command(*bench, status=2))
+        shutil.copy(TEMPLATE, self.here / "peer.py")
+        self.assertIn("peer.py is not a peer", self.command(*bench, status=2))
 
     def test_prints_go_to_the_log_and_the_interpreter_starts_once_a_launch(self):
         port = self.subclass("""

@@ -22,7 +22,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from tensor_conform.literals import GUARD, number, numpy_tensors, torch_tensors, values_of
+from tensor_conform.arrays import values_of
+from tensor_conform.literals import GUARD, number, numpy_tensors, torch_tensors
 from tensor_conform.source_port import Call
 
 RANKS = """\

@@ -1,23 +1,55 @@
-/* The CPU port as the benchmark's peer. With PEER_IS_IDLE set, it writes nothing. */
+/* The CPU port as the benchmark's peer. With PEER_IS_IDLE set, it writes nothing, and with
+ * PEER_SKIPS_INDICES no indices. */
 #include "ports/peer.h"
 
 #include <stdlib.h>
 #include <tensor/tensor.h>
 
+/* The request that is not used has a size of 0. */
+typedef struct work {
+    tensor_port_pool pool;
+    tensor_port_elementwise copy;
+} work;
+
+static tensor_status keep(work asked, void **job)
+{
+    work *kept = *job = malloc(sizeof *kept);
+    if (!kept)
+        return TENSOR_ERR_MEMORY;
+    *kept = asked;
+    return TENSOR_OK;
+}
+
 static tensor_status prepare(const tensor_port_call *call, const tensor_port_pool *request,
                              void **job)
 {
     (void)call;
-    tensor_port_pool *copy = *job = malloc(sizeof *copy);
-    if (!copy)
-        return TENSOR_ERR_MEMORY;
-    *copy = *request;
-    return TENSOR_OK;
+    work asked = {.pool = *request};
+    asked.pool.has_indices &= !getenv("PEER_SKIPS_INDICES");
+    return keep(asked, job);
+}
+
+static tensor_status prepare_copy(const tensor_port_call *call,
+                                  const tensor_port_elementwise *request, void **job)
+{
+    (void)call;
+    return keep((work){.copy = *request}, job);
 }
 
 static tensor_status run(const tensor_port_call *call, void *job)
 {
-    return getenv("PEER_IS_IDLE") ? TENSOR_OK : tensor_port_cpu()->pool(call, job);
+    const work *w = job;
+    if (getenv("PEER_IS_IDLE"))
+        return TENSOR_OK;
+    return w->pool.size ? tensor_port_cpu()->pool(call, &w->pool)
+                        : tensor_port_cpu()->elementwise(call, &w->copy);
+}
+
+static tensor_status report(const tensor_port_call *call, void *job, tensor_peer_code *code)
+{
+    (void)call, (void)job;
+    *code = (tensor_peer_code){"the CPU port", "tuned", .writes_indices = true};
+    return TENSOR_OK;
 }
 
 static void release(const tensor_port_call *call, void *job)
@@ -28,7 +60,7 @@ static void release(const tensor_port_call *call, void *job)
 
 const tensor_peer *tensor_peer_entry(void)
 {
-    static const tensor_peer peer = {.prepare = prepare, .run = run, .release = release};
+    static const tensor_peer peer = {prepare, run, release, prepare_copy, report, NULL};
     return &peer;
 }
 

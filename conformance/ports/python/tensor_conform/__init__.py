@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
@@ -11,6 +11,8 @@ Tensor = Any
 # Gathers a picklable value from every rank of a new group, in rank order.
 Allgather = Callable[[Any], list[Any]]
 Reduction = Literal["sum", "prod", "min", "max", "avg", "and", "or", "xor"]
+# What a port written for an earlier suite cannot know. See Port.opts_in.
+Addition = Literal["float8", "int16_pooling", "rescale"]
 
 
 class Unsupported(Exception):  # noqa: N818
@@ -45,9 +47,11 @@ class Pool:
     indices: Tensor = None
     grad_output: Tensor = None
     grad_input: Tensor = None
-    # An integer average is round((sum - zero_point * cells) * rescale / divisor) plus this:
-    output_zero_point: int = 0
+    # An integer average is
+    #     round((sum - zero_point * input cells) * rescale / divisor) + output_zero_point
+    # Unless the port opts in to "rescale", these are 1 and `zero_point`.
     rescale: float = 1.0
+    output_zero_point: int = 0
 
 
 @dataclass
@@ -109,6 +113,8 @@ class Port:
     tensors: ClassVar[Literal["numpy", "dlpack"]] = "numpy"
     # Any other tensor is replaced by a copy that is dense in the request's layout.
     strides: ClassVar[Literal["any", "nonnegative", "dense"]] = "any"
+    # A request that needs an addition is unsupported, and never reaches the port, unless it is here.
+    opts_in: ClassVar[Collection[Addition]] = ()
 
     def __init__(self, options: dict[str, str], index: int) -> None:
         """`options` are those of --port-option. `index` is --device, or else the rank's number

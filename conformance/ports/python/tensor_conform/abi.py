@@ -18,7 +18,10 @@ MESSAGE_SIZE = 512
 MAX_DIMS, MAX_SPATIAL = 8, 3
 
 FLOATS = ("float16", "bfloat16", "float32", "float64")
+DTYPES: tuple[str, ...]
 DTYPES = (*FLOATS, *(f"{u}int{bits}" for bits in (8, 16, 32, 64) for u in ("", "u")), "bool")
+FLOAT8 = ("float8_e4m3fn", "float8_e5m2")
+DTYPES += FLOAT8
 REDUCTIONS: tuple[Reduction, ...] = ("sum", "prod", "min", "max", "avg", "and", "or", "xor")
 MODES: tuple[Literal["max", "avg", "sum", "lp"], ...] = ("max", "avg", "sum", "lp")
 WINDOWS: tuple[Literal["fixed", "global", "adaptive"], ...] = ("fixed", "global", "adaptive")

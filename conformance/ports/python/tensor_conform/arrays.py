@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from . import Port, Tensor, Unsupported, abi
+from . import Addition, Port, Tensor, Unsupported, abi
 
-# Without ml_dtypes, NumPy can hold bfloat16 only as its bits.
-STORAGE = {"bfloat16": "uint16"}
-DLPACK_BFLOAT = 4
+# Without ml_dtypes, NumPy can hold these types only as their bits.
+STORAGE = {"bfloat16": "uint16", "float8_e4m3fn": "uint8", "float8_e5m2": "uint8"}
+DLPACK_CODES = {"bfloat16": 4, "float8_e4m3fn": 10, "float8_e5m2": 12}
 # Where a DLPack capsule of each kind has its type's code.
 CODE_OFFSETS = {b"dltensor": 20, b"dltensor_versioned": 52}
 
@@ -44,10 +44,10 @@ class DLPackTensor:
 
     def __dlpack__(self, **options: object) -> object:
         capsule = self.array.__dlpack__(**options)  # type: ignore[arg-type]
-        if self.dtype == "bfloat16":
+        if self.dtype in DLPACK_CODES:
             name = capsule_name(capsule)
             code = capsule_pointer(capsule, name) + CODE_OFFSETS[name]
-            ctypes.c_uint8.from_address(code).value = DLPACK_BFLOAT
+            ctypes.c_uint8.from_address(code).value = DLPACK_CODES[self.dtype]
         return capsule
 
 
@@ -75,14 +75,33 @@ ctypes.pythonapi.PyMemoryView_FromMemory.restype = ctypes.py_object
 
 def typed(tensor: DLPackTensor) -> NDArray[Any]:
     """As a NumPy array of its own type."""
-    if tensor.dtype != "bfloat16":
+    if tensor.dtype not in STORAGE:
         return tensor.array
     try:
-        from ml_dtypes import bfloat16
+        import ml_dtypes
     except ImportError:
-        raise Unsupported("NumPy has no bfloat16 without the package ml_dtypes") from None
-    array: NDArray[Any] = tensor.array.view(bfloat16)
+        raise Unsupported(f"NumPy has no {tensor.dtype} without the package ml_dtypes") from None
+    array: NDArray[Any] = tensor.array.view(getattr(ml_dtypes, tensor.dtype))
     return array
+
+
+def values_of(array: NDArray[Any], dtype: str) -> NDArray[Any]:
+    """Elements that are stored as bits become float32. This needs no ml_dtypes."""
+    if dtype not in STORAGE:
+        return array
+    if dtype == "bfloat16":
+        return (array.astype("uint32") << 16).view("float32")
+    bits = array.astype("uint16")
+    if dtype == "float8_e5m2":
+        return (bits << 8).view("float16").astype("float32")
+    # As a float16 with one exponent bit unused, whose bias is 8 more.
+    halves = ((bits & 0x80) << 8 | (bits & 0x7F) << 7).view("float16")
+    return np.where(bits & 0x7F == 0x7F, np.float32("nan"), halves.astype("float32") * 256)
+
+
+def require_opt_in(port: Port, addition: Addition) -> None:
+    if addition not in port.opts_in:
+        raise Unsupported(f'its opts_in does not have "{addition}"')
 
 
 class Operands:
@@ -101,6 +120,8 @@ class Operands:
         return self.port.strides == "any" or min(tensor.array.strides) >= 0
 
     def give(self, tensor: DLPackTensor, *, written: bool = False) -> Tensor:
+        if tensor.dtype in abi.FLOAT8:
+            require_opt_in(self.port, "float8")
         given = tensor
         if not self.suits(tensor):
             dense = self.in_layout(tensor.array).copy()

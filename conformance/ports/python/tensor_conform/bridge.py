@@ -15,9 +15,9 @@ import traceback
 from collections import deque
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
-from . import Port, Unsupported, abi
+from . import Addition, Port, Unsupported, abi
 from .collectives import Communicator
 from .kernels import run_elementwise, run_pool
 from .peer import Job, Peer, copy_job, pool_job
@@ -238,6 +238,8 @@ def load(file: str) -> int:
         "dense",
     ):
         raise ValueError("tensors is numpy or dlpack, and strides is any, nonnegative or dense")
+    if not set(kind.opts_in) <= set(get_args(Addition)):
+        raise ValueError(f"opts_in is a tuple of any of: {', '.join(get_args(Addition))}")
     bridge = Bridge(kind)
     table = abi.Table(ctypes.sizeof(abi.Table), 1, 1, os.fsencode(kind.name or path.stem))
     for name in abi.PARAMETERS:

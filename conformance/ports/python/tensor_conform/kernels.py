@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from . import Pool, Port, Unsupported, abi
-from .arrays import STORAGE, DLPackTensor, Operands, view
+from .arrays import STORAGE, DLPackTensor, Operands, require_opt_in, values_of, view
 
 
 def method_of(owner: object, name: str) -> Callable[..., Any]:
@@ -46,6 +46,10 @@ def pool_request(port: Port, c: abi.Struct) -> tuple[Pool, Operands]:
         rescale=c.rescale,
         output_zero_point=c.output_zero_point,
     )
+    if r.dtype == "int16":
+        require_opt_in(port, "int16_pooling")
+    if (r.rescale, r.output_zero_point) != (1, r.zero_point):
+        require_opt_in(port, "rescale")
     operands = Operands(port, channels_last=r.channels_last)
     written = ("output", "grad_input", "indices" if name == "pool" else "")
     for role in ("input", "output", "indices", "grad_output", "grad_input"):
@@ -69,10 +73,7 @@ def whole_view(a: abi.Struct) -> DLPackTensor:
 
 def scalar(data: bytes, dtype: str) -> object:
     """The Python number that an element holds."""
-    value = np.frombuffer(data, STORAGE.get(dtype, dtype), 1)
-    return (
-        (value.astype("uint32") << 16).view("float32").item() if dtype in STORAGE else value.item()
-    )
+    return values_of(np.frombuffer(data, STORAGE.get(dtype, dtype), 1), dtype).item()
 
 
 def run_elementwise(port: Port, c: abi.Struct) -> None:

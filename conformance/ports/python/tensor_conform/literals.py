@@ -13,16 +13,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .arrays import STORAGE, values_of
 from .source_port import Call, Recorded
 
 # What the memory around a guarded output holds, and how many elements of it are at each end.
 GUARD, MARGIN = 77, 64
 # More values than these are compressed.
 MOST_LISTED = 600
-
-
-def values_of(array: NDArray[Any], dtype: str) -> NDArray[Any]:
-    return (array.astype("uint32") << 16).view("float32") if dtype == "bfloat16" else array
 
 
 def number(value: object) -> str:
@@ -54,11 +51,12 @@ def is_read(name: str, source: str) -> bool:
 
 
 def numpy_tensors(call: Call, *, guarded: bool) -> str:
-    return "".join(
-        f'{name} = np.array({flat_values(t)}, "{t.dtype}").reshape({list(t.shape)})\n'
-        for name, t in call.tensors.items()
-        if is_read(name, call.source)
-    )
+    text = "import ml_dtypes\n" * any(t.dtype in STORAGE for t in call.tensors.values())
+    for name, t in call.tensors.items():
+        if is_read(name, call.source):
+            kind = f"ml_dtypes.{t.dtype}" if t.dtype in STORAGE else f'"{t.dtype}"'
+            text += f"{name} = np.array({flat_values(t)}, {kind}).reshape({list(t.shape)})\n"
+    return text
 
 
 def torch_tensor(name: str, call: Call, *, guarded: bool) -> str:

@@ -12,11 +12,12 @@ import onnx
 import onnxruntime
 
 from tensor_conform import Pool, Tensor
-from tensor_conform.arrays import DLPackTensor, WrongShape
+from tensor_conform.arrays import STORAGE, DLPackTensor, WrongShape
 from tensor_conform.source_port import SourcePort, require
 
 CPU = "CPUExecutionProvider"
 TYPES = {"float32": "float", "float64": "double"}
+TYPES |= {"float8_e4m3fn": "float8e4m3fn", "float8_e5m2": "float8e5m2"}
 OPERATORS = {"max": "MaxPool", "avg": "AveragePool", "lp": "LpPool"}
 HEADER = '<ir_version: 10, opset_import: ["" : {}]>\n'
 
@@ -36,10 +37,10 @@ RESTRICTION = '    options.add_session_config_entry("session.disable_cpu_ep_fall
 
 def opset_for(r: Pool) -> int:
     """Providers lag behind the newest operator set. Set 19 has dilated averages. Set 22 has
-    bfloat16, and drops a window that would start in the padding at the end."""
+    bfloat16 and quantised int16, and drops a window that would start in the padding at the end."""
     axes = zip(r.input_size, r.output_size, r.stride, r.pad_begin, strict=True)
     drops = r.ceil_mode and any(out * step >= size + pad for size, out, step, pad in axes)
-    return 22 if drops or r.dtype == "bfloat16" else 19
+    return 22 if drops or r.dtype in ("bfloat16", "int16") else 19
 
 
 def attributes(r: Pool) -> str:
@@ -62,17 +63,37 @@ def attributes(r: Pool) -> str:
 
 
 def pooling_nodes(r: Pool, x: str, y: str) -> list[str]:
-    """An integer average is a float one between a pair of quantising operators."""
+    """An integer average is a float one between a pair of quantising operators. For 8-bit types,
+    ONNX Runtime fuses the three into QLinearAveragePool."""
     op = "Global" * (r.window == "global") + OPERATORS[r.mode] + attributes(r)
     if r.mode == "max" or "float" in r.dtype:
         return [f"{y} = {op}({x})"]
     return [
-        "scale = Constant<value = float {1}>()",
-        f"zero = Constant<value = {r.dtype} {{{r.zero_point}}}>()",
-        f"real = DequantizeLinear({x}, scale, zero)",
+        f"x_scale = Constant<value = float {{{r.rescale!r}}}>()",
+        f"x_zero = Constant<value = {r.dtype} {{{r.zero_point}}}>()",
+        "y_scale = Constant<value = float {1}>()",
+        f"y_zero = Constant<value = {r.dtype} {{{r.output_zero_point}}}>()",
+        f"real = DequantizeLinear({x}, x_scale, x_zero)",
         f"mean = {op}(real)",
-        f"{y} = QuantizeLinear(mean, scale, zero)",
+        f"{y} = QuantizeLinear(mean, y_scale, y_zero)",
     ]
+
+
+def type_number(dtype: str) -> int:
+    return int(getattr(onnx.TensorProto, TYPES.get(dtype, dtype).upper()))
+
+
+def running(inputs: dict[str, Tensor], outputs: dict[str, Tensor]) -> str:
+    """A script's lines for running `model`. A session's run() has only NumPy's own types."""
+    if not any(t.dtype in STORAGE for t in (inputs | outputs).values()):
+        feeds = ", ".join(f'"{name}": {name}' for name in inputs)
+        return f"[{', '.join(outputs)}] = session_of(model).run(None, {{{feeds}}})"
+    lines = ["session = session_of(model)", "binding = session.io_binding()"]
+    for side, tensors in (("input", inputs), ("output", outputs)):
+        for name, t in tensors.items():
+            memory = f"{type_number(t.dtype)}, {name}.shape, {name}.ctypes.data"
+            lines.append(f'binding.bind_{side}("{name}", "cpu", 0, {memory})')
+    return "\n".join([*lines, "session.run_with_iobinding(binding)"])
 
 
 def channels_last(tensor: Tensor) -> DLPackTensor:
@@ -143,17 +164,14 @@ class OnnxRuntime(SourcePort):
         model = HEADER.format(opset)
         model += f"case ({declare(inputs, sized=True)}) => ({declare(outputs, sized=False)}) {{\n"
         model += "".join(f"    {node}\n" for node in nodes) + "}"
-        feeds = ", ".join(f'"{name}": {name}' for name in inputs)
-        source = f'model = """\n{model}\n"""\n'
-        source += f"[{', '.join(outputs)}] = session_of(model).run(None, {{{feeds}}})"
+        source = f'model = """\n{model}\n"""\n{running(inputs, outputs)}'
         self.record(part, source, {**inputs, **outputs})
 
         session = self.session(model)
         binding = session.io_binding()
         for bind, tensors in ((binding.bind_input, inputs), (binding.bind_output, outputs)):
             for name, t in tensors.items():
-                kind = getattr(onnx.TensorProto, TYPES.get(t.dtype, t.dtype).upper())
-                bind(name, "cpu", 0, kind, t.shape, t.array.ctypes.data)
+                bind(name, "cpu", 0, type_number(t.dtype), t.shape, t.array.ctypes.data)
         names = {"session": session, "binding": binding}
         try:
             self.execute("session.run_with_iobinding(binding)", names)
@@ -205,11 +223,12 @@ class OnnxRuntime(SourcePort):
         self.run("pool", [node], {"x": r.input, "found": found}, {"y": r.output}, opset_for(r))
 
     def copy(self, output: Tensor, source: Tensor) -> None:
-        kind = getattr(onnx.TensorProto, TYPES.get(output.dtype, output.dtype).upper())
-        self.run("tensor", [f"y = Cast<to = {kind}>(x)"], {"x": source}, {"y": output})
+        # By default, a cast to an 8-bit float saturates.
+        given = f"to = {type_number(output.dtype)}" + ", saturate = 0" * ("float8" in output.dtype)
+        self.run("tensor", [f"y = Cast<{given}>(x)"], {"x": source}, {"y": output})
 
     def apply(self, op: str, output: Tensor, operand: float) -> None:
-        require(output.dtype != "bfloat16", "NumPy cannot make a bfloat16 operand")
+        require(output.dtype not in STORAGE, f"NumPy cannot make a {output.dtype} operand")
         if "int" in output.dtype:
             limits = np.iinfo(output.dtype)
             require(limits.min <= operand <= limits.max, "the operand must fit the tensor's type")

@@ -56,6 +56,7 @@ class Call:
 
 class SourcePort(Port):
     tensors = "dlpack"
+    opts_in = ("float8", "int16_pooling", "rescale")
     option_names: ClassVar[str]  # Besides import.
     refusal: ClassVar[re.Pattern[str]]  # In an error by which the library declines a call.
 

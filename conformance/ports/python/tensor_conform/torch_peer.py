@@ -6,7 +6,6 @@ from __future__ import annotations
 import math
 import os
 import warnings
-from dataclasses import replace
 from functools import partial
 
 import torch
@@ -47,6 +46,11 @@ def operator(r: Pool) -> tuple[str, list[object]]:
     return name, window(r)
 
 
+def takes_out(y: torch.Tensor) -> bool:
+    """The 3-D operators, but for max_pool3d, ignore the strides of `out=`."""
+    return y.ndim < 5 or y.is_contiguous()
+
+
 def reductions(r: Pool, x: torch.Tensor, y: torch.Tensor) -> Ways:
     """Global pooling as a reduction over the plane."""
     x, y = x.flatten(2), y.flatten(2)
@@ -80,7 +84,9 @@ def max_ways(r: Pool, x: torch.Tensor, y: torch.Tensor) -> Ways:
     name, arguments = operator(r)
     name += "_with_indices" * (r.window != "adaptive")
     found = torch.empty_like(y, dtype=torch.int64) if r.indices is None else tensor(r.indices)
-    ways: Ways = {name: partial(getattr(nn, name), x, *arguments, out=(y, found))}
+    call = partial(getattr(nn, name), x, *arguments)
+    is_written = takes_out(y) or r.window != "adaptive"
+    ways: Ways = {name: partial(call, out=(y, found)) if is_written else call}
     if len(r.kernel) == 1 and r.window == "fixed" and r.indices is None and x.is_floating_point():
         lists = r.kernel, r.stride, r.pad_begin, r.dilation
         ways["max_pool1d"] = partial(torch.max_pool1d, x.squeeze(2), *lists, ceil_mode(r))
@@ -88,15 +94,15 @@ def max_ways(r: Pool, x: torch.Tensor, y: torch.Tensor) -> Ways:
 
 
 def check(r: Pool) -> None:
-    require((r.rescale, r.output_zero_point) == (1, r.zero_point), "PyTorch keeps the scale")
     require(r.mode != "lp" or not r.ceil_mode, "PyTorch scales up a short window of Lp")
-    check_window(replace(r, zero_point=0))
+    check_window(r)
 
 
 class TorchPeer(Peer):
     name = "torch"
     profile = "pytorch"
     tensors = "dlpack"
+    opts_in = ("float8", "int16_pooling", "rescale")
 
     def __init__(self, options: dict[str, str], index: int) -> None:
         """The options and their defaults are the CPU port's, so that one setting caps both."""
@@ -133,7 +139,8 @@ class TorchPeer(Peer):
         if r.mode == "lp":
             return ways or {"lp_pool": partial(lp_pool, r, x)}
         name, arguments = operator(r)
-        return ways | {name: partial(getattr(nn, name), x, *arguments, out=y)}
+        call = partial(getattr(nn, name), x, *arguments)
+        return ways | {name: partial(call, out=y) if takes_out(y) else call}
 
     def pool_backward(self, r: Pool) -> Ways:
         check(r)
@@ -151,8 +158,11 @@ class TorchPeer(Peer):
                 arguments = [found.contiguous() if x.ndim == 5 else found]
             else:
                 name, arguments = f"{name}_with_indices", [*arguments, found]
-        call = getattr(aten, f"{name}_backward").grad_input
-        ways: Ways = {f"{name}_backward": partial(call, grad, x, *arguments, grad_input=y)}
+        forms = getattr(aten, f"{name}_backward")
+        call = partial(forms.default, grad, x, *arguments)
+        if takes_out(y) or name.endswith("_with_indices"):
+            call = partial(forms.grad_input, grad, x, *arguments, grad_input=y)
+        ways: Ways = {f"{name}_backward": call}
         if is_global(r) and r.mode == "max":
             flat, at, values = y.flatten(2), found.flatten(2), grad.flatten(2)
             ways["scatter_"] = lambda: flat.zero_().scatter_(2, at, values)
@@ -168,7 +178,7 @@ class TorchPeer(Peer):
         call = partial(getattr(nn, name), x, found, as_2d(r.output_size, 1), *unused)
         flat, at, values = y.flatten(2), found.flatten(2), x.flatten(2)
         return {
-            name: call if x.ndim == 5 and not y.is_contiguous() else partial(call, out=y),
+            name: partial(call, out=y) if takes_out(y) else call,
             "scatter_": lambda: flat.zero_().scatter_(2, at, values),
         }
 

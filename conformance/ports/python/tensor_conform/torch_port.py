@@ -25,8 +25,14 @@ def as_2d(values: tuple[int, ...], filler: int) -> list[int]:
     return [filler] * (2 - len(values)) + list(values)
 
 
+def is_quantised(r: Pool) -> bool:
+    return r.mode == "avg" and r.dtype in ("int8", "uint8")
+
+
 def check_window(r: Pool) -> None:
-    require(r.zero_point == 0, "PyTorch has no zero point")
+    keeps_scale = (r.rescale, r.output_zero_point) == (1, r.zero_point)
+    require(keeps_scale, "PyTorch's average keeps its input's scale and zero point")
+    require(r.zero_point == 0 or is_quantised(r), "only 8-bit integers have a zero point")
     if r.window == "adaptive":
         require(r.mode in ("max", "avg") and not r.divisor, "adaptive windows have max and average")
         return
@@ -184,7 +190,12 @@ class Torch(SourcePort):
         check_window(r)
         axes, adaptive = len(r.kernel), is_adaptive(r)
         kind = "adaptive_" * adaptive + ("max" if r.mode == "max" else "avg")
-        if r.mode == "lp":
+        if is_quantised(r):
+            window = str(as_2d(r.output_size, 1)) if adaptive else window_arguments(r, lifted=True)
+            source = f"q = torch._make_per_tensor_quantized_tensor(x, 1.0, {r.zero_point})\n"
+            source += f"y = F.{kind}_pool{max(axes, 2)}d(q, {window}).int_repr()"
+            self.run("pool", source, x=lift(r.input), y=lift(r.output))
+        elif r.mode == "lp":
             self.run("pool", f"y = {lp_call(r)}", x=r.input, y=r.output)
         elif axes == 1 and r.mode != "sum" and not r.divisor and r.indices is None:
             window = str(list(r.output_size)) if adaptive else window_arguments(r, lifted=False)
