@@ -11,7 +11,7 @@ from pathlib import Path
 import rattler
 
 CONDA_PACKAGES = ("python >=3.12,<3.14", "numpy ==2.5.4", "pip")
-PIP_PACKAGES = ("onnx==1.24.0", "onnxruntime==1.32.0", "safetensors==0.8.0")
+PIP_PACKAGES = ("onnx==1.24.0", "onnxruntime==1.32.0", "safetensors==0.8.0", "ml_dtypes==0.5.4")
 
 
 async def install_conda_packages(directory: Path, pytorch: str) -> None:

@@ -36,7 +36,20 @@ void list_conventions(const conventions *c, void (*put)(const char *line, void *
 bool fixes_result(convention_choice choice)
 {
     return choice && choice != ANY && choice != UNSPECIFIED && choice != FLUSHED && choice != RAW &&
-           choice != THROUGH_F32 && choice != RECIPROCAL && choice != PLAIN && choice != ROUNDED;
+           choice != THROUGH_F32 && choice != RECIPROCAL && choice != PLAIN && choice != ROUNDED &&
+           choice != TWICE;
+}
+
+convention_set overflow_convention(tensor_dtype dtype)
+{
+    return dtype == TENSOR_F8E4M3   ? BEARS(E4M3_OVERFLOW)
+           : dtype == TENSOR_F8E5M2 ? BEARS(E5M2_OVERFLOW)
+                                    : 0;
+}
+
+bool saturates_floats(const conventions *c, tensor_dtype dtype)
+{
+    return overflow_convention(dtype) && c->of[__builtin_ctz(overflow_convention(dtype))];
 }
 
 bool declares_any(const conventions *c)

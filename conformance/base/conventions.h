@@ -27,7 +27,10 @@
     X(LP_TIES, "pool.lp.ties", SHARED, UNSPECIFIED) \
     X(UNPOOL_DUPLICATES, "pool.unpool.duplicates", LAST, FIRST, ANY) \
     X(MIN_MAX_NAN, "coll.min_max.nan", PROPAGATES, IGNORED, UNSPECIFIED) \
-    X(INTEGER_OVERFLOW, "coll.integer.overflow", WRAPS, UNSPECIFIED)
+    X(INTEGER_OVERFLOW, "coll.integer.overflow", WRAPS, UNSPECIFIED) \
+    X(E4M3_OVERFLOW, "f8e4m3.overflow", TO_NAN, SATURATES) \
+    X(E5M2_OVERFLOW, "f8e5m2.overflow", TO_INFINITY, SATURATES) \
+    X(RESCALE_ROUNDING, "pool.rescale.rounding", ONCE, TWICE)
 
 #define CHOICE_LIST(X) \
     X(ABSOLUTE, "absolute") X(ANY, "any") X(AWAY, "half_away") X(DIRECT, "direct") \
@@ -37,7 +40,8 @@
     X(ROUNDED, "rounded") \
     X(SATURATES, "saturates") X(SCALED, "scaled") X(SHARED, "shared") X(SIGNED, "signed") \
     X(THROUGH_F32, "through_f32") X(TO_EVEN, "half_even") X(TOWARD_ZERO, "toward_zero") \
-    X(UNSPECIFIED, "unspecified") X(UP, "half_up") X(WRAPS, "wraps") X(ZERO, "zero")
+    X(UNSPECIFIED, "unspecified") X(UP, "half_up") X(WRAPS, "wraps") X(ZERO, "zero") \
+    X(TO_NAN, "nan") X(TO_INFINITY, "infinity") X(ONCE, "once") X(TWICE, "twice")
 /* clang-format on */
 
 #define CONVENTION_ENUMERATOR(id, ...) id,
@@ -71,6 +75,10 @@ typedef struct conventions {
 
 typedef unsigned convention_set;
 #define BEARS(id) (1u << (id))
+
+/* The convention on overflow that bears on a result of this type, if there is one. */
+convention_set overflow_convention(tensor_dtype dtype);
+bool saturates_floats(const conventions *c, tensor_dtype dtype);
 
 /* Whether the choice gives one result in place of the rules'. The others allow several. */
 bool fixes_result(convention_choice choice);

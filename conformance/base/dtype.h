@@ -11,6 +11,7 @@ typedef enum dtype_kind { KIND_FLOAT, KIND_SIGNED, KIND_UNSIGNED, KIND_BOOL } dt
 typedef struct float_format {
     int precision; /* Bits, the hidden one included. */
     long double smallest_normal, largest;
+    bool lacks_infinity; /* Its one NaN of each sign has every other bit set. */
 } float_format;
 
 typedef struct dtype_traits {
@@ -19,7 +20,7 @@ typedef struct dtype_traits {
     /* The rest is for floats alone. */
     tensor_dtype accumulator; /* The one that the rules ask for. */
     float_format format;
-    uint64_t poison; /* A NaN whose payload shows that an output was never written. */
+    uint64_t poison; /* Shows that an output was never written: see poison_for(). */
 } dtype_traits;
 
 /* X(type, members of its traits). dtype.c fails to compile if a type of port.h is missing. */
@@ -38,7 +39,7 @@ typedef struct dtype_traits {
     X(TENSOR_I64, KIND_SIGNED, .size = 8) \
     X(TENSOR_U64, KIND_UNSIGNED, .size = 8) \
     X(TENSOR_BOOL, KIND_BOOL, .size = 1) \
-    X(TENSOR_F8E4M3, KIND_FLOAT, 1, TENSOR_F32, {4, 0x1p-6L, 448}, 0xff) \
+    X(TENSOR_F8E4M3, KIND_FLOAT, 1, TENSOR_F32, {4, 0x1p-6L, 448, true}, 0x75) \
     X(TENSOR_F8E5M2, KIND_FLOAT, 1, TENSOR_F32, {3, 0x1p-14L, 57344}, 0xfd)
 /* clang-format on */
 
@@ -62,6 +63,11 @@ static inline bool is_signed(tensor_dtype dtype)
 static inline bool is_narrow_float(tensor_dtype dtype)
 {
     return is_float(dtype) && dtype_table[dtype].accumulator != dtype;
+}
+
+static inline bool is_f8(tensor_dtype dtype)
+{
+    return is_float(dtype) && dtype_table[dtype].size == 1;
 }
 
 static inline const float_format *format_of(tensor_dtype dtype)

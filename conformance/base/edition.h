@@ -26,5 +26,6 @@ enum { TOP_OCTAVE = 26 };
 /* The types that people use most. */
 static const tensor_dtype usual_1_1[] = {TENSOR_F32, TENSOR_BF16, TENSOR_F16, TENSOR_I32,
                                          TENSOR_I8};
+static const tensor_dtype floats_1_1[] = {TENSOR_F8E4M3, TENSOR_F8E5M2};
 
 #endif

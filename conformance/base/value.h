@@ -32,16 +32,18 @@ static inline void store_bits(tensor_dtype dtype, void *elements, int64_t index,
     }
 }
 
-/* Of a float type. */
-static inline uint64_t infinity_bits(tensor_dtype dtype)
+/* What follows a float type's largest value: infinity, or NaN if it has none. */
+static inline uint64_t overflow_bits(tensor_dtype dtype)
 {
-    const int fraction_bits = format_of(dtype)->precision - 1;
+    const int fraction_bits =
+        format_of(dtype)->lacks_infinity ? 0 : format_of(dtype)->precision - 1;
     return all_bits(dtype) / 2 >> fraction_bits << fraction_bits;
 }
 
 static inline bool is_nan(tensor_dtype dtype, uint64_t bits)
 {
-    return is_float(dtype) && (bits & all_bits(dtype) / 2) > infinity_bits(dtype);
+    return is_float(dtype) &&
+           (bits & all_bits(dtype) / 2) > overflow_bits(dtype) - format_of(dtype)->lacks_infinity;
 }
 
 /* The value of any element, exactly. */

@@ -12,22 +12,24 @@
 static bound product_bound(const arithmetic *a, const coll_problem *p, int count, int64_t index)
 {
     long double product = 1, largest = 1, smallest = 1; /* Of any subset of the finite factors. */
-    bool infinite = false;
+    bool infinite = false, has_flushed = false;
     for (int r = 0; r < count; r++) {
         const long double x = sample_value(&p->base.inputs[r], index);
         product *= x;
         infinite |= isinf(x) != 0;
+        has_flushed |= vanishing(a, x) > 0;
         if (isfinite(x) && x != 0)
             *(fabsl(x) > 1 ? &largest : &smallest) *= fabsl(x);
     }
     const int roundings = count - 1 + count * a->conversions;
     const long double growth = compounded(a, roundings);
-    const bool may_vanish = smallest <= 2 * a->underflow * count * (1 + growth);
+    const bool may_vanish = has_flushed || smallest <= 2 * a->underflow * count * (1 + growth);
     return (bound){
         .judged = largest * (1 + growth) <= a->largest && !(infinite && may_vanish),
         .value = product,
         .radius = growth * fabsl(product) +
                   (roundings + count * a->flushes) * a->underflow * largest * (1 + growth),
+        .may_be_zero = has_flushed,
     };
 }
 
@@ -50,12 +52,17 @@ bound coll_bound(const problem *base, int rank, int64_t index, const criteria *b
         return product_bound(&a, p, count, index);
 
     terms t = {0};
-    for (int r = 0; r < count; r++)
-        add_term(&t, sample_value(&p->base.inputs[r], index) * p->prescale);
+    long double lost = 0;
+    for (int r = 0; r < count; r++) {
+        const long double x = sample_value(&p->base.inputs[r], index);
+        add_term(&t, x * p->prescale);
+        lost += vanishing(&a, x);
+    }
     const bool averages = p->reduction == TENSOR_AVG;
     const int extra =
         DIVIDE_ROUNDINGS * averages + SCALE_ROUNDINGS * ((p->prescale != 1) + (p->postscale != 1));
     bound b = sum_bound(&a, &t, extra, (long double)p->postscale / (averages ? count : 1));
+    b.radius += lost * fabsl((long double)p->prescale * p->postscale) / (averages ? count : 1);
     /* The rules round the scales to f32, and a wider accumulator may hold them with or without
      * that. For any other, SCALE_ROUNDINGS has counted it. */
     if (p->base.dtype != TENSOR_F64 && accumulator_of(by->info, base->dtype) == TENSOR_F64 &&
@@ -81,7 +88,8 @@ convention_set coll_conventions(const problem *base, const sample *expected)
     if (!reduces(p->op))
         return 0;
     if (is_float(expected->dtype))
-        return reduction == TENSOR_MIN || reduction == TENSOR_MAX ? BEARS(MIN_MAX_NAN) : 0;
+        return (reduction == TENSOR_MIN || reduction == TENSOR_MAX ? BEARS(MIN_MAX_NAN) : 0) |
+               (p->op == OP_ALLREDUCE_EXACT ? 0 : overflow_convention(expected->dtype));
     return reduction == TENSOR_SUM || reduction == TENSOR_PROD ? BEARS(INTEGER_OVERFLOW) : 0;
 }
 

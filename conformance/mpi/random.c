@@ -47,6 +47,9 @@ void coll_widen(recipe *base, uint64_t *hash, bool is_large)
 {
     enum { OCTAVE_OF_ALL_RANKS = 29 };
     coll_problem *p = &((coll_recipe *)base)->call;
+    const tensor_dtype added = added_type(base, floats_1_1, COUNT(floats_1_1), p->base.dtype);
+    if (is_legal(p->op, p->reduction, added))
+        p->base.dtype = added;
     if (pick(hash, 8) == 0)
         p->route = ROUTE_BACKGROUND;
     if (!is_large)

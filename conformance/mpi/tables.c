@@ -102,8 +102,10 @@ static rank_table computed_table(tensor_dtype dtype, tensor_reduction reduction,
     int64_t *totals = scratch(period * sizeof *totals);
     for (int rank = 0; rank < ranks; rank++)
         for (int64_t i = 0, at = rank * period; i < period; i++, at++) {
-            const int64_t value =
+            int64_t value =
                 data == DATA_RANK_NUMBERS ? rank : spotlight(dtype, reduction, rank, i, ranks);
+            if (is_f8(dtype))
+                value = (int64_t)value_of(dtype, bits_of(dtype, value));
             const int divisor = reduction == TENSOR_AVG ? rank + 1 : 1;
             totals[i] = rank ? combine(reduction, totals[i], value) : value;
             store_bits(dtype, input, at, bits_of(dtype, value));

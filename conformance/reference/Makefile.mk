@@ -11,6 +11,7 @@ suite_sources += \
 	conformance/reference/pool.c \
 	conformance/reference/port.c \
 	conformance/reference/reference.h \
+	conformance/reference/requantise.c \
 	conformance/reference/tally.c \
 	conformance/reference/tally.h \
 	conformance/reference/triggers.c \

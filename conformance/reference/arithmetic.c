@@ -8,6 +8,8 @@
 
 tensor_dtype declared_accumulator(const behaviour *m, tensor_dtype dtype)
 {
+    if (is_f8(dtype)) /* A port has no place to declare another. */
+        return dtype_table[dtype].accumulator;
     return m->wide ? TENSOR_F64 : m->narrow ? dtype : dtype_table[dtype].accumulator;
 }
 
@@ -19,13 +21,16 @@ void keep_accumulator(numerics *n, const char *name)
 
 numerics numerics_of(const behaviour *m, tensor_dtype dtype)
 {
-    numerics n = {m, dtype, TENSOR_F64,
+    numerics n = {m,
+                  dtype,
+                  TENSOR_F64,
                   m->flushes || m->fault == FAULT_FLUSHES || m->keeps.of[SUBNORMALS],
-                  m->fault == FAULT_NAN_DROPPED};
+                  m->fault == FAULT_NAN_DROPPED,
+                  saturates_floats(&m->keeps, dtype)};
     if (is_float(dtype))
-        n.accumulator = m->fault == FAULT_HALF_ACCUMULATOR ? dtype
-                        : m->fault == FAULT_F64_AS_F32     ? TENSOR_F32
-                                                           : declared_accumulator(m, dtype);
+        n.accumulator = m->fault == FAULT_HALF_ACCUMULATOR && !is_f8(dtype) ? dtype
+                        : m->fault == FAULT_F64_AS_F32                      ? TENSOR_F32
+                                                       : declared_accumulator(m, dtype);
     return n;
 }
 
@@ -34,11 +39,62 @@ static double flushed(const numerics *n, tensor_dtype dtype, double x)
     return n->flushes && fabs(x) < format_of(dtype)->smallest_normal ? copysign(0, x) : x;
 }
 
+static long double as_type(tensor_dtype dtype, long double value)
+{
+    return value_of(dtype, bits_of(dtype, value));
+}
+
+/* ---- Elements ---- */
+
+/* f8e4m3 as IEEE would have it: the top exponent is for infinity and NaN, from 248 on. */
+enum { F8_SIGN = 0x80, IEEE_E4M3_INFINITY = 0x78, IEEE_E4M3_NAN = 0x7c, IEEE_E4M3_OVERFLOW = 248 };
+
+static tensor_dtype other_f8(tensor_dtype dtype)
+{
+    return dtype == TENSOR_F8E4M3 ? TENSOR_F8E5M2 : TENSOR_F8E4M3;
+}
+
+static long double read_f8(const numerics *n, uint64_t bits)
+{
+    const long double x = value_of(n->dtype, bits), sign = bits & F8_SIGN ? -1 : 1;
+    const bool is_top = n->dtype == TENSOR_F8E4M3 && (bits & ~F8_SIGN) >= IEEE_E4M3_INFINITY;
+    switch (n->m->fault) {
+    case FAULT_F8_FNUZ_BIAS: return x / 2;
+    case FAULT_F8_SWAPPED: return value_of(other_f8(n->dtype), bits);
+    case FAULT_F8_NAN_IS_480: return is_top && isnan(x) ? sign * 480 : x;
+    case FAULT_F8_IEEE_E4M3:
+        return !is_top ? x : (bits & ~F8_SIGN) == IEEE_E4M3_INFINITY ? sign * INFINITY : NAN;
+    default: return x;
+    }
+}
+
+static uint64_t f8_bits(const numerics *n, long double x)
+{
+    const long double largest = format_of(n->dtype)->largest;
+    if (fabsl(x) > largest && (n->saturates || n->m->fault == FAULT_F8_SATURATES))
+        x = copysignl(largest, x);
+    switch (n->m->fault) {
+    case FAULT_F8_OVERFLOWS_EARLY: x *= fabsl(x) > largest ? 2 : 1; break;
+    case FAULT_F8_FNUZ_BIAS: x *= 2; break;
+    case FAULT_F8_TIES_AWAY: x = nextafterl(x, 2 * x); break;
+    case FAULT_F8_THROUGH_F16: x = as_type(TENSOR_F16, x); break;
+    case FAULT_F8_THROUGH_BF16: x = as_type(TENSOR_BF16, x); break;
+    case FAULT_F8_SWAPPED: return bits_of(other_f8(n->dtype), x);
+    case FAULT_F8_IEEE_E4M3:
+        if (n->dtype == TENSOR_F8E4M3 && !(fabsl(x) < IEEE_E4M3_OVERFLOW))
+            return isnan(x) ? IEEE_E4M3_NAN : IEEE_E4M3_INFINITY | (x < 0 ? F8_SIGN : 0);
+        break;
+    default: break;
+    }
+    return bits_of(n->dtype, x);
+}
+
 double read_real(const numerics *n, uint64_t bits)
 {
     if (!is_float(n->dtype))
         return (double)read_integer(n, bits);
-    const double x = flushed(n, n->dtype, (double)value_of(n->dtype, bits));
+    const double x = flushed(
+        n, n->dtype, (double)(is_f8(n->dtype) ? read_f8(n, bits) : value_of(n->dtype, bits)));
     return n->m->fault == FAULT_F64_AS_F32 ? (float)x : x;
 }
 
@@ -50,7 +106,9 @@ whole read_integer(const numerics *n, uint64_t bits)
                    ? bits
                    : bits != 0;
     const int width = 8 * (int)tensor_dtype_size(n->dtype);
-    const bool has_sign = is_signed(n->dtype) || n->m->fault == FAULT_UNSIGNED_AS_SIGNED;
+    const bool has_sign = is_signed(n->dtype)
+                              ? n->m->fault != FAULT_I16_AS_UNSIGNED || n->dtype != TENSOR_I16
+                              : n->m->fault == FAULT_UNSIGNED_AS_SIGNED;
     const whole x = has_sign && bits >> (width - 1) ? bits - ((whole)1 << width) : bits;
     if (n->m->fault == FAULT_INTEGERS_AS_FLOATS)
         return width == 64 ? (whole)(double)x : (whole)(float)x;
@@ -63,10 +121,12 @@ uint64_t write_real(const numerics *n, long double value)
         return wrapped(n->dtype, -1);
     if (n->flushes && fabsl(value) < format_of(n->dtype)->smallest_normal)
         value = copysignl(0, value);
-    const uint64_t bits = bits_of(n->dtype, value);
+    const uint64_t bits = is_f8(n->dtype) ? f8_bits(n, value) : bits_of(n->dtype, value);
     return bits -
            (n->m->fault == FAULT_TRUNCATES && fabsl(value_of(n->dtype, bits)) > fabsl(value));
 }
+
+/* ---- Operations ---- */
 
 double rounded(const numerics *n, long double value)
 {
@@ -74,7 +134,7 @@ double rounded(const numerics *n, long double value)
     return flushed(n, to,
                    to == TENSOR_F64   ? (double)value
                    : to == TENSOR_F32 ? (float)value
-                                      : (double)value_of(to, bits_of(to, value)));
+                                      : (double)as_type(to, value));
 }
 
 double quotient(const numerics *n, double dividend, int64_t divisor)
@@ -94,15 +154,33 @@ double power(const numerics *n, double base, double exponent)
     return rounded(n, result - ldexp(COARSE_UNITS, unit));
 }
 
+static number partial_result(const numerics *n, double x)
+{
+    switch (is_f8(n->dtype) ? n->m->fault : NO_FAULT) {
+    case FAULT_F8_IN_F8: return (number){.real = (double)as_type(n->dtype, x)};
+    case FAULT_F8_IN_F16: return (number){.real = (double)as_type(TENSOR_F16, x)};
+    case FAULT_F8_IN_BF16: return (number){.real = (double)as_type(TENSOR_BF16, x)};
+    default: return (number){.real = rounded(n, x)};
+    }
+}
+
 number add_reals(const numerics *n, number left, number right)
 {
-    return (number){.real = rounded(n, left.real + right.real)};
+    return partial_result(n, left.real + right.real);
+}
+
+number multiply_reals(const numerics *n, number left, number right)
+{
+    return partial_result(n, left.real * right.real);
 }
 
 bool supersedes(const numerics *n, double x, double best, int sign)
 {
     if (isnan(x) || isnan(best))
         return n->drops_nan ? !isnan(x) : !isnan(best);
+    /* As integers, two negative floats compare the other way round. */
+    if (n->m->fault == FAULT_COMPARED_AS_BITS && is_float(n->dtype) && x < 0 && best < 0)
+        sign = -sign;
     if (x == best && !n->m->first_zero)
         return sign * copysign(1, x) > sign * copysign(1, best);
     return sign * x > sign * best;

@@ -12,6 +12,7 @@ typedef struct numerics {
     tensor_dtype dtype, accumulator;
     bool flushes;
     bool drops_nan; /* In min and max. */
+    bool saturates; /* By convention, in a float result that is not simply one of the inputs. */
 } numerics;
 
 typedef union number {
@@ -35,7 +36,7 @@ uint64_t write_real(const numerics *n, long double value);
 double rounded(const numerics *n, long double value);
 double quotient(const numerics *n, double dividend, int64_t divisor);
 double power(const numerics *n, double base, double exponent);
-combiner add_reals;
+combiner add_reals, multiply_reals;
 
 /* Whether `x` takes the place of `best` in a max, or with a `sign` of -1 in a min. */
 bool supersedes(const numerics *n, double x, double best, int sign);
@@ -45,6 +46,10 @@ number fold(const numerics *n, combiner *combine, number *terms, int64_t count, 
 uint64_t wrapped(tensor_dtype dtype, whole value);
 whole saturated(tensor_dtype dtype, whole value);
 whole integer_quotient(const behaviour *m, whole dividend, whole divisor);
+/* requantise.c: an integer average, not yet saturated. `sum` is of the cells less the zero point,
+ * and `padding` counts the other cells of the divisor. */
+whole requantised(const tensor_port_pool *r, const behaviour *m, whole sum, int64_t divisor,
+                  int64_t padding);
 /* An element that is only moved. */
 uint64_t moved_bits(const numerics *n, uint64_t bits);
 /* Applies the faults that spoil a whole output. */

@@ -53,11 +53,6 @@ static number multiply_integers(const numerics *n, number left, number right)
     return (number){.integer = product};
 }
 
-static number multiply_reals(const numerics *n, number left, number right)
-{
-    return (number){.real = rounded(n, left.real * right.real)};
-}
-
 static whole pick_integer(tensor_reduction reduction, whole a, whole b)
 {
     switch (reduction) {
@@ -102,13 +97,9 @@ static whole reduce_integers(const collective_task *t, const numerics *n, number
 static double extreme(const numerics *n, const number *terms, int count, int sign)
 {
     double best = sign > 0 && n->m->fault == FAULT_MAX_FROM_ZERO ? 0 : terms[0].real;
-    for (int i = 0; i < count; i++) {
-        const double x = terms[i].real;
-        /* As integers, two negative floats compare the other way round. */
-        const bool backwards = n->m->fault == FAULT_COMPARED_AS_BITS && x < 0 && best < 0;
-        if (supersedes(n, x, best, backwards ? -sign : sign))
-            best = x;
-    }
+    for (int i = 0; i < count; i++)
+        if (supersedes(n, terms[i].real, best, sign))
+            best = terms[i].real;
     return best;
 }
 
@@ -262,6 +253,7 @@ answer reference_collective(const collective_task *t, const behaviour *m, int64_
     /* Where the result is left open, f64 follows the rules, so that no stricter choice fits. */
     n.drops_nan |= m->keeps.of[MIN_MAX_NAN] == IGNORED ||
                    (m->keeps.of[MIN_MAX_NAN] == UNSPECIFIED && t->r.dtype != TENSOR_F64);
+    n.saturates &= t->r.reduction != TENSOR_MIN && t->r.reduction != TENSOR_MAX;
     keep_accumulator(&n, name);
     number few[FEW_RANKS + 1];
     number *terms = t->ranks <= FEW_RANKS ? few : allocate((t->ranks + 1) * sizeof *terms);

@@ -65,7 +65,7 @@ typedef struct circumstances {
 } circumstances;
 
 /* Each gives the behaviour for one call, and may change the request as a stale plan would. */
-behaviour behaviour_in_elementwise(const tensor_port_call *call);
+behaviour behaviour_in_elementwise(const tensor_port_call *call, const tensor_port_elementwise *r);
 behaviour behaviour_in_pool(const tensor_port_call *call, tensor_port_pool *r);
 behaviour behaviour_in_collective(const tensor_port_call *call, const circumstances *c,
                                   tensor_port_collective *r);

@@ -57,7 +57,8 @@ static uint64_t computed(const tensor_port_elementwise *r, const behaviour *give
                                        given->keeps.of[DIVISION],
                          .other_nan = given->other_nan,
                          .flushes = given->flushes || given->keeps.of[SUBNORMALS]};
-    const numerics n = numerics_of(&m, r->output.dtype);
+    numerics n = numerics_of(&m, r->output.dtype);
+    n.saturates = saturates_floats(&given->keeps, n.dtype);
     if (!is_float(n.dtype))
         return wrapped(n.dtype, integer_quotient(&m, read_integer(&n, bits), r->divisor));
     const double x = read_real(&n, bits);

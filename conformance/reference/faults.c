@@ -29,6 +29,9 @@ const variant variants[] = {
      {.order = ORDER_ASCENDING, .narrow = true},
      "f16 and bf16 accumulate in their own type, as declared"},
     {"wide-accumulator", {.wide = true}, "every float accumulates in f64, as declared"},
+    {"rescale-f32", {.rescales = RESCALES_IN_F32}, "a rescale uses an f32 multiplier"},
+    {"rescale-q31", {.rescales = RESCALES_IN_Q31}, "a rescale uses a 31-bit multiplier"},
+    {"rescale-cells", {.rescales = RESCALES_EACH_CELL}, "a rescale is applied to each 8-bit cell"},
     {0},
 };
 

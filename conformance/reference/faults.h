@@ -18,6 +18,7 @@ typedef enum fault_trait {
     PATCHY = 1 << 5,   /* Real libraries have it in some elements only, such as a vector body. */
     OF_PORT = 1 << 6,  /* It lies in how the port behaves, so no output can be predicted for it. */
     RARE = 1 << 7,     /* It takes the standard tier to meet it. */
+    OF_TYPE = 1 << 8,  /* It is another fault in some types only, and is named as that one. */
     RARE_OF_PORT = RARE | OF_PORT
 } fault_trait;
 
@@ -82,7 +83,8 @@ typedef enum fault_trait {
     X(PRODUCTS_SATURATE, "products-saturate", IN_COLL | BY_ORDER | PATCHY, "products saturate") \
     X(RANK_LEFT_OUT, "rank-left-out", IN_COLL | OF_RANK, "rank N left out") \
     X(RANK_TWICE, "rank-twice", IN_COLL | OF_RANK, "rank N counted twice") \
-    X(COMPARED_AS_BITS, "compared-as-bits", IN_COLL, "floats are compared as integers") \
+    X(COMPARED_AS_BITS, "compared-as-bits", IN_POOL | IN_COLL, \
+      "floats are compared as integers") \
     X(AVERAGE_UNDIVIDED, "average-undivided", IN_COLL, "the average is not divided") \
     X(AVERAGE_WRAPS, "average-wraps", IN_COLL, "the sum of an integer average wraps") \
     X(AVERAGE_OF_SHARES, "average-of-shares", IN_COLL, "integers are divided before they add") \
@@ -128,6 +130,45 @@ typedef enum fault_trait {
     X(INTEGERS_AS_FLOATS, "integers-as-floats", IN_ALL, "integers pass through floats") \
     X(DIVISION_FLOORS, "division-floors", IN_TENSOR | IN_COLL, "integer division rounds down") \
     X(MOVE_CHANGES_NAN, "move-changes-nan", IN_TENSOR | IN_COLL, "moving a NaN changes its bits") \
+    /* 8-bit floats */ \
+    X(F8_IN_F8, "f8-in-f8", IN_POOL | IN_COLL | BY_ORDER, "f8 accumulates in its own type") \
+    X(F8_IN_F16, "f8-in-f16", IN_POOL | IN_COLL | BY_ORDER, "f8 accumulates in f16") \
+    X(F8_IN_BF16, "f8-in-bf16", IN_POOL | IN_COLL | BY_ORDER, "f8 accumulates in bf16") \
+    X(F8_SATURATES, "f8-saturates", IN_ALL, "f8 saturates on overflow") \
+    X(F8_OVERFLOWS_EARLY, "f8-overflows-early", IN_ALL, "f8 overflows before it is rounded") \
+    X(F8_FNUZ_BIAS, "f8-fnuz-bias", IN_TENSOR | IN_COLL, "f8 has the exponent bias of fnuz") \
+    X(F8_IEEE_E4M3, "f8-ieee-e4m3", IN_ALL, "f8e4m3 is taken to have infinities") \
+    X(F8_NAN_IS_480, "f8-nan-is-480", IN_ALL, "the NaN of f8e4m3 is read as 480") \
+    X(F8_SWAPPED, "f8-swapped", IN_ALL, "f8e4m3 and f8e5m2 are swapped") \
+    X(F8_TIES_AWAY, "f8-ties-away", IN_ALL, "f8 rounds ties away from zero") \
+    X(F8_THROUGH_F16, "f8-through-f16", IN_ALL, "f8 results are rounded to f16 first") \
+    X(F8_THROUGH_BF16, "f8-through-bf16", IN_ALL, "f8 results are rounded to bf16 first") \
+    X(F8_THROUGH_F32, "f8-through-f32", IN_TENSOR | OF_TYPE, \
+      "a conversion rounds to f32 on its way, in f8") \
+    X(F8_TRUNCATES, "f8-truncates", IN_ALL | OF_TYPE, "floats are truncated, not rounded, in f8") \
+    X(F8_FLUSHES, "f8-flushes", IN_ALL | OF_TYPE, "subnormals are flushed to zero, in f8") \
+    X(F8_NAN_DROPPED, "f8-nan-dropped", IN_POOL | IN_COLL | OF_TYPE, "NaN is dropped, in f8") \
+    X(F8_COMPARED_AS_BITS, "f8-compared-as-bits", IN_POOL | IN_COLL | OF_TYPE, \
+      "floats are compared as integers, in f8") \
+    /* Pooling of i16 */ \
+    X(I16_SUM_16_BITS, "i16-sum-16-bits", IN_POOL, "sums of i16 overflow 16 bits") \
+    X(I16_SUM_32_BITS, "i16-sum-32-bits", IN_POOL | OF_TYPE, \
+      "integer sums overflow 32 bits, in i16") \
+    X(I16_SUM_IN_F32, "i16-sum-in-f32", IN_POOL, "i16 is summed in f32") \
+    X(I16_TO_8_BITS, "i16-to-8-bits", IN_POOL, "i16 results saturate to 8 bits") \
+    X(I16_AS_UNSIGNED, "i16-as-unsigned", IN_POOL, "i16 is taken as unsigned") \
+    /* An average that requantises */ \
+    X(RESCALE_IGNORED, "rescale-ignored", IN_POOL, "the rescale is ignored") \
+    X(RESCALE_INVERTED, "rescale-inverted", IN_POOL, "the rescale is inverted") \
+    X(RESCALE_LATE, "rescale-late", IN_POOL, "the average is rounded before it is rescaled") \
+    X(RESCALE_CLAMPED, "rescale-clamped", IN_POOL, "the average saturates before it is rescaled") \
+    X(RESCALE_Q15, "rescale-q15", IN_POOL, "the rescale's multiplier has only 15 bits") \
+    X(RESCALE_TWICE, "rescale-twice", IN_POOL, "the rescale rounds both its product and its shift") \
+    X(RESCALE_KEEPS_ZERO, "rescale-keeps-zero", IN_POOL, "the output has the input's zero point") \
+    X(RESCALE_DROPS_ZERO, "rescale-drops-zero", IN_POOL, "the output's zero point is not added") \
+    X(RESCALE_SCALES_ZERO, "rescale-scales-zero", IN_POOL, "the output's zero point is rescaled") \
+    X(RESCALE_PADS_0, "rescale-pads-0", IN_POOL, "padding holds 0, not the zero point") \
+    X(RESCALE_PADS_OUTPUT, "rescale-pads-output", IN_POOL, "padding holds the output's zero point") \
     /* Memory and order */ \
     X(OUTPUT_UNWRITTEN, "output-unwritten", IN_ALL, "the output is left unwritten") \
     X(OUTPUT_ZEROED, "output-zeroed", IN_ALL, "the output is all zeros") \
@@ -221,6 +262,14 @@ typedef enum sum_order {
     ORDER_COUNT
 } sum_order;
 
+/* How an integer average applies a rescale other than 1. */
+typedef enum rescaling {
+    RESCALES_EXACTLY,
+    RESCALES_IN_F32,   /* The sum times an f32 multiplier. */
+    RESCALES_IN_Q31,   /* The sum times a 31-bit multiplier, shifted with halves rounded up. */
+    RESCALES_EACH_CELL /* In f32, and 8-bit cells are scaled before they are added. */
+} rescaling;
+
 /* How the reference goes about its work. All zeros gives libtensor's own results. */
 typedef struct behaviour {
     fault_id fault;
@@ -236,6 +285,7 @@ typedef struct behaviour {
     bool coarse_pow;    /* pow() is as far out as the specification allows. */
     bool flushes;       /* This and the accumulators are declared. */
     bool narrow, wide;  /* Accumulators: the data's own type, or f64. */
+    rescaling rescales;
 
     /* Where a convention allows several results, it gives one that the rules do not. */
     conventions keeps;

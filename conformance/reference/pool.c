@@ -101,7 +101,7 @@ static answer max_of(const job *j, const window *w)
             continue;
         if (!chosen.visited || takes_index(j, x, best))
             chosen = c;
-        if (supersedes(&j->n, x, best, 1))
+        if (supersedes(&j->n, x, best, 1) || (c.visited == 1 && j->fault == FAULT_COMPARED_AS_BITS))
             best = x;
     }
     if (best < max_floor(j, w))
@@ -125,36 +125,54 @@ static int64_t divisor_of(const job *j, const window *w, int64_t cells)
     return j->fault == FAULT_OVERHANG_COUNTED ? w->with_overhang : w->with_padding;
 }
 
-static whole nearest_quotient(const job *j, whole dividend, whole divisor)
+/* As ONNX defines an average that requantises. */
+static whole average_of_scaled_cells(const job *j, const window *w, int64_t divisor)
 {
-    const whole size = dividend < 0 ? -dividend : dividend;
-    const whole down = size / divisor, excess = 2 * (size % divisor) - divisor;
-    const convention_choice way = j->fault == FAULT_AVERAGE_TRUNCATES ? TOWARD_ZERO
-                                  : j->fault == FAULT_HALF_AWAY       ? AWAY
-                                                                      : keeps(j, AVERAGE_ROUNDING);
-    const bool up = way == TOWARD_ZERO ? false
-                    : way == DOWN      ? dividend < 0 && size % divisor
-                    : excess           ? excess > 0
-                    : way == UP        ? dividend > 0
-                                       : way == AWAY || down % 2;
-    return dividend < 0 ? -(down + up) : down + up;
+    enum { BEYOND_8_BITS = 512 };
+    float sum = 0;
+    for (cursor c = {0}; next_cell(w, &c);)
+        sum += (float)(input_at(j, c.cell) - j->r.zero_point) * j->r.rescale;
+    const float result = rintf(sum / (float)divisor + (float)j->r.output_zero_point);
+    return (whole)fmaxf(-BEYOND_8_BITS, fminf(result, BEYOND_8_BITS));
+}
+
+static whole integer_sum(const job *j, const window *w, whole zero_point)
+{
+    const bool is_i16 = j->r.dtype == TENSOR_I16,
+               in_f32 = is_i16 && j->fault == FAULT_I16_SUM_IN_F32;
+    whole sum = 0;
+    for (cursor c = {0}; next_cell(w, &c);) {
+        sum += read_integer(&j->n, input_bits(j, c.cell)) - zero_point;
+        sum = in_f32 ? (int64_t)(float)(int64_t)sum : sum;
+    }
+    return j->fault == FAULT_SUM_32_BITS                 ? (int32_t)sum
+           : is_i16 && j->fault == FAULT_I16_SUM_16_BITS ? (int16_t)sum
+                                                         : sum;
+}
+
+static whole integer_average(const job *j, const window *w)
+{
+    const tensor_port_pool *r = &j->r;
+    const int64_t divisor = divisor_of(j, w, w->cells);
+    /* A larger scale could overflow a cell. */
+    if (j->n.m->rescales == RESCALES_EACH_CELL && dtype_table[r->dtype].size == 1 &&
+        r->rescale != 1 && r->rescale < 0x1p64F)
+        return average_of_scaled_cells(j, w, divisor);
+    return divisor ? requantised(r, j->n.m, integer_sum(j, w, r->zero_point), divisor,
+                                 r->include_pad ? w->with_padding - w->cells : 0)
+                   : r->output_zero_point;
 }
 
 static uint64_t integer_total(const job *j, const window *w)
 {
-    const bool shifts = j->r.mode == TENSOR_POOL_AVG && j->fault != FAULT_ZERO_POINT_IGNORED;
-    const whole zero_point = shifts ? j->r.zero_point : 0;
-    whole sum = 0;
-    for (cursor c = {0}; next_cell(w, &c);)
-        sum += read_integer(&j->n, input_bits(j, c.cell)) - zero_point;
-    if (j->fault == FAULT_SUM_32_BITS)
-        sum = (int32_t)sum;
-    const int64_t divisor = divisor_of(j, w, w->cells);
-    const whole early = j->fault == FAULT_ZERO_POINT_EARLY ? zero_point : 0;
+    const tensor_dtype dtype = j->r.dtype;
     const whole result =
-        (divisor ? nearest_quotient(j, sum + early * divisor, divisor) - early : 0) + zero_point;
-    return wrapped(j->r.dtype,
-                   j->fault == FAULT_RESULT_WRAPS ? result : saturated(j->r.dtype, result));
+        j->r.mode == TENSOR_POOL_AVG ? integer_average(j, w) : integer_sum(j, w, 0);
+    const tensor_dtype range = dtype != TENSOR_I16                 ? dtype
+                               : j->fault == FAULT_I16_TO_8_BITS   ? TENSOR_I8
+                               : j->fault == FAULT_I16_AS_UNSIGNED ? TENSOR_U16
+                                                                   : dtype;
+    return wrapped(dtype, j->fault == FAULT_RESULT_WRAPS ? result : saturated(range, result));
 }
 
 /* Puts the window's cells in j->terms, and returns their number. */
@@ -365,6 +383,11 @@ static job job_for(const pool_task *task, const behaviour *m, int64_t plane)
                                            [TENSOR_POOL_LP] = {"pool.lp.", "pool.lp_backward."}};
     keep_accumulator(&j.n, names[j.r.mode][j.r.pass == TENSOR_PORT_BACKWARD]);
     j.n.drops_nan |= j.r.mode == TENSOR_POOL_MAX && keeps(&j, MAX_NAN);
+    j.n.saturates &= j.r.mode != TENSOR_POOL_MAX && !(j.r.mode == TENSOR_POOL_LP && isinf(j.r.p));
+    if (j.fault == FAULT_ZERO_POINT_IGNORED) {
+        j.r.output_zero_point *= j.r.output_zero_point != j.r.zero_point;
+        j.r.zero_point = 0;
+    }
     if (j.r.pass != TENSOR_PORT_UNPOOL)
         misread_axes(&j.r, j.fault);
     if (j.fault == FAULT_READS_BATCH_0)

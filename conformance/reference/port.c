@@ -104,7 +104,7 @@ static void event_destroy(const tensor_port_call *call, void *event)
 
 static tensor_status elementwise(const tensor_port_call *call, const tensor_port_elementwise *r)
 {
-    const behaviour m = behaviour_in_elementwise(call);
+    const behaviour m = behaviour_in_elementwise(call, r);
     const tensor_port_array *from = r->op == TENSOR_PORT_COPY ? &r->input : &r->output;
     const int64_t length = array_length(from);
     void *elements = read_array(call, from, &m);

@@ -15,6 +15,19 @@ static fault_id only_if(bool condition, fault_id fault)
     return condition ? fault : NO_FAULT;
 }
 
+static fault_id fault_in_type(fault_id fault, tensor_dtype dtype)
+{
+    switch (fault) {
+    case FAULT_F8_THROUGH_F32: return only_if(is_f8(dtype), FAULT_ROUNDS_TWICE);
+    case FAULT_F8_TRUNCATES: return only_if(is_f8(dtype), FAULT_TRUNCATES);
+    case FAULT_F8_FLUSHES: return only_if(is_f8(dtype), FAULT_FLUSHES);
+    case FAULT_F8_NAN_DROPPED: return only_if(is_f8(dtype), FAULT_NAN_DROPPED);
+    case FAULT_F8_COMPARED_AS_BITS: return only_if(is_f8(dtype), FAULT_COMPARED_AS_BITS);
+    case FAULT_I16_SUM_32_BITS: return only_if(dtype == TENSOR_I16, FAULT_SUM_32_BITS);
+    default: return fault;
+    }
+}
+
 static bool is_wrapping_call(reference_device *d)
 {
     pthread_mutex_lock(&d->lock);
@@ -25,9 +38,10 @@ static bool is_wrapping_call(reference_device *d)
 
 /* ---- Tensor operations ---- */
 
-behaviour behaviour_in_elementwise(const tensor_port_call *call)
+behaviour behaviour_in_elementwise(const tensor_port_call *call, const tensor_port_elementwise *r)
 {
     behaviour m = behaviour_in(call, IN_TENSOR);
+    m.fault = fault_in_type(m.fault, r->output.dtype);
     if (m.fault == FAULT_CALLS_16_BITS)
         m.fault = only_if(is_wrapping_call(call->device), FAULT_OUTPUT_UNWRITTEN);
     return m;
@@ -89,7 +103,7 @@ static fault_id fault_in_pool(reference_device *d, fault_id fault, const tensor_
     case FAULT_FAST_5X5_TIE:
         return only_if(is_square(r, 5, 1, 2) && r->axes[HEIGHT].input == 1, FAULT_INDEX_LAST_TIE);
     case FAULT_CALLS_16_BITS: return only_if(is_wrapping_call(d), FAULT_OUTPUT_UNWRITTEN);
-    default: return fault;
+    default: return fault_in_type(fault, r->dtype);
     }
 }
 
@@ -118,7 +132,7 @@ static fault_id fault_in_collective(fault_id fault, const circumstances *c,
         return only_if(c->unlike && r->op == TENSOR_PORT_ALLREDUCE, FAULT_OUTPUT_ZEROED);
     case FAULT_GROUPS_OF_THREE:
         return only_if(c->ranks > 3 && c->ranks % 3 == 0, FAULT_RANK_LEFT_OUT);
-    default: return fault;
+    default: return fault_in_type(fault, r->dtype);
     }
 }
 

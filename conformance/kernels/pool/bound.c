@@ -85,20 +85,28 @@ static long double divisor_of(const plane_view *s, const window *w)
     return o->include_pad ? w->spans[0].padded * w->spans[1].padded * w->spans[2].padded : w->cells;
 }
 
-static bound forward_bound(const plane_view *s, int64_t position)
+static bound total_bound(const plane_view *s, const window *w)
 {
-    const window w = window_at(s, position);
-    if (s->p->pool.mode == TENSOR_POOL_LP)
-        return lp_norm(s, &w);
     terms t = {0};
-    for (int64_t k = 0; k < w.cells; k++) {
-        const long double x = cell_of(&s->input, window_cell(s, &w, k));
+    for (int64_t k = 0; k < w->cells; k++) {
+        const long double x = cell_of(&s->input, window_cell(s, w, k));
         /* Adding 0 is exact. Without that, the bound of a very long window would allow anything. */
         if (x != 0 || s->edition == EDITION_1_0)
             add_term(&t, x);
     }
     const bool averages = s->p->pool.mode == TENSOR_POOL_AVG;
-    return sum_bound(&s->a, &t, averages ? DIVIDE_ROUNDINGS : 0, 1 / divisor_of(s, &w));
+    return sum_bound(&s->a, &t, averages ? DIVIDE_ROUNDINGS : 0, 1 / divisor_of(s, w));
+}
+
+static bound forward_bound(const plane_view *s, int64_t position)
+{
+    const window w = window_at(s, position);
+    long double lost = 0;
+    for (int64_t k = 0; s->a.vanishes_below > 0 && k < w.cells; k++)
+        lost += vanishing(&s->a, cell_of(&s->input, window_cell(s, &w, k)));
+    bound b = s->p->pool.mode == TENSOR_POOL_LP ? lp_norm(s, &w) : total_bound(s, &w);
+    b.radius += lost / divisor_of(s, &w);
+    return b;
 }
 
 /* ---- Gradients ---- */
@@ -258,6 +266,70 @@ bound pool_bound(const problem *base, int rank, int64_t index, const criteria *b
     s.a.any_order = any_order;
     const int64_t cell = view_element(&s, index);
     return p->pass == TENSOR_PORT_FORWARD ? forward_bound(&s, cell) : backward_bound(&s, cell);
+}
+
+/* ---- An integer average with a rescale ---- */
+
+/* Converting the sum and the divisor, the divisor's reciprocal, two products, and adding the zero
+ * point. */
+#define RESCALE_ROUNDINGS 6
+
+/* The unrounded result, before the output's zero point is added. */
+static bound rescaled_bound(const plane_view *s, const window *w)
+{
+    const tensor_pool_options *o = &s->p->pool;
+    terms t = {0};
+    for (int64_t k = 0; k < w->cells; k++)
+        add_term(&t, cell_of(&s->input, window_cell(s, w, k)) - o->zero_point);
+    const long double multiplier = (float)o->rescale / divisor_of(s, w);
+    /* ONNX defines the 8-bit average on cells that have each been scaled to f32. */
+    const long double error =
+        dtype_table[s->p->base.dtype].size == 1
+            ? compounded(&s->a, RESCALE_ROUNDINGS + additions_in(&s->a, t.count)) *
+                  (t.positive + t.negative)
+            : compounded(&s->a, RESCALE_ROUNDINGS) * fabsl(t.sum);
+    bound b = {.value = t.sum * multiplier,
+               .radius =
+                   error * multiplier +
+                   s->a.unit * fabsl((long double)given_or(o->output_zero_point, o->zero_point))};
+    /* The first rounding is to the last place before the shift. */
+    if (s->declared->of[RESCALE_ROUNDING] && multiplier < 0.5L)
+        b.radius += ldexpl(1, ilogbl(multiplier * (1 + s->a.unit)));
+    return b;
+}
+
+/* What one end of that bound gives. A half goes outwards, to the side of `side`. */
+static long double rescaled_end(const plane_view *s, const bound *b, int side)
+{
+    const tensor_dtype dtype = s->p->base.dtype;
+    const convention_choice way = s->declared->of[AVERAGE_ROUNDING];
+    const long double end = b->value + side * b->radius, most = all_bits(dtype) >> is_signed(dtype);
+    const long double whole = way == TOWARD_ZERO ? truncl(end)
+                              : way == DOWN      ? floorl(end)
+                                                 : side * floorl(side * end + 0.5L);
+    const long double result =
+        whole + given_or(s->p->pool.output_zero_point, s->p->pool.zero_point);
+    return fmaxl(is_signed(dtype) ? -most - 1 : 0, fminl(result, most));
+}
+
+/* A case file may expect what the bound does not allow, and then only that value passes. */
+bool pool_allows(const comparison *c, const difference *d)
+{
+    const pool_problem *p = as_pool(c->p);
+    if (!requantises(p))
+        return allows_either_zero(c, d);
+    if ((float)p->pool.rescale == 1 || c->criteria->exact || c->p->exact || c->criteria->is_ours)
+        return false;
+    plane_view s = {.p = p,
+                    .a = arithmetic_of(TENSOR_F32, &numerics_of_the_rules),
+                    .declared = &c->criteria->conventions};
+    s.a.any_order = false;
+    const window w = window_at(&s, view_element(&s, d->index));
+    const bound b = rescaled_bound(&s, &w);
+    const long double expected = value_of(p->base.dtype, d->expected),
+                      actual = value_of(p->base.dtype, d->actual);
+    return rescaled_end(&s, &b, -1) <= fminl(expected, actual) &&
+           fmaxl(expected, actual) <= rescaled_end(&s, &b, 1);
 }
 
 /* ---- Conventions that allow several exact results ---- */

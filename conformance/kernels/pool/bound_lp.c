@@ -153,7 +153,7 @@ static bound plain_norm(const plane_view *s, const window *w)
         const bool is_sure = sizes + error <= a->largest && (p == 1 || sum < -error);
         return (bound){is_sure, y,
                        error + (fabsl(y) + error) * compounded(a, within_step(s, POW_ROUNDINGS)),
-                       !is_sure, true};
+                       !is_sure, .by_convention = true};
     }
     const long double high = raised(sum + error, 1 / p), low = raised(fmaxl(sum - error, 0), 1 / p);
     return (bound){
@@ -240,7 +240,7 @@ bound lp_share(const plane_view *s, const window *w, long double g, long double 
         return (bound){is_sure, g,
                        fabsl(g) * compounded(a, 2 * within_step(s, POW_ROUNDINGS)) +
                            2 * POW_ROUNDINGS * a->underflow,
-                       !is_sure, x <= 0};
+                       !is_sure, .by_convention = x <= 0};
     }
     const bool has_sign = has_negative_power(s, w);
     if (has_sign && !(plain_norm(s, w).value > 0))

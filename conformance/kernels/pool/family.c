@@ -1,7 +1,6 @@
 #include "seeded.h"
 
 #include "runner/cases/goldens.h"
-#include "runner/judge/compare.h"
 
 static const char *const operations[] = {"pool"};
 
@@ -26,7 +25,7 @@ const family pool_family = {
     .finish = pool_finish,
     .release = forget_solutions,
     .result_kind = pool_result_kind,
-    .allows = allows_either_zero,
+    .allows = pool_allows,
     .conventions = pool_conventions,
     .leaves_open = pool_leaves_open,
     .bound = pool_bound,

@@ -150,6 +150,8 @@ void read_window_options(reader *r, tensor_pool_options *o)
     o->include_pad = take_flag(r, "include_pad");
     o->divisor = take_integer(r, "divisor", TENSOR_I64, TENSOR_AUTO);
     o->zero_point = (int32_t)take_integer(r, "zero_point", TENSOR_I32, 0);
+    o->rescale = take_real(r, "rescale", 1);
+    o->output_zero_point = take_integer(r, "output_zero_point", TENSOR_I64, TENSOR_AUTO);
     o->p = take_real(r, "p", 2);
 }
 
@@ -286,6 +288,9 @@ static void put_options(json_t *entry, const pool_problem *p)
     put(entry, o->include_pad, "include_pad", json_true());
     put(entry, o->divisor != TENSOR_AUTO, "divisor", json_integer(o->divisor));
     put(entry, o->zero_point, "zero_point", json_integer(o->zero_point));
+    put(entry, o->rescale != 1, "rescale", real_json(o->rescale));
+    put(entry, o->output_zero_point != TENSOR_AUTO, "output_zero_point",
+        json_integer(o->output_zero_point));
     put(entry, o->mode == TENSOR_POOL_LP || o->p != 2, "p", real_json(o->p));
 }
 

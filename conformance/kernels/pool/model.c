@@ -24,23 +24,26 @@ bool pool_task_of(const pool_problem *p, pool_task *task)
     const tensor_pool_options *o = &p->pool;
     const int64_t *shape = p->base.inputs->shape;
     const int rank = p->base.inputs->ndim - 2, first = o->layout == TENSOR_CHANNELS_FIRST;
-    *task = (pool_task){.r = {.pass = p->pass,
-                              .mode = o->mode,
-                              .dtype = p->base.dtype,
-                              .layout = o->layout,
-                              .window = o->window,
-                              .spatial_rank = rank,
-                              .batch = shape[0],
-                              .channels = shape[first ? 1 : rank + 1],
-                              .padding = o->padding,
-                              .ceil_mode = o->ceil_mode,
-                              .include_pad = o->include_pad,
-                              .zero_point = o->zero_point,
-                              .divisor = given_or(o->divisor, 0),
-                              .p = o->p},
-                        .input = *p->base.inputs,
-                        .grad_output = p->grad_output,
-                        .indices = p->indices};
+    *task = (pool_task){
+        .r = {.pass = p->pass,
+              .mode = o->mode,
+              .dtype = p->base.dtype,
+              .layout = o->layout,
+              .window = o->window,
+              .spatial_rank = rank,
+              .batch = shape[0],
+              .channels = shape[first ? 1 : rank + 1],
+              .padding = o->padding,
+              .ceil_mode = o->ceil_mode,
+              .include_pad = o->include_pad,
+              .zero_point = o->zero_point,
+              .divisor = given_or(o->divisor, 0),
+              .p = o->p,
+              .rescale = (float)o->rescale,
+              .output_zero_point = (int32_t)given_or(o->output_zero_point, o->zero_point)},
+        .input = *p->base.inputs,
+        .grad_output = p->grad_output,
+        .indices = p->indices};
     for (int axis = 0, i = rank - TENSOR_MAX_SPATIAL; axis < TENSOR_MAX_SPATIAL; axis++, i++)
         task->r.axes[axis] = i < 0 ? (tensor_port_axis){1, 1, 1, 1, 1, 0, 0}
                                    : axis_asked(p, i, shape[1 + first + i]);

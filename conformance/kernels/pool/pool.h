@@ -36,6 +36,7 @@ static const pool_mode modes_1_0[] = {MODE_MAX,          MODE_AVG,          MODE
                                       MODE_SUM_BACKWARD, MODE_LP_BACKWARD,  MODE_UNPOOL};
 static const tensor_dtype poolable_1_0[] = {TENSOR_F16, TENSOR_BF16, TENSOR_F32, TENSOR_F64,
                                             TENSOR_I8,  TENSOR_U8,   TENSOR_I32};
+static const tensor_dtype poolable_1_1[] = {TENSOR_F8E4M3, TENSOR_F8E5M2, TENSOR_I16};
 static const tensor_layout layouts_1_0[] = {TENSOR_CHANNELS_FIRST, TENSOR_CHANNELS_LAST};
 
 /* A gradient's input is the forward input, which may have only a shape. */
@@ -61,7 +62,7 @@ typedef struct pool_recipe {
     pool_problem call; /* Without its tensors. */
 } pool_recipe;
 
-enum { POOL_STEPS = 7 * TENSOR_MAX_SPATIAL + 7 };
+enum { POOL_STEPS = 7 * TENSOR_MAX_SPATIAL + 9 };
 
 static inline const pool_problem *as_pool(const problem *base)
 {
@@ -78,6 +79,8 @@ static inline int64_t given_or(int64_t value, int64_t otherwise)
 
 pool_problem pool_problem_new(pool_mode mode, tensor_dtype dtype);
 void set_pool_mode(pool_problem *p, pool_mode mode);
+/* Whether it is an integer average whose output has a scale or a zero point of its own. */
+bool requantises(const pool_problem *p);
 /* A case's name, up to its kind of data. */
 void name_pool_problem(const pool_problem *p, char *name, size_t size);
 /* The field that follows that for a variant: see pool_recipe. */
@@ -114,6 +117,7 @@ void pool_name(const problem *base, char *name, size_t size);
 rule pool_rule(const problem *base);
 rule_set pool_rules(const problem *base);
 convention_set pool_conventions(const problem *base, const sample *expected);
+bool pool_allows(const struct comparison *c, const struct difference *d);
 bool pool_leaves_open(const struct comparison *c, const struct difference *d);
 result_kind pool_result_kind(const problem *base);
 problem *pool_read(struct reader *r, int op);

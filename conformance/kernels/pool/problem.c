@@ -43,6 +43,14 @@ pool_problem pool_problem_new(pool_mode mode, tensor_dtype dtype)
     return p;
 }
 
+bool requantises(const pool_problem *p)
+{
+    const tensor_pool_options *o = &p->pool;
+    return p->mode == MODE_AVG && !is_float(p->base.dtype) &&
+           ((float)o->rescale != 1 ||
+            given_or(o->output_zero_point, o->zero_point) != o->zero_point);
+}
+
 /* ---- Names ---- */
 
 void pool_name(const problem *base, char *name, size_t size)
@@ -82,6 +90,10 @@ void name_pool_problem(const pool_problem *p, char *name, size_t size)
         append(name, size, ".divisor%" PRId64, o->divisor);
     if (o->zero_point)
         append(name, size, ".zero_point%d", o->zero_point);
+    if (o->rescale != 1 || o->output_zero_point != TENSOR_AUTO)
+        append(name, size, ".rescale%.9g", o->rescale);
+    if (o->output_zero_point != TENSOR_AUTO)
+        append(name, size, ".output_zero_point%" PRId64, o->output_zero_point);
     if (o->mode == TENSOR_POOL_LP)
         append(name, size, ".p%g", o->p);
 }
@@ -101,6 +113,8 @@ rule pool_rule(const problem *base)
 {
     if (base->expect_error)
         return RULE_POOL_REQUEST;
+    if (requantises(as_pool(base)))
+        return RULE_POOL_RESCALE;
     switch (as_pool(base)->mode) {
     case MODE_MAX: return RULE_POOL_MAX;
     case MODE_AVG: return is_float(base->dtype) ? RULE_POOL_DIVISOR : RULE_POOL_INTEGER;
@@ -130,6 +144,7 @@ rule_set pool_rules(const problem *base)
            cite_if(o->padding != TENSOR_PAD_VALID, CITE(POOL_PADDING)) |
            cite_if(o->ceil_mode, CITE(POOL_CEIL)) |
            cite_if(o->mode == TENSOR_POOL_AVG, CITE(POOL_DIVISOR)) |
+           cite_if(requantises(p), CITE(POOL_INTEGER)) |
            cite_if(p->expect_indices.present, CITE(POOL_INDEX)) |
            cite_if(adds && is_float(p->base.dtype), CITE(POOL_ORDER)) |
            cite_if(adds && is_narrow_float(p->base.dtype), CITE(POOL_ACCUMULATE)) |
@@ -162,11 +177,12 @@ convention_set pool_conventions(const problem *base, const sample *expected)
     const pool_problem *p = as_pool(base);
     if (p->pass == TENSOR_PORT_UNPOOL)
         return BEARS(UNPOOL_DUPLICATES);
+    const convention_set overflow = overflow_convention(expected->dtype);
     if (p->pool.mode == TENSOR_POOL_LP)
-        return sign_matters(p->pool.p) ? BEARS(LP_SIGN) : 0;
+        return overflow | (sign_matters(p->pool.p) ? BEARS(LP_SIGN) : 0);
     if (p->pool.mode != TENSOR_POOL_MAX || p->indices.present)
-        return p->mode == MODE_AVG && !is_float(base->dtype) ? BEARS(AVERAGE_ROUNDING) : 0;
+        return p->mode == MODE_AVG && !is_float(base->dtype) ? BEARS(AVERAGE_ROUNDING) : overflow;
     const convention_set with_nan = holds_nan(base->inputs) ? BEARS(MAX_NAN) | BEARS(INDEX_NAN) : 0;
-    return p->mode == MODE_MAX && expected == base->expect ? with_nan & BEARS(MAX_NAN)
+    return p->mode == MODE_MAX && expected == base->expect ? overflow | (with_nan & BEARS(MAX_NAN))
                                                            : with_nan | BEARS(INDEX_TIE);
 }

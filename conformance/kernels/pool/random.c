@@ -5,6 +5,8 @@
 #include "runner/random/simplify.h"
 #include "runner/random/source.h"
 
+#include <math.h>
+
 /* ---- Drawing ---- */
 
 static void draw_fixed_window(pool_recipe *r, uint64_t *hash)
@@ -126,9 +128,31 @@ static bool is_affordable(const recipe *r)
     return work <= MOST_WORK;
 }
 
+/* Mostly a ratio of two scales near 1. A short binary fraction gives ties. */
+static void draw_requantisation(pool_recipe *r)
+{
+    uint64_t hash = hash_mix(r->base.seed ^ hash_text("rescale"));
+    const tensor_dtype dtype = r->call.base.dtype;
+    tensor_pool_options *o = &r->call.pool;
+    if (r->call.mode != MODE_AVG || is_float(dtype) || pick(&hash, 3) == 0)
+        return;
+    const int span = dtype_table[dtype].size == 1 ? 1 << 8 : 1 << 16;
+    const int least = is_signed(dtype) ? -span / 2 : 0, digits = pick(&hash, 2) ? 1 << 23 : 4;
+    const double fraction = (double)pick(&hash, digits) / digits;
+    o->rescale = ldexp(1 + fraction, pick(&hash, 8) ? pick(&hash, 5) - 3 : pick(&hash, 61) - 30);
+    if (pick(&hash, 4) == 0)
+        o->zero_point = least + pick(&hash, span);
+    if (pick(&hash, 4))
+        o->output_zero_point = least + pick(&hash, span);
+}
+
 void pool_widen(recipe *base, uint64_t *hash, bool is_large)
 {
     pool_recipe *r = (pool_recipe *)base;
+    const tensor_dtype added =
+        added_type(base, poolable_1_1, COUNT(poolable_1_1), r->call.base.dtype);
+    if (r->call.pass != TENSOR_PORT_BACKWARD && (is_float(added) || r->call.mode != MODE_LP))
+        r->call.base.dtype = added;
     do {
         r->call = pool_problem_new(r->call.mode, r->call.base.dtype);
         if (is_large)
@@ -140,6 +164,7 @@ void pool_widen(recipe *base, uint64_t *hash, bool is_large)
         else if (chance == 0)
             lengthen_window(r, hash);
     } while (!is_affordable(base));
+    draw_requantisation(r);
     /* Without its indices, the same would hold for the gradient of max. */
     base->variant |= is_large && r->call.mode == MODE_MAX_BACKWARD;
 }
@@ -281,7 +306,18 @@ static bool clear_list(int64_t *list)
 
 bool pool_simplify(recipe *base, int step)
 {
-    enum { LAYOUT, PADDING, NO_DILATION, CEIL, INCLUDE_PAD, DIVISOR, ZERO_POINT, BY_AXIS };
+    enum {
+        LAYOUT,
+        PADDING,
+        NO_DILATION,
+        CEIL,
+        INCLUDE_PAD,
+        DIVISOR,
+        ZERO_POINT,
+        RESCALE,
+        OUTPUT_ZERO_POINT,
+        BY_AXIS
+    };
     _Static_assert(POOL_STEPS == BY_AXIS + (LISTS + 1) * TENSOR_MAX_SPATIAL, "all steps count");
     pool_recipe *r = (pool_recipe *)base;
     tensor_pool_options *o = &r->call.pool;
@@ -296,6 +332,8 @@ bool pool_simplify(recipe *base, int step)
     case INCLUDE_PAD: return RESET(o->include_pad, false);
     case DIVISOR: return RESET(o->divisor, TENSOR_AUTO);
     case ZERO_POINT: return RESET(o->zero_point, 0);
+    case RESCALE: return RESET(o->rescale, 1);
+    case OUTPUT_ZERO_POINT: return RESET(o->output_zero_point, TENSOR_AUTO);
     default: break;
     }
     const int axis = (step - BY_AXIS) % TENSOR_MAX_SPATIAL,
@@ -315,6 +353,7 @@ static bool is_legal_call(const pool_problem *p)
     const bool needs_floats = p->pass == TENSOR_PORT_BACKWARD || o.mode == TENSOR_POOL_LP;
     return tensor_pool_shape(shape, input->ndim, input->shape, &o) == TENSOR_OK &&
            (is_float(p->base.dtype) || !needs_floats) &&
+           !(is_f8(p->base.dtype) && p->pass == TENSOR_PORT_BACKWARD) &&
            (!p->grad_output.present || p->grad_output.ndim == input->ndim) &&
            (!p->indices.present || p->indices.ndim == input->ndim);
 }

@@ -71,12 +71,17 @@ predictor tensor_op_predictor(const problem *base, int rank, const sample *expec
 convention_set tensor_op_conventions(const problem *base, const sample *expected)
 {
     const tensor_problem *p = as_tensor_op(base);
+    if (p->op == TENSOR_PORT_FILL)
+        return 0;
     if (p->op != TENSOR_PORT_COPY)
-        return p->op == TENSOR_PORT_DIVIDE && is_float(base->dtype) ? BEARS(DIVISION) : 0;
+        return (p->op == TENSOR_PORT_DIVIDE && is_float(base->dtype) ? BEARS(DIVISION) : 0) |
+               overflow_convention(p->to);
     if (base->dtype == TENSOR_BOOL)
         return BEARS(BOOL_BYTES);
     if (is_float(expected->dtype))
-        return is_narrow_float(p->to) && p->to != base->dtype ? BEARS(TO_FLOAT) : 0;
+        return is_narrow_float(p->to) && p->to != base->dtype
+                   ? BEARS(TO_FLOAT) | overflow_convention(p->to)
+                   : 0;
     return is_float(base->dtype) && p->to != TENSOR_BOOL
                ? BEARS(TO_INTEGER_ROUNDING) | BEARS(TO_INTEGER_OVERFLOW) | BEARS(TO_INTEGER_NAN)
                : 0;

@@ -38,7 +38,10 @@ static int widest_element(const tensor_problem *p)
 void tensor_op_widen(recipe *base, uint64_t *hash, bool is_large)
 {
     tensor_problem *p = &((tensor_recipe *)base)->call;
-    if (p->op == TENSOR_PORT_COPY && pick(hash, 3) == 0)
+    /* A copy may have the new type on either side. */
+    tensor_dtype *side = p->op == TENSOR_PORT_COPY && base->variant ? &p->to : &p->base.dtype;
+    *side = added_type(base, floats_1_1, COUNT(floats_1_1), *side);
+    if (p->op != TENSOR_PORT_COPY || pick(hash, 3) == 0)
         p->to = p->base.dtype;
     if (is_large)
         stretch_to_any_octave(base, hash, widest_element(p), TOP_OCTAVE);

@@ -34,20 +34,23 @@ int word_spelled(const char *text, const char *const *words, int count)
 
 int dtype_spelled(const char *text)
 {
-    static const spelling names[] = {{" float16 half ", "f16"},
-                                     {" bfloat16 ", "bf16"},
-                                     {" float32 single torch.float ", "f32"},
-                                     {" float64 double ", "f64"},
-                                     {" int8 ", "i8"},
-                                     {" uint8 ", "u8"},
-                                     {" int16 short ", "i16"},
-                                     {" uint16 ", "u16"},
-                                     {" int32 torch.int ", "i32"},
-                                     {" uint32 ", "u32"},
-                                     {" int64 long ", "i64"},
-                                     {" uint64 ", "u64"},
-                                     {" bool bool_ ", "bool"},
-                                     {" float int ", "?"}};
+    static const spelling names[] = {
+        {" float16 half ", "f16"},
+        {" bfloat16 ", "bf16"},
+        {" float32 single torch.float ", "f32"},
+        {" float64 double ", "f64"},
+        {" float8_e4m3fn float8e4m3fn f8e4m3fn f8_e4m3 e4m3 ", "f8e4m3"},
+        {" float8_e5m2 float8e5m2 f8_e5m2 e5m2 ", "f8e5m2"},
+        {" int8 ", "i8"},
+        {" uint8 ", "u8"},
+        {" int16 short ", "i16"},
+        {" uint16 ", "u16"},
+        {" int32 torch.int ", "i32"},
+        {" uint32 ", "u32"},
+        {" int64 long ", "i64"},
+        {" uint64 ", "u64"},
+        {" bool bool_ ", "bool"},
+        {" float int ", "?"}};
     if (find_dtype(text) >= 0)
         return find_dtype(text);
     /* str() of a type gives <class 'numpy.float32'> or <dtype: 'float32'>. */
@@ -71,6 +74,8 @@ const char *key_meant(const char *key)
         {" ceil_mode ", "ceil"},
         {" count_include_pad ", "include_pad"},
         {" divisor_override ", "divisor"},
+        {" y_zero_point output_zp ", "output_zero_point"},
+        {" x_zero_point input_zero_point input_zp ", "zero_point"},
         {" norm_type ", "p"},
         {" data_format format ", "layout"},
         {" output_shape ", "output_size"},

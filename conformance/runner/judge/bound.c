@@ -20,9 +20,17 @@ arithmetic arithmetic_of(tensor_dtype dtype, const tensor_port_info *info)
         .flushes = info->flags & TENSOR_PORT_FLUSHES_SUBNORMALS,
         .any_order = true,
     };
-    a.underflow = a.flushes ? fmaxl(data->smallest_normal, sums->smallest_normal)
-                            : sums->smallest_normal * a.unit;
+    a.underflow = sums->smallest_normal * (a.flushes ? 1 : a.unit);
+    if (a.flushes && is_f8(dtype))
+        a.vanishes_below = data->smallest_normal;
+    else if (a.flushes)
+        a.underflow = fmaxl(a.underflow, data->smallest_normal);
     return a;
+}
+
+long double vanishing(const arithmetic *a, long double input)
+{
+    return fabsl(input) < a->vanishes_below ? fabsl(input) : 0;
 }
 
 tensor_port_info with_narrow_accumulators(const tensor_port_info *info)

@@ -11,6 +11,7 @@ typedef struct bound {
     long double radius; /* How far from the exact result the accumulator may end. */
     bool may_lose_nan;  /* A term may underflow into a case where the rule drops it. */
     bool by_convention; /* A convention has changed the value, so no golden holds it. */
+    bool may_be_zero;   /* A factor may be flushed. */
 } bound;
 
 /* What a port declares if it does as the rules ask. */
@@ -25,6 +26,9 @@ typedef struct arithmetic {
     long double largest;
     int conversions; /* 1 if an input rounds on its way into the accumulator. */
     bool flushes;
+    /* An 8-bit float's subnormals are too large to count as an underflow in every step. If they are
+     * flushed, an input below this may vanish instead. Otherwise it is 0. */
+    long double vanishes_below;
     bool any_order; /* A term may pass through every addition of its sum. */
 } arithmetic;
 
@@ -33,6 +37,9 @@ arithmetic arithmetic_of(tensor_dtype dtype, const tensor_port_info *info);
 tensor_port_info with_narrow_accumulators(const tensor_port_info *info);
 /* (1 + unit)^roundings - 1 */
 long double compounded(const arithmetic *a, long double roundings);
+
+/* The size of an input if it may vanish, and otherwise 0. */
+long double vanishing(const arithmetic *a, long double input);
 
 /* The most additions that a term of a sum of `count` passes through. */
 int64_t additions_in(const arithmetic *a, int64_t count);

@@ -36,17 +36,34 @@ static bool allows_exact(const comparison *c, difference *d)
         return true;
     if (demands_bits(c))
         return false;
+    /* Max and min may copy an infinity, or convert it. */
+    if (c->saturates && isinf(expected) && actual == copysignl(format_of(dtype)->largest, expected))
+        return true;
     return (flushes_subnormals(c->criteria) && is_tiny(dtype, expected) &&
             is_tiny(dtype, actual)) ||
            c->p->family->allows(c, d);
 }
 
-/* Rounding is monotonic, so it can be applied to the ends. */
-static bool is_within(tensor_dtype dtype, long double value, long double centre, long double radius)
+/* An overflow that does not saturate gives an infinity here, even in a type that has none. */
+static long double rounded_end(const comparison *c, long double end)
 {
-    return fabsl(value - centre) <= radius ||
-           (value >= value_of(dtype, bits_of(dtype, centre - radius)) &&
-            value <= value_of(dtype, bits_of(dtype, centre + radius)));
+    const tensor_dtype dtype = c->p->dtype;
+    const long double nearest = value_of(dtype, bits_of(dtype, end));
+    return isfinite(nearest) || isnan(end)
+               ? nearest
+               : copysignl(c->saturates ? format_of(dtype)->largest : INFINITY, end);
+}
+
+/* Rounding is monotonic, so it can be applied to the ends. */
+static bool is_within(const comparison *c, long double value, long double centre,
+                      long double radius)
+{
+    if (fabsl(value - centre) <= radius)
+        return true;
+    const long double low = rounded_end(c, centre - radius), high = rounded_end(c, centre + radius);
+    if (isnan(value))
+        return format_of(c->p->dtype)->lacks_infinity && (isinf(low) || isinf(high));
+    return value >= low && value <= high;
 }
 
 /* A case file's value has been rounded, perhaps at every step. If the rules allow it, it stands for
@@ -58,12 +75,11 @@ static long double centre_of(const comparison *c, const difference *d, const bou
     if (d->exact)
         return *d->exact;
     const long double given = value_of(c->p->dtype, d->expected);
-    if (!b->judged || is_within(c->p->dtype, given, b->value, b->radius))
+    if (!b->judged || is_within(c, given, b->value, b->radius))
         return b->value;
     const criteria plain = {.info = &numerics_of_the_rules, .edition = c->criteria->edition};
     const bound usual = c->p->family->bound(c->p, c->rank, d->index, &plain, true);
-    return !usual.judged || is_within(c->p->dtype, given, usual.value, usual.radius) ? b->value
-                                                                                     : given;
+    return !usual.judged || is_within(c, given, usual.value, usual.radius) ? b->value : given;
 }
 
 static bool meets_bound(const comparison *c, difference *d, bool any_order)
@@ -78,15 +94,17 @@ static bool meets_bound(const comparison *c, difference *d, bool any_order)
     if (!b.judged)
         return true;
     if (isinf(centre) || !isfinite(b.value))
-        return actual == centre;
+        return actual == (c->saturates ? rounded_end(c, centre) : centre);
 
+    const bool flushes = flushes_subnormals(c->criteria);
     /* The centre has been rounded to f64. */
-    const long double radius =
-        b.radius + fabsl(centre) * (DBL_EPSILON / 2) + DBL_TRUE_MIN / 2.0L +
-        (flushes_subnormals(c->criteria) ? format_of(dtype)->smallest_normal : 0);
+    const long double radius = b.radius + fabsl(centre) * (DBL_EPSILON / 2) + DBL_TRUE_MIN / 2.0L +
+                               (flushes && !is_f8(dtype) ? format_of(dtype)->smallest_normal : 0);
     d->bound = (double)radius;
     d->is_idle = !(radius < fabsl(centre));
-    return is_within(dtype, actual, centre, radius);
+    return is_within(c, actual, centre, radius) ||
+           (flushes && actual == 0 &&
+            (b.may_be_zero || is_tiny(dtype, fmaxl(fabsl(centre) - radius, 0))));
 }
 
 static bool allows_bounded(const comparison *c, difference *d)
@@ -148,7 +166,9 @@ static bool is_allowed(const comparison *c, difference *d, int64_t entry, walk *
     const uint64_t change = d->expected ^ d->actual;
     if (!c->allows || (w->refused && w->refused[entry] == change))
         return false;
-    const bool allowed = !(is_nan(dtype, d->actual) && is_poison(c, d)) && c->allows(c, d);
+    const bool is_telling = is_nan(dtype, d->actual) || (format_of(dtype)->lacks_infinity &&
+                                                         c->symptom == SYMPTOM_OUTSIDE_BOUND);
+    const bool allowed = !(is_telling && is_poison(c, d)) && c->allows(c, d);
     w->allowed_drift |= allowed && d->drifted;
     w->has_tested |= !d->is_idle;
     w->has_idle |= d->is_idle && value_of(dtype, d->expected) != 0;
@@ -215,12 +235,12 @@ static wrong_element first_wrong(const sample *expected, const walk *w)
     return e;
 }
 
-/* A short integer may equal its poison by chance. */
+/* A short integer or an 8-bit float may equal its poison by chance. */
 static bool is_unwritten(const comparison *c, const walk *w)
 {
     const tensor_dtype dtype = c->expected->dtype;
-    return is_poison(c, &w->first) &&
-           (is_float(dtype) || dtype_table[dtype].size >= 4 || 2 * w->poisoned > w->found.count);
+    return is_poison(c, &w->first) && (dtype_table[dtype].size >= (is_float(dtype) ? 2 : 4) ||
+                                       2 * w->poisoned > w->found.count);
 }
 
 static bool charge(const comparison *c, const walk *w, outcome *o)

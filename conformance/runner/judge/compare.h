@@ -32,6 +32,7 @@ typedef struct comparison {
 
     /* Set by compare(). Conventions may replace `expected`, and add to what `allows` takes. */
     const sample *stated;
+    bool saturates; /* A float that overflows becomes the largest of its sign. */
     bool (*rules_allow)(const struct comparison *c, difference *d);
 } comparison;
 

@@ -134,6 +134,8 @@ comparison under_conventions(const comparison *c, bool by_port)
         if (choice && bearing & BEARS(id))
             *(fixes_result(choice) ? &fixes : &opens) = true;
     }
+    changed.saturates = bearing & overflow_convention(c->expected->dtype) &&
+                        saturates_floats(&c->criteria->conventions, c->expected->dtype);
     if (fixes)
         changed.expected = restated(c);
     if (opens) {

@@ -120,7 +120,7 @@ static int surprise(tensor_dtype dtype, uint64_t expected, uint64_t actual)
         return 1;
     if (value == 0 || !isfinite(value))
         return 4;
-    return is_float(dtype) || fabsl(value) > 256 ? 12 : 6;
+    return !is_f8(dtype) && (is_float(dtype) || fabsl(value) > 256) ? 12 : 6;
 }
 
 static void weigh(evidence *e, tensor_dtype dtype, uint64_t expected, uint64_t actual)
@@ -218,7 +218,7 @@ static void try_faults(const inquiry *q, bool all, outcome *o)
     behaviour m = q->right;
     for (m.fault = NO_FAULT + 1; m.fault < FAULT_COUNT; m.fault++) {
         const unsigned traits = known_faults[m.fault].traits;
-        if (!(traits & q->model.area) || traits & OF_PORT || !(all || named[m.fault]))
+        if (!(traits & q->model.area) || traits & (OF_PORT | OF_TYPE) || !(all || named[m.fault]))
             continue;
         bool fits = false;
         for (m.rank = 0; m.rank < (traits & OF_RANK ? q->c.p->ranks : 1); m.rank++) {

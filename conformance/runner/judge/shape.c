@@ -49,7 +49,7 @@ static contents contents_of(const subject *s)
         all.untouched = all.untouched && actual == former_bits(s->model, s->c->stated, index);
         all.zero &= (actual & magnitude) == 0;
         all.nan &= is_nan(dtype, actual);
-        all.at_special = all.at_special && (expected & magnitude) >= infinity_bits(dtype);
+        all.at_special = all.at_special && (expected & magnitude) >= overflow_bits(dtype);
         const int bit = all.flipped ? flipped_bit(s, index, expected, actual) : -1;
         all.flipped = bit >= 0;
         all.bits |= all.flipped ? UINT64_C(1) << bit : 0;

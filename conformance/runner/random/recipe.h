@@ -80,6 +80,8 @@ void widen(recipe *r);
 /* From 1 to `most`, with each power of two about as likely as the next. */
 int64_t draw_extent(uint64_t *hash, int64_t most);
 void draw_shape(recipe *r, uint64_t *hash, int ndim, int64_t budget);
+/* One of the types that an edition has added for a quarter of all recipes, and else `drawn`. */
+tensor_dtype added_type(const recipe *r, const tensor_dtype *types, int count, tensor_dtype drawn);
 /* Gives the shape at least `elements`, nearly all of them along one or two of its dimensions. */
 void stretch_shape(recipe *r, uint64_t *hash, int64_t elements);
 /* Likewise for a tensor of `unit` bytes to an element, in some octave up to `top`. Where that is

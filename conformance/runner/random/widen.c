@@ -1,5 +1,5 @@
-/* Takes a random case of edition 1.0 further: to a large size, another kind of memory, or a
- * sequence of calls. */
+/* Takes a random case of edition 1.0 further: to a new type, a large size, another kind of memory,
+ * or a sequence of calls. */
 #include "simplify.h"
 
 #include <math.h>
@@ -14,6 +14,12 @@
 #define LONG_RUN_RANKS 4
 /* A case that cannot be cropped to this is not run hundreds of times. */
 #define FEW_ELEMENTS 4096
+
+tensor_dtype added_type(const recipe *r, const tensor_dtype *types, int count, tensor_dtype drawn)
+{
+    uint64_t hash = hash_mix(r->seed ^ hash_text("type"));
+    return pick(&hash, 4) ? drawn : types[pick(&hash, count)];
+}
 
 void stretch_shape(recipe *r, uint64_t *hash, int64_t elements)
 {
