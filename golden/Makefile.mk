@@ -3,10 +3,14 @@ dist_golden_DATA = \
 	golden/data/manifest.json \
 	golden/data/manifest-1.1.json \
 	golden/data/collectives.safetensors \
+	golden/data/collectives-f8.safetensors \
 	golden/data/exact.safetensors \
+	golden/data/exact-f8.safetensors \
 	golden/data/pool.safetensors \
+	golden/data/pool-1.1.safetensors \
 	golden/data/seeded.safetensors \
-	golden/data/tensor.safetensors
+	golden/data/tensor.safetensors \
+	golden/data/tensor-f8.safetensors
 
 EXTRA_DIST += \
 	golden/install_peers.py \
@@ -14,6 +18,7 @@ EXTRA_DIST += \
 	golden/crosscheck/__init__.py \
 	golden/crosscheck/__main__.py \
 	golden/crosscheck/compare.py \
+	golden/crosscheck/eight_bit.py \
 	golden/crosscheck/files.py \
 	golden/crosscheck/onnx_runtime.py \
 	golden/crosscheck/torch_elementwise.py \
@@ -29,6 +34,7 @@ EXTRA_DIST += \
 	golden/generator/exact_sums.py \
 	golden/generator/geometry.py \
 	golden/generator/pool.py \
+	golden/generator/pool_added.py \
 	golden/generator/pool_data.py \
 	golden/generator/pool_edges.py \
 	golden/generator/pool_grid.py \
@@ -41,7 +47,8 @@ EXTRA_DIST += \
 	golden/generator/seeded_problem.py \
 	golden/generator/seeded_tables.py \
 	golden/generator/store.py \
-	golden/generator/tensor.py
+	golden/generator/tensor.py \
+	golden/generator/tensor_f8.py
 
 PYTHON3 = python3
 golden_venv = build-golden-venv

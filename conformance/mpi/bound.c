@@ -4,6 +4,7 @@
 #include "runner/judge/bound.h"
 #include "runner/judge/compare.h"
 
+#include <float.h>
 #include <math.h>
 
 /* A factor is rounded, and so is its product. */
@@ -29,6 +30,9 @@ static bound product_bound(const arithmetic *a, const coll_problem *p, int count
         .value = product,
         .radius = growth * fabsl(product) +
                   (roundings + count * a->flushes) * a->underflow * largest * (1 + growth),
+        /* If the whole product's digits fit, so do those of any part of it. */
+        .is_exact = is_f8(p->base.dtype) && smallest >= FLT_MIN &&
+                    fabsl(product) * a->unit < grain_of(product),
         .may_be_zero = has_flushed,
     };
 }
@@ -52,17 +56,20 @@ bound coll_bound(const problem *base, int rank, int64_t index, const criteria *b
         return product_bound(&a, p, count, index);
 
     terms t = {0};
-    long double lost = 0;
+    long double lost = 0, grain = INFINITY;
     for (int r = 0; r < count; r++) {
         const long double x = sample_value(&p->base.inputs[r], index);
         add_term(&t, x * p->prescale);
         lost += vanishing(&a, x);
+        grain = is_f8(base->dtype) ? fminl(grain, grain_of(x)) : 0;
     }
     const bool averages = p->reduction == TENSOR_AVG;
     const int extra =
         DIVIDE_ROUNDINGS * averages + SCALE_ROUNDINGS * ((p->prescale != 1) + (p->postscale != 1));
     bound b = sum_bound(&a, &t, extra, (long double)p->postscale / (averages ? count : 1));
     b.radius += lost * fabsl((long double)p->prescale * p->postscale) / (averages ? count : 1);
+    b.is_exact = is_f8(base->dtype) && lost == 0 && p->prescale == 1 && p->postscale == 1 &&
+                 adds_exactly(&a, &t, grain, averages ? count : 1);
     /* The rules round the scales to f32, and a wider accumulator may hold them with or without
      * that. For any other, SCALE_ROUNDINGS has counted it. */
     if (p->base.dtype != TENSOR_F64 && accumulator_of(by->info, base->dtype) == TENSOR_F64 &&

@@ -224,6 +224,70 @@ static void offer_large(case_list *list)
     }
 }
 
+/* ---- The 8-bit floats ---- */
+
+static const data_kind f8_data_1_1[] = {DATA_RANDOM, DATA_SPECIAL, DATA_SCALED};
+
+/* Up to 5 ranks the standard tier has every combination, and a larger world a share of them. */
+static void offer_f8_combination(case_list *list, coll_row row)
+{
+    const int ranks = list->ranks;
+    for (int i = 0; i < COUNT(f8_data_1_1); i++) {
+        uint64_t hash = vary(&row, ranks, i);
+        give_solid_length(&row, ranks, hash);
+        row.data = f8_data_1_1[i];
+        const bool has_turn =
+            i ==
+            (int)(row.op + row.reduction + row.dtype + row.in_place + ranks) % COUNT(f8_data_1_1);
+        const bool is_core = row.op == OP_ALLREDUCE && row.in_place == (row.dtype + i) % 2;
+        const bool is_standard = is_core || (has_turn && (ranks <= 5 || pick(&hash, 4) == 0));
+        const bool is_smoke = is_core ? row.data != DATA_SCALED || row.reduction == TENSOR_AVG
+                                      : has_turn && row.reduction == TENSOR_SUM &&
+                                            row.in_place == row.dtype % 2 && ranks == 5;
+        offer_row(list, row, is_smoke ? TIER_SMOKE : is_standard ? TIER_STANDARD : TIER_FULL);
+    }
+}
+
+/* Partial results are four times as wide as the data, which no other type asks of a buffer. */
+static void offer_f8_sizes(case_list *list, coll_row row)
+{
+    enum { FIRST_OCTAVE = 4, LAST_OCTAVE = 22, STANDARD_BYTES = 1 << 23 };
+    const int ranks = list->ranks, blocks = splits_rows(row.op) || joins_rows(row.op) ? ranks : 1;
+    for (int octave = FIRST_OCTAVE; octave <= LAST_OCTAVE; octave++) {
+        uint64_t hash = vary(&row, ranks, octave);
+        row.dtype = ONE_OF(&hash, floats_1_1);
+        row.in_place = pick(&hash, 2);
+        do
+            row.reduction = pick(&hash, 2) ? TENSOR_SUM : ONE_OF(&hash, reductions_1_0);
+        while (!is_legal(row.op, row.reduction, row.dtype));
+        row.data = ONE_OF(&hash, f8_data_1_1);
+        row.memory = ONE_OF(&hash, dense_memories_1_1);
+        row.route = routes_1_0[pick(&hash, ROUTE_CHUNKED)];
+        row.rows = awkward_size(&hash, octave) / blocks + 1;
+        const bool is_standard = ranks <= 5 && ranks << octave <= STANDARD_BYTES &&
+                                 (octave + ranks + row.op) % (reduces(row.op) ? 2 : 8) == 0;
+        if (ranks <= RANKS_ON_A_HOST || octave < LAST_OCTAVE - 2)
+            offer_row(list, row, is_standard ? TIER_STANDARD : TIER_FULL);
+    }
+}
+
+static void offer_f8(case_list *list)
+{
+    for (int op = 0; op < COUNT(ops_1_0); op++) {
+        coll_row row = {.op = ops_1_0[op], .dtype = *floats_1_1};
+        if (!may_offer_op(list, TIER_SMOKE, row.op))
+            continue;
+        offer_f8_sizes(list, row);
+        for (int i = 0; i < COUNT(reductions_1_0) * COUNT(floats_1_1) * 2; i++) {
+            row.reduction = IN_TURN(i / 2 / COUNT(floats_1_1), reductions_1_0);
+            row.dtype = IN_TURN(i / 2, floats_1_1);
+            row.in_place = i % 2;
+            if (is_legal(row.op, row.reduction, row.dtype))
+                offer_f8_combination(list, row);
+        }
+    }
+}
+
 EMBED_TEXT(reported_collective_text, "mpi/reported.json");
 static embedded_cases reported_collective_cases = {.text = reported_collective_text};
 EMBED_TEXT(collective_error_text, "mpi/errors.json");
@@ -268,4 +332,5 @@ void coll_offer(case_list *list)
     offer_collective_sequences(list);
     offer_collective_sizes(list);
     offer_exact(list);
+    offer_f8(list);
 }

@@ -8,7 +8,8 @@
 #include "runner/random/recipe.h"
 
 extern const family collective_family;
-extern struct golden_file collective_goldens, exact_goldens;
+extern struct golden_file collective_goldens, exact_goldens, f8_collective_goldens,
+    f8_exact_goldens;
 
 /* Cases are chosen by hashes of these values, so a new one goes at the end. */
 typedef enum coll_op {

@@ -9,7 +9,6 @@
 
 enum { GOLDEN_ROWS = 12, GOLDEN_COLUMNS = 24, MANY_REPEATS = 1001, ONE_DIMENSION = -1 };
 
-static const tensor_dtype floats[] = {TENSOR_F16, TENSOR_BF16, TENSOR_F32, TENSOR_F64};
 static const char *const kinds[] = {"random", "spread", "cancelling", "ties", "edges", "special"};
 
 typedef enum deal { DEAL_EVEN, DEAL_UNEVEN, DEAL_TO_ONE, DEAL_COUNT } deal;
@@ -37,7 +36,8 @@ static int64_t columns_of(const exact_row *row)
 
 static sample golden_tensor(const exact_row *row, const char *key, int64_t numel)
 {
-    const json_t *problems = golden_problems(&exact_goldens);
+    golden_file *file = is_f8(row->dtype) ? &f8_exact_goldens : &exact_goldens;
+    const json_t *problems = golden_problems(file);
     for (size_t i = 0; i < json_array_size(problems); i++) {
         const json_t *entry = json_array_get(problems, i);
         if (strcmp(member_text(entry, "dtype"), tensor_dtype_name(row->dtype)) != 0 ||
@@ -45,11 +45,11 @@ static sample golden_tensor(const exact_row *row, const char *key, int64_t numel
             strcmp(member_text(entry, "data"), kinds[row->kind]) != 0 ||
             json_integer_value(json_object_get(entry, "repeats")) != larger(row->repeats, 1))
             continue;
-        const sample found = golden_sample(&exact_goldens, entry, key, row->dtype);
+        const sample found = golden_sample(file, entry, key, row->dtype);
         if (found.present && sample_numel(&found) == numel)
             return found;
     }
-    die("%s: it has no \"%s\" for the %s %s of %s data", golden_path(&exact_goldens), key,
+    die("%s: it has no \"%s\" for the %s %s of %s data", golden_path(file), key,
         tensor_dtype_name(row->dtype), tensor_reduction_name(row->reduction), kinds[row->kind]);
 }
 
@@ -176,14 +176,20 @@ static void offer_shapes(case_list *list, exact_row row, int turn)
     }
 }
 
+static void offer_types(case_list *list, const tensor_dtype *floats, int count)
+{
+    for (int turn = 0; turn < 2 * count * COUNT(kinds); turn++)
+        offer_shapes(list,
+                     (exact_row){.dtype = floats[turn / 2 % count],
+                                 .reduction = turn % 2 ? TENSOR_AVG : TENSOR_SUM,
+                                 .kind = turn / 2 / count},
+                     turn);
+}
+
 void offer_exact(case_list *list)
 {
     if (!may_offer_op(list, TIER_SMOKE, OP_ALLREDUCE_EXACT))
         return;
-    for (int turn = 0; turn < 2 * COUNT(floats) * COUNT(kinds); turn++)
-        offer_shapes(list,
-                     (exact_row){.dtype = floats[turn / 2 % COUNT(floats)],
-                                 .reduction = turn % 2 ? TENSOR_AVG : TENSOR_SUM,
-                                 .kind = turn / 2 / COUNT(floats)},
-                     turn);
+    offer_types(list, floats_1_0, COUNT(floats_1_0));
+    offer_types(list, floats_1_1, COUNT(floats_1_1));
 }

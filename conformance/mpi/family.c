@@ -8,12 +8,15 @@
 
 golden_file collective_goldens = {.name = "collectives.safetensors"};
 golden_file exact_goldens = {.name = "exact.safetensors", .edition = EDITION_1_1};
+golden_file f8_collective_goldens = {.name = "collectives-f8.safetensors", .edition = EDITION_1_1};
+golden_file f8_exact_goldens = {.name = "exact-f8.safetensors", .edition = EDITION_1_1};
 
 const family collective_family = {
     .title = "collectives",
     .uses_ranks = true,
     .prefix = "coll.",
-    .goldens = {&collective_goldens, &exact_goldens},
+    .goldens = (golden_file *const[]){&collective_goldens, &exact_goldens, &f8_collective_goldens,
+                                      &f8_exact_goldens, NULL},
 #ifdef HAVE_MPI
     .offer = coll_offer,
     .call_size = sizeof(coll_call),

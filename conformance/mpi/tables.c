@@ -4,12 +4,17 @@
 
 #include <string.h>
 
+static golden_file *file_for(tensor_dtype dtype)
+{
+    return is_f8(dtype) ? &f8_collective_goldens : &collective_goldens;
+}
+
 static const json_t *find_golden(tensor_dtype dtype, tensor_reduction reduction, data_kind data)
 {
     static const char *const kinds[] = {"exact", "random", "special", "random"};
     static const json_t *found[DTYPE_COUNT][REDUCTION_COUNT][COUNT(kinds)];
     const json_t **slot = &found[dtype][reduction][data],
-                 *problems = golden_problems(&collective_goldens);
+                 *problems = golden_problems(file_for(dtype));
     for (size_t i = 0; !*slot && i < json_array_size(problems); i++) {
         const json_t *entry = json_array_get(problems, i);
         const bool scaled =
@@ -20,7 +25,7 @@ static const json_t *find_golden(tensor_dtype dtype, tensor_reduction reduction,
             *slot = entry;
     }
     if (!*slot)
-        die("%s: it has no %s %s of %s data", golden_path(&collective_goldens),
+        die("%s: it has no %s %s of %s data", golden_path(file_for(dtype)),
             tensor_dtype_name(dtype), tensor_reduction_name(reduction), kinds[data]);
     return *slot;
 }
@@ -28,10 +33,10 @@ static const json_t *find_golden(tensor_dtype dtype, tensor_reduction reduction,
 static rank_table golden_table(tensor_dtype dtype, tensor_reduction reduction, data_kind data)
 {
     const json_t *entry = find_golden(dtype, reduction, data);
-    reader r = golden_reader(&collective_goldens, entry);
-    const sample input = golden_sample(&collective_goldens, entry, "input", dtype);
-    const sample expect = golden_sample(&collective_goldens, entry, "expect", dtype);
-    const sample exact = golden_sample(&collective_goldens, entry, "exact", TENSOR_F64);
+    reader r = golden_reader(file_for(dtype), entry);
+    const sample input = golden_sample(file_for(dtype), entry, "input", dtype);
+    const sample expect = golden_sample(file_for(dtype), entry, "expect", dtype);
+    const sample exact = golden_sample(file_for(dtype), entry, "exact", TENSOR_F64);
     if (input.ndim != 2 || input.shape[0] != GOLDEN_RANKS ||
         sample_numel(&expect) != sample_numel(&input) ||
         (exact.present && sample_numel(&exact) != sample_numel(&input)))

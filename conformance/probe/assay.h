@@ -17,7 +17,7 @@ typedef struct assay {
     const char *operation; /* As its cases' names start, such as "pool.avg". */
     tensor_dtype dtype, to;
     tensor_reduction reduction;
-    double argument; /* Lp's p, a divisor or a factor. */
+    double argument; /* Lp's p, an average's rescale, a divisor or a factor. */
     bool indices;    /* Max gives them too. */
     /* Only the forms in which no step but an addition can round, and the exact sum is demanded. */
     bool exact;

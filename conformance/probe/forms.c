@@ -166,7 +166,8 @@ static problem *pool_form(const assay *t, int form, char *name, size_t size)
     if (t->exact && (!g->is_even || (backward && g->stride != 1)))
         return NULL;
     p->pool.layout = form % LAYOUTS ? TENSOR_CHANNELS_LAST : TENSOR_CHANNELS_FIRST;
-    p->pool.p = t->argument ? t->argument : p->pool.p;
+    if (t->argument)
+        *(p->mode == MODE_AVG ? &p->pool.rescale : &p->pool.p) = t->argument;
 
     int64_t sizes[TENSOR_MAX_SPATIAL] = {0}, pooled[TENSOR_MAX_SPATIAL] = {0};
     for (int i = 0; i < g->rank; i++)

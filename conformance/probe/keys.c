@@ -28,6 +28,7 @@ typedef struct key_row {
 #define TO_INTEGERS "f16>i8 bf16>i16 f32>i8 f32>u8 f32>i32 f32>u32 f32>i64 f64>i32 f64>i64 f64>u64"
 #define TINY "0 1t 2t -1t 3t 16t"
 #define WITH_NAN "nan nan 1 2 3 5 -1 -2 -3 -5 -7"
+#define NEAR_LIMIT "1m 1m -1m 0.5m 0 -0.25m"
 #define BYTES "0 0 1 2 128 255"
 
 /* In the order of the keys. A row may rely on the choice that was found for an earlier key. */
@@ -76,6 +77,16 @@ static const key_row rows[] = {
     {MIN_MAX_NAN, "coll.reduce_scatter", FLOATS, WITH_NAN, .reduction = TENSOR_MAX},
     {INTEGER_OVERFLOW, "coll.allreduce", INTEGERS, "1m -1m 0 1 2 -3", .reduction = TENSOR_SUM},
     {INTEGER_OVERFLOW, "coll.allreduce", INTEGERS, "1m 1 1 2 -3", .reduction = TENSOR_PROD},
+    {E4M3_OVERFLOW, "tensor.copy", "f32>f8e4m3 bf16>f8e4m3", .values = "1 -3 448 480 -512 inf"},
+    {E4M3_OVERFLOW, "tensor.scale", "f8e4m3", NEAR_LIMIT, .argument = 2},
+    {E4M3_OVERFLOW, "pool.sum", "f8e4m3", .values = NEAR_LIMIT},
+    {E4M3_OVERFLOW, "coll.allreduce", "f8e4m3", NEAR_LIMIT, .reduction = TENSOR_SUM},
+    {E5M2_OVERFLOW, "tensor.copy", "f32>f8e5m2 bf16>f8e5m2", .values = "1 -3 57344 65536 -1e6 inf"},
+    {E5M2_OVERFLOW, "tensor.scale", "f8e5m2", NEAR_LIMIT, .argument = 2},
+    {E5M2_OVERFLOW, "pool.sum", "f8e5m2", .values = NEAR_LIMIT},
+    {E5M2_OVERFLOW, "coll.allreduce", "f8e5m2", NEAR_LIMIT, .reduction = TENSOR_SUM},
+    {RESCALE_ROUNDING, "pool.avg", "i8 u8 i16", "0 1 2 3 6 9 20 -1 -2 -3 -6 -9 -20",
+     .argument = 0.9},
 };
 
 /* ---- Data ---- */

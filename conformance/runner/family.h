@@ -34,7 +34,7 @@ typedef struct family {
 
     /* ---- Cases ---- */
 
-    struct golden_file *goldens[EDITION_COUNT]; /* The file that each added, or null. */
+    struct golden_file *const *goldens; /* Ended by null. */
     /* Offers the built-in cases that list->edition added. Null if this build has none. */
     void (*offer)(struct case_list *list);
     /* How a built-in case's name starts: the family, the operation, and then or later the type. */

@@ -5,7 +5,7 @@ import hashlib
 import json
 from pathlib import Path
 
-from . import collectives, exact_sums, pool, seeded, tensor
+from . import collectives, exact_sums, pool, seeded, tensor, tensor_f8
 
 FORMAT_VERSION = 1
 SIZE_LIMIT = 16_000_000
@@ -13,7 +13,14 @@ SIZE_LIMIT = 16_000_000
 # Each edition has a manifest for the files that it added, so an earlier one's never change.
 MANIFESTS = {
     "manifest.json": {"pool": pool.build, "collectives": collectives.build, "tensor": tensor.build},
-    "manifest-1.1.json": {"seeded": seeded.build, "exact": exact_sums.build},
+    "manifest-1.1.json": {
+        "seeded": seeded.build,
+        "exact": exact_sums.build,
+        "pool-1.1": pool.build_1_1,
+        "collectives-f8": collectives.build_f8,
+        "exact-f8": exact_sums.build_f8,
+        "tensor-f8": tensor_f8.build,
+    },
 }
 
 

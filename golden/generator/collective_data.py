@@ -58,6 +58,21 @@ def _cancelling(rng: Rng, dtype: Float, ranks: tuple[int, int]) -> Column:
     return _put(_fill(lambda: rng.real(dtype, -9, -5)), {ranks[0]: large, ranks[1]: -large})
 
 
+def _near_tie(rng: Rng, dtype: Float, slot: int) -> Column:
+    """The first ranks' sum is a tie, or so near one that rounding to 16 bits first makes it one."""
+    value = rng.real(dtype, 5, 8)
+    terms = [value, dtype.ulp(value) / 2, (slot % 3 - 1) * 2.0**-9]
+    return _put([0.0] * RANKS, dict(enumerate(terms)))
+
+
+def _alternating(rng: Rng, dtype: Float, slot: int) -> Column:
+    """Terms that keep the sum small, so that each of many ranks still shows in so few bits."""
+    column: Column = []
+    for _ in range(RANKS):
+        column.append(math.copysign(rng.magnitude(dtype, slot - 5, slot - 3), -sum(column)))
+    return column
+
+
 def _addends(rng: Rng, dtype: DType, kind: str, index: int) -> Column:
     if kind == "exact":
         # No partial sum leaves the type's own range of whole numbers.
@@ -69,6 +84,8 @@ def _addends(rng: Rng, dtype: DType, kind: str, index: int) -> Column:
         slot, turn = divmod(index, 4)
         if turn == 1 and slot < len(pairs):
             return _cancelling(rng, dtype, pairs[slot])
+        if turn > 1 and dtype.bits == 8:
+            return _near_tie(rng, dtype, slot) if turn == 2 else _alternating(rng, dtype, slot % 11)
         if turn == 2 and slot < len(RECIPROCAL_COUNTS) and dtype.bits == 16:
             return _reciprocal_trap(rng, dtype, RECIPROCAL_COUNTS[slot])
     return _fill(lambda: _any_value(rng, dtype))
@@ -127,6 +144,16 @@ def _masks(rng: Rng, dtype: DType, kind: str, index: int) -> Column:
     return [dtype.wrap(x) for x in column]
 
 
+def _near_overflow(dtype: Float) -> Iterator[Column]:
+    """Results at the end of the range, and partial results beyond it or below it."""
+    top, half = dtype.max, dtype.ulp(dtype.max) / 2
+    for terms in ([top, half], [-top, -half / 2], [-top, -half, -half / 8], [top, top, -top]):
+        yield _put([0.0] * RANKS, dict(enumerate(terms)))
+    yield _put([0.0] * RANKS, {0: top, 1: half, 2: -half / 8})
+    for factors in ([top, top, dtype.tiny], [dtype.tiny, -dtype.tiny, top, top], [1.25, 1.75]):
+        yield _put([1.0] * RANKS, dict(enumerate(factors)))
+
+
 def _float_specials(rng: Rng, dtype: Float, plain: Callable[[], Column]) -> Iterator[Column]:
     nans = itertools.cycle([math.nan, *dtype.odd_nans()])
     for rank in LANDMARKS:
@@ -148,6 +175,8 @@ def _float_specials(rng: Rng, dtype: Float, plain: Callable[[], Column]) -> Iter
         yield _fill(lambda: rng.subnormal(dtype))
         yield [-abs(x) for x in plain()]
         yield [abs(x) for x in plain()]
+    if dtype.bits == 8:
+        yield from _near_overflow(dtype)
 
 
 def _int_specials(rng: Rng, dtype: Int, plain: Callable[[], Column]) -> Iterator[Column]:
@@ -209,4 +238,5 @@ def columns(dtype: DType, op: str, kind: str) -> list[Column]:
         make = _masks
     elif op == "avg" and kind == "exact" and dtype.bits == 8:
         make = _averaged
-    return _columns(dtype, kind, make)
+    drawn = _columns(dtype, kind, make)
+    return [list(map(dtype.held, c)) for c in drawn] if isinstance(dtype, Float) else drawn

@@ -6,7 +6,7 @@ from fractions import Fraction
 
 from . import exact
 from .collective_data import RANKS, RECIPROCAL_COUNTS
-from .dtypes import F32, Float, Int
+from .dtypes import F16, F32, Float, Int
 from .reduction import Reduction, Tree, split
 
 # What a faulty implementation gives for one column and rank count.
@@ -68,6 +68,11 @@ def _check_rounding(reduction: Reduction, dtype: Float, trees: Sequence[Tree]) -
     if dtype is not F32:
         narrow = functools.partial(_narrow, F32 if dtype is wide else dtype)
         _assert_shows(trees, narrow, from_three, "a narrow accumulator")
+    if dtype.bits == 8:
+        # Most sums of these are exact in f32, so the order does not show.
+        if reduction.op != "prod":
+            _assert_shows(trees, functools.partial(_narrow, F16), from_three, "an f16 accumulator")
+        return
     # Rounding a product to half precision hides its order.
     if reduction.op != "prod" or dtype is wide:
         _assert_shows(trees, functools.partial(_in_sequence, 1), from_three[1:], "rank order")

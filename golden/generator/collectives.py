@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from . import collective_data, collective_strength
 from .collective_data import PERIOD, RANKS
-from .dtypes import ALL, BOOL, DATA_KINDS, F64, DType, Float
+from .dtypes import ALL, BOOL, DATA_KINDS, F8_TYPES, F64, DType, Float
 from .reduction import Reduction, Tree
 from .store import Store, Tensor
 
@@ -39,7 +39,8 @@ def _add(store: Store, reduction: Reduction, kind: str) -> None:
         "input": Tensor.of(dtype, SHAPE, [x for row in rows for x in row]),
         "expect": Tensor.of(dtype, SHAPE, [tree.result(n) for n in COUNTS for tree in trees]),
     }
-    if reduction.is_bounded:
+    # They would be most of the file of an 8-bit type, and f64 arithmetic on the inputs gives them.
+    if reduction.is_bounded and dtype.bits > 8:
         results = [reduction.exact(column[:n]) for n in COUNTS for column in columns]
         tensors["exact"] = Tensor.of(F64, SHAPE, results)
     scales = {"prescale": reduction.prescale, "postscale": reduction.postscale}
@@ -52,4 +53,14 @@ def build() -> Store:
     for dtype in ALL:
         for reduction, kind in _reductions(dtype):
             _add(store, reduction, kind)
+    return store
+
+
+def build_f8() -> Store:
+    """So few bits hold no data of the kind "exact"."""
+    store = Store()
+    for dtype in F8_TYPES:
+        for reduction, kind in _reductions(dtype):
+            if kind == "random" or (kind == "special" and reduction.prescale == 1):
+                _add(store, reduction, kind)
     return store

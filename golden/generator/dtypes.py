@@ -1,6 +1,6 @@
-"""The thirteen data types: their ranges, rounding and bytes.
+"""The data types: their ranges, rounding and bytes.
 
-An element is a Python int or float. A float holds every value of the four float types exactly.
+An element is a Python int or float. A float holds every value of the float types exactly.
 """
 
 import math
@@ -53,11 +53,15 @@ class Int:
 
 @dataclass(frozen=True)
 class Float:
-    """An IEEE binary type. The precision counts the hidden bit."""
+    """An IEEE binary type, or an OCP 8-bit one. The precision counts the hidden bit.
+
+    A type without infinity has numbers in its top binade too, and NaN in their last place.
+    """
 
     name: str
     bits: int
     precision: int
+    has_infinity: bool = True
 
     @cached_property
     def max_exponent(self) -> int:
@@ -65,6 +69,8 @@ class Float:
 
     @cached_property
     def max(self) -> float:
+        if not self.has_infinity:
+            return math.ldexp((1 << self.precision) - 2, self.max_exponent + 2 - self.precision)
         return math.ldexp((1 << self.precision) - 1, self.max_exponent + 1 - self.precision)
 
     @cached_property
@@ -75,6 +81,10 @@ class Float:
     def tiny(self) -> float:
         """The smallest subnormal."""
         return math.ldexp(self.min_normal, 1 - self.precision)
+
+    @property
+    def overflow(self) -> float:
+        return math.inf if self.has_infinity else math.nan
 
     @property
     def accumulator(self) -> "Float":
@@ -88,11 +98,35 @@ class Float:
     def round(self, value: float) -> float:
         """Round once, to nearest even. The value may be an int of up to 64 bits."""
         if not math.isfinite(value):
-            return math.nan if math.isnan(value) else value
+            return math.nan if math.isnan(value) else value * self.overflow
         ulp = self.ulp(value)
         steps = Fraction(value) / Fraction(ulp) if isinstance(value, int) else value / ulp
         magnitude = abs(round(steps)) * ulp
-        return math.copysign(magnitude if magnitude <= self.max else math.inf, value)
+        return math.copysign(magnitude if magnitude <= self.max else self.overflow, value)
+
+    def held(self, value: float) -> float:
+        """An input near the value. An 8-bit type takes the data that was drawn for wider ones."""
+        if self.bits > 8 or math.isnan(value) or (math.isinf(value) and self.has_infinity):
+            return value
+        return self.round(math.copysign(min(abs(value), self.max), value))
+
+    @cached_property
+    def magnitudes(self) -> list[float]:
+        """Every finite value from 0 up, so that its place is its bits. For narrow types only."""
+        values = [0.0]
+        while values[-1] < self.max:
+            values.append(values[-1] + self.ulp(values[-1]))
+        return values
+
+    def every_value(self) -> list[float]:
+        """One for each pattern of bits, in their order."""
+        half = 1 << (self.bits - 1)
+        numbers = [*self.magnitudes, *[math.inf] * self.has_infinity]
+        return [
+            sign * numbers[bits] if bits < len(numbers) else NanBits(first + bits)
+            for first, sign in ((0, 1), (half, -1))
+            for bits in range(half)
+        ]
 
     def neighbours(self, value: float) -> list[float]:
         """The nearest value of this type, with one either side of it."""
@@ -106,6 +140,9 @@ class Float:
 
     @cached_property
     def _infinity_bits(self) -> int:
+        """Or those of NaN, if there is no infinity."""
+        if not self.has_infinity:
+            return len(self.magnitudes)
         return (2 * self.max_exponent + 1) << (self.precision - 1)
 
     def odd_nans(self) -> list[float]:
@@ -119,6 +156,9 @@ class Float:
         if math.isnan(value):
             return self._infinity_bits | 1 << (self.precision - 2)
         assert self.round(value) == value, f"{value} is not an {self.name}"
+        if self.bits == 8:
+            size = self._infinity_bits if math.isinf(value) else self.magnitudes.index(abs(value))
+            return size | (0x80 if math.copysign(1, value) < 0 else 0)
         code = {"f16": "<e", "f64": "<d"}.get(self.name, "<f")
         pattern = int.from_bytes(struct.pack(code, value), "little")
         return pattern >> 16 if self.name == "bf16" else pattern
@@ -133,6 +173,8 @@ F16 = Float("f16", 16, 11)
 BF16 = Float("bf16", 16, 8)
 F32 = Float("f32", 32, 24)
 F64 = Float("f64", 64, 53)
+F8E4M3 = Float("f8e4m3", 8, 4, has_infinity=False)
+F8E5M2 = Float("f8e5m2", 8, 3)
 I8 = Int("i8", 8, signed=True)
 U8 = Int("u8", 8, signed=False)
 I16 = Int("i16", 16, signed=True)
@@ -143,9 +185,12 @@ I64 = Int("i64", 64, signed=True)
 U64 = Int("u64", 64, signed=False)
 BOOL = Int("bool", 8, signed=False)
 
+# The types of edition 1.0, whose files never change.
 FLOATS = (F16, BF16, F32, F64)
 INTS = (I8, U8, I16, U16, I32, U32, I64, U64)
 NUMBERS: tuple[DType, ...] = (*FLOATS, *INTS)
 ALL: tuple[DType, ...] = (*NUMBERS, BOOL)
+
+F8_TYPES = (F8E4M3, F8E5M2)
 
 DATA_KINDS = ("exact", "random", "special")

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from fractions import Fraction
 
-from .dtypes import FLOATS, Float
+from .dtypes import F8_TYPES, FLOATS, Float
 from .rng import Rng
 from .store import Store, Tensor
 
@@ -21,7 +21,7 @@ def _rounded(dtype: Float, value: Fraction) -> float:
     exponent -= Fraction(2) ** exponent > magnitude
     ulp = Fraction(2) ** (max(exponent, 1 - dtype.max_exponent) + 1 - dtype.precision)
     nearest = round(magnitude / ulp) * ulp
-    result = float(nearest) if nearest <= Fraction(dtype.max) else math.inf
+    result = float(nearest) if nearest <= Fraction(dtype.max) else dtype.overflow
     return -result if value < 0 else result
 
 
@@ -61,7 +61,7 @@ def _cancelling(dtype: Float, rng: Rng, index: int) -> list[float]:
 
 def _ties(dtype: Float, rng: Rng, index: int) -> list[float]:
     """The sum or the mean is halfway between two values, or a nudge to either side of that."""
-    value = rng.real(dtype, 6, 10)
+    value = rng.real(dtype, 6, 10) if dtype.has_infinity else rng.real(dtype, 3, 5)
     half = dtype.ulp(value) / 2
     nudge = (index // 2 % 3 - 1) * max(math.ldexp(half, -(3, 30, 44, 58)[index // 6]), dtype.tiny)
     terms = [8 * value, 4 * value, 12 * half] if index % 2 else [value, half]
@@ -117,12 +117,13 @@ KINDS = {
 }
 
 
-def build() -> Store:
+def build(dtypes: Sequence[Float] = FLOATS) -> Store:
     store = Store()
-    for dtype in FLOATS:
+    for dtype in dtypes:
         for kind, make in KINDS.items():
             rng = Rng("exact sums", dtype.name, kind)
             columns = [rng.shuffled(make(dtype, rng, index)) for index in range(COLUMNS)]
+            columns = [[dtype.held(x) for x in column] for column in columns]
             values = [x for row in zip(*columns, strict=True) for x in row]
             table = Tensor.of(dtype, (ROWS, COLUMNS), values)
             for repeats in REPEATS:
@@ -133,3 +134,7 @@ def build() -> Store:
                         {"input": table, "expect": Tensor.of(dtype, (COLUMNS,), results)},
                     )
     return store
+
+
+def build_f8() -> Store:
+    return build(F8_TYPES)

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import cache
 from typing import TypeVar
 
-from . import pool_data, pool_edges, pool_grid, pool_layers, pool_rules
+from . import pool_added, pool_data, pool_edges, pool_grid, pool_layers, pool_rules
 from .dtypes import BF16, F16, F64, I8, I64, Float
 from .geometry import Extents, Window
 from .pool_problem import FORWARD_MODES, MODES, Problem, legal_types
@@ -25,6 +25,8 @@ def _input(
     problem: Problem, size: Extents, windows: Sequence[Window]
 ) -> tuple[Tensor, list[list[float]]]:
     values = pool_data.inputs(problem, math.prod(size), windows)
+    if isinstance(problem.dtype, Float):
+        values = [problem.dtype.held(value) for value in values]
     shape = (problem.planes, *size)
     stored_shape = shape if len(values) == math.prod(shape) else (len(values),)
     return Tensor.of(problem.dtype, stored_shape, values), _planes(problem, values, size)
@@ -122,4 +124,11 @@ def build() -> Store:
     store = Store()
     for problem in _problems():
         store.add(problem.settings(), _tensors(replace(problem, tier="standard", batch=0)))
+    return store
+
+
+def build_1_1() -> Store:
+    store = Store()
+    for problem in pool_added.problems():
+        store.add({**problem.settings(), "edition": "1.1"}, _tensors(problem))
     return store

@@ -100,8 +100,10 @@ def _special(rng: Rng, problem: Problem, cells: int, gap: int, *, tame: bool) ->
 
 def _from_values(rng: Rng, problem: Problem, cells: int) -> list[float]:
     values = list(problem.values)
-    if isinstance(problem.dtype, Float):
+    if isinstance(problem.dtype, Float) and problem.dtype.bits > 8:
         values = [problem.dtype.round(value) for value in values]
+    if problem.cyclic:
+        return values
     count = problem.planes * cells
     if count > PERIODS[-1]:
         return [rng.choice(values) for _ in range(PERIODS[-1])]

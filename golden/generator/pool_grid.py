@@ -50,7 +50,7 @@ def _options_matter(geometry: Geometry, *, dilated: bool) -> bool:
     return True
 
 
-def _geometry(rng: Rng, rank: int, kind: str, *, ceil: bool, dilated: bool) -> Geometry:
+def draw_geometry(rng: Rng, rank: int, kind: str, *, ceil: bool, dilated: bool) -> Geometry:
     while True:
         size = _distinct(rng, EXTENTS[rank], rank)
         if kind == "global":
@@ -118,7 +118,7 @@ def problems() -> Iterator[Problem]:
             )
             seen.update(pairs)
             ceil, dilated, data = (value for _, value in chosen)
-            geometry = _geometry(rng, rank, kind, ceil=bool(ceil), dilated=bool(dilated))
+            geometry = draw_geometry(rng, rank, kind, ceil=bool(ceil), dilated=bool(dilated))
             problem = Problem(mode, dtype, geometry, str(data))
             yield _with_mode_options(problem, divisor, rng, type_turn + rank + kind_turn)
     assert wanted <= set(seen), f"pairs never met: {wanted - set(seen)}"

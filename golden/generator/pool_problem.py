@@ -25,6 +25,8 @@ class Problem:
     include_pad: bool = False
     divisor: int = 0
     zero_point: int = 0
+    rescale: float = 1
+    output_zero_point: int | None = None
     p: float = 2
     tier: str = "standard"
     label: str = ""
@@ -33,6 +35,7 @@ class Problem:
     channels: int = 0
     # If given, plane 0 of the input repeats these, and the other planes draw from them.
     values: tuple[float, ...] = ()
+    cyclic: bool = False  # Instead, they repeat through all planes.
 
     def settings(self) -> dict[str, object]:
         """The problem's keys other than tensors, with defaults left out."""
@@ -56,6 +59,8 @@ class Problem:
             "dtype": self.dtype.name,
             **window,
             **{key: value for key, value in optional.items() if value},
+            **({} if self.rescale == 1 else {"rescale": self.rescale}),
+            **({} if (zero := self.output_zero_point) is None else {"output_zero_point": zero}),
             "data": self.data,
             "input_size": input_size,
             "result_size": result_size,

@@ -7,7 +7,7 @@ from fractions import Fraction
 from functools import lru_cache
 
 from . import exact
-from .dtypes import Float
+from .dtypes import F32, Float
 from .geometry import Window
 from .pool_problem import Problem
 
@@ -32,14 +32,17 @@ def _divisor(problem: Problem, window: Window) -> int:
 
 
 def average(problem: Problem, plane: Plane, window: Window) -> float:
-    """A sum or an average: exact for floats, and by pool.integer for integers."""
+    """A sum or an average: exact for floats, and by pool.integer and pool.rescale otherwise."""
     values = [plane[cell] for cell in window.cells]
     weight = Fraction(1, _divisor(problem, window))
     if isinstance(problem.dtype, Float):
         return exact.total(values, weight)
     zero_point = problem.zero_point if problem.mode == "avg" else 0
     centred = sum(int(value) - zero_point for value in values)
-    return problem.dtype.saturate(round(centred * weight) + zero_point)
+    if problem.output_zero_point is not None:
+        zero_point = problem.output_zero_point
+    scaled = centred * weight * Fraction(F32.round(problem.rescale))
+    return problem.dtype.saturate(round(scaled) + zero_point)
 
 
 @lru_cache(maxsize=1 << 16)

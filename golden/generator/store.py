@@ -19,6 +19,7 @@ class Tensor:
     def of(dtype: DType, shape: Sequence[int], values: Sequence[float]) -> "Tensor":
         assert len(values) == math.prod(shape), f"{len(values)} values for shape {shape}"
         stored_type = "U8" if dtype is BOOL and max(values) > 1 else dtype.name.upper()
+        stored_type = stored_type.replace("F8", "F8_")
         return Tensor(stored_type, dtype.bits // 8, tuple(shape), dtype.encode(values))
 
 

@@ -91,7 +91,7 @@ def _inputs(dtype: DType) -> list[float]:
     return rng.shuffled((values + filler)[:LENGTH])
 
 
-def _reveals_reciprocal(value: float, dtype: Float, divisor: int) -> bool:
+def reveals_reciprocal(value: float, dtype: Float, divisor: int) -> bool:
     reciprocal = 1 / dtype.accumulator.round(divisor)
     return math.isfinite(value) and scale(value, dtype, reciprocal) != divide(value, dtype, divisor)
 
@@ -100,12 +100,12 @@ def _divisors(dtype: DType, values: Sequence[float]) -> Sequence[int]:
     if isinstance(dtype, Int):
         return DIVISORS
     if dtype is dtype.accumulator:
-        assert any(_reveals_reciprocal(x, dtype, 3) for x in values)
+        assert any(reveals_reciprocal(x, dtype, 3) for x in values)
         return DIVISORS
     # In half precision, a reciprocal shows only where the quotient is almost a tie.
     ties = [(1 + (step + 0.5) * dtype.ulp(1)) / 512 for step in range(128)]
     pairs = ((x, round(x / tie)) for x in values if 2**14 <= x < 2**15 for tie in ties)
-    return (*DIVISORS, next(d for x, d in pairs if _reveals_reciprocal(x, dtype, d)))
+    return (*DIVISORS, next(d for x, d in pairs if reveals_reciprocal(x, dtype, d)))
 
 
 def _problems(

@@ -87,15 +87,20 @@ static long double divisor_of(const plane_view *s, const window *w)
 
 static bound total_bound(const plane_view *s, const window *w)
 {
+    const bool has_ties = is_f8(s->p->base.dtype);
     terms t = {0};
+    long double grain = INFINITY;
     for (int64_t k = 0; k < w->cells; k++) {
         const long double x = cell_of(&s->input, window_cell(s, w, k));
+        grain = has_ties ? fminl(grain, grain_of(x)) : 0;
         /* Adding 0 is exact. Without that, the bound of a very long window would allow anything. */
         if (x != 0 || s->edition == EDITION_1_0)
             add_term(&t, x);
     }
     const bool averages = s->p->pool.mode == TENSOR_POOL_AVG;
-    return sum_bound(&s->a, &t, averages ? DIVIDE_ROUNDINGS : 0, 1 / divisor_of(s, w));
+    bound b = sum_bound(&s->a, &t, averages ? DIVIDE_ROUNDINGS : 0, 1 / divisor_of(s, w));
+    b.is_exact = has_ties && adds_exactly(&s->a, &t, grain, divisor_of(s, w));
+    return b;
 }
 
 static bound forward_bound(const plane_view *s, int64_t position)
@@ -106,6 +111,7 @@ static bound forward_bound(const plane_view *s, int64_t position)
         lost += vanishing(&s->a, cell_of(&s->input, window_cell(s, &w, k)));
     bound b = s->p->pool.mode == TENSOR_POOL_LP ? lp_norm(s, &w) : total_bound(s, &w);
     b.radius += lost / divisor_of(s, &w);
+    b.is_exact &= lost == 0;
     return b;
 }
 

@@ -23,7 +23,13 @@ typedef struct pool_row {
     memory_kind memory;
     /* Max gives indices, and its gradient takes them. The other gradients go without the input. */
     bool variant;
+    derivation derived;
 } pool_row;
+
+static golden_file *file_of(const json_t *entry)
+{
+    return json_object_get(entry, "edition") ? &pool_goldens_1_1 : &pool_goldens;
+}
 
 static replication replication_of(const pool_row *row)
 {
@@ -31,16 +37,24 @@ static replication replication_of(const pool_row *row)
                            member_integer(row->entry, "planes"));
 }
 
+static pool_problem stated_problem(reader *r)
+{
+    pool_problem p = pool_problem_new(MODE_MAX, take_dtype(r, "dtype", -1));
+    read_pool_options(r, &p);
+    return p;
+}
+
 /* Everything but the data. */
 static pool_problem outline(const pool_row *row, extents *input, extents *result)
 {
-    reader r = golden_reader(&pool_goldens, row->entry);
-    pool_problem p = pool_problem_new(MODE_MAX, take_dtype(&r, "dtype", -1));
-    read_pool_options(&r, &p);
+    reader r = golden_reader(file_of(row->entry), row->entry);
+    pool_problem p = stated_problem(&r);
     p.pool.layout = row->layout;
     p.base.memory = row->memory;
     *input = take_extents(&r, "input_size");
     *result = take_extents(&r, "result_size");
+    if (row->derived)
+        derive_problem(&p, row->derived, hash_mix(input->cells) + result->cells);
     const replication to = replication_of(row);
     *p.base.inputs = shape_only(&to, p.base.dtype, input);
     return p;
@@ -49,17 +63,45 @@ static pool_problem outline(const pool_row *row, extents *input, extents *result
 static sample from_golden(const pool_row *row, const char *key, tensor_dtype dtype,
                           const extents *plane)
 {
-    const sample stored = golden_sample(&pool_goldens, row->entry, key, dtype);
+    const sample stored = golden_sample(file_of(row->entry), row->entry, key, dtype);
     const replication to = replication_of(row);
     return replicate(&to, &stored, plane);
 }
 
 static sample result_from_golden(const pool_row *row, tensor_dtype dtype, const extents *plane)
 {
-    const sample exact = golden_sample(&pool_goldens, row->entry, "exact", TENSOR_F64);
+    const sample exact = golden_sample(file_of(row->entry), row->entry, "exact", TENSOR_F64);
     const replication to = replication_of(row);
     return exact.present ? replicate_exact(&to, &exact, dtype, plane)
                          : from_golden(row, "expect", dtype, plane);
+}
+
+/* The reference pools the few planes that the case repeats. */
+static void give_derived_data(const pool_row *row, pool_problem *p, const extents *input,
+                              const extents *result)
+{
+    const replication to = replication_of(row);
+    const sample stored = golden_sample(&pool_goldens, row->entry, "input",
+                                        find_dtype(member_text(row->entry, "dtype")));
+    sample planes = bare_planes(to.planes, p->base.dtype, input);
+    derive_values(&planes, &stored);
+    pool_problem bare = *p;
+    bare.pool.layout = TENSOR_CHANNELS_FIRST;
+    bare.base.inputs = &planes;
+    bare.indices = golden_sample(&pool_goldens, row->entry, "indices", TENSOR_I64);
+    pool_task task;
+    pool_task_of(&bare, &task);
+
+    sample answers = bare_planes(to.planes, p->base.dtype, result);
+    answer_pool(&task, &answers, false);
+    *p->base.inputs = replicate(&to, &planes, input);
+    *p->base.expect = replicate(&to, &answers, result);
+    p->indices = replicate(&to, &bare.indices, input);
+    if (row->variant && p->mode == MODE_MAX) {
+        answers = bare_planes(to.planes, TENSOR_I64, result);
+        answer_pool(&task, &answers, true);
+        p->expect_indices = replicate(&to, &answers, result);
+    }
 }
 
 static const problem *build(const test_case *c, int rank)
@@ -68,6 +110,10 @@ static const problem *build(const test_case *c, int rank)
     const pool_row *row = c->row;
     extents input, result;
     pool_problem p = outline(row, &input, &result);
+    if (row->derived) {
+        give_derived_data(row, &p, &input, &result);
+        return scratch_copy(&p, sizeof p);
+    }
     const bool backward = p.pass == TENSOR_PORT_BACKWARD, max = p.pool.mode == TENSOR_POOL_MAX;
     *p.base.expect = result_from_golden(row, p.base.dtype, backward ? &input : &result);
     p.grad_output = from_golden(row, "grad_output", p.base.dtype, &result);
@@ -100,6 +146,7 @@ static void name_row(const pool_row *row, char *name, size_t size)
     append(name, size, "%s", row->variant ? variant_field(&p) : "");
     append(name, size, ".%s.%s%s%s", member_text(row->entry, "data"), memory_names[row->memory],
            *label ? "." : "", label);
+    append(name, size, "%s", row->derived ? ".derived" : "");
 }
 
 /* ---- The table ---- */
@@ -184,11 +231,11 @@ static void offer_huge_batch(case_list *list, pool_row row)
 
 /* Ports take other paths for a large tensor, which must meet subnormals, both zeros, extremes and
  * every option too. */
-static void offer_in_bulk(case_list *list, const json_t *entry)
+static void offer_in_bulk(case_list *list, const json_t *entry, derivation derived, tier t)
 {
     enum { LEAST_OCTAVE = 16, OCTAVES = 5, RARITY = 4 };
     static const int channels_1_1[] = {3, 16, 35, 64, 72};
-    pool_row row = {.entry = entry, .batch = 1, .channels = 1};
+    pool_row row = {.entry = entry, .batch = 1, .channels = 1, .derived = derived};
     char name[NAME_SIZE];
     name_row(&row, name, sizeof name);
     uint64_t hash = hash_text(name);
@@ -201,15 +248,22 @@ static void offer_in_bulk(case_list *list, const json_t *entry)
     row.channels = ONE_OF(&hash, channels_1_1);
     row.batch =
         2 + awkward_size(&hash, LEAST_OCTAVE + pick(&hash, OCTAVES)) / (row.channels * cells);
-    offer_row(list, &row, TIER_STANDARD, 0);
+    offer_row(list, &row, t, 0);
+}
+
+enum { STANDARD_ROUNDS = 2, FULL_ROUNDS = 8 };
+
+/* Edition 1.1 gives the smoke tier one round in each layout. */
+static tier tier_of_round(const case_list *list, tier least, int layout, int round)
+{
+    if (round >= STANDARD_ROUNDS)
+        return TIER_FULL;
+    return list->edition == EDITION_1_0 || round == layout ? least : TIER_STANDARD;
 }
 
 static void offer_entry(case_list *list, const json_t *entry)
 {
-    enum { STANDARD_ROUNDS = 2, FULL_ROUNDS = 8 };
-    reader r = golden_reader(&pool_goldens, entry);
-    if (take_edition(&r, "edition") != list->edition)
-        return;
+    reader r = golden_reader(file_of(entry), entry);
     const tier least = take_word(&r, "tier", tier_names, TIER_COUNT, TIER_STANDARD);
     pool_row row = {.entry = entry,
                     .batch = take_integer(&r, "batch", TENSOR_U16, 0),
@@ -220,11 +274,48 @@ static void offer_entry(case_list *list, const json_t *entry)
     for (int layout = 0; least <= list->selection->tier && layout < COUNT(layouts_1_0); layout++) {
         row.layout = layouts_1_0[layout];
         for (int round = 0; round < rounds; round++)
-            offer_variant(list, row, round < STANDARD_ROUNDS ? least : TIER_FULL, round);
+            offer_variant(list, row, tier_of_round(list, least, layout, round), round);
         if (is_layer)
             offer_huge_batch(list, row);
         else if (*member_text(entry, "label"))
             offer_fast_path(list, row, least);
+    }
+}
+
+/* The standard tier has one case in each layout, and one in four of those in bulk. */
+static void offer_derived(case_list *list, const json_t *entry, derivation how)
+{
+    reader r = golden_reader(&pool_goldens, entry);
+    pool_problem p = stated_problem(&r);
+    if (!derive_problem(&p, how, 0) || strcmp(member_text(entry, "tier"), "full") == 0)
+        return;
+    pool_row row = {.entry = entry,
+                    .batch = member_integer(entry, "batch"),
+                    .channels = member_integer(entry, "channels"),
+                    .derived = how};
+    char name[NAME_SIZE];
+    name_row(&row, name, sizeof name);
+    const int turn = (int)(hash_text(name) % 4);
+    for (int i = 0; i < COUNT(layouts_1_0) * STANDARD_ROUNDS; i++) {
+        const tier t = i / 2 == (i + turn) % 2 ? TIER_STANDARD : TIER_FULL;
+        row.layout = IN_TURN(i, layouts_1_0);
+        if (t <= list->tier)
+            offer_variant(list, row, t, i / 2);
+    }
+    offer_in_bulk(list, entry, how, turn ? TIER_FULL : TIER_STANDARD);
+}
+
+static void offer_1_1(case_list *list)
+{
+    const json_t *old = golden_problems(&pool_goldens), *added = golden_problems(&pool_goldens_1_1);
+    for (size_t i = 0; list->tier > TIER_SMOKE && i < json_array_size(old); i++, scratch_reset()) {
+        offer_in_bulk(list, json_array_get(old, i), NOT_DERIVED, TIER_STANDARD);
+        for (derivation how = NOT_DERIVED + 1; how < DERIVATION_COUNT; how++)
+            offer_derived(list, json_array_get(old, i), how);
+    }
+    for (size_t i = 0; i < json_array_size(added); i++, scratch_reset()) {
+        offer_entry(list, json_array_get(added, i));
+        offer_in_bulk(list, json_array_get(added, i), NOT_DERIVED, TIER_STANDARD);
     }
 }
 
@@ -236,12 +327,11 @@ static embedded_cases pool_error_cases = {.text = pool_error_text};
 void pool_offer(case_list *list)
 {
     const json_t *problems = golden_problems(&pool_goldens);
-    for (size_t i = 0; i < json_array_size(problems); i++) {
+    for (size_t i = 0; list->edition == EDITION_1_0 && i < json_array_size(problems);
+         i++, scratch_reset())
         offer_entry(list, json_array_get(problems, i));
-        if (list->edition == EDITION_1_1 && list->tier > TIER_SMOKE)
-            offer_in_bulk(list, json_array_get(problems, i));
-        scratch_reset();
-    }
+    if (list->edition == EDITION_1_1)
+        offer_1_1(list);
     offer_embedded_cases(list, &reported_pool_cases);
     offer_embedded_cases(list, &pool_error_cases);
     if (list->edition == EDITION_1_0)

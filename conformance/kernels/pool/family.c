@@ -5,12 +5,13 @@
 static const char *const operations[] = {"pool"};
 
 golden_file pool_goldens = {.name = "pool.safetensors"};
+golden_file pool_goldens_1_1 = {.name = "pool-1.1.safetensors", .edition = EDITION_1_1};
 golden_file seeded_goldens = {.name = "seeded.safetensors", .edition = EDITION_1_1};
 
 const family pool_family = {
     .title = "pooling",
     .prefix = "pool.",
-    .goldens = {&pool_goldens, &seeded_goldens},
+    .goldens = (golden_file *const[]){&pool_goldens, &seeded_goldens, &pool_goldens_1_1, NULL},
     .offer = pool_offer,
     .name = pool_name,
     .rule = pool_rule,

@@ -11,7 +11,7 @@
 #include <tensor/pool.h>
 
 extern const family pool_family;
-extern struct golden_file pool_goldens, seeded_goldens;
+extern struct golden_file pool_goldens, pool_goldens_1_1, seeded_goldens;
 
 /* What a case's name and the key "mode" call the operation. */
 typedef enum pool_mode {
@@ -109,6 +109,21 @@ void offer_pool_extremes(case_list *list);
 void offer_vast_planes(case_list *list);
 void offer_pool_accuracy(case_list *list);
 void offer_seeded_cases(case_list *list);
+
+/* ---- derived.c: a problem of edition 1.0, recast in what edition 1.1 added ---- */
+
+typedef enum derivation {
+    NOT_DERIVED,
+    DERIVED_TYPE,
+    DERIVED_RESCALE,
+    DERIVED_BOTH,
+    DERIVATION_COUNT
+} derivation;
+
+/* Changes the type and the options, and returns whether the derivation applies to the problem. */
+bool derive_problem(pool_problem *p, derivation how, uint64_t hash);
+/* Fills a sample that has only its shape with a golden's values, repeated and moved to its type. */
+void derive_values(sample *s, const sample *stored);
 
 /* ---- The entries of the family's table ---- */
 

@@ -3,11 +3,12 @@
 #include "runner/cases/goldens.h"
 
 golden_file tensor_goldens = {.name = "tensor.safetensors"};
+golden_file f8_tensor_goldens = {.name = "tensor-f8.safetensors", .edition = EDITION_1_1};
 
 const family tensor_family = {
     .title = "tensors",
     .prefix = "tensor.",
-    .goldens = {&tensor_goldens},
+    .goldens = (golden_file *const[]){&tensor_goldens, &f8_tensor_goldens, NULL},
     .offer = tensor_op_offer,
     .name = tensor_op_name,
     .rule = tensor_op_rule,

@@ -23,7 +23,9 @@ static sample shaped(const tensor_row *row, const sample *stored)
 
 tensor_problem tensor_row_problem(const tensor_row *row)
 {
-    reader r = golden_reader(&tensor_goldens, row->entry);
+    golden_file *file =
+        json_object_get(row->entry, "edition") ? &f8_tensor_goldens : &tensor_goldens;
+    reader r = golden_reader(file, row->entry);
     const int op = take_word(&r, "op", tensor_op_names, COUNT(tensor_op_names), -1);
     tensor_problem p = tensor_problem_new(op, take_dtype(&r, "dtype", -1));
     p.to = take_dtype(&r, "to", (int)p.base.dtype);
@@ -33,8 +35,8 @@ tensor_problem tensor_row_problem(const tensor_row *row)
     p.source = row->source;
     p.path = row->path;
     p.nonblocking = row->nonblocking;
-    sample input = golden_sample(&tensor_goldens, row->entry, "input", p.base.dtype);
-    sample expect = golden_sample(&tensor_goldens, row->entry, "expect", p.to);
+    sample input = golden_sample(file, row->entry, "input", p.base.dtype);
+    sample expect = golden_sample(file, row->entry, "expect", p.to);
     if (!input.present || !expect.present || input.runs->period != expect.runs->period)
         reject(&r, "expect", "it does not go with the input");
 

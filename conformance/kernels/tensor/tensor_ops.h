@@ -8,7 +8,7 @@
 #include "runner/random/recipe.h"
 
 extern const family tensor_family;
-extern struct golden_file tensor_goldens;
+extern struct golden_file tensor_goldens, f8_tensor_goldens;
 
 extern const char *const tensor_op_names[4]; /* By tensor_port_elementwise_op. */
 

@@ -90,8 +90,9 @@ const char *goldens_verify(edition e)
     char *joined = format_text("%s", "");
     for (edition added = EDITION_1_0; added <= e && added < EDITION_COUNT; added++) {
         for (const family *const *f = families; *f; f++)
-            if ((*f)->goldens[added])
-                load_bytes((*f)->goldens[added]);
+            for (golden_file *const *file = (*f)->goldens; *file; file++)
+                if ((*file)->edition == added)
+                    load_bytes(*file);
         char *longer = format_text("%s%s", joined, manifest_of(added)->text);
         free(joined);
         joined = longer;

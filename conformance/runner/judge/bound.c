@@ -68,6 +68,20 @@ void add_term(terms *t, long double term)
         *(term < 0 ? &t->negative : &t->positive) += fabsl(term);
 }
 
+long double grain_of(long double x)
+{
+    if (x == 0 || !isfinite(x))
+        return INFINITY;
+    int exponent;
+    const uint64_t digits = (uint64_t)ldexpl(frexpl(fabsl(x), &exponent), 64);
+    return ldexpl(1, exponent - 64 + __builtin_ctzll(digits));
+}
+
+bool adds_exactly(const arithmetic *a, const terms *t, long double grain, long double divisor)
+{
+    return fmaxl(t->positive, t->negative) * a->unit <= grain && grain_of(divisor) == divisor;
+}
+
 bound sum_bound(const arithmetic *a, const terms *t, int extra, long double factor)
 {
     const long double growth = compounded(a, additions_in(a, t->count) + extra + a->conversions);

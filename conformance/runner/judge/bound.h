@@ -11,6 +11,7 @@ typedef struct bound {
     long double radius; /* How far from the exact result the accumulator may end. */
     bool may_lose_nan;  /* A term may underflow into a case where the rule drops it. */
     bool by_convention; /* A convention has changed the value, so no golden holds it. */
+    bool is_exact;      /* No order of the terms rounds anything, so even a tie has one result. */
     bool may_be_zero;   /* A factor may be flushed. */
 } bound;
 
@@ -55,5 +56,10 @@ void add_term(terms *t, long double term);
 /* The bound on the sum times `factor`, where each term meets `extra` roundings besides the
  * additions and the conversion. */
 bound sum_bound(const arithmetic *a, const terms *t, int extra, long double factor);
+/* The lowest bit that is set in a float. Zero and what is not finite have an infinite one. */
+long double grain_of(long double x);
+/* Whether a sum of terms with this least grain is exact in any order, also when each is first
+ * divided by `divisor`. Only 8-bit floats are asked, whose sums are often ties. */
+bool adds_exactly(const arithmetic *a, const terms *t, long double grain, long double divisor);
 
 #endif

@@ -98,8 +98,10 @@ static bool meets_bound(const comparison *c, difference *d, bool any_order)
 
     const bool flushes = flushes_subnormals(c->criteria);
     /* The centre has been rounded to f64. */
-    const long double radius = b.radius + fabsl(centre) * (DBL_EPSILON / 2) + DBL_TRUE_MIN / 2.0L +
-                               (flushes && !is_f8(dtype) ? format_of(dtype)->smallest_normal : 0);
+    const long double radius =
+        b.is_exact ? 0
+                   : b.radius + fabsl(centre) * (DBL_EPSILON / 2) + DBL_TRUE_MIN / 2.0L +
+                         (flushes && !is_f8(dtype) ? format_of(dtype)->smallest_normal : 0);
     d->bound = (double)radius;
     d->is_idle = !(radius < fabsl(centre));
     return is_within(c, actual, centre, radius) ||
@@ -273,7 +275,7 @@ bool compare(const comparison *given, const void *actual, outcome *o)
     const comparison judged = under_conventions(given, o->reached_port), *c = &judged;
     walk w = {.found.actual = actual, .only_drifted = c->allows};
     const run *first = c->expected->runs;
-    if (c->allows && (first->exact || first->source)) {
+    if (c->allows && first->exact_count) {
         w.allowed = scratch(first->exact_count * sizeof *w.allowed);
         w.refused = scratch(first->exact_count * sizeof *w.refused);
     }
