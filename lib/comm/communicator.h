@@ -9,9 +9,6 @@
 
 #include <pthread.h>
 
-/* The partial results of a scan are at most this many times as wide as its data. */
-#define TENSOR_PARTIAL_RATIO INT64_C(4)
-
 /* The most sends, each too long to go with its header, that a communicator can have in flight. */
 #define TENSOR_LARGE_SENDS 8192
 
@@ -58,6 +55,7 @@ struct tensor_comm {
     char *buffers;               /* A piece buffer for each channel, direction and rank. */
     int64_t buffer_bytes;        /* Of them all. */
     char *partials;              /* A stack of partial results. */
+    int64_t partial_bytes;       /* Of one entry of that stack. */
     char **vectors;              /* An address for each rank. */
     char *control;               /* A control message for each rank. */
     tensor_port_buffer *sources; /* One for each rank. */

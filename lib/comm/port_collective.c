@@ -4,6 +4,8 @@
 tensor_status tensor_offload_check(const tensor_comm *comm, const tensor_port_collective *request)
 {
     const tensor_device *device = comm->options.device;
+    if (!tensor_device_knows(device, request->dtype))
+        return tensor_device_predates(device, tensor_dtype_name(request->dtype));
     const tensor_port_call call = tensor_device_call(device);
     if (!device->port.collective_check)
         return TENSOR_OK;

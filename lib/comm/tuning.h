@@ -36,7 +36,7 @@
 #define TENSOR_SLOT_HEAD_BYTES (1 << 5)
 /* In a one-way step, pieces at least this long may go to shared memory by non-temporal stores. */
 #define TENSOR_STREAM_BYTES (1 << 14)
-/* The longest piece whose prefixes one rank computes at a time. */
+/* The longest piece whose prefixes one rank computes at a time. 8-bit floats take half. */
 #define TENSOR_SCAN_BYTES (1 << 16)
 /* A point-to-point tensor up to this size is sent inside its header. */
 #define TENSOR_EAGER_BYTES (1 << 10)

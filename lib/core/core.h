@@ -76,6 +76,21 @@ static inline bool tensor_device_has(const tensor_device *device, uint32_t flag)
     return (device->info.flags & flag) != 0;
 }
 
+/* Whether the port is recent enough to be told of a type. */
+static inline bool tensor_device_knows(const tensor_device *device, tensor_dtype dtype)
+{
+    return tensor_dtypes[dtype].since <= device->port.minor;
+}
+
+/* The type to tell the port of in a request that only moves elements. */
+static inline tensor_dtype tensor_device_moves_as(const tensor_device *device, tensor_dtype dtype)
+{
+    return tensor_device_knows(device, dtype) ? dtype : tensor_dtype_unsigned(dtype);
+}
+
+/* Refuses a request that the port is too old for. `feature` names what it cannot know. */
+tensor_status tensor_device_predates(const tensor_device *device, const char *feature);
+
 /* ---- A device's queue (queue.c) ---- */
 
 /* Returns `status` if it is a failure, and otherwise the device's `unreported` failure, if any. */
@@ -148,14 +163,34 @@ tensor_status tensor_set_geometry(tensor_t *tensor, tensor_dtype dtype, int ndim
                                   const int64_t *shape, const int64_t *strides);
 /* The bytes that a tensor spans, relative to its offset: [*low, *high). */
 void tensor_span(const tensor_t *tensor, int64_t *low, int64_t *high);
-bool tensor_has_shape(const tensor_t *tensor, int ndim, const int64_t *shape);
 /* A borrowed view of `count` entries along `dim`. */
 tensor_t tensor_narrow(const tensor_t *tensor, int dim, int64_t start, int64_t count);
 tensor_port_array tensor_array(const tensor_t *tensor);
+
+static inline bool tensor_has_shape(const tensor_t *tensor, int ndim, const int64_t *shape)
+{
+    if (tensor->ndim != ndim)
+        return false;
+    for (int i = 0; i < ndim; i++)
+        if (tensor->shape[i] != shape[i])
+            return false;
+    return true;
+}
+
 /* Whether the tensor starts where its port can compute on it. */
-bool tensor_is_aligned(const tensor_t *tensor);
+static inline bool tensor_is_aligned(const tensor_t *tensor)
+{
+    const size_t mask = tensor->storage->device->info.alignment - 1;
+    return !mask || !(((uintptr_t)tensor_storage_address(tensor->storage) + tensor->offset) & mask);
+}
+
 /* Aligned, and either dense or on a port that takes strides. */
-bool tensor_suits_port(const tensor_t *tensor);
+static inline bool tensor_suits_port(const tensor_t *tensor)
+{
+    return tensor_is_aligned(tensor) &&
+           (tensor_device_has(tensor->storage->device, TENSOR_PORT_STRIDES) ||
+            tensor_is_contiguous(tensor));
+}
 
 /* overlap.c */
 

@@ -34,6 +34,13 @@ tensor_status tensor_port_result(const tensor_device *device, tensor_status stat
     return tensor_port_answer(device, status);
 }
 
+tensor_status tensor_device_predates(const tensor_device *device, const char *feature)
+{
+    return tensor_fail(TENSOR_ERR_UNSUPPORTED,
+                       "port %s was built for libtensor %u.%u, which has no %s", device->port.name,
+                       device->port.major, device->port.minor, feature);
+}
+
 /* ---- Opening ---- */
 
 static tensor_status read_table(tensor_device *device, const tensor_port *port)
@@ -87,8 +94,9 @@ static const char *flaw_in_table(const tensor_device *device)
         return "collective_start and collective_poll go together";
     const tensor_dtype *accumulators = device->info.accumulators;
     for (size_t i = 0; i < sizeof device->info.accumulators / sizeof *accumulators; i++)
-        if (!tensor_dtype_is_valid(accumulators[i]) || !tensor_dtype_is_float(accumulators[i]))
-            return "its accumulators must be float types";
+        if (!tensor_dtype_is_valid(accumulators[i]) || !tensor_dtype_is_float(accumulators[i]) ||
+            tensor_dtype_size(accumulators[i]) < 2)
+            return "its accumulators must be float types of 16 bits or more";
     return NULL;
 }
 

@@ -9,8 +9,8 @@
 #include <dlpack/dlpack.h>
 #include <stdlib.h>
 
-/* kDLBool, which headers before version 0.8 lack. */
-#define BOOL_CODE 6
+/* Older headers lack kDLBool, of version 0.8, and kDLFloat8_e4m3fn and kDLFloat8_e5m2, of 1.1. */
+enum { BOOL_CODE = 6, F8E4M3_CODE = 10, F8E5M2_CODE = 12 };
 
 /* Headers before version 1.0 lack the versioned form. Its layout is fixed for all of 1.x, so a
  * library that was built with such a header still serves programs that have a newer one. */
@@ -43,8 +43,8 @@ static uint8_t dlpack_code(tensor_dtype dtype)
     case TENSOR_U16:
     case TENSOR_U32:
     case TENSOR_U64: return kDLUInt;
-    case TENSOR_F8E4M3:
-    case TENSOR_F8E5M2:
+    case TENSOR_F8E4M3: return F8E4M3_CODE;
+    case TENSOR_F8E5M2: return F8E5M2_CODE;
     case TENSOR_BOOL: break;
     }
     return BOOL_CODE;
@@ -198,7 +198,8 @@ static tensor_status share(exported **made, const void *result, const tensor_t *
                                 .strides = e->view.strides};
     const uint64_t flags = tensor->storage->read_only ? DLPACK_FLAG_BITMASK_READ_ONLY : 0;
     e->plain = (DLManagedTensor){described, e, delete_plain};
-    e->versioned = (versioned){{1, 0}, e, delete_versioned, flags, described};
+    const uint32_t minor = described.dtype.code > BOOL_CODE; /* The least that has the code. */
+    e->versioned = (versioned){{1, minor}, e, delete_versioned, flags, described};
     tensor_storage_hold(tensor->storage);
     return TENSOR_OK;
 }

@@ -14,22 +14,22 @@
 /* One row for each type, in the enum's order. The columns are those of tensor_dtype_traits. */
 /* clang-format off */
 #define TENSOR_DTYPES(X)                                                                           \
-    /* type   name      size kind      accumulator poolable */                                     \
-    X(F16,    "f16",    2,   FLOAT,    F32,        true)                                           \
-    X(BF16,   "bf16",   2,   FLOAT,    F32,        true)                                           \
-    X(F32,    "f32",    4,   FLOAT,    F32,        true)                                           \
-    X(F64,    "f64",    8,   FLOAT,    F64,        true)                                           \
-    X(I8,     "i8",     1,   SIGNED,   I8,         true)                                           \
-    X(U8,     "u8",     1,   UNSIGNED, U8,         true)                                           \
-    X(I16,    "i16",    2,   SIGNED,   I16,        true)                                           \
-    X(U16,    "u16",    2,   UNSIGNED, U16,        false)                                          \
-    X(I32,    "i32",    4,   SIGNED,   I32,        true)                                           \
-    X(U32,    "u32",    4,   UNSIGNED, U32,        false)                                          \
-    X(I64,    "i64",    8,   SIGNED,   I64,        false)                                          \
-    X(U64,    "u64",    8,   UNSIGNED, U64,        false)                                          \
-    X(BOOL,   "bool",   1,   BOOL,     BOOL,       false)                                          \
-    X(F8E4M3, "f8e4m3", 1,   FLOAT,    F32,        true)                                           \
-    X(F8E5M2, "f8e5m2", 1,   FLOAT,    F32,        true)
+    /* type   name      size kind      accumulator poolable  since pooled_since */                 \
+    X(F16,    "f16",    2,   FLOAT,    F32,        true,    0,    0)                               \
+    X(BF16,   "bf16",   2,   FLOAT,    F32,        true,    0,    0)                               \
+    X(F32,    "f32",    4,   FLOAT,    F32,        true,    0,    0)                               \
+    X(F64,    "f64",    8,   FLOAT,    F64,        true,    0,    0)                               \
+    X(I8,     "i8",     1,   SIGNED,   I8,         true,    0,    0)                               \
+    X(U8,     "u8",     1,   UNSIGNED, U8,         true,    0,    0)                               \
+    X(I16,    "i16",    2,   SIGNED,   I16,        true,    0,    1)                               \
+    X(U16,    "u16",    2,   UNSIGNED, U16,        false,   0,    0)                               \
+    X(I32,    "i32",    4,   SIGNED,   I32,        true,    0,    0)                               \
+    X(U32,    "u32",    4,   UNSIGNED, U32,        false,   0,    0)                               \
+    X(I64,    "i64",    8,   SIGNED,   I64,        false,   0,    0)                               \
+    X(U64,    "u64",    8,   UNSIGNED, U64,        false,   0,    0)                               \
+    X(BOOL,   "bool",   1,   BOOL,     BOOL,       false,   0,    0)                               \
+    X(F8E4M3, "f8e4m3", 1,   FLOAT,    F32,        true,    1,    1)                               \
+    X(F8E5M2, "f8e5m2", 1,   FLOAT,    F32,        true,    1,    1)
 /* clang-format on */
 
 /* For the types that a switch treats alike, as in `case TENSOR_ANY_INTEGER:`. */
@@ -53,6 +53,8 @@ typedef struct tensor_dtype_traits {
     tensor_dtype_kind kind;
     tensor_dtype accumulator; /* The type in which a reduction adds and multiplies. */
     bool poolable;
+    /* The least minor version of a port that knows the type, and that knows it in pooling. */
+    uint32_t since, pooled_since;
 } tensor_dtype_traits;
 
 #define TENSOR_DTYPE_ROW(type, ...) TENSOR_ROW_##type,
@@ -71,8 +73,8 @@ static inline bool tensor_dtype_is_valid(tensor_dtype dtype)
     return false;
 }
 
-#define TENSOR_DTYPE_TRAITS(type, name, size, kind, accumulator, poolable)                         \
-    {name, size, TENSOR_KIND_##kind, TENSOR_##accumulator, poolable},
+#define TENSOR_DTYPE_TRAITS(type, name, size, kind, accumulator, ...)                              \
+    {name, size, TENSOR_KIND_##kind, TENSOR_##accumulator, __VA_ARGS__},
 static const tensor_dtype_traits tensor_dtypes[] = {TENSOR_DTYPES(TENSOR_DTYPE_TRAITS)};
 #undef TENSOR_DTYPE_TRAITS
 

@@ -25,6 +25,21 @@ static void merge_dims(tensor_port_array *a, tensor_port_array *b)
     a->ndim = b->ndim = kept;
 }
 
+/* A port that is older than a type can still fill it, or copy it unchanged, as bits. */
+static tensor_status suit_types(tensor_port_elementwise *request, const tensor_device *device)
+{
+    tensor_dtype *const to = &request->output.dtype, *const from = &request->input.dtype;
+    const bool copies = request->op == TENSOR_PORT_COPY;
+    if (copies && *to == *from)
+        *to = *from = tensor_device_moves_as(device, *to);
+    else if (request->op == TENSOR_PORT_FILL)
+        *to = tensor_device_moves_as(device, *to);
+    const tensor_dtype newest = copies && tensor_device_knows(device, *to) ? *from : *to;
+    return tensor_device_knows(device, newest)
+               ? TENSOR_OK
+               : tensor_device_predates(device, tensor_dtype_name(newest));
+}
+
 tensor_status tensor_run_elementwise(tensor_port_elementwise *request, const tensor_t *output,
                                      const tensor_t *input)
 {
@@ -38,6 +53,9 @@ tensor_status tensor_run_elementwise(tensor_port_elementwise *request, const ten
     merge_dims(&request->output, &source);
     if (input)
         request->input = source;
+    const tensor_status status = suit_types(request, device);
+    if (status)
+        return status;
 
     const tensor_port_call call = tensor_device_call(device);
     const tensor_status answer =

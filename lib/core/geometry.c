@@ -75,16 +75,6 @@ void tensor_span(const tensor_t *tensor, int64_t *low, int64_t *high)
     }
 }
 
-bool tensor_has_shape(const tensor_t *tensor, int ndim, const int64_t *shape)
-{
-    if (tensor->ndim != ndim)
-        return false;
-    for (int i = 0; i < ndim; i++)
-        if (tensor->shape[i] != shape[i])
-            return false;
-    return true;
-}
-
 bool tensor_is_contiguous(const tensor_t *tensor)
 {
     int64_t dense = 1;
@@ -113,18 +103,4 @@ tensor_port_array tensor_array(const tensor_t *tensor)
     memcpy(array.shape, tensor->shape, sizeof array.shape);
     memcpy(array.strides, tensor->strides, sizeof array.strides);
     return array;
-}
-
-bool tensor_is_aligned(const tensor_t *tensor)
-{
-    const size_t alignment = tensor->storage->device->info.alignment;
-    return alignment == 1 ||
-           ((uintptr_t)tensor_storage_address(tensor->storage) + tensor->offset) % alignment == 0;
-}
-
-bool tensor_suits_port(const tensor_t *tensor)
-{
-    return tensor_is_aligned(tensor) &&
-           (tensor_device_has(tensor->storage->device, TENSOR_PORT_STRIDES) ||
-            tensor_is_contiguous(tensor));
 }

@@ -78,8 +78,9 @@ static bool distance(const tensor_t *a, const tensor_t *b, int64_t *bytes)
         return false;
     const char *start_a = tensor_storage_address(a->storage);
     const char *start_b = tensor_storage_address(b->storage);
-    *bytes += (int64_t)((uintptr_t)start_b - (uintptr_t)start_a);
-    return start_a && start_b;
+    const uintptr_t apart = (uintptr_t)start_b - (uintptr_t)start_a;
+    *bytes += (int64_t)apart;
+    return start_a && start_b && (apart < a->storage->bytes || -apart < b->storage->bytes);
 }
 
 bool tensor_same_view(const tensor_t *a, const tensor_t *b)

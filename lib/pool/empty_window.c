@@ -27,16 +27,17 @@ static bool any_steps_over(const tensor_port_axis *axis, int64_t count)
 
 static int64_t windows_starting_before(const tensor_port_axis *axis, int64_t coordinate)
 {
-    const int64_t count = (coordinate + axis->pad_begin + axis->stride - 1) / axis->stride;
-    return count < axis->output ? count : axis->output;
+    if ((axis->output - 1) * axis->stride - axis->pad_begin < coordinate)
+        return axis->output;
+    return (coordinate + axis->pad_begin + axis->stride - 1) / axis->stride;
 }
 
 int64_t tensor_pool_empty_window(const tensor_port_axis *axis)
 {
     if ((axis->kernel - 1) * axis->dilation < axis->pad_begin)
         return 0;
-    int64_t low = 0, high = windows_starting_before(axis, 0);
-    if (axis->dilation > axis->input && any_steps_over(axis, high)) {
+    int64_t low = 0, high = axis->dilation > axis->input ? windows_starting_before(axis, 0) : 0;
+    if (high && any_steps_over(axis, high)) {
         while (high - low > 1) {
             const int64_t middle = low + (high - low) / 2;
             *(any_steps_over(axis, middle) ? &high : &low) = middle;

@@ -1,17 +1,34 @@
 /* The public pooling calls: how their tensors must relate to each other. */
 #include "pool.h"
 
+#include <string.h>
+
 #define REFUSE(...) tensor_fail(TENSOR_ERR_ARGUMENT, __VA_ARGS__)
 
 static const char *const role_names[TENSOR_ROLE_COUNT] = {"input", "output", "indices",
                                                           "grad_output", "grad_input"};
 
 typedef struct pool_call {
-    tensor_port_pool request;
     const tensor_t *tensors[TENSOR_ROLE_COUNT];
+    tensor_port_pool request;
+    tensor_fit fits[2]; /* For the output or the input's gradient, and for the indices. */
     int64_t pooled_shape[2 + TENSOR_MAX_SPATIAL];
     int ndim;
 } pool_call;
+
+/* Clearing the whole struct would take a good part of a small call. */
+static void start(pool_call *call, const tensor_t *const tensors[TENSOR_ROLE_COUNT])
+{
+    memcpy(call->tensors, tensors, sizeof call->tensors);
+    call->fits[0].target = call->fits[1].target = NULL;
+}
+
+static tensor_status finish(pool_call *call, tensor_status status, const char *name)
+{
+    tensor_fit_end(&call->fits[0], !status);
+    tensor_fit_end(&call->fits[1], !status);
+    return tensor_explain(status, name);
+}
 
 static tensor_status require(const pool_call *call, int role)
 {
@@ -31,6 +48,7 @@ static tensor_status begin(pool_call *call, tensor_port_pool_pass pass, int lead
     call->ndim = model->ndim;
     tensor_pool_output_shape(&call->request, call->pooled_shape);
 
+#pragma GCC unroll 5
     for (int role = 0; role < TENSOR_ROLE_COUNT; role++) {
         const tensor_t *tensor = call->tensors[role];
         const tensor_dtype dtype = role == TENSOR_ROLE_INDICES ? TENSOR_I64 : model->dtype;
@@ -57,13 +75,14 @@ static tensor_status check_shape(const pool_call *call, int role, const int64_t 
 
 /* Fits an output, and lets the fitted view take its role. An output that changes shape may not even
  * share storage with another tensor, since growing would overwrite all of it. */
-static tensor_status fit_output(pool_call *call, int role, tensor_t *output, const int64_t *shape,
-                                tensor_fit *fit)
+static tensor_status fit_output(pool_call *call, int role, tensor_t *output, const int64_t *shape)
 {
+    tensor_fit *const fit = &call->fits[role == TENSOR_ROLE_INDICES];
     const tensor_status status = tensor_fit_begin(fit, output, role_names[role], call->ndim, shape);
     if (status)
         return status;
     const bool grows = fit->view.storage != output->storage;
+#pragma GCC unroll 5
     for (int other = 0; other < TENSOR_ROLE_COUNT; other++) {
         const tensor_t *tensor = call->tensors[other];
         if (other != role && tensor &&
@@ -92,22 +111,18 @@ tensor_status tensor_pool_shape(int64_t *output_shape, int ndim, const int64_t *
 tensor_status tensor_pool(tensor_t *output, tensor_t *indices, const tensor_t *input,
                           const tensor_pool_options *options)
 {
-    pool_call call = {.tensors = {[TENSOR_ROLE_INPUT] = input,
-                                  [TENSOR_ROLE_OUTPUT] = output,
-                                  [TENSOR_ROLE_INDICES] = indices}};
-    tensor_fit values = {.target = NULL}, places = {.target = NULL};
+    pool_call call;
+    start(&call, (const tensor_t *[]){input, output, indices, NULL, NULL});
     tensor_status status;
     if (!(status = require(&call, TENSOR_ROLE_INPUT)) &&
         !(status = require(&call, TENSOR_ROLE_OUTPUT)) &&
         !(status = begin(&call, TENSOR_PORT_FORWARD, TENSOR_ROLE_INPUT, options)))
-        status = fit_output(&call, TENSOR_ROLE_OUTPUT, output, call.pooled_shape, &values);
+        status = fit_output(&call, TENSOR_ROLE_OUTPUT, output, call.pooled_shape);
     if (!status && indices)
-        status = fit_output(&call, TENSOR_ROLE_INDICES, indices, call.pooled_shape, &places);
+        status = fit_output(&call, TENSOR_ROLE_INDICES, indices, call.pooled_shape);
     if (!status)
         status = tensor_pool_dispatch(&call.request, call.tensors);
-    tensor_fit_end(&values, !status);
-    tensor_fit_end(&places, !status);
-    return tensor_explain(status, "pool");
+    return finish(&call, status, "pool");
 }
 
 static tensor_status run_backward(pool_call *call)
@@ -130,37 +145,35 @@ tensor_status tensor_pool_backward(tensor_t *grad_input, const tensor_t *grad_ou
                                    const tensor_t *input, const tensor_t *indices,
                                    const tensor_pool_options *options)
 {
-    pool_call call = {.tensors = {input, NULL, indices, grad_output, grad_input}};
+    pool_call call;
+    start(&call, (const tensor_t *[]){input, NULL, indices, grad_output, grad_input});
     const int lead = input ? TENSOR_ROLE_INPUT : TENSOR_ROLE_GRAD_INPUT;
-    tensor_fit fit = {.target = NULL};
     tensor_status status;
     if (!(status = require(&call, TENSOR_ROLE_GRAD_INPUT)) &&
         !(status = require(&call, TENSOR_ROLE_GRAD_OUTPUT)) &&
         !(status = begin(&call, TENSOR_PORT_BACKWARD, lead, options)) &&
         !(status = check_shape(&call, TENSOR_ROLE_GRAD_OUTPUT, call.pooled_shape)) &&
         !(status = check_shape(&call, TENSOR_ROLE_INDICES, call.pooled_shape)) &&
-        !(status = fit_output(&call, TENSOR_ROLE_GRAD_INPUT, grad_input, call.tensors[lead]->shape,
-                              &fit)))
+        !(status =
+              fit_output(&call, TENSOR_ROLE_GRAD_INPUT, grad_input, call.tensors[lead]->shape)))
         status = run_backward(&call);
-    tensor_fit_end(&fit, !status);
-    return tensor_explain(status, "pool backward");
+    return finish(&call, status, "pool backward");
 }
 
 tensor_status tensor_unpool(tensor_t *output, const tensor_t *values, const tensor_t *indices,
                             const tensor_pool_options *options)
 {
-    pool_call call = {.tensors = {values, output, indices}};
-    tensor_fit fit = {.target = NULL};
+    pool_call call;
+    start(&call, (const tensor_t *[]){values, output, indices, NULL, NULL});
     tensor_status status;
     if (!(status = require(&call, TENSOR_ROLE_INPUT)) &&
         !(status = require(&call, TENSOR_ROLE_OUTPUT)) &&
         !(status = require(&call, TENSOR_ROLE_INDICES)) &&
         !(status = begin(&call, TENSOR_PORT_UNPOOL, TENSOR_ROLE_INPUT, options)) &&
         !(status = check_shape(&call, TENSOR_ROLE_INDICES, values->shape)) &&
-        !(status = fit_output(&call, TENSOR_ROLE_OUTPUT, output, call.pooled_shape, &fit)) &&
+        !(status = fit_output(&call, TENSOR_ROLE_OUTPUT, output, call.pooled_shape)) &&
         !(status = tensor_pool_check_indices(&call.request, indices)))
         status = values->numel ? tensor_pool_dispatch(&call.request, call.tensors)
-                               : tensor_fill(&fit.view, 0);
-    tensor_fit_end(&fit, !status);
-    return tensor_explain(status, "unpool");
+                               : tensor_fill(&call.fits[0].view, 0);
+    return finish(&call, status, "unpool");
 }

@@ -5,6 +5,7 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <string.h>
 
 /* With these limits a port can add and multiply coordinates freely in 64 bits. */
 #define MAX_EXTENT (INT64_C(1) << 60)
@@ -42,6 +43,12 @@ static bool product_exceeds(int64_t a, int64_t b, int64_t limit)
     return __builtin_mul_overflow(a, b, &product) || product > limit;
 }
 
+/* Of numbers that are not negative. Many processors divide 32 bits several times as fast as 64. */
+static int64_t quotient(int64_t a, int64_t b)
+{
+    return (a | b) >> 32 ? a / b : (uint32_t)a / (uint32_t)b;
+}
+
 static int64_t given_or(int64_t value, int64_t otherwise)
 {
     return value == TENSOR_AUTO ? otherwise : value;
@@ -51,25 +58,33 @@ static int64_t given_or(int64_t value, int64_t otherwise)
 
 typedef struct list_rule {
     const char *name;
-    const int64_t *values;
     int64_t least;
-    bool applies, required;
+    bool required;
     const char *needs; /* What would make it apply. */
 } list_rule;
 
-static tensor_status check_list(const list_rule *rule, int rank)
+static const list_rule kernel_rule = {"kernel", 1, true, "a fixed window"};
+static const list_rule stride_rule = {"stride", 1, false, "a fixed window"};
+static const list_rule dilation_rule = {"dilation", 1, false, "a fixed window"};
+static const list_rule begin_rule = {"begin padding", 0, false, "TENSOR_PAD_EXPLICIT"};
+static const list_rule end_rule = {"end padding", 0, false, "TENSOR_PAD_EXPLICIT"};
+static const list_rule size_rule = {"output size", 1, true, "an adaptive window"};
+
+static tensor_status check_entries(const list_rule *rule, const int64_t *values, bool applies,
+                                   int rank)
 {
+#pragma GCC unroll 3
     for (int i = 0; i < TENSOR_MAX_SPATIAL; i++) {
-        const int64_t value = rule->values[i];
+        const int64_t value = values[i];
         const char *axis = i < rank ? axis_names[TENSOR_MAX_SPATIAL - rank + i] : NULL;
         if (value == TENSOR_AUTO) {
-            if (axis && rule->applies && rule->required)
+            if (axis && applies && rule->required)
                 return REFUSE("no %s is given for the %s: the input has %d spatial axes",
                               rule->name, axis, rank);
         } else if (!axis) {
             return REFUSE("%s has an entry for axis %d, but the input has %d spatial axes",
                           rule->name, i, rank);
-        } else if (!rule->applies) {
+        } else if (!applies) {
             return REFUSE("%s %" PRId64 " is given for the %s, but needs %s", rule->name, value,
                           axis, rule->needs);
         } else if (value < rule->least || value > MAX_EXTENT) {
@@ -80,24 +95,29 @@ static tensor_status check_list(const list_rule *rule, int rank)
     return TENSOR_OK;
 }
 
+/* Most lists are left unset. */
+static inline tensor_status check_list(const list_rule *rule, const int64_t *values, bool applies,
+                                       int rank)
+{
+    const bool unset = memcmp(values, defaults.kernel, sizeof defaults.kernel) == 0;
+    return unset && !(applies && rule->required) ? TENSOR_OK
+                                                 : check_entries(rule, values, applies, rank);
+}
+
 static tensor_status check_lists(const tensor_pool_options *o, int rank)
 {
     const bool fixed = o->window == TENSOR_WINDOW_FIXED;
     const bool padded = o->padding == TENSOR_PAD_EXPLICIT;
     if (!fixed && o->padding != TENSOR_PAD_VALID)
         return REFUSE("global and adaptive windows take no padding");
-    const list_rule rules[] = {
-        {"kernel", o->kernel, 1, fixed, true, "a fixed window"},
-        {"stride", o->stride, 1, fixed, false, "a fixed window"},
-        {"dilation", o->dilation, 1, fixed, false, "a fixed window"},
-        {"begin padding", o->pad_begin, 0, padded, false, "TENSOR_PAD_EXPLICIT"},
-        {"end padding", o->pad_end, 0, padded, false, "TENSOR_PAD_EXPLICIT"},
-        {"output size", o->output_size, 1, o->window == TENSOR_WINDOW_ADAPTIVE, true,
-         "an adaptive window"},
-    };
-    tensor_status status = TENSOR_OK;
-    for (size_t i = 0; !status && i < sizeof rules / sizeof *rules; i++)
-        status = check_list(&rules[i], rank);
+    const bool adaptive = o->window == TENSOR_WINDOW_ADAPTIVE;
+    tensor_status status;
+    if (!(status = check_list(&kernel_rule, o->kernel, fixed, rank)) &&
+        !(status = check_list(&stride_rule, o->stride, fixed, rank)) &&
+        !(status = check_list(&dilation_rule, o->dilation, fixed, rank)) &&
+        !(status = check_list(&begin_rule, o->pad_begin, padded, rank)) &&
+        !(status = check_list(&end_rule, o->pad_end, padded, rank)))
+        status = check_list(&size_rule, o->output_size, adaptive, rank);
     return status;
 }
 
@@ -166,7 +186,7 @@ static tensor_status resolve_mode(tensor_port_pool *request, const tensor_pool_o
 
 static void pad_same(tensor_port_axis *axis, int64_t reach, bool odd_cell_first)
 {
-    axis->output = (axis->input + axis->stride - 1) / axis->stride;
+    axis->output = quotient(axis->input + axis->stride - 1, axis->stride);
     const int64_t needed = (axis->output - 1) * axis->stride + reach - axis->input;
     const int64_t total = needed > 0 ? needed : 0;
     axis->pad_begin = (total + odd_cell_first) / 2;
@@ -184,7 +204,7 @@ static tensor_status size_axis(tensor_port_axis *axis, int64_t reach, bool ceil_
         return REFUSE("kernel %" PRId64 " with dilation %" PRId64 " reaches %" PRId64
                       ", which exceeds padded %s %" PRId64,
                       axis->kernel, axis->dilation, reach, name, padded);
-    axis->output = room / axis->stride + 1;
+    axis->output = quotient(room, axis->stride) + 1;
     if (ceil_mode && (axis->output - 1) * axis->stride >= axis->pad_begin + axis->input)
         axis->output--;
     return TENSOR_OK;
@@ -212,7 +232,8 @@ static tensor_status resolve_fixed(tensor_port_axis *axis, const tensor_pool_opt
         return REFUSE("%s %" PRId64 " with padding %" PRId64 " and %" PRId64 " exceeds 2^60", name,
                       axis->input, axis->pad_begin, axis->pad_end);
 
-    const int64_t empty = tensor_pool_empty_window(axis);
+    /* Without padding, every window starts in the input. */
+    const int64_t empty = axis->pad_begin || axis->pad_end ? tensor_pool_empty_window(axis) : -1;
     if (empty >= 0)
         return REFUSE("window %" PRId64 " holds no input cell: %s %" PRId64 ", kernel %" PRId64
                       ", stride %" PRId64 ", dilation %" PRId64 ", padding %" PRId64
@@ -262,38 +283,50 @@ static tensor_status resolve_windows(tensor_port_pool *request, const tensor_poo
 static tensor_status resolve_unpool(tensor_port_pool *request, const tensor_pool_options *o)
 {
     const int rank = request->spatial_rank;
-    const list_rule rule = {"output size", o->output_size, 1, true, true, ""};
     for (int i = 0; i < rank; i++)
         request->axes[TENSOR_MAX_SPATIAL - rank + i].output = o->output_size[i];
-    return check_list(&rule, rank);
+    return check_list(&size_rule, o->output_size, true, rank);
 }
 
 tensor_status tensor_pool_resolve(tensor_port_pool *request, tensor_port_pool_pass pass, int ndim,
-                                  const int64_t *shape, const tensor_pool_options *options)
+                                  const int64_t *shape, const tensor_pool_options *o)
 {
-    tensor_pool_options o = defaults;
-    const tensor_status status = tensor_options_read(&o, sizeof o, options);
-    if (status)
-        return status;
+    tensor_pool_options completed;
+    if (!o || o->size != sizeof *o) {
+        completed = defaults;
+        const tensor_status status = tensor_options_read(&completed, sizeof completed, o);
+        if (status)
+            return status;
+        o = &completed;
+    }
     if (ndim < 3 || ndim > 2 + TENSOR_MAX_SPATIAL)
         return REFUSE("the input has shape %s, and needs a batch, channels and 1 to 3 spatial axes",
                       tensor_format_shape(ndim, shape).text);
-    if ((unsigned)o.layout > TENSOR_CHANNELS_LAST)
-        return REFUSE("%d is not a layout", (int)o.layout);
+    if ((unsigned)o->layout > TENSOR_CHANNELS_LAST)
+        return REFUSE("%d is not a layout", (int)o->layout);
 
-    const bool first = o.layout == TENSOR_CHANNELS_FIRST;
-    *request = (tensor_port_pool){.size = sizeof *request,
-                                  .rescale = 1,
-                                  .pass = pass,
-                                  .layout = o.layout,
-                                  .spatial_rank = ndim - 2,
-                                  .batch = shape[0],
-                                  .channels = shape[first ? 1 : ndim - 1]};
+    /* Member by member, since clearing the arrays too would take a good part of a small call. */
+    const bool first = o->layout == TENSOR_CHANNELS_FIRST;
+    request->size = sizeof *request;
+    request->pass = pass;
+    request->mode = TENSOR_POOL_MAX;
+    request->layout = o->layout;
+    request->window = TENSOR_WINDOW_FIXED;
+    request->spatial_rank = ndim - 2;
+    request->batch = shape[0];
+    request->channels = shape[first ? 1 : ndim - 1];
+    request->padding = TENSOR_PAD_VALID;
+    request->ceil_mode = request->include_pad = 0;
+    request->zero_point = request->output_zero_point = 0;
+    request->divisor = 0;
+    request->p = 0;
+    request->rescale = 1;
+#pragma GCC unroll 3
     for (int a = 0; a < TENSOR_MAX_SPATIAL; a++) {
         const int i = a - (TENSOR_MAX_SPATIAL - request->spatial_rank);
         request->axes[a] = (tensor_port_axis){i < 0 ? 1 : shape[1 + first + i], 1, 1, 1, 1, 0, 0};
     }
-    return pass == TENSOR_PORT_UNPOOL ? resolve_unpool(request, &o) : resolve_windows(request, &o);
+    return pass == TENSOR_PORT_UNPOOL ? resolve_unpool(request, o) : resolve_windows(request, o);
 }
 
 void tensor_pool_output_shape(const tensor_port_pool *request, int64_t *shape)

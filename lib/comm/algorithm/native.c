@@ -1,7 +1,7 @@
 /* Native: MPI's own reduction, for fabrics that offload it, at whatever cost MPI has.
  *
  * Only what Open MPI and MPICH get right is handed over. They saturate sums of 8 and 16 bits,
- * compare u64 as signed, and lose NaN in min and max; and they have no 16-bit floats, average or
+ * compare u64 as signed, and lose NaN in min and max; and they have no narrow floats, average or
  * scale. Signed sums and products go as unsigned, which wrap. A chunk is a tensor, and a phase is
  * TENSOR_NATIVE_BYTES of it. */
 #include "algorithms.h"
@@ -35,12 +35,12 @@ static mpi_reduction translate(tensor_dtype dtype, tensor_reduction reduction)
     case TENSOR_U64: arithmetic = MPI_UINT64_T; break;
     case TENSOR_F16:
     case TENSOR_BF16:
+    case TENSOR_F8E4M3:
+    case TENSOR_F8E5M2:
     case TENSOR_I8:
     case TENSOR_U8:
     case TENSOR_I16:
     case TENSOR_U16:
-    case TENSOR_F8E4M3:
-    case TENSOR_F8E5M2:
     case TENSOR_BOOL: break;
     }
     switch (reduction) {

@@ -39,7 +39,8 @@ static void describe(tensor_call *call, int64_t index)
         in = out = tensor_operand_exists(in) ? in : out;
         request->in_place = 1;
     }
-    request->dtype = part->dtype;
+    const tensor_device *device = tensor_call_comm(call)->options.device;
+    request->dtype = call->op->reduces ? part->dtype : tensor_device_moves_as(device, part->dtype);
     request->input = tensor_operand_buffer(in);
     request->output = tensor_operand_buffer(out);
     request->input_count = tensor_elements(part->dtype, in->bytes);

@@ -84,6 +84,8 @@ static inline char *tensor_part_address(const tensor_part *part, char *first, te
 
 /* combine.c */
 
+/* How many times as wide as its data a part's partial results are. */
+int64_t tensor_partial_ratio(const tensor_call *call, const tensor_part *part);
 /* Decides for each part whether its port or the host will reduce it. */
 tensor_status tensor_choose_reducers(const tensor_call *call);
 /* A request to reduce so many bytes of a part from every rank, as yet with no output. */

@@ -2,6 +2,12 @@
  * the order is always the reference order, and nothing is rounded on the way between ranks. */
 #include "algorithm.h"
 
+int64_t tensor_partial_ratio(const tensor_call *call, const tensor_part *part)
+{
+    return tensor_elements(
+        part->dtype, (int64_t)tensor_port_partial_size(part->dtype, call->signature.reduction));
+}
+
 tensor_port_reduce tensor_combine_request(const tensor_call *call, const tensor_part *part,
                                           int64_t bytes)
 {
@@ -21,7 +27,7 @@ static tensor_status choose_reducer(const tensor_call *call, tensor_part *part)
 {
     tensor_device *device = tensor_operand_device(&part->in);
     tensor_device *host = tensor_call_comm(call)->host;
-    part->reducer = device->port.reduce ? device : host;
+    part->reducer = device->port.reduce && tensor_device_knows(device, part->dtype) ? device : host;
     if (part->reducer == host || !device->port.reduce_check || !part->in.bytes)
         return TENSOR_OK;
 
@@ -64,17 +70,14 @@ void tensor_combine_run(tensor_call *call, const tensor_part *part,
 /* A staged device's work memory holds a vector for each source, then the result, then a scan's
  * partial results. */
 
-#define SIZE_OF(type, name, size, ...) SIZE_OF_##type = (size),
-enum { TENSOR_DTYPES(SIZE_OF) };
-#define CHECK_RATIO(type, name, size, kind, accumulator, ...)                                      \
-    _Static_assert(SIZE_OF_##accumulator <= TENSOR_PARTIAL_RATIO * (size),                         \
-                   "raise TENSOR_PARTIAL_RATIO for " name);
-TENSOR_DTYPES(CHECK_RATIO)
+static int64_t vector_bytes(const tensor_call *call)
+{
+    return call->piece_bytes * (needs_partials(call) ? tensor_partial_ratio(call, &call->only) : 1);
+}
 
 static int64_t work_stride(const tensor_call *call)
 {
-    return tensor_round_up(call->piece_bytes * (needs_partials(call) ? TENSOR_PARTIAL_RATIO : 1),
-                           (int64_t)call->staged->info.alignment);
+    return tensor_round_up(vector_bytes(call), (int64_t)call->staged->info.alignment);
 }
 
 int64_t tensor_work_bytes(const tensor_call *call)
@@ -169,7 +172,7 @@ static tensor_port_buffer partial(const tensor_call *call, int level)
     const tensor_comm *comm = tensor_call_comm(call);
     if (call->only.reducer == call->staged)
         return work_vector(call, comm->size + 1 + level);
-    return (tensor_port_buffer){comm->partials, TENSOR_PARTIAL_RATIO * call->piece_bytes * level};
+    return (tensor_port_buffer){comm->partials, vector_bytes(call) * level};
 }
 
 static void add_partials(tensor_call *call, tensor_port_reduce *request, int to, int left,

@@ -6,18 +6,12 @@ static bool depends_on_order(const tensor_call *call, const tensor_part *part)
            tensor_reduction_kind_of(call->signature.reduction) == TENSOR_ARITHMETIC;
 }
 
-static int64_t ratio_of(const tensor_call *call, const tensor_part *part)
-{
-    return tensor_elements(
-        part->dtype, (int64_t)tensor_port_partial_size(part->dtype, call->signature.reduction));
-}
-
 tensor_partials tensor_partials_of(const tensor_call *call)
 {
     const tensor_topology *topology = &tensor_call_comm(call)->topology;
     tensor_partials partials = {&topology->unordered, 1};
     for (int i = 0; i < call->part_count && call->op->reduces; i++) {
-        partials.ratio = tensor_max(partials.ratio, ratio_of(call, &call->parts[i]));
+        partials.ratio = tensor_max(partials.ratio, tensor_partial_ratio(call, &call->parts[i]));
         if (depends_on_order(call, &call->parts[i]))
             partials.forest = &topology->ordered;
     }
@@ -71,7 +65,8 @@ static void reduce(const block *b, int count, bool widen, bool finish, char *to)
         tensor_combine_run(call, b->part, &request);
         return;
     }
-    const size_t narrow = (size_t)b->bytes, wide = narrow * (size_t)ratio_of(call, b->part);
+    const size_t narrow = (size_t)b->bytes,
+                 wide = narrow * (size_t)tensor_partial_ratio(call, b->part);
     request.output = (tensor_port_buffer){comm->stage.work->memory, 0};
     for (int i = 0; i < count; i++) {
         const tensor_port_buffer place = {request.output.memory, (i + 1) * work_stride(call)};
@@ -84,16 +79,10 @@ static void reduce(const block *b, int count, bool widen, bool finish, char *to)
         call, tensor_device_download(call->staged, to, request.output, finish ? narrow : wide));
 }
 
-/* The bytes of one entry of the stack `comm->partials`. */
-static int64_t stack_stride(const tensor_comm *comm)
-{
-    return TENSOR_PARTIAL_RATIO * tensor_min(comm->max_piece, TENSOR_SCAN_BYTES);
-}
-
 static void for_each_block(tensor_call *call, tensor_partials partials, tensor_range cell,
                            tensor_range range, void (*visit)(const block *b, char *to), char *to)
 {
-    const int64_t widest = tensor_min(call->piece_bytes, stack_stride(tensor_call_comm(call)));
+    const int64_t widest = tensor_min(call->piece_bytes, tensor_call_comm(call)->partial_bytes);
     const int64_t longest = widest / partials.ratio;
     block b = {.call = call,
                .stride = tensor_partial_stride(partials, cell.bytes),
@@ -106,8 +95,8 @@ static void for_each_block(tensor_call *call, tensor_partials partials, tensor_r
         for (int64_t at = own.start; at < own.start + own.bytes; at += longest) {
             b.bytes = tensor_min(longest, own.start + own.bytes - at);
             b.at = at - range.start;
-            b.partial_at =
-                partials.ratio * (origin - cell.start) + ratio_of(call, b.part) * (at - origin);
+            b.partial_at = partials.ratio * (origin - cell.start) +
+                           tensor_partial_ratio(call, b.part) * (at - origin);
             visit(&b, to);
         }
     }
@@ -167,7 +156,7 @@ static void reduce_node(const block *b, const tensor_subtree *subtrees, int coun
     if (left > 1) {
         halves[0] = spare;
         reduce_node(b, subtrees, left, false, spare, spare);
-        spare += stack_stride(comm);
+        spare += comm->partial_bytes;
     }
     if (count - left > 1) {
         halves[1] = spare;

@@ -12,9 +12,11 @@ static int64_t longest_piece(const tensor_call *call, bool partitions)
         partitions || call->op->scatters ? comm->size : 1 + (call->op->flow == TENSOR_FLOW_ALL);
     if (call->wire->max_piece)
         bytes = tensor_min(bytes, call->wire->max_piece(comm, shares));
-    if (partitions && tensor_op_is_scan(call->op))
-        bytes = tensor_min(bytes, TENSOR_SCAN_BYTES);
-    return bytes & -TENSOR_LINE_BYTES;
+    if (partitions && tensor_op_is_scan(call->op)) {
+        const int64_t room = comm->partial_bytes / tensor_partial_ratio(call, &call->only);
+        bytes = tensor_min(bytes, tensor_min(room, TENSOR_SCAN_BYTES));
+    }
+    return bytes & (bytes > TENSOR_LINE_BYTES ? -TENSOR_LINE_BYTES : -8);
 }
 
 static int64_t whole_piece(const tensor_call *call, bool partitions)

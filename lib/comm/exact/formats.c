@@ -4,25 +4,25 @@
 enum {
     ONE = 1074,  /* The position of 2^0. */
     LANES = 8,   /* A loop of a fixed length becomes vector code. */
-    STRIP = 2048 /* 16-bit floats pass through f32, so many at a time. */
+    STRIP = 2048 /* Narrower floats pass through f32, so many at a time. */
 };
 
 tensor_format tensor_format_of(tensor_dtype dtype)
 {
     switch (dtype) {
+    case TENSOR_F8E4M3: return (tensor_format){4, ONE - 9, ONE + 9};
+    case TENSOR_F8E5M2: return (tensor_format){3, ONE - 16, ONE + 16};
     case TENSOR_F16: return (tensor_format){11, ONE - 24, ONE + 16};
     case TENSOR_BF16: return (tensor_format){8, ONE - 133, ONE + 128};
     case TENSOR_F32: return (tensor_format){24, ONE - 149, ONE + 128};
     case TENSOR_F64:
     case TENSOR_ANY_INTEGER:
-    case TENSOR_F8E4M3:
-    case TENSOR_F8E5M2:
     case TENSOR_BOOL: break;
     }
     return (tensor_format){53, 0, ONE + 1024};
 }
 
-/* The CPU port has the instructions for 16-bit floats, and its copy has no way to fail. */
+/* The CPU port has the instructions for narrow floats, and its copy has no way to fail. */
 static void convert(const tensor_comm *comm, void *to, tensor_dtype to_dtype, const void *from,
                     tensor_dtype from_dtype, int64_t count)
 {
@@ -95,7 +95,7 @@ void tensor_narrow_values(const tensor_comm *comm, void *to, tensor_dtype dtype,
         narrow_floats(to, values, count, 0);
         return;
     }
-    /* 13 bits are two more than either type has. An f32 holds them down to where both give 0. */
+    /* 13 bits are two more than any of these has. An f32 holds them down to where all give 0. */
     const uint64_t mask = (UINT64_C(1) << (53 - 13)) - 1;
     float strip[STRIP];
     for (int64_t at = 0; at < count; at += STRIP) {

@@ -29,6 +29,7 @@ static tensor_port_collective describe(const tensor_p2p_call *call, const tensor
         request.source = receive->peer;
         request.recv_tag = receive->tag;
     }
+    request.dtype = tensor_device_moves_as(call->request.comm->options.device, request.dtype);
     request.in_place = send && receive && call->in_place && !receive->operand.packed.storage &&
                        !send->operand.packed.storage;
     return request;

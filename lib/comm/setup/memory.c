@@ -69,8 +69,7 @@ static void lay_out(tensor_comm *comm, arena *from)
     if (comm->relay)
         *comm->relay = relay;
     comm->exact = take(from, 1, sizeof *comm->exact);
-    comm->partials = take(from, comm->rounds + 2,
-                          TENSOR_PARTIAL_RATIO * tensor_min(comm->max_piece, TENSOR_SCAN_BYTES));
+    comm->partials = take(from, comm->rounds + 2, comm->partial_bytes);
     /* From three ranks, a host may have several, and then the buffers hold a grid's cells too. */
     comm->buffer_bytes = 2 * TENSOR_CHANNELS *
                          tensor_max(ranks * comm->max_piece, ranks > 2 ? TENSOR_STEP_BYTES : 0);
@@ -92,6 +91,8 @@ tensor_status tensor_comm_allocate(tensor_comm **made, int own_rank, int size,
         plan.rounds++;
     plan.max_piece = tensor_min(plan.options.chunk_bytes, TENSOR_STEP_BYTES / plan.size);
     plan.max_piece = tensor_max(plan.max_piece & -TENSOR_LINE_BYTES, TENSOR_LINE_BYTES);
+    /* Enough for a whole piece of 16-bit floats. Data with wider partial results takes shorter. */
+    plan.partial_bytes = 2 * tensor_min(plan.max_piece, TENSOR_SCAN_BYTES);
 
     arena memory = {NULL, 0};
     lay_out(&plan, &memory);

@@ -4,6 +4,8 @@
  * Prefer the versioned calls: only that form says whether memory may be written, so NumPy refuses
  * to give a read-only array in the other, and takes what it gets in the other as read-only. A
  * program needs the header of DLPack 1.0 or later to look inside that form; the library does not.
+ *
+ * TENSOR_F8E4M3 is DLPack 1.1's kDLFloat8_e4m3fn, and TENSOR_F8E5M2 is its kDLFloat8_e5m2.
  */
 #ifndef TENSOR_DLPACK_H
 #define TENSOR_DLPACK_H

@@ -2,6 +2,8 @@
  *
  * The tensors of a call are on one device and of one type, except for indices, which are i64.
  * They may have any strides. An output may overlap no other tensor of the call.
+ *
+ * The type is a float, i8, u8, i16 or i32. Integers have no Lp.
  */
 #ifndef TENSOR_POOL_H
 #define TENSOR_POOL_H
@@ -36,7 +38,8 @@ typedef struct tensor_pool_options {
 
     /* An integer average can requantise. Its result is
      *     round((sum - zero_point * input cells) * rescale / divisor) + output_zero_point
-     * computed exactly, with halves to even, and saturated. */
+     * computed exactly, with halves to even, and saturated. Both zero points must fit the type.
+     * Once rounded, the rescale must be finite and above 0. Other modes ignore all three. */
     double rescale; /* The input's scale over the output's. Rounded to f32. Default: 1. */
     int64_t output_zero_point; /* Default: TENSOR_AUTO, which means zero_point. */
 } tensor_pool_options;
@@ -52,8 +55,9 @@ tensor_status tensor_pool_shape(int64_t *output_shape, int ndim, const int64_t *
 tensor_status tensor_pool(tensor_t *output, tensor_t *indices, const tensor_t *input,
                           const tensor_pool_options *options);
 
-/* The gradient of tensor_pool(), for floats. Max needs the forward call's `indices`,
- * and Lp its `input`. Without `input`, `grad_input` must already have the input's shape. */
+/* The gradient of tensor_pool(), for floats of 16 bits or more. Max needs the forward call's
+ * `indices`, and Lp its `input`. Without `input`, `grad_input` must already have the input's shape.
+ */
 tensor_status tensor_pool_backward(tensor_t *grad_input, const tensor_t *grad_output,
                                    const tensor_t *input, const tensor_t *indices,
                                    const tensor_pool_options *options);

@@ -8,6 +8,8 @@
  * (except where a request says "in place"), and no array of an elementwise, pooling or reduce
  * request is empty. A request is valid only during the call, unless stated otherwise. Calls may
  * come from several threads at once, on different memory.
+ *
+ * A port sees only the types, values and members that its table's `minor` version has.
  */
 #ifndef TENSOR_PORT_H
 #define TENSOR_PORT_H
@@ -249,10 +251,19 @@ typedef struct tensor_port_pool {
     tensor_port_array input, output, indices, grad_output, grad_input;
     /* From minor version 1, an integer average is
      *     round((sum - zero_point * input cells) * rescale / divisor) + output_zero_point
-     * with halves to even, and saturated. Other requests have a rescale of 1. */
+     * with halves to even, and saturated. The rescale is finite and above 0, and both zero points
+     * fit the type. Other requests have a rescale of 1 and zero points of 0. */
     float rescale;
     int32_t output_zero_point;
 } tensor_port_pool;
+
+/* Whether an average's output has a scale or a zero point of its own. Ask this before you read
+ * those two members: a request from libtensor 1.0 ends before them. */
+static inline int tensor_port_requantises(const tensor_port_pool *request)
+{
+    return request->size > offsetof(tensor_port_pool, rescale) &&
+           (request->rescale != 1 || request->output_zero_point != request->zero_point);
+}
 
 /* ---- The arithmetic of the library's collectives ---- */
 
@@ -266,9 +277,9 @@ static inline size_t tensor_port_partial_size(tensor_dtype dtype, tensor_reducti
     if (dtype == TENSOR_F16 || dtype == TENSOR_BF16 || dtype == TENSOR_F8E4M3 ||
         dtype == TENSOR_F8E5M2)
         return reduction == TENSOR_MIN || reduction == TENSOR_MAX ? size : 4;
-    if (dtype > TENSOR_F64 && reduction == TENSOR_AVG)
-        return size == 8 ? 16 : 8;
-    return size;
+    if (dtype == TENSOR_F32 || dtype == TENSOR_F64 || reduction != TENSOR_AVG)
+        return size;
+    return size == 8 ? 16 : 8;
 }
 
 /* Up to three steps in one pass over dense vectors: widen each source, combine the sources in the
