@@ -17,7 +17,7 @@ gpu_headers = \
 	lib/gpu/kernel.h \
 	lib/gpu/numbers.h \
 	lib/gpu/pooling.h
-gpu_prerequisites = $(gpu_headers) lib/core/dtype.h lib/core/float_mode.h \
+gpu_prerequisites = $(gpu_headers) lib/core/dtype.h lib/core/float_mode.h lib/core/requantise.h \
 	lib/include/tensor/cuda.h lib/include/tensor/port.h
 EXTRA_DIST += $(gpu_sources) $(gpu_headers) scripts/check-spills
 .PHONY: check-spills

@@ -188,7 +188,7 @@ KERNEL collect_kernel(T *to, const T *values, const unsigned long long *owners, 
 
 tensor_status pool_backward(Call call, const Pooling &job)
 {
-    return with_float(job.dtype, [&](auto type) {
+    return with_differentiable(job.dtype, [&](auto type) {
         using T = decltype(type);
         switch (job.mode) {
         case TENSOR_POOL_MAX: return run_backward<T, TENSOR_POOL_MAX>(call, job);

@@ -22,13 +22,13 @@ inline Format format_of(tensor_dtype dtype)
 DEVICE double real_of(uint64_t bits, tensor_dtype dtype)
 {
     switch (dtype) {
+    case TENSOR_F8E4M3:
+    case TENSOR_F8E5M2: return widen(F8{uint8_t(bits)}, f8_format(dtype));
     case TENSOR_F16: return widen(F16{uint16_t(bits)});
     case TENSOR_BF16: return widen(BF16{uint16_t(bits)});
     case TENSOR_F32: return __uint_as_float(uint32_t(bits));
     case TENSOR_F64:
     case TENSOR_ANY_INTEGER: /* convert() passes only floats. */
-    case TENSOR_F8E4M3:
-    case TENSOR_F8E5M2:
     case TENSOR_BOOL: break;
     }
     return __longlong_as_double(int64_t(bits));
@@ -47,6 +47,14 @@ DEVICE uint64_t saturate(double x, Format to)
     return x <= double(int64_t(~top)) ? ~top : uint64_t(int64_t(x));
 }
 
+/* Rounds to odd at 13 bits, which a later rounding to an 8-bit float does not notice. */
+DEVICE float shortened(double x)
+{
+    constexpr uint64_t EXCESS = (uint64_t(1) << 40) - 1;
+    const uint64_t bits = __double_as_longlong(x);
+    return float(__longlong_as_double(int64_t((bits | ((bits & EXCESS) + EXCESS)) & ~EXCESS)));
+}
+
 DEVICE uint64_t from_real(double x, Format to)
 {
     switch (to.dtype) {
@@ -55,7 +63,7 @@ DEVICE uint64_t from_real(double x, Format to)
     case TENSOR_F32: return __float_as_uint(float(x));
     case TENSOR_F64: return __double_as_longlong(x);
     case TENSOR_F8E4M3:
-    case TENSOR_F8E5M2:
+    case TENSOR_F8E5M2: return narrow<F8>(shortened(x), f8_format(to.dtype)).bits;
     case TENSOR_BOOL: return x != 0;
     case TENSOR_ANY_INTEGER: break;
     }

@@ -44,15 +44,17 @@ template <class T> KERNEL fill_kernel(T *to, int64_t count, T value)
 
 template <class T> struct Scale {
     Wide<T> factor;
+    F8Format f8;
 
     DEVICE T operator()(T x) const
     {
-        return narrow<T>(widen(x) * factor);
+        return narrow<T>(widen(x, f8) * factor, f8);
     }
 };
 
 template <class T> struct Divide {
     int64_t divisor;
+    F8Format f8;
 
     /* Dividing magnitudes is defined even for INT64_MIN / -1, and for a u64 by a negative
      * divisor. */
@@ -62,23 +64,25 @@ template <class T> struct Divide {
             const uint64_t quotient = magnitude(x) / magnitude(divisor);
             return T(is_negative(x) != (divisor < 0) ? 0 - quotient : quotient);
         } else {
-            return narrow<T>(widen(x) / Wide<T>(divisor));
+            return narrow<T>(widen(x, f8) / Wide<T>(divisor), f8);
         }
     }
 };
 
 /* Between f32 and a type whose accumulator it is. */
 template <class To, class From> struct Cast {
+    F8Format f8;
+
     DEVICE To operator()(From x) const
     {
-        return narrow<To>(widen(x));
+        return narrow<To>(widen(x, f8), f8);
     }
 };
 
 template <class To, class From>
-tensor_status cast(Call call, void *to, const void *from, int64_t count)
+tensor_status cast(Call call, void *to, const void *from, int64_t count, F8Format f8)
 {
-    return map<To, From>(call, to, from, count, Cast<To, From>());
+    return map<To, From>(call, to, from, count, Cast<To, From>{f8});
 }
 
 int64_t element_count(const tensor_port_array &array)
@@ -96,7 +100,7 @@ tensor_status scale(Call call, tensor_dtype dtype, void *data, int64_t count, do
         return blas_scale(call, dtype, data, count, factor);
     return with_float(dtype, [&](auto type) {
         using T = decltype(type);
-        return map<T>(call, data, data, count, Scale<T>{Wide<T>(factor)});
+        return map<T>(call, data, data, count, Scale<T>{Wide<T>(factor), f8_format(dtype)});
     });
 }
 
@@ -175,17 +179,18 @@ tensor_status copy(Call call, const tensor_port_array &to, const tensor_port_arr
 {
     static constexpr struct {
         tensor_dtype to, from;
-        tensor_status (*run)(Call, void *, const void *, int64_t);
+        tensor_status (*run)(Call, void *, const void *, int64_t, F8Format);
     } casts[] = {
-        {TENSOR_F16, TENSOR_F32, cast<F16, float>},
-        {TENSOR_BF16, TENSOR_F32, cast<BF16, float>},
-        {TENSOR_F32, TENSOR_F16, cast<float, F16>},
-        {TENSOR_F32, TENSOR_BF16, cast<float, BF16>},
+        {TENSOR_F16, TENSOR_F32, cast<F16, float>},   {TENSOR_BF16, TENSOR_F32, cast<BF16, float>},
+        {TENSOR_F32, TENSOR_F16, cast<float, F16>},   {TENSOR_F32, TENSOR_BF16, cast<float, BF16>},
+        {TENSOR_F8E4M3, TENSOR_F32, cast<F8, float>}, {TENSOR_F8E5M2, TENSOR_F32, cast<F8, float>},
+        {TENSOR_F32, TENSOR_F8E4M3, cast<float, F8>}, {TENSOR_F32, TENSOR_F8E5M2, cast<float, F8>},
     };
     const bool dense = to.ndim == 1 && to.strides[0] == 1 && from.strides[0] == 1;
     for (const auto &entry : casts)
         if (dense && entry.to == to.dtype && entry.from == from.dtype)
-            return entry.run(call, address_of(to.data), address_of(from.data), to.shape[0]);
+            return entry.run(call, address_of(to.data), address_of(from.data), to.shape[0],
+                             f8_format(to.dtype == TENSOR_F32 ? from.dtype : to.dtype));
     return copy_strided(call, to, from);
 }
 
@@ -214,7 +219,7 @@ tensor_status elementwise(Call call, const tensor_port_elementwise &request)
     }
     return with_number(dtype, [&](auto type) {
         using T = decltype(type);
-        return map<T>(call, data, data, count, Divide<T>{request.divisor});
+        return map<T>(call, data, data, count, Divide<T>{request.divisor, f8_format(dtype)});
     });
 }
 

@@ -4,6 +4,7 @@
 #ifndef TENSOR_GPU_FOLDS_H
 #define TENSOR_GPU_FOLDS_H
 
+#include "core/requantise.h"
 #include "pooling.h"
 
 namespace gpu
@@ -28,7 +29,8 @@ struct AnyWindow {
 template <class T, Effort E> struct Fold {
     using In = T;
     using Out = T;
-    static constexpr Effort EFFORT = E;
+    /* 8-bit floats are seldom pooled but for a plain max or average. */
+    static constexpr Effort EFFORT = std::is_same_v<T, F8> && E == USUAL ? MINIMAL : E;
     static constexpr int VECTOR = E == FULL ? LANES<T> : least(LANES<T>, 8);
     static constexpr bool INDEXED = false;
     static constexpr bool IDEMPOTENT = false; /* A cell may be added twice. */
@@ -53,9 +55,9 @@ template <class T> struct Max : Fold<T, FULL> {
             return -INFINITY;
     }
 
-    static DEVICE State lift(const Pooling &, T x, int64_t)
+    static DEVICE State lift(const Pooling &job, T x, int64_t)
     {
-        return widen(x);
+        return widen(x, job.f8);
     }
 
     static DEVICE State merge(State a, State b)
@@ -63,9 +65,9 @@ template <class T> struct Max : Fold<T, FULL> {
         return maximum(a, b);
     }
 
-    static DEVICE T finish(const Pooling &, State state, AnyWindow)
+    static DEVICE T finish(const Pooling &job, State state, AnyWindow)
     {
-        return narrow<T>(state);
+        return narrow<T>(state, job.f8);
     }
 };
 
@@ -82,9 +84,9 @@ template <class T> struct IndexedMax : Fold<T, USUAL> {
         return {Max<T>::start(), INT64_MAX};
     }
 
-    static DEVICE State lift(const Pooling &, T x, int64_t cell)
+    static DEVICE State lift(const Pooling &job, T x, int64_t cell)
     {
-        return {widen(x), cell};
+        return {widen(x, job.f8), cell};
     }
 
     static DEVICE State merge(State a, State b)
@@ -94,9 +96,9 @@ template <class T> struct IndexedMax : Fold<T, USUAL> {
         return {maximum(a.value, b.value), second ? b.index : a.index};
     }
 
-    static DEVICE T finish(const Pooling &, State state, AnyWindow)
+    static DEVICE T finish(const Pooling &job, State state, AnyWindow)
     {
-        return narrow<T>(state.value);
+        return narrow<T>(state.value, job.f8);
     }
 };
 
@@ -108,9 +110,9 @@ template <class T, class Total, Effort E> struct Adding : Fold<T, E> {
         return 0;
     }
 
-    static DEVICE State lift(const Pooling &, T x, int64_t)
+    static DEVICE State lift(const Pooling &job, T x, int64_t)
     {
-        return widen(x);
+        return widen(x, job.f8);
     }
 
     static DEVICE State merge(State a, State b)
@@ -122,9 +124,9 @@ template <class T, class Total, Effort E> struct Adding : Fold<T, E> {
 template <class T, class Total, Effort E> struct FloatSumIn : Adding<T, Total, E> {
     using Window = Share<Wide<T>>;
 
-    static DEVICE T finish(const Pooling &, Total sum, Window share)
+    static DEVICE T finish(const Pooling &job, Total sum, Window share)
     {
-        return narrow<T>(share.of(Wide<T>(sum)));
+        return narrow<T>(share.of(Wide<T>(sum)), job.f8);
     }
 };
 
@@ -132,7 +134,8 @@ template <class T> using FloatSum = FloatSumIn<T, Wide<T>, FULL>;
 template <class T> using CarriedSum = FloatSumIn<T, Carried<Wide<T>>, USUAL>;
 
 /* Bytes in a window of up to this many cells sum to less than 2^22. A quotient of such a sum that
- * is good to an ulp of f32, and exact at a half, rounds to the same integer as the true one. */
+ * is good to an ulp of f32, and exact at a half, rounds to the same integer as the true one.
+ * That does not hold with a rescale. */
 constexpr int64_t BYTE_SUM_CELLS = 1 << 14;
 
 template <class T> struct ByteSum : Adding<T, int32_t, FULL> {
@@ -157,20 +160,25 @@ template <class T> struct ByteSum : Adding<T, int32_t, FULL> {
         const float centred = float(sum - window.zeros), guess = centred * window.reciprocal;
         const float mean = fmaf(fmaf(-guess, window.divisor, centred), window.reciprocal, guess);
         const int32_t result = int32_t(__float_as_uint(mean + ROUNDER) - __float_as_uint(ROUNDER)) +
-                               job.averaging.zero_point;
+                               job.averaging.output_zero_point;
         return T(least(most(result, int32_t(LOWEST<T>)), int32_t(HIGHEST<T>)));
     }
 };
 
-template <class T> struct LongSum : Adding<T, int64_t, sizeof(T) == 1 ? MINIMAL : USUAL> {
+/* Out of line, because each copy would be hundreds of instructions. */
+static __device__ __noinline__ int64_t requantise(int64_t sum, int64_t divisor, float rescale)
+{
+    return tensor_requantise(sum, divisor, rescale);
+}
+
+/* Any integer sum or average. */
+template <class T> struct LongSum : Adding<T, int64_t, USUAL> {
     static DEVICE T finish(const Pooling &job, int64_t sum, AnyWindow window)
     {
-        const int64_t centred = sum - job.averaging.zero_point * window.cells;
-        const uint64_t by = window.divisor;
-        uint64_t mean = magnitude(centred) / by;
-        const uint64_t rest = magnitude(centred) - mean * by;
-        mean += rest + (mean & 1) > by - rest;
-        const int64_t result = int64_t(centred < 0 ? 0 - mean : mean) + job.averaging.zero_point;
+        const Averaging &how = job.averaging;
+        const int64_t result =
+            requantise(sum - how.zero_point * window.cells, window.divisor, how.rescale) +
+            how.output_zero_point;
         return T(least(most(result, LOWEST<T>), HIGHEST<T>));
     }
 };
@@ -187,9 +195,9 @@ struct Largest : Fold<T, std::is_same_v<T, Result> ? USUAL : MINIMAL> {
         return 0;
     }
 
-    static DEVICE State lift(const Pooling &, T x, int64_t)
+    static DEVICE State lift(const Pooling &job, T x, int64_t)
     {
-        return fabs(widen(x));
+        return fabs(widen(x, job.f8));
     }
 
     static DEVICE State merge(State a, State b)
@@ -197,9 +205,9 @@ struct Largest : Fold<T, std::is_same_v<T, Result> ? USUAL : MINIMAL> {
         return maximum(a, b);
     }
 
-    static DEVICE Result finish(const Pooling &, State state, AnyWindow)
+    static DEVICE Result finish(const Pooling &job, State state, AnyWindow)
     {
-        return narrow<Result>(state);
+        return narrow<Result>(state, job.f8);
     }
 };
 
@@ -220,9 +228,9 @@ template <class T> struct Euclidean : Fold<T, USUAL> {
         return {0, 0, 0};
     }
 
-    static DEVICE State lift(const Pooling &, T cell, int64_t)
+    static DEVICE State lift(const Pooling &job, T cell, int64_t)
     {
-        const Real x = widen(cell), lowered = x * DOWN, raised = x * UP;
+        const Real x = widen(cell, job.f8), lowered = x * DOWN, raised = x * UP;
         return {lowered * lowered, x * x, raised * raised};
     }
 
@@ -231,15 +239,16 @@ template <class T> struct Euclidean : Fold<T, USUAL> {
         return {a.lowered + b.lowered, a.plain + b.plain, a.raised + b.raised};
     }
 
-    static DEVICE T finish(const Pooling &, State s, AnyWindow)
+    static DEVICE T finish(const Pooling &job, State s, AnyWindow)
     {
         const bool small = s.plain < TRUSTED, large = s.plain == Real(INFINITY);
         return narrow<T>(sqrt(small   ? s.raised
                               : large ? s.lowered
                                       : s.plain) *
-                         (small   ? 1 / UP
-                          : large ? 1 / DOWN
-                                  : 1));
+                             (small   ? 1 / UP
+                              : large ? 1 / DOWN
+                                      : 1),
+                         job.f8);
     }
 };
 
@@ -262,7 +271,7 @@ template <class T, bool DIVISORS> struct ScaledLp : Fold<T, MINIMAL> {
 
     static DEVICE State lift(const Pooling &job, T x, Real largest)
     {
-        return {largest, relative_power(widen(x), largest, Real(job.p))};
+        return {largest, relative_power(widen(x, job.f8), largest, Real(job.p))};
     }
 
     static DEVICE State merge(State a, State b)
@@ -277,7 +286,7 @@ template <class T, bool DIVISORS> struct ScaledLp : Fold<T, MINIMAL> {
         const Real sum = isnan(s.sum.value) ? 1 : s.sum.value;
         const Real root =
             job.p == 2 ? sqrt(sum) : power(sum, Real(DIVISORS ? 1 - job.inverse_p : job.inverse_p));
-        return narrow<Out>(DIVISORS ? root : s.largest * root);
+        return narrow<Out>(DIVISORS ? root : s.largest * root, job.f8);
     }
 };
 

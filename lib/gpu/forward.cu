@@ -89,8 +89,9 @@ template <class T> tensor_status run_mode(Call call, const Pooling &job)
     if constexpr (!IS_INTEGER<T>)
         return run_float<T>(call, job);
     else if constexpr (sizeof(T) == 1)
-        return job.widest() <= BYTE_SUM_CELLS ? run<ByteSum<T>>(call, job)
-                                              : run<LongSum<T>>(call, job);
+        return job.widest() <= BYTE_SUM_CELLS && job.averaging.rescale == 1
+                   ? run<ByteSum<T>>(call, job)
+                   : run<LongSum<T>>(call, job);
     else
         return run<LongSum<T>>(call, job);
 }
@@ -119,8 +120,8 @@ tensor_status find_largest(Call call, const Pooling &job)
 
 tensor_status lp_divisors(Call call, const Pooling &job)
 {
-    return with_float(job.dtype,
-                      [&](auto type) { return run<ScaledLp<decltype(type), true>>(call, job); });
+    return with_differentiable(
+        job.dtype, [&](auto type) { return run<ScaledLp<decltype(type), true>>(call, job); });
 }
 
 } // namespace gpu

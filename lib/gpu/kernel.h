@@ -95,7 +95,8 @@ ANYWHERE bool is_vector_aligned(const void *address)
 
 /* The widest access that a pack allows. Its address must be aligned to that. */
 template <class T, int N>
-using Access = std::conditional_t<N * sizeof(T) == sizeof(uint2), uint2, uint4>;
+using Access = std::conditional_t<N * sizeof(T) == sizeof(uint32_t), uint32_t,
+                                  std::conditional_t<N * sizeof(T) == sizeof(uint2), uint2, uint4>>;
 
 template <int N, class T> DEVICE Pack<T, N> load(const T *from)
 {

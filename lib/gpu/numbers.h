@@ -20,8 +20,28 @@ struct BF16 {
     uint16_t bits;
 };
 
+/* Either 8-bit float. One set of kernels serves both, and is told which by an F8Format. */
+struct F8 {
+    uint8_t bits;
+};
+
+struct F8Format {
+    int digits;            /* Bits of fraction. */
+    uint32_t least_normal; /* As the bits of an f32, like the next. */
+    uint32_t past;         /* The value after the largest, whose bits are NaN's or infinity's. */
+    uint32_t nan_carry;    /* See widen(). */
+    float scale;           /* 2^15 over 2 to the power of the bias. */
+};
+
+/* For any other type, the result goes unused. */
+ANYWHERE F8Format f8_format(tensor_dtype dtype)
+{
+    return dtype == TENSOR_F8E4M3 ? F8Format{3, 0x3c800000, 0x43f00000, 0x4000, 256}
+                                  : F8Format{2, 0x38800000, 0x47800000, 0, 1};
+}
+
 /* Each of these calls `work` with a value of the C++ type. The library sends no other type. */
-template <class Work> tensor_status with_float(tensor_dtype dtype, Work work)
+template <class Work> tensor_status with_differentiable(tensor_dtype dtype, Work work)
 {
     switch (dtype) {
     case TENSOR_F16: return work(F16());
@@ -36,14 +56,20 @@ template <class Work> tensor_status with_float(tensor_dtype dtype, Work work)
     return TENSOR_ERR_UNSUPPORTED;
 }
 
+template <class Work> tensor_status with_float(tensor_dtype dtype, Work work)
+{
+    return dtype == TENSOR_F8E4M3 || dtype == TENSOR_F8E5M2 ? work(F8())
+                                                            : with_differentiable(dtype, work);
+}
+
 template <class Work> tensor_status with_poolable(tensor_dtype dtype, Work work)
 {
     switch (dtype) {
     case TENSOR_ANY_FLOAT: return with_float(dtype, work);
     case TENSOR_I8: return work(int8_t());
     case TENSOR_U8: return work(uint8_t());
+    case TENSOR_I16: return work(int16_t());
     case TENSOR_I32: return work(int32_t());
-    case TENSOR_I16:
     case TENSOR_U16:
     case TENSOR_U32:
     case TENSOR_I64:
@@ -106,6 +132,37 @@ template <class T> DEVICE T narrow(Wide<T> x)
         return {__bfloat16_as_ushort(__float2bfloat16_rn(x))};
     else
         return x;
+}
+
+/* The same two for any type, F8 included.
+ *
+ * With its fraction moved to the top of an f16's, an 8-bit float is that f16 times a power of two.
+ * For f8e4m3 the sign's extension fills the exponent's top bit, and adding 1 carries into that bit
+ * only for a NaN. */
+template <class T> DEVICE Wide<T> widen(T x, const F8Format &format)
+{
+    if constexpr (std::is_same_v<T, F8>) {
+        const uint32_t moved = uint32_t(int8_t(x.bits)) << (10 - format.digits);
+        return widen(F16{uint16_t(moved ^ ((moved + 0x80) & format.nan_carry))}) * format.scale;
+    } else {
+        return widen(x);
+    }
+}
+
+/* Adding a power of two whose last place is the result's rounds the significand into the low bits.
+ * CUDA's own instruction saturates, and needs sm_89. */
+template <class T> DEVICE T narrow(Wide<T> x, const F8Format &format)
+{
+    if constexpr (std::is_same_v<T, F8>) {
+        const uint32_t bits = __float_as_uint(x), size = least(bits & INT32_MAX, format.past);
+        const uint32_t binade = most(size, format.least_normal) & 0x7f800000;
+        const uint32_t spare = 23 - format.digits;
+        const float rounded = __uint_as_float(size) + __uint_as_float(binade + (spare << 23));
+        const uint32_t code = __float_as_uint(rounded) + ((binade - format.least_normal) >> spare);
+        return {uint8_t(code | (isnan(x) ? 2 : 0) | bits >> 31 << 7)};
+    } else {
+        return narrow<T>(x);
+    }
 }
 
 template <class T> DEVICE bool is_nan(T x)

@@ -46,8 +46,15 @@ Averaging averaging_of(const tensor_port_pool &request, const Pooling &job)
     const bool averages = request.mode == TENSOR_POOL_AVG;
     const int64_t given = averages ? request.divisor : 1;
     const int64_t usual = given ? given : job.widest();
-    return {usual, given != 0, request.include_pad != 0, averages ? request.zero_point : 0,
-            float(1.0L / usual)};
+    const int32_t zero_point = averages ? request.zero_point : 0;
+    const bool requantises = averages && tensor_port_requantises(&request);
+    return {usual,
+            given != 0,
+            request.include_pad != 0,
+            zero_point,
+            float(1.0L / usual),
+            requantises ? request.rescale : 1,
+            requantises ? request.output_zero_point : zero_point};
 }
 
 Pooling describe(const tensor_port_pool &request)
@@ -58,6 +65,7 @@ Pooling describe(const tensor_port_pool &request)
     const bool first = request.layout == TENSOR_CHANNELS_FIRST;
     Pooling job = {};
     job.dtype = request.dtype;
+    job.f8 = f8_format(request.dtype);
     job.mode = request.mode;
     job.outer = request.batch * (first ? request.channels : 1);
     job.inner = first ? 1 : request.channels;
@@ -155,7 +163,7 @@ tensor_status shortened_sums(Call call, Pooling job)
         const int64_t sums = ceil_div(cells, SHORTENING);
         Pooling pass = job;
         pass.set_axis(W, {cells, sums, SHORTENING, 1, sums, 0, SHORTENING * sums - cells});
-        pass.averaging = {1, true, false, 0, 1};
+        pass.averaging = {1, true, false, 0, 1, 1, 0};
         job.input = pass.output = scratch;
         status = pool_forward(call, pass);
         job.spent += SHORTENING;

@@ -66,6 +66,8 @@ struct Averaging {
     bool include_pad;
     int32_t zero_point;
     float usual_reciprocal;
+    float rescale;
+    int32_t output_zero_point;
 
     DEVICE int64_t divisor(int64_t cells, int64_t padded) const
     {
@@ -99,6 +101,7 @@ template <class T> struct Share {
 
 struct Pooling {
     tensor_dtype dtype;
+    F8Format f8;
     tensor_pool_mode mode;
     int64_t outer, inner;
     Axis axes[AXES];

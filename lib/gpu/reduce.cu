@@ -16,6 +16,7 @@ struct Step {
     char *output;
     int64_t count, ranks;
     tensor_dtype dtype;
+    F8Format f8;
     tensor_reduction reduction;
     bool widen, finish, is_signed;
     int source_size, output_size;
@@ -63,7 +64,7 @@ template <class T> DEVICE Partials<T> read_source(const Step &step, int source, 
     const Pack<T, N> given = load_some<N>(reinterpret_cast<const T *>(from), step.count - at);
 #pragma unroll
     for (int i = 0; i < N; i++) {
-        values.lane[i] = widen(given.lane[i]);
+        values.lane[i] = widen(given.lane[i], step.f8);
         if constexpr (!IS_INTEGER<T>)
             values.lane[i] *= Wide<T>(step.prescale);
         else if (sizeof(T) == 1 && step.dtype == TENSOR_BOOL)
@@ -83,7 +84,7 @@ template <class T> DEVICE void write_result(const Step &step, int64_t at, const 
         Wide<T> value = values.lane[i];
         if constexpr (!IS_INTEGER<T>)
             value = value / Wide<T>(step.ranks) * Wide<T>(step.postscale);
-        result.lane[i] = narrow<T>(value);
+        result.lane[i] = narrow<T>(value, step.f8);
     }
     store_some(reinterpret_cast<T *>(to), step.count - at, result);
 }
@@ -145,6 +146,7 @@ tensor_status run_step(Call call, const tensor_port_reduce &request, Step step)
     const size_t partial_size = tensor_port_partial_size(request.dtype, request.reduction);
     step.count = request.count;
     step.dtype = request.dtype;
+    step.f8 = f8_format(request.dtype);
     step.is_signed = tensor_dtype_is_signed(request.dtype);
     step.reduction = request.reduction;
     step.source_size = int(step.widen ? size : partial_size);
