@@ -8,6 +8,7 @@
 #include <pthread.h>
 #include <stdbool.h>
 #include <stdlib.h>
+#include <string.h>
 
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
 
@@ -88,6 +89,8 @@ static const char *lack(const tensor_port_pool *r)
         return "unpooling";
     if (r->mode != TENSOR_POOL_MAX && r->mode != TENSOR_POOL_AVG)
         return "sum and Lp pooling";
+    if (r->dtype == TENSOR_F8E4M3 || r->dtype == TENSOR_F8E5M2)
+        return "pooling of 8-bit floats";
     cudnnDataType_t type;
     if (!find_type(r->dtype, &type) || (type == CUDNN_DATA_INT8 && r->mode != TENSOR_POOL_MAX))
         return "integer pooling other than an i8 max";
@@ -163,7 +166,7 @@ static tensor_status make_job(const tensor_port_call *call, const tensor_port_po
     job *j = calloc(1, sizeof *j);
     if (!j)
         return adapter_fail(call, TENSOR_ERR_MEMORY, "a job", "out of host memory");
-    j->request = *r;
+    memcpy(&j->request, r, r->size < sizeof *r ? r->size : sizeof *r);
     cudnnStatus_t status;
     if ((status = describe_tensor(&j->large, r, true)) ||
         (status = describe_tensor(&j->small, r, false)) ||

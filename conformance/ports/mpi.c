@@ -119,7 +119,9 @@ static bool is_computable(tensor_dtype dtype)
 {
     switch (dtype) {
     case TENSOR_F16:
-    case TENSOR_BF16: break;
+    case TENSOR_BF16:
+    case TENSOR_F8E4M3:
+    case TENSOR_F8E5M2: break;
     case TENSOR_F32:
     case TENSOR_F64:
     case TENSOR_I8:
@@ -130,15 +132,13 @@ static bool is_computable(tensor_dtype dtype)
     case TENSOR_U32:
     case TENSOR_I64:
     case TENSOR_U64:
-    case TENSOR_F8E4M3:
-    case TENSOR_F8E5M2:
     case TENSOR_BOOL: return true;
     }
     return false;
 }
 
-/* C's own types, as frameworks use them. MPI has no 16-bit floats, so they can only be moved.
- * MPI_DATATYPE_NULL for a type that is newer than this port. */
+/* C's own types, as frameworks use them. MPI has no 8-bit or 16-bit floats, so they can only be
+ * moved. MPI_DATATYPE_NULL for a type that is newer than this port. */
 static MPI_Datatype type_of(tensor_dtype dtype)
 {
     const bool wide = sizeof(long) == sizeof(int64_t);
@@ -184,12 +184,14 @@ static tensor_status check(const tensor_port_call *call, void *group,
         return refuse(call, TENSOR_ERR_UNSUPPORTED, "this port does not know the type");
     if (kind_of(r->op) == UNKNOWN)
         return refuse(call, TENSOR_ERR_UNSUPPORTED, "this port does not know the operation");
+    const char *no_type =
+        tensor_dtype_size(r->dtype) == 1 ? "MPI has no 8-bit floats" : "MPI has no 16-bit floats";
     const char *lack = r->input_count > INT_MAX || r->output_count > INT_MAX ? "MPI-3 counts in int"
                        : !reduces(r->op)                                     ? NULL
-                       : !is_computable(r->dtype)              ? "MPI has no 16-bit floats"
-                       : r->reduction == TENSOR_AVG            ? "MPI has no average"
-                       : r->prescale != 1 || r->postscale != 1 ? "MPI has no scales"
-                                                               : NULL;
+                       : !is_computable(r->dtype)                            ? no_type
+                       : r->reduction == TENSOR_AVG                          ? "MPI has no average"
+                       : r->prescale != 1 || r->postscale != 1               ? "MPI has no scales"
+                                                                             : NULL;
     return lack ? refuse(call, TENSOR_ERR_UNSUPPORTED, lack) : TENSOR_OK;
 }
 

@@ -6,10 +6,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define FIRST_WITH_F8 NCCL_VERSION(2, 24, 0)
+
 typedef struct group {
     int rank, ranks;
     ncclComm_t comm; /* Null if ranks share a GPU, or after an abort. */
     void *token;     /* Device memory that a barrier reduces. */
+    bool has_f8;     /* Every rank can reduce 8-bit floats. */
 } group;
 
 static tensor_status check(const tensor_port_call *call, ncclResult_t result, const char *what)
@@ -38,6 +41,7 @@ static tensor_status open_device(const tensor_port_call *call, int32_t index,
 typedef struct card {
     tensor_status status;
     cudaUUID_t gpu;
+    bool has_f8;
     ncclUniqueId id; /* Rank 0's is used. */
 } card;
 
@@ -45,12 +49,16 @@ static tensor_status fill_card(const tensor_port_call *call, group *g, card *min
 {
     struct cudaDeviceProp properties;
     const int index = tensor_cuda_call_index(call);
+    int version = 0;
     tensor_status status;
     if ((status = adapter_enter(call)) ||
+        (status = check(call, ncclGetVersion(&version), "ncclGetVersion")) ||
         (status = adapter_check(call, cudaGetDeviceProperties(&properties, index), "the GPU")) ||
         (status = tensor_port_cuda()->allocate(call, 1, &g->token)))
         return status;
     mine->gpu = properties.uuid;
+    mine->has_f8 =
+        NCCL_VERSION_CODE >= FIRST_WITH_F8 && version >= FIRST_WITH_F8 && properties.major >= 9;
     return g->rank ? TENSOR_OK : check(call, ncclGetUniqueId(&mine->id), "ncclGetUniqueId");
 }
 
@@ -61,6 +69,7 @@ static tensor_status join(const tensor_port_call *call, group *g, const card *ca
     for (int r = 0; r < g->ranks; r++) {
         if (cards[r].status)
             return adapter_fail(call, TENSOR_ERR_DEVICE, "creating a group", "another rank failed");
+        g->has_f8 &= cards[r].has_f8;
         for (int other = 0; other < r; other++)
             shared |= memcmp(&cards[r].gpu, &cards[other].gpu, sizeof cards[r].gpu) == 0;
     }
@@ -90,7 +99,7 @@ static tensor_status group_create(const tensor_port_call *call, const tensor_por
         free(cards);
         return adapter_fail(call, TENSOR_ERR_MEMORY, "creating a group", "out of host memory");
     }
-    *g = (group){setup->rank, setup->ranks, NULL, NULL};
+    *g = (group){setup->rank, setup->ranks, NULL, NULL, true};
     mine.status = fill_card(call, g, &mine);
     tensor_status status = setup->allgather(setup->context, &mine, cards, sizeof mine);
     if (!status)
@@ -125,10 +134,15 @@ static ncclDataType_t type_of(tensor_dtype dtype)
     case TENSOR_U32: return ncclUint32;
     case TENSOR_I64: return ncclInt64;
     case TENSOR_U64: return ncclUint64;
-    case TENSOR_I16:
-    case TENSOR_U16:
+#if NCCL_VERSION_CODE >= FIRST_WITH_F8
+    case TENSOR_F8E4M3: return ncclFloat8e4m3;
+    case TENSOR_F8E5M2: return ncclFloat8e5m2;
+#else
     case TENSOR_F8E4M3:
     case TENSOR_F8E5M2:
+#endif
+    case TENSOR_I16:
+    case TENSOR_U16:
     case TENSOR_BOOL: break;
     }
     return ncclNumTypes;
@@ -140,7 +154,7 @@ static bool is_integer(ncclDataType_t type)
            type == ncclInt64 || type == ncclUint64;
 }
 
-static const char *lack(const tensor_port_collective *r)
+static const char *lack(const group *g, const tensor_port_collective *r)
 {
     if (r->op == TENSOR_PORT_SCAN || r->op == TENSOR_PORT_EXSCAN)
         return "scans";
@@ -148,6 +162,8 @@ static const char *lack(const tensor_port_collective *r)
         return "an exchange in place";
     if (!reduces(r))
         return NULL;
+    if ((r->dtype == TENSOR_F8E4M3 || r->dtype == TENSOR_F8E5M2) && !g->has_f8)
+        return "reductions of 8-bit floats before NCCL 2.24 or sm_90";
     if (type_of(r->dtype) == ncclNumTypes || r->reduction == TENSOR_AND ||
         r->reduction == TENSOR_OR || r->reduction == TENSOR_XOR)
         return "bitwise reductions, and those of bool and 16-bit integers";
@@ -160,7 +176,7 @@ static tensor_status collective_check(const tensor_port_call *call, void *opaque
                                       const tensor_port_collective *request)
 {
     const group *g = opaque;
-    const char *what = g->comm ? lack(request) : "ranks that share a GPU";
+    const char *what = g->comm ? lack(g, request) : "ranks that share a GPU";
     return what ? adapter_refuse(call, what) : TENSOR_OK;
 }
 
