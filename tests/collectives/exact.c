@@ -14,10 +14,9 @@ typedef struct float_type {
     int precision, least, most; /* The exponents of its least and largest values. */
 } float_type;
 
-static const float_type types[] = {{TENSOR_F64, 53, -1074, 1023},
-                                   {TENSOR_F32, 24, -149, 127},
-                                   {TENSOR_F16, 11, -24, 15},
-                                   {TENSOR_BF16, 8, -133, 127}};
+static const float_type types[] = {{TENSOR_F64, 53, -1074, 1023}, {TENSOR_F32, 24, -149, 127},
+                                   {TENSOR_F16, 11, -24, 15},     {TENSOR_BF16, 8, -133, 127},
+                                   {TENSOR_F8E4M3, 4, -9, 8},     {TENSOR_F8E5M2, 3, -16, 15}};
 
 /* All ranks' rows. Each value follows from the seed and its place. */
 typedef struct matrix {
@@ -46,13 +45,14 @@ static double value_at(const matrix *m, int64_t row, int64_t column)
     uint64_t state = m->seed + (uint64_t)(row * m->columns + column) * UINT64_C(0xd1342543de82ef95);
     const uint64_t odd = m->odd_one_in ? draw(&state, m->odd_one_in) : 3;
     if (odd < 3)
-        return odd == 0 ? INFINITY : odd == 1 ? -INFINITY : NAN;
+        return odd == 2 || m->type->dtype == TENSOR_F8E4M3 ? NAN : odd ? -INFINITY : INFINITY;
     if ((int)draw(&state, 4) < m->zeros_of_4)
         return draw(&state, 4 * m->rows) ? -0.0 : 0.0;
     const int unit = m->top - (int)draw(&state, m->spread) - m->bits + 1;
     const double magnitude = ldexp((double)draw(&state, UINT64_C(1) << m->bits),
                                    unit < m->type->least ? m->type->least : unit);
-    return m->positive || draw(&state, 2) ? magnitude : -magnitude;
+    const double held = m->type->dtype == TENSOR_F8E4M3 ? fmin(magnitude, 448) : magnitude;
+    return m->positive || draw(&state, 2) ? held : -held;
 }
 
 /* Some ranks have no rows. */

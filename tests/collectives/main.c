@@ -10,6 +10,8 @@ static const struct {
     void (*run)(void);
 } scenarios[] = {
     {"sweep", sweep},
+    {"type", type},
+    {"scans", scans},
     {"stress", stress},
     {"native", native},
     {"threads", threads},
@@ -36,6 +38,7 @@ static const struct {
     {"allocations", allocations},
     {"devices", devices},
     {"offloading", offloading},
+    {"old-ports", old_ports},
     {"late-messages", late_messages},
     {"exhaustion", exhaustion},
     {"create-late", create_late},

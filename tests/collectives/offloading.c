@@ -43,6 +43,7 @@ static tensor_status check(const tensor_port_call *call, void *group,
                            const tensor_port_collective *request)
 {
     (void)group;
+    mock_sees(request->dtype);
     snprintf(call->message, TENSOR_MESSAGE_SIZE, "not today");
     return port.refuses || (port.refuses_in_place && request->in_place) ? TENSOR_ERR_UNSUPPORTED
                                                                         : TENSOR_OK;
@@ -66,6 +67,7 @@ static void post(operation *op, const tensor_port_collective *r, char *output)
 {
     MPI_Datatype type = r->dtype == TENSOR_F32   ? MPI_FLOAT
                         : r->dtype == TENSOR_F64 ? MPI_DOUBLE
+                        : r->dtype == TENSOR_I64 ? MPI_INT64_T
                                                  : MPI_UINT8_T;
     if (r->op == TENSOR_PORT_SENDRECV) {
         if (r->destination >= 0)
@@ -79,8 +81,8 @@ static void post(operation *op, const tensor_port_collective *r, char *output)
         MPI_Ialltoallv(op->copy, op->lists[0], op->lists[1], type, output, op->lists[2],
                        op->lists[3], type, port.mpi, op->requests);
     } else if (r->op == TENSOR_PORT_ALLREDUCE) {
-        MPI_Iallreduce(op->copy, output, (int)r->input_count, type, MPI_SUM, port.mpi,
-                       op->requests);
+        MPI_Iallreduce(op->copy, output, (int)r->input_count, type,
+                       r->reduction == TENSOR_MAX ? MPI_MAX : MPI_SUM, port.mpi, op->requests);
     } else if (r->op == TENSOR_PORT_BROADCAST) {
         MPI_Ibcast(output, (int)r->output_count, type, r->root, port.mpi, op->requests);
     } else {
@@ -92,6 +94,7 @@ static tensor_status start(const tensor_port_call *call, void *group,
                            const tensor_port_collective *request, void **started)
 {
     (void)group;
+    mock_sees(request->dtype);
     *started = NULL;
     const tensor_status status = queued_maybe_fail(call);
     if (status || port.stalls)
@@ -216,9 +219,8 @@ static void break_down(tensor_device *device, int op, int64_t failing_call)
     tensor_comm_free(comm);
 }
 
-void offloading(void)
+static void reset_with_collectives(void)
 {
-    MPI_Comm_dup(MPI_COMM_WORLD, &port.mpi);
     mock_reset();
     mock.flags = 0;
     mock.port.event_record = NULL;
@@ -228,6 +230,12 @@ void offloading(void)
     mock.port.collective_start = start;
     mock.port.collective_poll = poll;
     mock.port.collective_abort = stop;
+}
+
+void offloading(void)
+{
+    MPI_Comm_dup(MPI_COMM_WORLD, &port.mpi);
+    reset_with_collectives();
     tensor_device *device = mock_open();
     tensor_comm *comm, *group;
 
@@ -250,5 +258,77 @@ void offloading(void)
     }
     ASSERT(port.groups == 0);
     tensor_device_close(device);
+    MPI_Comm_free(&port.mpi);
+}
+
+/* ---- Ports built against 1.0. The mock checks each type that any of its entries sees. ---- */
+
+static void offload_to_old_port(tensor_comm *comm, tensor_device *device)
+{
+    static const int moves[] = {TENSOR_PORT_BROADCAST, TENSOR_PORT_ALLTOALL, TENSOR_PORT_SENDRECV};
+    static const int reductions[] = {TENSOR_PORT_REDUCE,
+                                     TENSOR_PORT_ALLREDUCE,
+                                     TENSOR_PORT_SCAN,
+                                     TENSOR_PORT_EXSCAN,
+                                     FUSED,
+                                     TENSOR_PORT_REDUCE_SCATTER};
+    plan p = {.rows = 2, .width = 2, .device = device};
+    for (int i = 0; i < 2 * LAYOUTS; i++) {
+        p.layout = i / 2;
+        p.in_place = i % 2;
+        for (int which = 0; which < COUNT(moves); which++) {
+            p.op = moves[which];
+            trial_run(comm, &p);
+        }
+        port.starts = 0;
+        for (int which = 0; which < COUNT(reductions); which++) {
+            trial t;
+            p.op = reductions[which];
+            trial_prepare(&t, comm, &p);
+            FAILS(trial_call(&t, NULL), TENSOR_ERR_UNSUPPORTED, "libtensor 1.0, which has no f8e");
+            trial_verify_unchanged(&t);
+        }
+        ASSERT(port.starts == 0);
+    }
+}
+
+static void use_old_port(bool offloads, bool checks)
+{
+    if (offloads)
+        reset_with_collectives();
+    else
+        mock_reset();
+    mock.port.minor = 0;
+    if (!checks) {
+        mock.port.reduce_check = NULL;
+        mock.port.collective_check = NULL;
+    }
+    tensor_device *device = mock_open();
+    tensor_comm *comm;
+    OK(create(&comm, device));
+    if (offloads)
+        offload_to_old_port(comm, device);
+    else
+        trial_sweep(comm, device, SHAPE(5), 1);
+
+    /* The port adds only integers for an exact sum. */
+    tensor_t *total = vector_on(device, trial_type, 0, 0);
+    tensor_t *terms = vector_on(device, trial_type, 2 * 9, rank ? 0 : 1.5), *rows;
+    OK(tensor_reshape(&rows, terms, 2, SHAPE(2, 9)));
+    OK(tensor_allreduce_exact(comm, total, keep(rows), TENSOR_SUM, NULL, NULL));
+    ASSERT(is_vector(total, 9, 3));
+    tensor_comm_free(comm);
+    tensor_device_close(device);
+    free_kept();
+}
+
+void old_ports(void)
+{
+    MPI_Comm_dup(MPI_COMM_WORLD, &port.mpi);
+    for (int i = 0; i < 4; i++) {
+        trial_type = i % 3 ? TENSOR_F8E4M3 : TENSOR_F8E5M2;
+        use_old_port(i / 2, i % 2);
+    }
+    trial_type = TENSOR_F32;
     MPI_Comm_free(&port.mpi);
 }

@@ -1,5 +1,6 @@
 /* Scenarios in which every call succeeds. */
 #include "scenarios.h"
+#include "support/mock.h"
 #include "support/spy.h"
 #include "support/trial.h"
 #include "unit/float_modes.h"
@@ -22,6 +23,33 @@ void sweep(void)
         trial_sweep(comm, NULL, rows, COUNT(rows));
         tensor_comm_free(comm);
     }
+}
+
+/* The argument is the type of the trials in the scenarios that follow. */
+void type(void)
+{
+    for (trial_type = 0; strcmp(tensor_dtype_name(trial_type), argument) != 0; trial_type++)
+        CHECK(tensor_dtype_name(trial_type + 1), "there is no type %s", argument);
+}
+
+/* Scans of several of their longest pieces, which fill the stack of partial results. */
+void scans(void)
+{
+    static const int64_t chunks[] = {64, 192, TENSOR_AUTO};
+    mock_reset();
+    tensor_device *device = mock_open();
+    for (int i = 0; i < 4 * COUNT(chunks); i++) {
+        tensor_comm_options options = options_for(i % 2);
+        options.algorithm = TENSOR_ALGORITHM_BANDWIDTH;
+        options.chunk_bytes = chunks[i / 4];
+        tensor_comm *comm = open_comm(&options);
+        trial_run(comm, &(plan){.op = i % 3 ? TENSOR_PORT_SCAN : TENSOR_PORT_EXSCAN,
+                                .rows = ranks * (i < 8 ? 3 * chunks[i / 4] : 1 << 16),
+                                .width = 1,
+                                .device = i / 2 % 2 ? device : NULL});
+        tensor_comm_free(comm);
+    }
+    tensor_device_close(device);
 }
 
 static plan random_plan(uint64_t seed, int size, uint64_t own)

@@ -20,6 +20,7 @@ void progress(void), progress_thread(void), fused(void), float_modes(void), read
 void place(void), placements(void), partial_results(void), many_hosts(void), host_traffic(void),
     damaged_hosts(void);
 void traffic(void), scratch(void), allocations(void), devices(void), offloading(void);
+void type(void), scans(void), old_ports(void);
 void exact(void), exact_failures(void), limbs(void);
 
 #endif

@@ -2,6 +2,7 @@
 #include "core/dtype.h"
 #include "fuzz.h"
 
+#include <math.h>
 #include <string.h>
 #include <tensor/pool.h>
 
@@ -19,6 +20,8 @@ static tensor_pool_options choose_options(choices *c, int rank)
     o.include_pad = choose(c, 2);
     o.divisor = choose(c, 4) ? TENSOR_AUTO : choose_extent(c, 9);
     o.zero_point = choose(c, 8) ? 0 : (int32_t)choose_extent(c, 200);
+    o.output_zero_point = choose(c, 8) ? TENSOR_AUTO : choose_extent(c, 200);
+    o.rescale = choose(c, 8) ? 1 : ldexp(1 + choose(c, 7) / 7.0, 2 * (int)choose(c, 160) - 160);
     o.p = 1 + choose(c, 8) / 2.0;
     for (int i = 0; i < rank; i++) {
         if (o.window == TENSOR_WINDOW_ADAPTIVE)
@@ -55,9 +58,12 @@ static void pool_ones(const tensor_pool_options *o, tensor_dtype dtype, int ndim
         require(!tensor_new(&wide, NULL, TENSOR_F64, ndim, promised) && !tensor_copy(wide, output));
         const double *values = tensor_data(wide);
         for (int64_t i = 0; o->mode != TENSOR_POOL_AVG && i < tensor_numel(wide); i++)
-            require(o->mode == TENSOR_POOL_MAX ? values[i] == 1 : values[i] > 0.99);
+            require(o->mode == TENSOR_POOL_MAX
+                        ? values[i] == 1
+                        : values[i] > 0.99 || (dtype == TENSOR_F8E4M3 && isnan(values[i])));
         tensor_free(wide);
-        require(!tensor_dtype_is_float(dtype) || (o->mode == TENSOR_POOL_MAX && !indices) ||
+        require(!tensor_dtype_is_float(dtype) || tensor_dtype_size(dtype) == 1 ||
+                (o->mode == TENSOR_POOL_MAX && !indices) ||
                 !tensor_pool_backward(gradient, output, input, indices, o));
     } else {
         require(tensor_ndim(output) == 0);

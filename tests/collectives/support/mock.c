@@ -94,11 +94,25 @@ static tensor_status event_poll(const tensor_port_call *call, void *event, int32
     return TENSOR_OK;
 }
 
-/* ---- Reductions ---- */
+/* ---- Computing ---- */
+
+void mock_sees(tensor_dtype dtype)
+{
+    CHECK(mock.port.minor || dtype <= TENSOR_BOOL, "a port of 1.0 is told of type %d", dtype);
+}
+
+static tensor_status elementwise(const tensor_port_call *call,
+                                 const tensor_port_elementwise *request)
+{
+    mock_sees(request->output.dtype);
+    mock_sees(request->input.dtype);
+    return queued_port()->elementwise(call, request);
+}
 
 static tensor_status reduce_check(const tensor_port_call *call, const tensor_port_reduce *request)
 {
     ASSERT(request->count > 0);
+    mock_sees(request->dtype);
     snprintf(call->message, TENSOR_MESSAGE_SIZE, "as asked");
     return request->dtype == TENSOR_F32 ? mock.reduce_answer : TENSOR_OK;
 }
@@ -121,6 +135,7 @@ void mock_reset(void)
     mock.port.download = download;
     mock.port.synchronize = synchronize;
     mock.port.event_poll = event_poll;
+    mock.port.elementwise = elementwise;
     mock.port.reduce_check = reduce_check;
     mock.port.reduce = reduce;
     /* The collectives must do without these optional entries. */

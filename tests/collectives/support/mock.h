@@ -24,5 +24,7 @@ extern mock_state mock;
 /* Restores the usual traits, among them the library's collectives. */
 void mock_reset(void);
 tensor_device *mock_open(void);
+/* Fails if the port is of minor version 0, and 1.0 did not have the type. */
+void mock_sees(tensor_dtype dtype);
 
 #endif

@@ -1,10 +1,22 @@
 #include "trial.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
 
-static const tensor_dtype TYPES[FUSED_COUNT] = {TENSOR_F32, TENSOR_I8, TENSOR_F64};
-static const double POISON = -77;
+static const double POISON = -80;
+
+tensor_dtype trial_type = TENSOR_F32;
+
+static tensor_dtype type_of(int part)
+{
+    return part == 0 ? trial_type : part == 1 ? TENSOR_I8 : TENSOR_F64;
+}
+
+static bool is_f8(int part)
+{
+    return type_of(part) == TENSOR_F8E4M3 || type_of(part) == TENSOR_F8E5M2;
+}
 
 const char *trial_name(int op)
 {
@@ -81,23 +93,35 @@ static bool has_output(const trial *t)
 static double input_value(const trial *t, int part, int source, int64_t index)
 {
     const uint64_t bits = scramble(t->plan.seed + (uint64_t)(index * 1031 + source) * 3 + part);
-    if (TYPES[part] == TENSOR_I8 || t->plan.any_order)
+    if (is_f8(part))
+        return ((int)(bits % 15) - 7) / (double)(1 << (bits >> 62));
+    if (type_of(part) == TENSOR_I8 || t->plan.any_order)
         return (int8_t)bits;
     return (float)(int32_t)bits / (float)(1 << (bits >> 60));
 }
 
-static double sum(const trial *t, int part, int first, int count, int64_t index)
+static double partial_sum(const trial *t, int part, int first, int count, int64_t index)
 {
     if (count == 1)
         return input_value(t, part, first, index);
     int half = 1;
     while (2 * half < count)
         half *= 2;
-    const double a = sum(t, part, first, half, index);
-    const double b = sum(t, part, first + half, count - half, index);
-    if (TYPES[part] == TENSOR_I8)
+    const double a = partial_sum(t, part, first, half, index);
+    const double b = partial_sum(t, part, first + half, count - half, index);
+    if (type_of(part) == TENSOR_I8)
         return (int8_t)((int)a + (int)b);
-    return TYPES[part] == TENSOR_F32 ? (float)a + (float)b : a + b;
+    return type_of(part) == TENSOR_F32 ? (float)a + (float)b : a + b;
+}
+
+/* Sums of 8-bit floats are exact until they are rounded, and are never subnormal or too large. */
+static double sum(const trial *t, int part, int first, int count, int64_t index)
+{
+    const double total = partial_sum(t, part, first, count, index);
+    if (!is_f8(part) || total == 0)
+        return total;
+    const int unit = ilogb(total) - (type_of(part) == TENSOR_F8E4M3 ? 3 : 2);
+    return ldexp(rint(ldexp(total, -unit)), unit);
 }
 
 static double joined_value(const trial *t, int64_t index)
@@ -148,7 +172,7 @@ static void write_values(const trial *t, int part, tensor_t *tensor, bool poison
 static tensor_t *make(const trial *t, int part, int64_t rows, layout kind)
 {
     const int64_t width = t->plan.width, room = 2 * rows * width + 1;
-    const tensor_dtype dtype = TYPES[part];
+    const tensor_dtype dtype = type_of(part);
     tensor_t *base, *view;
     if (kind == DENSE || kind == GROWING) {
         OK(tensor_new(&view, t->plan.device, dtype, 2, SHAPE(kind == DENSE ? rows : 0, width)));

@@ -48,6 +48,9 @@ static inline bool has_blocks(int op)
            op == TENSOR_PORT_REDUCE_SCATTER || op == TENSOR_PORT_ALLTOALL;
 }
 
+/* Of a trial's tensors, or of the first of a fused call's: f32, or an 8-bit float. */
+extern tensor_dtype trial_type;
+
 /* For an operation up to alltoall. */
 const char *trial_name(int op);
 uint64_t scramble(uint64_t value);

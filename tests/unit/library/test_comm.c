@@ -33,6 +33,16 @@ Test(comm, results_match_the_model)
     run(4, "native"); /* From 4 ranks, Open MPI has another algorithm for calls in place. */
 }
 
+Test(comm, f8_matches_the_model_on_one_host_and_on_several)
+{
+    run(4, "type=f8e4m3 scans stress=800 type=f8e5m2 place=aabb stress=800 placements=1");
+}
+
+Test(comm, a_port_of_1_0_is_told_of_no_newer_type)
+{
+    run(2, "old-ports");
+}
+
 Test(comm, refusals_reach_every_rank)
 {
     run(5, "mismatches bad-arguments bad-options");

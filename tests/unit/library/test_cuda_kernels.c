@@ -8,13 +8,13 @@
 static double tolerance(tensor_dtype dtype)
 {
     switch (dtype) {
+    case TENSOR_F8E4M3: return 0x1p-3;
+    case TENSOR_F8E5M2: return 0x1p-2;
     case TENSOR_F16: return 0x1p-9;
     case TENSOR_BF16: return 0x1p-6;
     case TENSOR_F32: return 0x1p-11;
     case TENSOR_F64: return 0x1p-40;
     case TENSOR_ANY_INTEGER:
-    case TENSOR_F8E4M3:
-    case TENSOR_F8E5M2:
     case TENSOR_BOOL: break;
     }
     return 0;
@@ -25,9 +25,10 @@ static void assert_agree(const problem *p, double *actual, double *expected, int
                          bool rounds)
 {
     const double allowed = rounds ? tolerance(p->dtype) : 0;
+    const double least_normal = p->dtype == TENSOR_F8E4M3 ? 0x1p-6 : 0x1p-14;
     for (int64_t i = 0; i < count; i++)
-        if (actual[i] != expected[i] &&
-            !(fabs(actual[i] - expected[i]) <= allowed * fmax(fabs(expected[i]), 0x1p-14)))
+        if (actual[i] != expected[i] && !(isnan(actual[i]) && isnan(expected[i])) &&
+            !(fabs(actual[i] - expected[i]) <= allowed * fmax(fabs(expected[i]), least_normal)))
             cr_assert_fail("problem %ld, %s, mode %d, element %ld: %.17g, not %.17g", (long)p->seed,
                            tensor_dtype_name(p->dtype), p->options.mode, (long)i, actual[i],
                            expected[i]);
@@ -70,7 +71,7 @@ static void compare(const problem *p, setting gpu)
     compare_forward(p, gpu, false);
     if (p->options.mode == TENSOR_POOL_MAX)
         compare_forward(p, gpu, true);
-    if (tensor_dtype_is_float(p->dtype))
+    if (tensor_dtype_is_float(p->dtype) && tensor_dtype_size(p->dtype) > 1)
         compare_backward(p, gpu);
 }
 
@@ -146,6 +147,87 @@ Test(cuda_kernels, each_route_matches_the_cpu)
             const problem p = problem_of(&layers[i / 2], i, mode, dtype_for(i + round + 3, mode));
             compare(&p, (setting){device, layers[i / 2].layout, 0});
         }
+    tensor_device_close(device);
+}
+
+/* The result of the same problem in f64 on the CPU, converted to the problem's type. */
+static double *by_way_of_f64(const problem *p, const double *x, double *indices)
+{
+    problem wide = *p;
+    wide.dtype = TENSOR_F64;
+    double *y = run_forward(&wide, (setting){0}, x, indices);
+    tensor_t *values, *narrow;
+    assert_ok(tensor_wrap(&values, NULL, y, TENSOR_F64, 1, &p->outputs, NULL));
+    assert_ok(tensor_new(&narrow, NULL, p->dtype, 1, &p->outputs));
+    assert_ok(tensor_copy(narrow, values));
+    assert_ok(tensor_copy(values, narrow));
+    tensor_free(values);
+    tensor_free(narrow);
+    return y;
+}
+
+/* Windows that reach each kernel, on vectors and not. */
+static const layer few_layers[] = {
+    {0, {1, 3, 9, 11}, 3, 2, 1, 0},   {0, {1, 2, 32, 16}, 0, 0, 0, 0},
+    {0, {1, 1, 19, 19}, 17, 2, 0, 0}, {1, {1, 32, 6, 5}, 3, 1, 1, 0},
+    {1, {1, 16, 5, 6}, 2, 2, 1, 0},   {1, {1, 16, 7, 9}, 4, 3, 1, 0},
+};
+enum { FEW_LAYERS = sizeof few_layers / sizeof *few_layers };
+
+Test(cuda_kernels, f8_and_i16_pool_as_f64_does)
+{
+    static const tensor_dtype types[] = {TENSOR_F8E4M3, TENSOR_F8E5M2, TENSOR_I16};
+    static const tensor_pool_mode modes[] = {TENSOR_POOL_MAX, TENSOR_POOL_MAX, TENSOR_POOL_SUM,
+                                             TENSOR_POOL_AVG, TENSOR_POOL_LP,  TENSOR_POOL_LP,
+                                             TENSOR_POOL_LP};
+    tensor_device *device = open_cuda(0, NULL);
+    for (int i = 0; i < 7 * 3 * FEW_LAYERS; i++) {
+        const int kind = i % 7;
+        const layer *l = &few_layers[i / 21];
+        problem p = problem_of(l, i, modes[kind], types[i / 7 % 3]);
+        if (p.dtype == TENSOR_I16 && kind > 2)
+            continue;
+        p.options.p = kind == 4 ? 2 : kind == 5 ? 3 : INFINITY;
+        double *x = draw_values(i, p.dtype == TENSOR_I16 ? TENSOR_I8 : TENSOR_F32, p.inputs, false);
+        for (int64_t at = 0; at < p.inputs; at++)
+            x[at] = p.dtype == TENSOR_I16 ? x[at] * 255 : at == 40 ? NAN : x[at] / 4;
+        double *ours = kind == 1 ? calloc(p.outputs, sizeof *ours) : NULL;
+        double *theirs = kind == 1 ? calloc(p.outputs, sizeof *theirs) : NULL;
+        assert_agree(&p, run_forward(&p, (setting){device, l->layout, 0}, x, ours),
+                     by_way_of_f64(&p, x, theirs), p.outputs, kind > 2);
+        assert_agree(&p, ours, theirs, kind == 1 ? p.outputs : 0, false);
+        free(x);
+    }
+    tensor_device_close(device);
+}
+
+/* In f64 the sums and their products are exact, and a quotient is a half only if it truly is. */
+Test(cuda_kernels, integer_averages_requantise)
+{
+    static const tensor_dtype types[] = {TENSOR_I8, TENSOR_U8, TENSOR_I16, TENSOR_I32};
+    static const double least[] = {INT8_MIN, 0, INT16_MIN, INT32_MIN};
+    static const double most[] = {INT8_MAX, UINT8_MAX, INT16_MAX, INT32_MAX};
+    static const float rescales[] = {1, 1.5f, 0.3f, 3e4f};
+    tensor_device *device = open_cuda(0, NULL);
+    for (int i = 0; i < 4 * 4 * FEW_LAYERS; i++) {
+        const layer *l = &few_layers[i / 16];
+        const int type = i % 4;
+        const problem plain = problem_of(l, i, TENSOR_POOL_SUM, TENSOR_F64);
+        problem p = problem_of(l, i, TENSOR_POOL_AVG, types[type]);
+        p.options.rescale = rescales[i / 4 % 4];
+        p.options.zero_point = type == 1 ? 120 : -7;
+        p.options.output_zero_point = 33;
+        p.options.divisor = 6;
+        double *x = draw_values(i, type == 1 ? TENSOR_U8 : TENSOR_I8, p.inputs, false);
+        double *actual = run_forward(&p, (setting){device, l->layout, 0}, x, NULL);
+        for (int64_t at = 0; at < p.inputs; at++)
+            x[at] -= p.options.zero_point;
+        double *y = run_forward(&plain, (setting){0}, x, NULL);
+        for (int64_t at = 0; at < p.outputs; at++)
+            y[at] = fmax(least[type], fmin(most[type], rint(y[at] * p.options.rescale / 6) + 33));
+        assert_agree(&p, actual, y, p.outputs, false);
+        free(x);
+    }
     tensor_device_close(device);
 }
 
@@ -231,6 +313,31 @@ static void reduce_rows(const tensor_port *port, tensor_port_reduce request, con
     }
     port->close(&call);
     memcpy(result, rows, PITCH);
+}
+
+/* Each stage of a sum whose partial results are four times as wide as its data. */
+Test(cuda_kernels, partial_results_of_f8_have_the_bits_of_the_cpu)
+{
+    static uint8_t data[(MOST_SOURCES + 1) * PITCH];
+    uint64_t state = 1;
+    for (size_t i = 0; i < sizeof data; i++)
+        data[i] = draw(&state, 0x28, 0x3f) + 0x80 * draw(&state, 0, 1);
+    for (int i = 0; i < 16; i++) {
+        const tensor_port_reduce request = {.size = sizeof request,
+                                            .dtype = i % 2 ? TENSOR_F8E4M3 : TENSOR_F8E5M2,
+                                            .reduction = TENSOR_AVG,
+                                            .count = LENGTH,
+                                            .source_count = i / 2 % 2 ? 3 : MOST_SOURCES,
+                                            .widen = i / 4 % 2,
+                                            .finish = i / 8,
+                                            .ranks = 7,
+                                            .prescale = 0.3,
+                                            .postscale = 1.7};
+        char ours[PITCH], theirs[PITCH];
+        reduce_rows(tensor_port_cuda(), request, data, ours);
+        reduce_rows(tensor_port_cpu(), request, data, theirs);
+        cr_assert_arr_eq(ours, theirs, PITCH, "request %d", i);
+    }
 }
 
 Test(cuda_kernels, many_sources_give_the_bits_of_the_cpu)

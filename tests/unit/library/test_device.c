@@ -86,12 +86,13 @@ Test(device, a_flawed_table_is_refused)
     declared.flags = 0, table.allocate = whole->allocate, table.upload = whole->upload,
     assert_flaw("download");
     declared.accumulators[1] = TENSOR_I32, assert_flaw("float types");
+    declared.accumulators[1] = TENSOR_F8E4M3, assert_flaw("16 bits or more");
     table.allocate = whole->allocate, assert_flaw("release");
     table.pinned_release = whole->pinned_release, assert_flaw("pinned_allocate");
     table.event_record = whole->event_record, assert_flaw("event_poll");
     table.event_record = whole->event_record, table.event_poll = whole->event_poll,
     assert_flaw("synchronize");
-    cr_assert_eq(closed, 10);
+    cr_assert_eq(closed, 11);
     table.device_count = count_with_answer, answer = 77, assert_flaw("port plain: no reason given");
 }
 

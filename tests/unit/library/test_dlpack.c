@@ -147,6 +147,20 @@ Test(dlpack, every_type_goes_out_and_back_without_a_copy)
     }
 }
 
+Test(dlpack, an_export_of_f8_has_the_version_that_brought_its_code)
+{
+    for (uint32_t minor = 0; minor < 2; minor++) {
+        tensor_t *owner, *back;
+        struct DLManagedTensorVersioned *managed;
+        assert_ok(tensor_new(&owner, NULL, minor ? TENSOR_F8E5M2 : TENSOR_BOOL, 0, NULL));
+        assert_ok(tensor_to_dlpack_versioned(&managed, owner));
+        cr_assert_eq(((uint32_t *)managed)[1], minor);
+        assert_ok(tensor_from_dlpack_versioned(&back, NULL, managed));
+        tensor_free(back);
+        tensor_free(owner);
+    }
+}
+
 Test(dlpack, a_port_without_a_device_type_cannot_export)
 {
     tensor_device *device;

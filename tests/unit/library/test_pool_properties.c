@@ -20,20 +20,23 @@ static uint64_t seeds(uint64_t usual)
 static problem any_problem(uint64_t seed, bool backward, int64_t cells)
 {
     const tensor_pool_mode mode = seed % 4;
-    return draw_problem(seed, mode, pool_dtype(seed / 4, backward || mode == TENSOR_POOL_LP),
+    static const tensor_dtype with_gradients[] = {TENSOR_F16, TENSOR_BF16, TENSOR_F32, TENSOR_F64};
+    return draw_problem(seed, mode,
+                        backward ? with_gradients[seed / 4 % 4]
+                                 : pool_dtype(seed / 4, mode == TENSOR_POOL_LP),
                         cells);
 }
 
 static double epsilon(tensor_dtype dtype)
 {
     switch (dtype) {
+    case TENSOR_F8E4M3: return 0x1p-3;
+    case TENSOR_F8E5M2: return 0x1p-2;
     case TENSOR_F16: return 0x1p-10;
     case TENSOR_BF16: return 0x1p-7;
     case TENSOR_F32: return 0x1p-23;
     case TENSOR_F64: return 0x1p-52;
     case TENSOR_ANY_INTEGER:
-    case TENSOR_F8E4M3:
-    case TENSOR_F8E5M2:
     case TENSOR_BOOL: break;
     }
     return 0;
@@ -58,7 +61,7 @@ static void assert_near(const problem *p, double *actual, const double *expected
     /* An f16 may round to a neighbouring subnormal. */
     const double absolute = relative && p->dtype == TENSOR_F16 ? 0x1p-24 : 0;
     for (int64_t i = 0; i < count; i++)
-        if (actual[i] != expected[i] &&
+        if (actual[i] != expected[i] && !(isnan(actual[i]) && isnan(expected[i])) &&
             !(fabs(actual[i] - expected[i]) <= relative * fabs(expected[i]) + absolute))
             cr_assert_fail("seed %" PRIu64 ", element %" PRId64 ": %.17g, not %.17g", p->seed, i,
                            actual[i], expected[i]);

@@ -2,7 +2,9 @@
 #include "unit/support.h"
 
 #include "ports/queued.h"
+#include "unit/float_modes.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <tensor/pool.h>
 
@@ -68,19 +70,6 @@ Test(pool_requests, tensors_that_do_not_go_together)
     assert_refused(tensor_pool(x, NULL, x, &o), "output and input overlap");
     assert_refused(tensor_pool_backward(y, y, x, NULL, &o), "grad_input and grad_output overlap");
     cr_assert(tensor_numel(x) == 8 && tensor_numel(y) == 4);
-}
-
-Test(pool_requests, an_exact_i32_sum_has_a_limit)
-{
-    int32_t one = 1;
-    tensor_t *sum;
-    assert_ok(tensor_wrap(&other, NULL, &one, TENSOR_I32, 3, SHAPE(1, 1, INT64_C(1) << 31),
-                          SHAPE(0, 0, 0)));
-    assert_ok(tensor_new(&sum, NULL, TENSOR_I32, 0, NULL));
-    o.mode = TENSOR_POOL_SUM;
-    o.kernel[0] = INT64_C(1) << 31;
-    assert_refused(tensor_pool(sum, NULL, other, &o), "fewer than 2^31");
-    tensor_free(sum);
 }
 
 Test(pool_requests, unpooling_nothing_gives_zeros)
@@ -175,4 +164,125 @@ Test(pool_requests, a_port_without_strides_sees_canonical_ones_on_axes_of_extent
     cr_assert(strides_seen[0] == 4 && strides_seen[1] == 4 && strides_seen[4] == 1);
     tensor_free(input);
     tensor_device_close(device);
+}
+
+static tensor_port_pool seen;
+
+static tensor_status note_request(const tensor_port_call *call, const tensor_port_pool *request)
+{
+    (void)call;
+    seen = *request;
+    return TENSOR_OK;
+}
+
+/* Pools one window of so many cells, or takes its gradient, on a port that computes nothing. */
+static tensor_status offer(tensor_dtype dtype, int64_t cells, bool backward)
+{
+    static const tensor_port port = {.size = sizeof port,
+                                     .major = TENSOR_PORT_MAJOR,
+                                     .minor = TENSOR_PORT_MINOR,
+                                     .name = "idle",
+                                     .open = open_without_strides,
+                                     .pool = note_request};
+    tensor_device *device;
+    tensor_t *input, *output;
+    double cell = 0;
+    o.kernel[0] = cells;
+    assert_ok(tensor_device_open(&device, &port, NULL));
+    assert_ok(tensor_wrap(&input, device, &cell, dtype, 3, SHAPE(cells == 1, 1, cells), NULL));
+    assert_ok(tensor_new(&output, device, dtype, 3, SHAPE(1, 1, 1)));
+    const tensor_status status = backward ? tensor_pool_backward(input, output, NULL, NULL, &o)
+                                          : tensor_pool(output, NULL, input, &o);
+    tensor_free(input);
+    tensor_free(output);
+    tensor_device_close(device);
+    return status;
+}
+
+Test(pool_requests, an_exact_sum_has_a_limit)
+{
+    o.mode = TENSOR_POOL_SUM;
+    assert_refused(offer(TENSOR_I32, INT64_C(1) << 31, false),
+                   "i32 sum: it must have fewer than 2^31");
+    assert_ok(offer(TENSOR_I32, (INT64_C(1) << 31) - 1, false));
+    assert_refused(offer(TENSOR_I16, INT64_C(1) << 47, false),
+                   "i16 sum: it must have fewer than 2^47");
+    assert_ok(offer(TENSOR_I16, (INT64_C(1) << 47) - 1, false));
+    o.mode = TENSOR_POOL_MAX;
+    assert_ok(offer(TENSOR_I16, INT64_C(1) << 47, false));
+}
+
+Test(pool_requests, each_type_has_its_modes_and_passes)
+{
+    o.mode = TENSOR_POOL_AVG;
+    assert_refused(offer(TENSOR_U16, 1, false), "must be a float, i8, u8, i16 or i32");
+    assert_refused(offer(TENSOR_F8E4M3, 1, true), "f8e4m3, but the gradients take floats of 16");
+    assert_refused(offer(TENSOR_F8E5M2, 1, true), "f8e5m2, but the gradients take floats of 16");
+    assert_refused(offer(TENSOR_I16, 1, true), "floats only");
+    assert_ok(offer(TENSOR_F16, 1, true));
+    o.mode = TENSOR_POOL_LP;
+    assert_refused(offer(TENSOR_I16, 1, false), "floats only");
+    assert_ok(offer(TENSOR_F8E4M3, 1, false));
+}
+
+Test(pool_requests, zero_points_fit_the_type)
+{
+    static const tensor_dtype types[] = {TENSOR_I8, TENSOR_U8, TENSOR_I16, TENSOR_I32};
+    static const int64_t ends[][2] = {
+        {INT8_MIN, INT8_MAX}, {0, UINT8_MAX}, {INT16_MIN, INT16_MAX}, {INT32_MIN, INT32_MAX}};
+    o.mode = TENSOR_POOL_AVG;
+    for (int i = 0; i < 8; i++) {
+        const int64_t end = ends[i / 2][i % 2], past = end + (i % 2 ? 1 : -1);
+        o.zero_point = (int32_t)end;
+        o.output_zero_point = TENSOR_AUTO;
+        assert_ok(offer(types[i / 2], 1, false));
+        cr_assert(seen.output_zero_point == end && !tensor_port_requantises(&seen));
+        o.output_zero_point = past;
+        assert_refused(offer(types[i / 2], 1, false), "pool: output zero point");
+        o.zero_point = (int32_t)past;
+        o.output_zero_point = end;
+        if (past == o.zero_point)
+            assert_refused(offer(types[i / 2], 1, false), "pool: zero point");
+    }
+    o.zero_point = 0;
+    assert_refused(offer(TENSOR_F8E4M3, 1, false), "output zero point 2147483647 is given, but");
+}
+
+Test(pool_requests, a_rescale_is_rounded_to_f32_in_any_mode_of_the_callers)
+{
+    static const double bad[] = {0, -1, NAN, INFINITY, 0x1p-150, 0x1.ffffffp127};
+    static const double good[] = {0.1, 0.7, 0x1.1p-150, 0x1.fffffefp127};
+    static const float rounded[] = {0.1f, 0.7f, 0x1p-149f, 0x1.fffffep127f};
+    o.mode = TENSOR_POOL_AVG;
+    for (size_t i = 0; i < sizeof bad / sizeof *bad; i++) {
+        o.rescale = bad[i];
+        assert_refused(offer(TENSOR_I8, 1, false), "must be finite and above 0 as an f32");
+    }
+    for (size_t i = 0; i < 4 * sizeof odd_float_modes / sizeof *odd_float_modes; i++) {
+        o.rescale = good[i % 4];
+        tensor_float_mode_set(odd_float_modes[i / 4]);
+        const tensor_status status = offer(TENSOR_I8, 1, false);
+        const bool kept = is_in_mode(odd_float_modes[i / 4]);
+        tensor_float_mode_set(TENSOR_DEFAULT_FLOAT_MODE);
+        assert_ok(status);
+        cr_assert(kept && seen.rescale == rounded[i % 4] && tensor_port_requantises(&seen));
+    }
+    o.rescale = 2;
+    assert_refused(offer(TENSOR_F32, 1, false), "rescale 2 is given, but the data is f32");
+}
+
+Test(pool_requests, only_an_average_with_options_of_1_1_requantises)
+{
+    o.rescale = NAN;
+    o.output_zero_point = 1000;
+    o.zero_point = 5;
+    assert_ok(offer(TENSOR_I8, 1, false));
+    cr_assert(seen.rescale == 1 && seen.zero_point == 0 && seen.output_zero_point == 0);
+    o.mode = TENSOR_POOL_AVG;
+    o.size = offsetof(tensor_pool_options, rescale);
+    assert_ok(offer(TENSOR_I8, 1, false));
+    cr_assert(seen.rescale == 1 && seen.zero_point == 5 && seen.output_zero_point == 5);
+    cr_assert_arr_eq(&seen.indices, &(tensor_port_array){0}, sizeof seen.indices);
+    o.size = sizeof o + 8;
+    assert_refused(offer(TENSOR_I8, 1, false), "the options claim a size");
 }
