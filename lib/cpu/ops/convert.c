@@ -1,11 +1,11 @@
 /* Conversions between dense vectors. Each goes a block at a time through a type that holds every
- * source value exactly, so that only the last step rounds. */
+ * source value exactly, so that only the last step rounds. That type is f32 where it can be. */
 #include "ops.h"
 
 #include <math.h>
 #include <string.h>
 
-enum { BLOCK = 256 };
+enum { BLOCK = 512, LANES = 16 };
 
 typedef union block {
     float f32[BLOCK];
@@ -14,9 +14,19 @@ typedef union block {
     uint64_t u64[BLOCK];
 } block;
 
-#define CAST(to_type, to, from_type, from)                                                         \
-    for (int i = 0; i < count; i++)                                                                \
-    ((to_type *)(to))[i] = (to_type)((const from_type *)(from))[i]
+/* Sets `count` elements to an expression of `x`. A loop of a fixed length becomes vector code. */
+#define MAP_RUN(to_type, to, from_type, from, value, length)                                       \
+    for (int i = 0; i < (length); i++) {                                                           \
+        const from_type x = ((const from_type *)(from))[done + i];                                 \
+        ((to_type *)(to))[done + i] = (to_type)(value);                                            \
+    }
+#define MAP(...)                                                                                   \
+    do {                                                                                           \
+        int64_t done = 0;                                                                          \
+        for (; done + LANES <= count; done += LANES)                                               \
+            MAP_RUN(__VA_ARGS__, LANES)                                                            \
+        MAP_RUN(__VA_ARGS__, count - done)                                                         \
+    } while (0)
 
 /* A float that is narrower than its accumulator, f32. */
 static bool is_narrow(tensor_dtype dtype)
@@ -33,35 +43,50 @@ static void convert_narrow(const tensor_cpu *cpu, void *to, const void *from, te
 }
 
 /* Rounds to odd: toward zero, with the last bit set if that lost anything. Rounding the result to
- * a narrow float gives what rounding the value itself would. */
-static float odd_float(double value)
+ * a narrow float gives what rounding the value itself would. Its 13 bits are two more than any of
+ * those has, and an f32 holds them down to where all give 0. */
+static inline float odd_float(double value)
 {
-    float rounded = (float)value;
-    uint32_t bits;
-    memcpy(&bits, &rounded, sizeof bits);
-    bits = (bits - (fabsf(rounded) > fabs(value))) | (rounded != value);
-    memcpy(&rounded, &bits, sizeof bits);
-    return rounded;
+    const uint64_t excess = (UINT64_C(1) << (53 - 13)) - 1;
+    uint64_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    bits = (bits | ((bits & excess) + excess)) & ~excess;
+    memcpy(&value, &bits, sizeof bits);
+    return (float)value;
 }
 
 /* The same idea for an integer that is too long for an f64. */
 static double odd_double(uint64_t value, bool is_signed)
 {
-    const bool negative = is_signed && (int64_t)value < 0;
-    uint64_t magnitude = negative ? 0 - value : value;
-    if (magnitude >> 53)
-        magnitude = (magnitude & ~(uint64_t)0x7ff) | ((magnitude & 0x7ff) ? 0x800 : 0);
-    return negative ? -(double)magnitude : (double)magnitude;
+    const uint64_t excess = 0x7ff, least = is_signed ? -(UINT64_C(1) << 53) : 0;
+    if ((value - least) >> (53 + is_signed))
+        value = (value | ((value & excess) + excess)) & ~excess;
+    return is_signed ? (double)(int64_t)value : (double)value;
 }
+
+/* Each truncates and saturates, with no branch. NaN gives 0. */
+#define CLAMPED(type)                                                                              \
+    static inline int32_t clamped_##type(type x, type low, type high)                              \
+    {                                                                                              \
+        x = isnan(x) ? 0 : x;                                                                      \
+        x = x > low ? x : low;                                                                     \
+        return (int32_t)(x < high ? x : high);                                                     \
+    }
+CLAMPED(float)
+CLAMPED(double)
 
 /* Truncates and saturates, giving the integer's bits. */
 static void saturate(uint64_t *restrict to, const double *restrict from, tensor_dtype dtype,
-                     int count)
+                     int64_t count)
 {
     const bool is_signed = tensor_dtype_is_signed(dtype);
     const uint64_t most = UINT64_MAX >> (64 - 8 * tensor_cpu_size(dtype) + is_signed);
     const double high = (double)most, low = is_signed ? -high - 1 : 0;
-    for (int i = 0; i < count; i++) {
+    if (most <= INT32_MAX) {
+        MAP(uint64_t, to, double, from, clamped_double(x, low, high));
+        return;
+    }
+    for (int64_t i = 0; i < count; i++) {
         const double x = from[i];
         if (x > low && x < high)
             to[i] = is_signed ? (uint64_t)(int64_t)x : (uint64_t)x;
@@ -71,104 +96,138 @@ static void saturate(uint64_t *restrict to, const double *restrict from, tensor_
 }
 
 static void read_integers(uint64_t *restrict to, const void *restrict from, tensor_dtype dtype,
-                          int count)
+                          int64_t count)
 {
     switch (dtype) {
-    case TENSOR_I8: CAST(uint64_t, to, int8_t, from); break;
-    case TENSOR_U8: CAST(uint64_t, to, uint8_t, from); break;
-    case TENSOR_I16: CAST(uint64_t, to, int16_t, from); break;
-    case TENSOR_U16: CAST(uint64_t, to, uint16_t, from); break;
-    case TENSOR_I32: CAST(uint64_t, to, int32_t, from); break;
-    case TENSOR_U32: CAST(uint64_t, to, uint32_t, from); break;
+    case TENSOR_I8: MAP(uint64_t, to, int8_t, from, x); break;
+    case TENSOR_U8: MAP(uint64_t, to, uint8_t, from, x); break;
+    case TENSOR_I16: MAP(uint64_t, to, int16_t, from, x); break;
+    case TENSOR_U16: MAP(uint64_t, to, uint16_t, from, x); break;
+    case TENSOR_I32: MAP(uint64_t, to, int32_t, from, x); break;
+    case TENSOR_U32: MAP(uint64_t, to, uint32_t, from, x); break;
     case TENSOR_I64:
-    case TENSOR_U64: CAST(uint64_t, to, uint64_t, from); break;
-    case TENSOR_BOOL:
-        for (int i = 0; i < count; i++)
-            to[i] = ((const uint8_t *)from)[i] != 0;
-        break;
+    case TENSOR_U64: MAP(uint64_t, to, uint64_t, from, x); break;
+    case TENSOR_BOOL: MAP(uint64_t, to, uint8_t, from, x != 0); break;
     case TENSOR_ANY_FLOAT: __builtin_unreachable();
     }
 }
 
 static void write_integers(void *restrict to, tensor_dtype dtype, const uint64_t *restrict from,
-                           int count)
+                           int64_t count)
 {
     if (dtype == TENSOR_BOOL) {
-        for (int i = 0; i < count; i++)
-            ((uint8_t *)to)[i] = from[i] != 0;
+        MAP(uint8_t, to, uint64_t, from, x != 0);
         return;
     }
     switch (tensor_cpu_size(dtype)) {
-    case 1: CAST(uint8_t, to, uint64_t, from); break;
-    case 2: CAST(uint16_t, to, uint64_t, from); break;
-    case 4: CAST(uint32_t, to, uint64_t, from); break;
-    default: CAST(uint64_t, to, uint64_t, from); break;
+    case 1: MAP(uint8_t, to, uint64_t, from, x); break;
+    case 2: MAP(uint16_t, to, uint64_t, from, x); break;
+    case 4: MAP(uint32_t, to, uint64_t, from, x); break;
+    default: MAP(uint64_t, to, uint64_t, from, x); break;
+    }
+}
+
+/* Rounds once, if the source has values that an f32 lacks. */
+static void read_floats(const tensor_cpu *cpu, float *restrict to, const void *restrict from,
+                        tensor_dtype dtype, int64_t count)
+{
+    switch (dtype) {
+    case TENSOR_F16:
+    case TENSOR_BF16:
+    case TENSOR_F8E4M3:
+    case TENSOR_F8E5M2: convert_narrow(cpu, to, from, dtype, true, count); break;
+    case TENSOR_F32: __builtin_unreachable();
+    case TENSOR_F64: MAP(float, to, double, from, x); break;
+    case TENSOR_I8: MAP(float, to, int8_t, from, x); break;
+    case TENSOR_U8: MAP(float, to, uint8_t, from, x); break;
+    case TENSOR_I16: MAP(float, to, int16_t, from, x); break;
+    case TENSOR_U16: MAP(float, to, uint16_t, from, x); break;
+    case TENSOR_I32: MAP(float, to, int32_t, from, x); break;
+    case TENSOR_U32: MAP(float, to, uint32_t, from, x); break;
+    case TENSOR_I64: MAP(float, to, int64_t, from, x); break;
+    case TENSOR_U64: MAP(float, to, uint64_t, from, x); break;
+    case TENSOR_BOOL: MAP(float, to, uint8_t, from, x != 0); break;
+    }
+}
+
+/* To any type but f32 and the integers of 32 bits or more. */
+static void write_floats(const tensor_cpu *cpu, void *restrict to, tensor_dtype dtype,
+                         const float *restrict from, int64_t count)
+{
+    if (is_narrow(dtype)) {
+        convert_narrow(cpu, to, from, dtype, false, count);
+    } else if (dtype == TENSOR_F64) {
+        MAP(double, to, float, from, x);
+    } else if (dtype == TENSOR_BOOL) {
+        MAP(uint8_t, to, float, from, x != 0);
+    } else {
+        const float values = (float)(1 << 8 * tensor_cpu_size(dtype));
+        const float low = tensor_dtype_is_signed(dtype) ? -values / 2 : 0, high = low + values - 1;
+        if (tensor_cpu_size(dtype) == 1)
+            MAP(uint8_t, to, float, from, clamped_float(x, low, high));
+        else
+            MAP(uint16_t, to, float, from, clamped_float(x, low, high));
     }
 }
 
 static void write_reals(const tensor_cpu *cpu, void *restrict to, tensor_dtype dtype,
-                        const double *restrict from, int count)
+                        const double *restrict from, int64_t count)
 {
     block next;
-    switch (dtype) {
-    case TENSOR_F64: CAST(double, to, double, from); break;
-    case TENSOR_F32: CAST(float, to, double, from); break;
-    case TENSOR_F16:
-    case TENSOR_BF16:
-    case TENSOR_F8E4M3:
-    case TENSOR_F8E5M2:
-        for (int i = 0; i < count; i++)
-            next.f32[i] = odd_float(from[i]);
+    if (is_narrow(dtype)) {
+        MAP(float, next.f32, double, from, odd_float(x));
         convert_narrow(cpu, to, next.f32, dtype, false, count);
-        break;
-    case TENSOR_BOOL:
-        for (int i = 0; i < count; i++)
-            ((uint8_t *)to)[i] = from[i] != 0;
-        break;
-    case TENSOR_ANY_INTEGER:
+    } else if (dtype == TENSOR_F64) {
+        memcpy(to, from, count * sizeof *from);
+    } else if (dtype == TENSOR_BOOL) {
+        MAP(uint8_t, to, double, from, x != 0);
+    } else {
         saturate(next.u64, from, dtype, count);
         write_integers(to, dtype, next.u64, count);
-        break;
     }
 }
 
 static void integers_to_reals(double *restrict to, tensor_dtype target,
-                              const uint64_t *restrict from, tensor_dtype source, int count)
+                              const uint64_t *restrict from, tensor_dtype source, int64_t count)
 {
     if (tensor_cpu_size(source) == 8 && target != TENSOR_F64)
-        for (int i = 0; i < count; i++)
-            to[i] = odd_double(from[i], source == TENSOR_I64);
+        MAP(double, to, uint64_t, from, odd_double(x, source == TENSOR_I64));
     else if (source == TENSOR_U64)
-        CAST(double, to, uint64_t, from);
+        MAP(double, to, uint64_t, from, x);
     else
-        CAST(double, to, int64_t, from);
+        MAP(double, to, int64_t, from, x);
 }
 
-static void convert_block(const tensor_cpu *cpu, void *to, tensor_dtype to_dtype, const void *from,
-                          tensor_dtype from_dtype, int count)
+static bool is_long_integer(tensor_dtype dtype)
 {
-    block first, reals;
-    switch (from_dtype) {
-    case TENSOR_F16:
-    case TENSOR_BF16:
-    case TENSOR_F8E4M3:
-    case TENSOR_F8E5M2:
-        convert_narrow(cpu, first.f32, from, from_dtype, true, count);
-        CAST(double, reals.f64, float, first.f32);
-        break;
-    case TENSOR_F32: CAST(double, reals.f64, float, from); break;
-    case TENSOR_F64: CAST(double, reals.f64, double, from); break;
-    case TENSOR_ANY_INTEGER:
-    case TENSOR_BOOL:
+    return tensor_dtype_is_integer(dtype) && tensor_cpu_size(dtype) >= 4;
+}
+
+/* Between two types, of which the target is not f32. */
+static void convert_block(const tensor_cpu *cpu, void *to, tensor_dtype to_dtype, const void *from,
+                          tensor_dtype from_dtype, int64_t count)
+{
+    block first, second;
+    if (!tensor_dtype_is_float(from_dtype) && !tensor_dtype_is_float(to_dtype)) {
         read_integers(first.u64, from, from_dtype, count);
-        if (!tensor_dtype_is_float(to_dtype)) {
-            write_integers(to, to_dtype, first.u64, count);
-            return;
+        write_integers(to, to_dtype, first.u64, count);
+    } else if (is_long_integer(from_dtype)) {
+        read_integers(first.u64, from, from_dtype, count);
+        integers_to_reals(second.f64, to_dtype, first.u64, from_dtype, count);
+        write_reals(cpu, to, to_dtype, second.f64, count);
+    } else if (from_dtype == TENSOR_F64) {
+        write_reals(cpu, to, to_dtype, from, count);
+    } else {
+        if (from_dtype != TENSOR_F32) {
+            read_floats(cpu, first.f32, from, from_dtype, count);
+            from = first.f32;
         }
-        integers_to_reals(reals.f64, to_dtype, first.u64, from_dtype, count);
-        break;
+        const bool needs_f64 = is_long_integer(to_dtype);
+        write_floats(cpu, needs_f64 ? second.f64 : to, needs_f64 ? TENSOR_F64 : to_dtype, from,
+                     count);
+        if (needs_f64)
+            write_reals(cpu, to, to_dtype, second.f64, count);
     }
-    write_reals(cpu, to, to_dtype, reals.f64, count);
 }
 
 void tensor_cpu_convert(const tensor_cpu *cpu, void *to, tensor_dtype to_dtype, const void *from,
@@ -177,8 +236,8 @@ void tensor_cpu_convert(const tensor_cpu *cpu, void *to, tensor_dtype to_dtype, 
     const int to_size = tensor_cpu_size(to_dtype), from_size = tensor_cpu_size(from_dtype);
     if (to_dtype == from_dtype && to_dtype != TENSOR_BOOL)
         memmove(to, from, count * to_size);
-    else if (to_dtype == TENSOR_F32 && is_narrow(from_dtype))
-        convert_narrow(cpu, to, from, from_dtype, true, count);
+    else if (to_dtype == TENSOR_F32)
+        read_floats(cpu, to, from, from_dtype, count);
     else if (from_dtype == TENSOR_F32 && is_narrow(to_dtype))
         convert_narrow(cpu, to, from, to_dtype, false, count);
     else if (to_dtype == TENSOR_BOOL && from_size == 1 && !tensor_dtype_is_float(from_dtype))
