@@ -8,6 +8,7 @@ cpu_kernel_sources = \
 	lib/cpu/kernels/fold.c \
 	lib/cpu/kernels/fold.h \
 	lib/cpu/kernels/fold_rows_tmpl.h \
+	lib/cpu/kernels/fold_running_tmpl.h \
 	lib/cpu/kernels/fold_runs_tmpl.h \
 	lib/cpu/kernels/fold_tmpl.h \
 	lib/cpu/kernels/kernels.h \
@@ -15,6 +16,7 @@ cpu_kernel_sources = \
 	lib/cpu/kernels/lanes.h \
 	lib/cpu/kernels/lp.h \
 	lib/cpu/kernels/power.h \
+	lib/cpu/kernels/running.h \
 	lib/cpu/kernels/simd.h \
 	lib/cpu/kernels/simd_portable.h \
 	lib/cpu/kernels/simd_x86.h \

@@ -1,17 +1,20 @@
 /* The max and sum kernels. The drivers build every pooling pass from the forms in kernels.h. */
 #include "ahead.h"
 #include "kinds.h"
+#include "running.h"
 
+#ifndef GT
+#define GT 12
+#define GB 16384
+#endif
 enum {
     MOST_LISTED = 32,
-    WIDEST_BLOCK = VECTOR_BYTES == 64 ? 22 : 12,
-    LONGEST_BLOCK = 64,
-    SHORT_STRETCH = 12
+    BLOCK = 4,                           /* The vectors that accumulate in registers at once. */
+    STATE_VECTORS = 8192 / VECTOR_BYTES, /* And those that do in memory. */
+    GROUP_TAPS = GT,                     /* Streams that a prefetcher follows well. */
+    GROUP_BYTES = GB                  /* More taps go together if they span no more than this. */
 };
 
-/* The vectors that the registers can accumulate at once. */
-#define BLOCK(k)                                                                                   \
-    ((k).is_max || (k).pairs || !(k).reads_data || (k).partial == 8 ? 4 : WIDEST_BLOCK >> SPLITS(k))
 #define TAKES_TABLE(k) (!(k).is_max && !(k).reads_data && (k).writes_results)
 #define FETCHES(k)                                                                                 \
     ((k).reads_data && (k).writes_results ? TENSOR_CPU_DIRECT_FETCHES(VECTOR_BYTES) << SPLITS(k)   \
@@ -95,31 +98,33 @@ static int list_taps(const tensor_cpu_fold *job, int64_t *offsets, int lanes, in
     return (uintptr_t)job->from + offset + lanes * size <= job->readable_end ? taps : 0;
 }
 
-/* Unrolling pays where the arithmetic is light, and for the tap counts that each form often has. */
-#define IS_LIGHT(partial, partial_kind)                                                            \
-    ((partial) <= 2 || ((partial) == 4 && TENSOR_CPU_##partial_kind != TENSOR_CPU_SUM_I32))
-/* Few machines run the baseline, so it saves compile time on all but the commonest type. */
+/* Unrolling pays where the arithmetic is light, and for the tap counts that each form often has.
+ * Few machines run the baseline, so it saves compile time on all but the commonest type. */
+#define LISTS 1
+#define UNROLLS_EVEN 2
+#define UNROLLS_MOST 3
+#define UNROLLS_ALL 4
+#define IS_HEAVY(dtype, partial, partial_kind)                                                     \
+    (TENSOR_CPU_##partial_kind == TENSOR_CPU_SUM_I32 ||                                            \
+     ((partial) == 4 && (TENSOR_##dtype == TENSOR_F8E4M3 || TENSOR_##dtype == TENSOR_F8E5M2)))
 #if VECTOR_BYTES == 16 && !defined(SIMD_NEON)
 #define IS_TUNED(dtype) (TENSOR_##dtype == TENSOR_F32)
 #else
 #define IS_TUNED(dtype) true
 #endif
-#define UNROLLS_EVEN 1
-#define UNROLLS_MOST 2
-#define UNROLLS_ALL 3
 
 /* Each instance of a template has its own functions, and its own constant `k`. */
 #define OWN(name) JOIN(name, FORM, KIND)
 #define JOIN(name, form, kind) PASTE(name, form, kind)
 #define PASTE(name, form, kind) name##_##form##_##kind
 #define FACTS(name, dtype, partial, is_max, partial_kind)                                          \
-    enum { light_##name = IS_LIGHT(partial, partial_kind) };                                       \
+    enum { short_##name = (partial) < 8, heavy_##name = IS_HEAVY(dtype, partial, partial_kind) };                                       \
     FACT(direct, name, UNROLLS_ALL, dtype, partial, is_max, true, true, false)                     \
     FACT(pairs, name, UNROLLS_EVEN, dtype, partial, is_max, true, true, true)                      \
     FACT(narrow, name, UNROLLS_MOST, dtype, partial, is_max, false, true, false)                   \
     FACT(widen, name, UNROLLS_MOST, dtype, partial, is_max, true, false, false)
 #define FACT(form, name, unrolls, dtype, ...)                                                      \
-    enum { unrolls_##form##_##name = light_##name && IS_TUNED(dtype) ? (unrolls) : 0 };            \
+    enum { unrolls_##form##_##name = !short_##name || !IS_TUNED(dtype) ? 0 : heavy_##name ? LISTS : (unrolls) };            \
     static const kind k_##form##_##name = {TENSOR_##dtype, __VA_ARGS__};
 TENSOR_CPU_KINDS(FACTS)
 #define k OWN(k)
@@ -171,51 +176,48 @@ TENSOR_CPU_KINDS(FACTS)
 #include "fold_tmpl.h"
 #define KIND SUM_I32_IN_64
 #include "fold_tmpl.h"
+#define KIND SUM_I16_IN_32
+#include "fold_tmpl.h"
+#define KIND SUM_I16_IN_64
+#include "fold_tmpl.h"
+#define KIND MAX_F8E4M3
+#include "fold_tmpl.h"
+#define KIND MAX_F8E5M2
+#include "fold_tmpl.h"
+#define KIND SUM_F8E4M3
+#include "fold_tmpl.h"
+#define KIND SUM_F8E5M2
+#include "fold_tmpl.h"
 /* NOLINTEND(readability-duplicate-include) */
 
-/* A plain max neither converts nor weighs, so one kernel serves three forms. Only light kinds have
- * the PAIRS and GATED forms. */
+/* A plain max neither converts nor weighs, so one kernel serves several forms. Partial results of
+ * 8 bytes are rare, and do without the PAIRS and GATED forms. */
 #define WHEN(condition, kernel) ((condition) ? (kernel) : NULL)
 #define OF_PARTIALS(name)                                                                          \
-    [TENSOR_CPU_EVENS] = fold_evens_widen_##name, [TENSOR_CPU_PIXELS] = fold_pixels_widen_##name
-#define OF_DATA(name, is_max)                                                                      \
+    [TENSOR_CPU_EVENS] = fold_evens_widen_##name,                                                  \
+    [TENSOR_CPU_RUNNING_WIDEN] = fold_running_widen_##name
+#define OF_DATA(name)                                                                              \
     [TENSOR_CPU_DIRECT] = fold_runs_direct_##name, [TENSOR_CPU_ACROSS] = fold_across_widen_##name, \
-    [TENSOR_CPU_PAIRS] = WHEN(light_##name, fold_runs_pairs_##name),                               \
-    [TENSOR_CPU_GATED] = WHEN(light_##name, fold_gated_narrow_##name),                             \
-    [TENSOR_CPU_RUNNING_NARROW] = WHEN(is_max, fold_running_narrow_##name)
-#define RUNNING(name, is_max) [TENSOR_CPU_RUNNING_WIDEN] = WHEN(is_max, fold_running_widen_##name)
+    [TENSOR_CPU_PAIRS] = WHEN(short_##name, fold_runs_pairs_##name),                               \
+    [TENSOR_CPU_GATED] = WHEN(short_##name, fold_gated_narrow_##name)
 
-#define INTERNAL(name, dtype, partial, is_max, ...)                                                \
-    [TENSOR_CPU_##name] = {                                                                        \
-        [TENSOR_CPU_WIDEN] = fold_runs_widen_##name, OF_PARTIALS(name), RUNNING(name, is_max)},
+#define INTERNAL(name, ...)                                                                        \
+    [TENSOR_CPU_##name] = {[TENSOR_CPU_WIDEN] = fold_runs_widen_##name, OF_PARTIALS(name)},
 #define PLAIN(name, dtype, partial, is_max, ...)                                                   \
     [TENSOR_CPU_##name] = {                                                                        \
         [TENSOR_CPU_WIDEN] = (is_max) ? fold_runs_direct_##name : fold_runs_widen_##name,          \
         [TENSOR_CPU_NARROW] = (is_max) ? fold_runs_direct_##name : fold_runs_narrow_##name,        \
-        OF_DATA(name, is_max),                                                                     \
-        OF_PARTIALS(name),                                                                         \
-        RUNNING(name, is_max)},
-#define CONVERTING(name, dtype, partial, is_max, ...)                                              \
+        [TENSOR_CPU_RUNNING_NARROW] =                                                              \
+            (is_max) ? fold_running_widen_##name : fold_running_narrow_##name,                     \
+        OF_DATA(name),                                                                             \
+        OF_PARTIALS(name)},
+#define CONVERTING(name, ...)                                                                      \
     [TENSOR_CPU_##name] = {[TENSOR_CPU_WIDEN] = fold_runs_widen_##name,                            \
                            [TENSOR_CPU_NARROW] = fold_runs_narrow_##name,                          \
-                           OF_DATA(name, is_max)},
-
-/* Puts a zero after each f32 of a row. */
-static void stuff_rows(const tensor_cpu_fold *given)
-{
-    const tensor_cpu_fold job = *given;
-    const int64_t bytes = job.length * 8, whole = bytes / VECTOR_BYTES * VECTOR_BYTES;
-    const vec tail = first_bytes(bytes - whole);
-    for (int64_t i = 0; i < job.inner.count; i++) {
-        const char *const from = job.from + i * job.inner.step[TENSOR_CPU_FROM];
-        char *const to = job.to + i * job.inner.step[TENSOR_CPU_TO];
-        for (int64_t at = 0; at < whole; at += VECTOR_BYTES)
-            store(to + at, extend(load_low(from + at / 2, VECTOR_BYTES / 2), 4, false));
-        store(to + whole, extend(load_low(from + whole / 2, VECTOR_BYTES / 2), 4, false) & tail);
-    }
-}
+                           [TENSOR_CPU_RUNNING_WIDEN] = fold_running_widen_##name,                 \
+                           [TENSOR_CPU_RUNNING_NARROW] = fold_running_narrow_##name,               \
+                           OF_DATA(name)},
 
 const tensor_cpu_fold_kernels TENSOR_CPU_TABLE(fold) = {
     {TENSOR_CPU_INTERNAL_KINDS(INTERNAL) TENSOR_CPU_PLAIN_KINDS(PLAIN)
-         TENSOR_CPU_CONVERTING_KINDS(CONVERTING)},
-    stuff_rows};
+         TENSOR_CPU_CONVERTING_KINDS(CONVERTING)}};

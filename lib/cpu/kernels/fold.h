@@ -12,7 +12,6 @@
  * partial results further). An internal kind works only on partial results. A plain kind has
  * partial results of the data's type. A converting kind has them in another type. */
 #define TENSOR_CPU_INTERNAL_KINDS(X)                                                               \
-    X(MAX_I16, I16, 2, true, MAX_I16)                                                              \
     X(MAX_I64, I64, 8, true, MAX_I64)                                                              \
     X(SUM_I16, I16, 2, false, SUM_I16)                                                             \
     X(SUM_I32, I32, 4, false, SUM_I32)                                                             \
@@ -20,14 +19,19 @@
 #define TENSOR_CPU_PLAIN_KINDS(X)                                                                  \
     X(MAX_I8, I8, 1, true, MAX_I8)                                                                 \
     X(MAX_U8, U8, 1, true, MAX_U8)                                                                 \
+    X(MAX_I16, I16, 2, true, MAX_I16) \
     X(MAX_I32, I32, 4, true, MAX_I32)                                                              \
     X(SUM_F32, F32, 4, false, SUM_F32)                                                             \
     X(SUM_F64, F64, 8, false, SUM_F64)
 #define TENSOR_CPU_CONVERTING_KINDS(X)                                                             \
+    X(MAX_F8E4M3, F8E4M3, 1, true, MAX_I8) \
+    X(MAX_F8E5M2, F8E5M2, 1, true, MAX_I8) \
     X(MAX_F16, F16, 2, true, MAX_I16)                                                              \
     X(MAX_BF16, BF16, 2, true, MAX_I16)                                                            \
     X(MAX_F32, F32, 4, true, MAX_I32)                                                              \
     X(MAX_F64, F64, 8, true, MAX_I64)                                                              \
+    X(SUM_F8E4M3, F8E4M3, 4, false, SUM_F32) \
+    X(SUM_F8E5M2, F8E5M2, 4, false, SUM_F32) \
     X(SUM_F16, F16, 4, false, SUM_F32)                                                             \
     X(SUM_BF16, BF16, 4, false, SUM_F32)                                                           \
     X(SUM_I8_IN_16, I8, 2, false, SUM_I16)                                                         \
@@ -36,6 +40,8 @@
     X(SUM_U8_IN_32, U8, 4, false, SUM_I32)                                                         \
     X(SUM_I8_IN_64, I8, 8, false, SUM_I64)                                                         \
     X(SUM_U8_IN_64, U8, 8, false, SUM_I64)                                                         \
+    X(SUM_I16_IN_32, I16, 4, false, SUM_I32) \
+    X(SUM_I16_IN_64, I16, 8, false, SUM_I64) \
     X(SUM_I32_IN_64, I32, 8, false, SUM_I64)
 #define TENSOR_CPU_KINDS(X)                                                                        \
     TENSOR_CPU_INTERNAL_KINDS(X) TENSOR_CPU_PLAIN_KINDS(X) TENSOR_CPU_CONVERTING_KINDS(X)
@@ -48,16 +54,20 @@ typedef enum tensor_cpu_kind {
 /* A weight turns a sum into a result. Each of its words has the size of a partial result.
  *
  *   float            sum * SCALE
- *   integer          (sum - BIAS) / DIVISOR
+ *   64-bit integer   (sum - BIAS) / DIVISOR
+ *   32-bit integer   (sum - BIAS) * rescale / DIVISOR. The factor lies between the floats LOW and
+ *                    HIGH, and the kernel divides only where those two round differently.
  *   16-bit integer   the high half of (sum - BIAS) * INVERSE, and if the job `shifts`, the high
  *                    half of that times SHIFT. EVEN is 1 if the divisor is even, so ties occur. */
 enum {
     TENSOR_CPU_SCALE = 0,
     TENSOR_CPU_DIVISOR = 0,
     TENSOR_CPU_INVERSE = 0,
-    TENSOR_CPU_BIAS,
-    TENSOR_CPU_EVEN,
-    TENSOR_CPU_SHIFT,
+    TENSOR_CPU_BIAS = 1,
+    TENSOR_CPU_LOW = 2,
+    TENSOR_CPU_EVEN = 2,
+    TENSOR_CPU_HIGH = 3,
+    TENSOR_CPU_SHIFT = 3,
     TENSOR_CPU_WEIGHT_WORDS
 };
 typedef struct tensor_cpu_weight {
@@ -87,6 +97,7 @@ typedef struct tensor_cpu_fold {
      * fold's identity for the elements that must skip the tap, and its complement for the rest. */
     const char *gates;
     int64_t addend; /* Added to an integer quotient. */
+    float rescale;
     bool shifts;
 
     /* Each vector written prefetches at `ahead`, and advances it through the next item's input. */
@@ -95,19 +106,18 @@ typedef struct tensor_cpu_fold {
 
     /* The running forms ignore `taps`. They slide a window of `line_window` cells along a line of
      * `line_cells`, and `line` loops over the outputs. The first window starts at `line_start`,
-     * which may be negative. */
+     * which may be negative, and each other one `line_stride` later. */
     tensor_cpu_loop line;
-    int64_t line_cells, line_start, line_window;
-
-    const tensor_cpu_stretch *stretches; /* For TENSOR_CPU_PIXELS. */
-    int64_t stretch_count;
+    int64_t line_cells, line_start, line_window, line_stride;
+    /* Aligned scratch. It has TENSOR_CPU_RUNNING_VECTORS for each window that can share a cell. */
+    char *suffixes;
 } tensor_cpu_fold;
 typedef void (*tensor_cpu_fold_kernel)(const tensor_cpu_fold *job);
 
 /* Prefetches for each vector written, by a kernel that goes straight from data to results. */
 #define TENSOR_CPU_DIRECT_FETCHES(vector_bytes) ((vector_bytes) / 16)
 
-#define TENSOR_CPU_PIXEL_BYTES 16 /* The widest pixel that TENSOR_CPU_PIXELS takes. */
+#define TENSOR_CPU_RUNNING_VECTORS 4
 
 typedef enum tensor_cpu_form {
     TENSOR_CPU_DIRECT, /* Data to results, with one weight. */
@@ -116,23 +126,19 @@ typedef enum tensor_cpu_form {
     TENSOR_CPU_PAIRS,  /* As DIRECT, where each tap is a pair and the run moves a pair at a time. */
     TENSOR_CPU_GATED,  /* As NARROW, with `gates` that start again with each run. */
 
-    /* A running max at stride 1. These read partial results from scratch, in whole vectors. */
-    TENSOR_CPU_RUNNING_WIDEN,  /* Writes partial results. */
-    TENSOR_CPU_RUNNING_NARROW, /* Writes results. */
+    /* Running folds, whose cost does not depend on the window. They read whole vectors. */
+    TENSOR_CPU_RUNNING_WIDEN,  /* As WIDEN. */
+    TENSOR_CPU_RUNNING_NARROW, /* As NARROW, with one weight. */
 
-    /* These write partial results to scratch, in order, and may overrun by up to a vector. The last
-     * two do not exist for converting kinds. */
-    TENSOR_CPU_ACROSS, /* Folds each window, whose rows are `length` long, down to one vector. */
-    TENSOR_CPU_EVENS,  /* As WIDEN, but keeps only elements 0, 2, 4... */
-    TENSOR_CPU_PIXELS, /* Pools the width of `outer` rows of narrow pixels. */
+    /* These write partial results to scratch, in order, and may overrun by up to a vector. */
+    TENSOR_CPU_ACROSS, /* Folds each run down to one vector. */
+    TENSOR_CPU_EVENS,  /* As WIDEN, but keeps only elements 0, 2, 4... Not for converting kinds. */
 
     TENSOR_CPU_FORM_COUNT
 } tensor_cpu_form;
 
 struct tensor_cpu_fold_kernels {
     tensor_cpu_fold_kernel by[TENSOR_CPU_KIND_COUNT][TENSOR_CPU_FORM_COUNT];
-    /* Puts a zero after each f32 of `inner` rows. It may write more zeros past a row's end. */
-    tensor_cpu_fold_kernel stuff;
 };
 
 #endif

@@ -1,4 +1,4 @@
-/* A template, for the constant kind `k`: folds along rows whose pixels are narrower than a vector.
+/* A template, for the constant kind `k`: folds along rows of one channel.
  * It builds on fold_runs_tmpl.h. */
 #define join OWN(join)
 #define term_at OWN(term_at)
@@ -8,14 +8,7 @@
 #define take_evens OWN(take_evens)
 #define evens_with OWN(evens_with)
 #define fold_evens OWN(fold_evens)
-#define pixels_with OWN(pixels_with)
-#define pixels_along OWN(pixels_along)
-#define pixels_by_rows OWN(pixels_by_rows)
-#define pixels_by_columns OWN(pixels_by_columns)
-#define fold_pixels OWN(fold_pixels)
 #define across_row OWN(across_row)
-#define across_rows OWN(across_rows)
-#define across_halves OWN(across_halves)
 #define fold_across OWN(fold_across)
 
 INLINE vec join(vec a, vec b)
@@ -49,14 +42,14 @@ SEPARATE vec take_far(const char *from, int64_t count, int64_t step)
 }
 
 /* From a tile, which has room for a whole vector to be read at each tap. */
-INLINE vec take_strided(const char *from, int64_t taps, int64_t step, int bytes)
+INLINE vec take_strided(const char *from, int64_t taps, int64_t step)
 {
     if (IS_LONG(k, taps))
         return take_far(from, taps, step);
-    vec v = load_low(from, bytes);
+    vec v = load(from);
 #pragma GCC unroll 4
     for (int64_t t = 1; t < taps; t++)
-        v = join(v, load_low(from + t * step, bytes));
+        v = join(v, load(from + t * step));
     return v;
 }
 
@@ -64,8 +57,8 @@ INLINE vec take_strided(const char *from, int64_t taps, int64_t step, int bytes)
 INLINE vec take_evens(const char *from, int64_t taps, int64_t step)
 {
     if (step != k.partial || IS_LONG(k, taps))
-        return evens(take_strided(from, taps, step, VECTOR_BYTES),
-                     take_strided(from + VECTOR_BYTES, taps, step, VECTOR_BYTES), k.partial);
+        return evens(take_strided(from, taps, step),
+                     take_strided(from + VECTOR_BYTES, taps, step), k.partial);
     vec v = {0};
 #pragma GCC unroll 2
     for (int64_t t = 0; t < taps; t += 2) {
@@ -102,76 +95,7 @@ static inline void fold_evens(const tensor_cpu_fold *given)
     }
 }
 
-/* A loop of windows, each of `taps` pixels. */
-INLINE void pixels_with(char *to, const char *from, tensor_cpu_loop windows, int64_t taps,
-                        int64_t step, int bytes)
-{
-    for (int64_t i = windows.count; i > 0; i--) {
-        store_low(to, taps ? take_strided(from, taps, step, bytes) : identity(k), bytes);
-        from += windows.step[TENSOR_CPU_FROM];
-        to += windows.step[TENSOR_CPU_TO];
-    }
-}
-
-INLINE void pixels_along(char *to, const char *from, tensor_cpu_loop windows, int64_t taps,
-                         int64_t step, int bytes)
-{
-    switch (taps) {
-    case 1: pixels_with(to, from, windows, 1, step, bytes); break;
-    case 2: pixels_with(to, from, windows, 2, step, bytes); break;
-    case 3: pixels_with(to, from, windows, 3, step, bytes); break;
-    case 4: pixels_with(to, from, windows, 4, step, bytes); break;
-    case 5: pixels_with(to, from, windows, 5, step, bytes); break;
-    default: pixels_with(to, from, windows, taps, step, bytes); break;
-    }
-}
-
-/* Storing a pixel of several elements overwrites the start of the next, so they go in order. */
-INLINE void pixels_by_rows(const tensor_cpu_fold *job, int bytes)
-{
-    const int64_t pixel = job->length * k.partial, next = job->inner.step[TENSOR_CPU_TO];
-    run r = {0};
-    for (int64_t turn = 0; turn < job->outer.count; turn++) {
-        start_turn(&r, job, turn);
-        for (const tensor_cpu_stretch *s = job->stretches; s < job->stretches + job->stretch_count;
-             s++) {
-            const char *const from = r.from + s->first * pixel;
-            char *const to = r.to + s->start * pixel;
-            /* One cell may fill a whole stretch, as in a global window's gradient. */
-            if (s->advance == 0 && next == k.partial && s->count == 1) {
-                const vec v = splat(load_low(from, k.partial)[0], k.partial);
-                for (int64_t at = 0; at < s->outputs * k.partial; at += VECTOR_BYTES)
-                    store(to + at, v);
-            } else {
-                pixels_along(to, from, (tensor_cpu_loop){s->outputs, {s->advance * pixel, next}},
-                             s->count, job->taps[2].step, bytes);
-            }
-        }
-    }
-}
-
-/* Pixels of one element are stored exactly, so short stretches can loop down the rows. */
-INLINE void pixels_by_columns(const tensor_cpu_fold *job)
-{
-    for (const tensor_cpu_stretch *s = job->stretches; s < job->stretches + job->stretch_count; s++)
-        for (int64_t i = 0; i < s->outputs; i++)
-            pixels_along(job->to + s->start * k.partial + i * job->inner.step[TENSOR_CPU_TO],
-                         job->from + (s->first + i * s->advance) * k.partial, job->outer, s->count,
-                         job->taps[2].step, k.partial);
-}
-
-static inline void fold_pixels(const tensor_cpu_fold *given)
-{
-    const tensor_cpu_fold job = *given;
-    if (job.length > 1)
-        pixels_by_rows(&job, TENSOR_CPU_PIXEL_BYTES);
-    else if (job.outer.step[TENSOR_CPU_TO] < SHORT_STRETCH * job.stretch_count * k.partial)
-        pixels_by_columns(&job);
-    else
-        pixels_by_rows(&job, k.partial);
-}
-
-/* One row of a window. `fresh` marks the lanes of its last vector that no other vector covers. */
+/* One window. `fresh` marks the lanes of its last vector that no other vector covers. */
 INLINE vec across_row(const tensor_cpu_fold *job, const char *from, vec fresh, bool is_long)
 {
     const int64_t step = LANES(k) * FROM_SIZE(k);
@@ -184,46 +108,20 @@ INLINE vec across_row(const tensor_cpu_fold *job, const char *from, vec fresh, b
                                  : take_spaced(v, from, end, step);
 }
 
-INLINE vec across_rows(const tensor_cpu_fold *job, const char *from, const tensor_cpu_taps *taps,
-                       vec fresh, bool is_long)
-{
-    vec v = identity(k);
-    for (int64_t d = 0; d < taps[0].count; d++)
-        for (int64_t h = 0; h < taps[1].count; h++)
-            v = join(v,
-                     across_row(job, from + d * taps[0].step + h * taps[1].step, fresh, is_long));
-    return v;
-}
-
-SEPARATE vec across_halves(const tensor_cpu_fold *job, const char *from,
-                           const tensor_cpu_taps *taps, vec fresh)
-{
-    if (!IS_LONG(k, taps[0].count * taps[1].count))
-        return across_rows(job, from, taps, fresh, true);
-    tap_box parts[2];
-    halve_taps(parts, from, taps);
-    const vec first = across_halves(job, parts[0].from, parts[0].taps, fresh);
-    return join(first, across_halves(job, parts[1].from, parts[1].taps, fresh));
-}
-
 static inline void fold_across(const tensor_cpu_fold *given)
 {
     const tensor_cpu_fold job = *given;
     const int tail = ((job.length - 1) % LANES(k) + 1) * k.partial;
     const vec fresh = job.length < LANES(k) ? first_bytes(tail) : ~first_bytes(VECTOR_BYTES - tail);
-    const int64_t rows = job.taps[0].count * job.taps[1].count;
-    const bool is_long = IS_LONG(k, rows) || IS_LONG(k, CHAIN_OF(job.length / LANES(k)));
+    const bool is_long = IS_LONG(k, CHAIN_OF(job.length / LANES(k)));
     run r = {0};
     for (int64_t turn = 0; turn < job.outer.count; turn++) {
         start_turn(&r, &job, turn);
         if (is_long)
             for (int64_t i = job.inner.count; i > 0; i--, next_run(&r, &job))
-                store(r.to, across_halves(given, r.from, given->taps, fresh));
-        else if (rows == 1)
-            for (int64_t i = job.inner.count; i > 0; i--, next_run(&r, &job))
-                store(r.to, across_row(&job, r.from, fresh, false));
+                store(r.to, across_row(&job, r.from, fresh, true));
         else
             for (int64_t i = job.inner.count; i > 0; i--, next_run(&r, &job))
-                store(r.to, across_rows(&job, r.from, job.taps, fresh, false));
+                store(r.to, across_row(&job, r.from, fresh, false));
     }
 }

@@ -11,8 +11,8 @@
 #define store_result OWN(store_result)
 #define store_last OWN(store_last)
 #define take_block OWN(take_block)
+#define take_groups OWN(take_groups)
 #define take_halves OWN(take_halves)
-#define fold_block OWN(fold_block)
 #define fold_many OWN(fold_many)
 #define take_listed OWN(take_listed)
 #define fold_listed OWN(fold_listed)
@@ -27,8 +27,6 @@
 #define gated_with OWN(gated_with)
 #define fold_gated OWN(fold_gated)
 #define fold_runs OWN(fold_runs)
-#define run_block OWN(run_block)
-#define fold_running OWN(fold_running)
 
 /* The arithmetic for this kind alone. The loops below would otherwise each inline every kind's. */
 INLINE state no_taps(void)
@@ -60,6 +58,7 @@ INLINE run first_run(const tensor_cpu_fold *job)
 #pragma GCC unroll 4
     for (int i = 0; i < weight_words(k); i++)
         r.weight.word[i] = splat(job->weight.word[i], k.partial);
+    r.weight.rescale = job->rescale;
     r.weight.shifts = job->shifts;
     return r;
 }
@@ -87,7 +86,7 @@ INLINE vec result(const tensor_cpu_fold *job, const run *r, state s, int64_t at)
     if (TAKES_TABLE(k) && r->weights) {
 #pragma GCC unroll 4
         for (int i = 0; i < weight_words(k); i++)
-            if (i != TENSOR_CPU_SHIFT || w.shifts)
+            if (k.partial != 2 || i != TENSOR_CPU_SHIFT || w.shifts)
                 w.word[i] = load(r->weights + at * k.partial + i * job->weights_gap);
     }
     return finish(s, &w, k);
@@ -110,96 +109,102 @@ INLINE void store_last(const tensor_cpu_fold *job, const run *r, state s, int64_
 
 /* ---- Any number of taps ---- */
 
-/* Folds `before` + 1 vectors, at most BLOCK, in one walk over the taps. The last vector starts
- * `last` elements after `slab`. */
+/* Adds the taps to the states of `before` + 1 vectors, at most BLOCK. The last vector starts `last`
+ * elements after `slab`. */
 INLINE void take_block(const tensor_cpu_fold *job, const char *slab, const tensor_cpu_taps *taps,
-                       int before, int64_t last, bool may_be_short, state *done)
+                       int before, int64_t last, bool may_be_short, bool starts, vec *states)
 {
-    const int bytes = LANES(k) * FROM_SIZE(k), block = BLOCK(k);
+    const int bytes = LANES(k) * FROM_SIZE(k);
     char copy[2 * VECTOR_BYTES];
-    state s[WIDEST_BLOCK];
-#pragma GCC unroll 22
-    for (int v = 0; v < block; v++)
-        s[v] = no_taps();
-    /* If taps are far apart, prefetch the next tap instead of further along this one. */
+    state s[BLOCK];
+#pragma GCC unroll 4
+    for (int v = 0; v < BLOCK; v++)
+        s[v] = starts || v > before ? no_taps()
+                                    : load_state(states + (v ? v - 1 : before) * MEMBERS(k), k);
     const int64_t step = taps[2].step;
-    const int64_t next = step > LOOK_AHEAD ? step - LOOK_AHEAD : 0;
     for (int64_t d = taps[0].count; d > 0; d--, slab += taps[0].step) {
         const char *row = slab;
         for (int64_t h = taps[1].count; h > 0; h--, row += taps[1].step) {
             const char *tap = row;
             for (int64_t w = taps[2].count; w > 0; w--, tap += step) {
-#pragma GCC unroll 22
-                for (int v = 1; v < block; v++) {
-                    if (v > before)
-                        break;
-                    s[v] = add_tap(&s[v], tap + (v - 1) * bytes);
-                    if (k.reads_data && (v - 1) * bytes % TENSOR_CPU_LINE == 0)
-                        look_ahead((uintptr_t)tap + next + (v - 1) * bytes, 1);
-                }
+#pragma GCC unroll 4
+                for (int v = 1; v < BLOCK; v++)
+                    if (v <= before)
+                        s[v] = add_tap(&s[v], tap + (v - 1) * bytes);
                 const char *const end = tap + last * FROM_SIZE(k);
                 s[0] = add_tap(&s[0], may_be_short ? readable(job, end, copy) : end);
+#ifndef NOPF
+                if (k.reads_data)
+                    look_ahead((uintptr_t)tap, BLOCK * bytes);
+#endif
             }
         }
     }
-#pragma GCC unroll 22
-    for (int v = 0; v < block; v++) {
-        if (v > before)
-            break;
-        copy_state(&done[v], s[v], k);
-    }
+#pragma GCC unroll 4
+    for (int v = 0; v < BLOCK; v++)
+        if (v <= before)
+            store_state(states + (v ? v - 1 : before) * MEMBERS(k), s[v], k);
 }
 
+/* Adds the taps to the states of `length` elements. A group of taps goes along all of them before
+ * the next starts, so that memory is read nearly in order. */
+SEPARATE void take_groups(const tensor_cpu_fold *restrict job, const char *from,
+                          const tensor_cpu_taps *restrict taps, int64_t length, bool starts,
+                          vec *restrict states)
+{
+    const int64_t block = BLOCK * LANES(k), count = taps_in(taps);
+    if (length > block && count > GROUP_TAPS && count > GROUP_BYTES / (length * FROM_SIZE(k))) {
+        tap_box parts[2];
+        halve_taps(parts, from, taps);
+        take_groups(job, parts[0].from, parts[0].taps, length, starts, states);
+        take_groups(job, parts[1].from, parts[1].taps, length, false, states);
+        return;
+    }
+    for (; length >= block; length -= block, from += block * FROM_SIZE(k)) {
+        take_block(job, from, taps, BLOCK - 1, block - LANES(k), false, starts, states);
+        states += BLOCK * MEMBERS(k);
+    }
+    if (job->length < LANES(k))
+        take_block(job, from, taps, 0, 0, true, starts, states);
+    else if (length)
+        take_block(job, from, taps, (length - 1) / LANES(k), length - LANES(k), false, starts,
+                   states);
+}
+
+/* Sets the states, adding in pairs where one chain of additions would be too long. */
 SEPARATE void take_halves(const tensor_cpu_fold *restrict job, const char *from,
-                          const tensor_cpu_taps *restrict taps, int before, int64_t last,
-                          state *restrict done)
+                          const tensor_cpu_taps *restrict taps, int64_t length,
+                          vec *restrict states)
 {
     if (!IS_LONG(k, taps_in(taps))) {
-        if (job->length < LANES(k))
-            take_block(job, from, taps, 0, 0, true, done);
-        else
-            take_block(job, from, taps, before, last, false, done);
+        take_groups(job, from, taps, length, true, states);
         return;
     }
     tap_box parts[2];
-    state second[WIDEST_BLOCK];
+    vec second[STATE_VECTORS];
     halve_taps(parts, from, taps);
-    take_halves(job, parts[0].from, parts[0].taps, before, last, done);
-    take_halves(job, parts[1].from, parts[1].taps, before, last, second);
-    for (int v = 0; v <= before; v++) {
-        done[v].value = merge(done[v].value, second[v].value, k);
-        if (SPLITS(k) || PAIRS_LATE(k))
-            done[v].least = merge(done[v].least, second[v].least, k);
-    }
-}
-
-INLINE void fold_block(const tensor_cpu_fold *job, run *r, int64_t at, int before, int64_t last)
-{
-    const char *const from = r->from + at * FROM_SIZE(k);
-    state done[WIDEST_BLOCK];
-    if (IS_LONG(k, taps_in(job->taps)))
-        take_halves(job, from, job->taps, before, last, done);
-    else
-        take_block(job, from, job->taps, before, last, true, done);
-    for (int v = 0; v <= before; v++) {
-        store_last(job, r, done[v], at + (v ? (v - 1) * LANES(k) : last));
-        fetch_ahead(r, job, FETCHES(k));
-    }
+    take_halves(job, parts[0].from, parts[0].taps, length, states);
+    take_halves(job, parts[1].from, parts[1].taps, length, second);
+    for (int64_t v = 0; v < (length + LANES(k) - 1) / LANES(k) * MEMBERS(k); v++)
+        states[v] = merge(states[v], second[v], k);
 }
 
 SEPARATE void fold_many(const tensor_cpu_fold *restrict job)
 {
+    const int64_t most = STATE_VECTORS / MEMBERS(k) / BLOCK * BLOCK * LANES(k);
+    const int64_t last = job->length > LANES(k) ? job->length - LANES(k) : 0;
+    vec states[STATE_VECTORS];
     run r = first_run(job);
-    const int64_t vectors = (job->length + LANES(k) - 1) / LANES(k);
-    const int64_t blocks = (vectors + BLOCK(k) - 1) / BLOCK(k);
-    const int64_t width = (vectors + blocks - 1) / blocks * LANES(k);
     for (int64_t turn = 0; turn < job->outer.count; turn++) {
         start_turn(&r, job, turn);
         for (int64_t i = job->inner.count; i > 0; i--, next_run(&r, job))
-            for (int64_t at = 0; at < job->length; at += width) {
-                const int64_t left = job->length - at < width ? job->length - at : width;
-                fold_block(job, &r, at, (uint64_t)(left - 1) / LANES(k),
-                           job->length < LANES(k) ? 0 : left - LANES(k));
+            for (int64_t at = 0; at < job->length;) {
+                const int64_t end = job->length - at < most ? job->length : at + most;
+                take_halves(job, r.from + at * FROM_SIZE(k), job->taps, end - at, states);
+                for (const vec *s = states; at < end; at += LANES(k), s += MEMBERS(k)) {
+                    store_last(job, &r, load_state(s, k), at < last ? at : last);
+                    fetch_ahead(&r, job, FETCHES(k));
+                }
             }
     }
 }
@@ -323,7 +328,7 @@ static inline void fold_runs(const tensor_cpu_fold *job)
         fold_9(job, offsets);
     else if (OWN(unrolls) >= UNROLLS_MOST && taps && job->length >= 4 * LANES(k))
         fold_some(job, offsets, taps);
-    else if (OWN(unrolls) >= UNROLLS_MOST && taps)
+    else if (OWN(unrolls) >= LISTS && taps)
         fold_few(job, offsets, taps);
     else
         fold_many(job);
@@ -369,53 +374,4 @@ static inline void fold_gated(const tensor_cpu_fold *job)
         gated_with(job, 3);
     else
         gated_with(job, job->taps[2].count);
-}
-
-/* ---- A running max, whose cost does not depend on the window ---- */
-
-/* The windows of outputs [first, end) share one cell, the pivot, where the last of them starts. So
- * each max is that of two parts: from the window's start to the pivot, and from there to the
- * window's end. */
-INLINE void run_block(const tensor_cpu_fold *restrict job, run *r, int64_t at, int64_t first,
-                      int64_t end)
-{
-    const int64_t step = job->line.step[TENSOR_CPU_FROM], cells = job->line_cells;
-    const int64_t start = first + job->line_start, pivot = start + (end - 1 - first);
-    const char *const from = r->from + at * FROM_SIZE(k);
-    vec suffixes[LONGEST_BLOCK];
-    state s = no_taps();
-    int64_t cell = pivot;
-    for (; cell >= start && cell >= 0; cell--) {
-        s = add_tap(&s, from + cell * step);
-        suffixes[cell - start] = s.value;
-    }
-    for (; cell >= start; cell--)
-        suffixes[cell - start] = s.value;
-
-    s = no_taps();
-    int64_t reach = start + job->line_window - 1;
-    for (cell = pivot < 0 ? 0 : pivot + 1; cell < reach && cell < cells; cell++)
-        s = add_tap(&s, from + cell * step);
-    run out = *r;
-    out.to += first * job->line.step[TENSOR_CPU_TO];
-    for (int64_t i = 0; i < end - first; i++, reach++, out.to += job->line.step[TENSOR_CPU_TO]) {
-        if (reach < cells)
-            s = add_tap(&s, from + reach * step);
-        store_last(job, &out, add_partial(s, suffixes[i]), at);
-    }
-}
-
-static inline void fold_running(const tensor_cpu_fold *restrict job)
-{
-    const int64_t last = job->length > LANES(k) ? job->length - LANES(k) : 0;
-    const int64_t block = job->line_window < LONGEST_BLOCK ? job->line_window : LONGEST_BLOCK;
-    run r = first_run(job);
-    for (int64_t turn = 0; turn < job->outer.count; turn++) {
-        start_turn(&r, job, turn);
-        for (int64_t i = job->inner.count; i > 0; i--, next_run(&r, job))
-            for (int64_t at = 0; at < job->length; at += LANES(k))
-                for (int64_t first = 0; first < job->line.count; first += block)
-                    run_block(job, &r, at < last ? at : last, first,
-                              first + block < job->line.count ? first + block : job->line.count);
-    }
 }

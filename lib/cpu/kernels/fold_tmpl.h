@@ -10,11 +10,14 @@
 
 #define FORM narrow
 #include "fold_runs_tmpl.h"
+
+#include "fold_running_tmpl.h"
 #undef FORM
 
 #define FORM widen
 #include "fold_runs_tmpl.h"
 
 #include "fold_rows_tmpl.h"
+#include "fold_running_tmpl.h"
 #undef FORM
 #undef KIND

@@ -38,6 +38,7 @@ typedef struct state {
 typedef struct weight {
     vec word[TENSOR_CPU_WEIGHT_WORDS];
     vec addend;
+    float rescale;
     bool shifts;
 } weight;
 
@@ -45,7 +46,7 @@ INLINE int weight_words(kind k)
 {
     if (k.is_max || !k.writes_results)
         return 0;
-    return IS_FLOAT(k) ? 1 : k.partial == 2 ? 4 : 2;
+    return IS_FLOAT(k) ? 1 : k.partial == 8 ? 2 : 4;
 }
 
 INLINE vec identity(kind k)
@@ -96,21 +97,27 @@ INLINE state first_state(vec v)
 }
 
 /* Whether both elements of a pair can be widened without moving them to another lane. */
-#define PAIRS_IN_PLACE(k)                                                                          \
-    (tensor_cpu_size((k).dtype) < (k).partial && (!IS_FLOAT(k) || (k).dtype == TENSOR_BF16))
+#define PAIRS_IN_PLACE(k) (!(k).is_max && ((k).dtype == TENSOR_BF16 || (k).partial == 2))
 
 /* Otherwise a tap is two vectors. They accumulate separately, in `value` and `least`, and
  * neighbouring elements are merged once, at the end. */
 #define PAIRS_LATE(k) ((k).pairs && !PAIRS_IN_PLACE(k) && !SKIPS_KEYS(k))
 
-/* Only the members that the kind uses, so that the others take no registers. */
-INLINE void copy_state(state *to, state from, kind k)
+/* The members of a state that the kind uses. */
+#define MEMBERS(k) (SKIPS_KEYS(k) ? 3 : SPLITS(k) || PAIRS_LATE(k) ? 2 : 1)
+
+INLINE state load_state(const vec *members, kind k)
 {
-    to->value = from.value;
-    if (SKIPS_KEYS(k) || SPLITS(k) || PAIRS_LATE(k))
-        to->least = from.least;
-    if (SKIPS_KEYS(k))
-        to->most_unsigned = from.most_unsigned;
+    return (state){members[0], members[MEMBERS(k) > 1], members[MEMBERS(k) - 1]};
+}
+
+INLINE void store_state(vec *members, state s, kind k)
+{
+    members[0] = s.value;
+    if (MEMBERS(k) > 1)
+        members[1] = s.least;
+    if (MEMBERS(k) > 2)
+        members[2] = s.most_unsigned;
 }
 
 INLINE state take_two(const state *s, vec a, vec b, kind k)
@@ -159,38 +166,64 @@ INLINE vec divide_16(vec sum, const weight *w)
     return (vec)(w->shifts ? multiply_high(quotient, shift) : quotient);
 }
 
-/* Divides and rounds in f64, which is exact below 2^51. There an integer plus `magic` has the
- * integer in its low bits, and so adding `magic` both converts and rounds. */
-INLINE vec divide_64(vec dividend, vec divisor)
+/* An integer below 2^51 plus this has the integer in its low bits, so adding it both converts and
+ * rounds. The second is the same for f32, below 2^22. */
+#define MAGIC_64 0x1.8p52
+#define MAGIC_32 0x1.8p23
+
+INLINE vf64 to_f64(vec integers)
 {
-    const vf64 magic = (vf64)real_splat(0x1.8p52, 8);
-    const vf64 above = (vf64)((vu64)dividend + (vu64)magic) - magic;
-    const vf64 below = (vf64)((vu64)divisor + (vu64)magic) - magic;
-    return (vec)((vu64)(above / below + magic) - (vu64)magic);
+    return (vf64)add(integers, real_splat(MAGIC_64, 8), 8) - MAGIC_64;
 }
 
-INLINE vec divide_wide(vec sum, const weight *w, int size)
+INLINE vec round_f64(vf64 v)
 {
-    const vec divisor = w->word[TENSOR_CPU_DIVISOR];
-    if (size == 8)
-        return divide_64((vec)((vu64)sum - (vu64)w->word[TENSOR_CPU_BIAS]), divisor);
-    sum = (vec)((vu32)sum - (vu32)w->word[TENSOR_CPU_BIAS]);
-    return evens(divide_64(extend(sum, 4, true), extend(divisor, 4, true)),
-                 divide_64(extend(high_half(sum), 4, true), extend(high_half(divisor), 4, true)),
-                 4);
+    return subtract((vec)(v + MAGIC_64), real_splat(MAGIC_64, 8), 8);
+}
+
+/* For the low half. The product is exact, and the quotient's one rounding cannot reach a half. */
+INLINE vec rescale_half(vec dividend, vec divisor, float rescale)
+{
+    const vf64 limit = (vf64)real_splat(0x1p30, 8);
+    const vf64 v =
+        to_f64(extend(dividend, 4, true)) * (double)rescale / to_f64(extend(divisor, 4, true));
+    return round_f64(
+        (vf64)pick((vec)(v > limit), (vec)limit, pick((vec)(v < -limit), (vec)-limit, (vec)v)));
+}
+
+__attribute__((noinline)) static vec rescale_exactly(vec dividend, vec divisor, float rescale)
+{
+    return evens(rescale_half(dividend, divisor, rescale),
+                 rescale_half(high_half(dividend), high_half(divisor), rescale), 4);
+}
+
+INLINE vec divide_32(vec sum, const weight *w)
+{
+    const vec dividend = subtract(sum, w->word[TENSOR_CPU_BIAS], 4);
+    const vec magic = real_splat(MAGIC_32, 4);
+    const vf32 real = __builtin_convertvector((vi32)dividend, vf32);
+    const vec low = real_add((vec)(real * (vf32)w->word[TENSOR_CPU_LOW]), magic, 4);
+    const vec high = real_add((vec)(real * (vf32)w->word[TENSOR_CPU_HIGH]), magic, 4);
+    if (__builtin_expect(any_negative_32(real_differs(low, high, 4)), false))
+        return rescale_exactly(dividend, w->word[TENSOR_CPU_DIVISOR], w->rescale);
+    return subtract(low, magic, 4);
 }
 
 INLINE vec finish_integer_sum(vec sum, const weight *w, kind k)
 {
     const bool is_signed = HAS_SIGN(k);
+    const int size = tensor_cpu_size(k.dtype);
     if (k.partial == 2)
         return saturate_to_bytes(add(divide_16(sum, w), w->addend, 2), is_signed);
-    const int size = tensor_cpu_size(k.dtype);
+    if (k.partial == 4) {
+        const vec words = saturate_to_words(add(divide_32(sum, w), w->addend, 4));
+        return size == 2 ? words : saturate_to_bytes(words, is_signed);
+    }
     const uint64_t most = UINT64_MAX >> (64 - 8 * size + is_signed);
-    vec v = add(divide_wide(sum, w, k.partial), w->addend, k.partial);
-    v = extreme(v, splat(is_signed ? ~most : 0, k.partial), k.partial, true, true);
-    v = extreme(v, splat(most, k.partial), k.partial, true, false);
-    return truncate_to(v, k.partial, size);
+    const vf64 dividend = to_f64(subtract(sum, w->word[TENSOR_CPU_BIAS], 8));
+    vec v = add(round_f64(dividend / to_f64(w->word[TENSOR_CPU_DIVISOR])), w->addend, 8);
+    v = extreme(v, splat(is_signed ? ~most : 0, 8), 8, true, true);
+    return truncate_to(extreme(v, splat(most, 8), 8, true, false), 8, size);
 }
 
 /* What to store, in the low lanes. */

@@ -202,6 +202,14 @@ INLINE vec saturate_to_bytes(vec v, bool is_signed)
     return unzip(v, v, 1, false);
 }
 
+/* The same from 32 bits to 16, with a sign. */
+INLINE vec saturate_to_words(vec v)
+{
+    v = extreme(v, splat(INT16_MIN, 4), 4, true, true);
+    v = extreme(v, splat(INT16_MAX, 4), 4, true, false);
+    return unzip(v, v, 2, false);
+}
+
 /* The high halves of the products of 16-bit lanes. */
 INLINE vu16 multiply_high(vu16 a, vu16 b)
 {

@@ -268,6 +268,11 @@ INLINE vec saturate_to_bytes(vec v, bool is_signed)
     return in_order(is_signed ? X86(packs_epi16)(v, v) : X86(packus_epi16)(v, v));
 }
 
+INLINE vec saturate_to_words(vec v)
+{
+    return in_order(X86(packs_epi32)(v, v));
+}
+
 INLINE vu16 multiply_high(vu16 a, vu16 b)
 {
     return (vu16)X86(mulhi_epu16)((vec)a, (vec)b);

@@ -56,12 +56,12 @@ static tensor_cpu_operand locate(const tensor_cpu_item *item, bool is_input, con
 {
     const tensor_cpu_plan *plan = item->plan;
     const tensor_cpu_view *view = is_input ? &plan->from : &plan->to;
-    int64_t offset = (at[CHANNELS] * plan->channel_block + at[BATCH]) * view->channel +
+    int64_t offset = at[CHANNELS] * plan->channel_block * view->channel + at[BATCH] * (is_input ? plan->from_batch_step : plan->to_batch_step) +
                      at[IMAGES] * plan->image_block * view->image;
     for (int a = 0; a < TENSOR_MAX_SPATIAL; a++)
         offset += (is_input ? item->ranges[a].low : item->ranges[a].begin) * view->step[a];
     return (tensor_cpu_operand){
-        {view->at + offset, view->image, 0, {view->step[D], view->step[H], view->step[W]}},
+        {view->at + offset, view->image, view->channel, {view->step[D], view->step[H], view->step[W]}},
         true,
         plan->readable_end};
 }
@@ -71,8 +71,9 @@ static tensor_cpu_operand locate(const tensor_cpu_item *item, bool is_input, con
 static void aim_prefetch(tensor_cpu_item *item, const tensor_cpu_view *from, const char *last)
 {
     const tensor_cpu_plan *plan = item->plan;
-    const int64_t moved = from->at - last, run = item->channels * plan->size;
-    int64_t span = run + (item->images - 1) * from->image, bytes = run * item->images;
+    const int64_t moved = from->at - last;
+    int64_t span = plan->size + (item->planes - 1) * from->channel + (item->images - 1) * from->image;
+    int64_t bytes = item->planes * plan->size * item->images;
     for (int a = 0; a < TENSOR_MAX_SPATIAL; a++) {
         span += (item->cells[a] - 1) * from->step[a];
         bytes *= item->cells[a];
@@ -92,7 +93,9 @@ static void start_worker(tensor_cpu_item *item, const tensor_cpu_plan *plan, cha
                               .job = {.ahead = (uintptr_t)scratch,
                                       .gates = scratch + plan->tiles[TENSOR_CPU_GATES],
                                       .weights_gap = plan->table_gap,
-                                      .addend = plan->addend,
+                                      .suffixes = scratch + plan->tiles[TENSOR_CPU_SUFFIXES],
+.addend = plan->addend,
+.rescale = plan->request->rescale,
                                       .shifts = plan->shifts}};
     tensor_cpu_stretch *room = (tensor_cpu_stretch *)tensor_cpu_tile_at(item, TENSOR_CPU_STRETCHES);
     for (int a = 0; a < TENSOR_MAX_SPATIAL; room += plan->stretch_room[a++]) {
@@ -122,8 +125,9 @@ static void work(const void *context, char *scratch, int64_t first, int64_t end)
             enter_box(&item, box = at[BOX]);
         item.images =
             tensor_cpu_min(plan->image_block, plan->images - at[IMAGES] * plan->image_block);
-        item.channels = tensor_cpu_min(plan->channel_block,
+        item.planes = tensor_cpu_min(plan->channel_block,
                                        plan->channels - at[CHANNELS] * plan->channel_block);
+        item.channels = plan->interleaves ? tensor_cpu_whole_vectors(plan, item.planes, plan->size) : item.planes;
         const tensor_cpu_operand from = locate(&item, true, at), to = locate(&item, false, at);
         if (plan->prefetches)
             aim_prefetch(&item, &from.view, last);

@@ -11,7 +11,8 @@ typedef struct tensor_cpu_item {
     tensor_cpu_range ranges[TENSOR_MAX_SPATIAL];
     tensor_cpu_range sources[TENSOR_MAX_SPATIAL]; /* Backward: the outputs that reach the box. */
     int64_t cells[TENSOR_MAX_SPATIAL], outputs[TENSOR_MAX_SPATIAL]; /* The box's sizes. */
-    int64_t images, channels;
+    int64_t images, planes;
+    int64_t channels; /* The planes of an image, made up to whole vectors if they are interleaved. */
     tensor_cpu_weight weight; /* The weight of the whole box, if one serves. */
     bool has_table;
     tensor_cpu_fold job; /* Each pass changes what it needs to. */
@@ -65,7 +66,6 @@ static inline bool tensor_cpu_form_prefetches(tensor_cpu_form form)
     case TENSOR_CPU_RUNNING_WIDEN:
     case TENSOR_CPU_RUNNING_NARROW:
     case TENSOR_CPU_ACROSS:
-    case TENSOR_CPU_PIXELS:
     case TENSOR_CPU_FORM_COUNT: break;
     }
     return false;

@@ -7,6 +7,8 @@ enum { D = TENSOR_CPU_D, H = TENSOR_CPU_H, W = TENSOR_CPU_W };
 /* A request this small may be in the last-level cache, where prefetching only slows it down. */
 enum { CACHED_BYTES = 16 << 20 };
 
+enum { NARROWEST_PIXEL = 16 }; /* In bytes, of those that are wide. */
+
 /* The address at which a dense array ends. 0 if the array may have gaps. */
 static uintptr_t dense_end(const tensor_port_array *array)
 {
@@ -28,11 +30,46 @@ static double byte_count(const tensor_port_array *array)
     return bytes;
 }
 
-static void swap_batch_and_channel(tensor_cpu_view *view)
+static void set_axis(tensor_cpu_plan *plan, int a, const tensor_port_axis *given)
 {
-    const int64_t image = view->image;
-    view->image = view->channel;
-    view->channel = image;
+    plan->forward[a] = tensor_cpu_make_axis(given, false);
+    plan->axes[a] = plan->backward ? tensor_cpu_make_axis(given, true) : plan->forward[a];
+}
+
+static const tensor_port_axis unit_axis = {1, 1, 1, 1, 1, 0, 0};
+
+/* A width of one cell would leave the vectors nothing to run along, so the other axes move in. */
+static void drop_unit_width(tensor_cpu_plan *plan)
+{
+    for (int turn = 0; turn < W; turn++) {
+        const tensor_port_axis *w = &plan->forward[W].given;
+        if (w->input > 1 || w->output > 1 || w->kernel > 1)
+            return;
+        for (int a = W; a >= D; a--) {
+            set_axis(plan, a, a > D ? &plan->forward[a - 1].given : &unit_axis);
+            plan->from.step[a] = a > D ? plan->from.step[a - 1] : 0;
+            plan->to.step[a] = a > D ? plan->to.step[a - 1] : 0;
+        }
+    }
+}
+
+/* Each plane becomes an image of one channel. */
+static void take_planes(tensor_cpu_plan *plan)
+{
+    const tensor_port_pool *request = plan->request;
+    plan->pack = plan->axes[W].inputs > 1 && plan->from.step[W] != plan->size;
+    plan->unpack = plan->axes[W].outputs > 1 && plan->to.step[W] != plan->size;
+    plan->channels = 1;
+    if (request->channels == 1)
+        return;
+    plan->from_batch_step = plan->from.image;
+    plan->to_batch_step = plan->to.image;
+    plan->from.image = plan->from.channel;
+    plan->to.image = plan->to.channel;
+    const bool joins = plan->from_batch_step == request->channels * plan->from.image &&
+                       plan->to_batch_step == request->channels * plan->to.image;
+    plan->batches = joins ? 1 : request->batch;
+    plan->images = request->channels * (joins ? request->batch : 1);
 }
 
 static void choose_views(tensor_cpu_plan *plan)
@@ -44,22 +81,13 @@ static void choose_views(tensor_cpu_plan *plan)
     plan->to = tensor_cpu_view_of(to);
     plan->readable_end = dense_end(from);
     plan->prefetches = plan->readable_end && byte_count(from) + byte_count(to) > CACHED_BYTES;
-    plan->batches = plan->channels = 1;
+    plan->batches = 1;
     plan->images = request->batch;
-    if (tensor_cpu_channels_are_inner(from) && tensor_cpu_channels_are_inner(to)) {
-        plan->channels = request->channels;
-        return;
-    }
-    plan->pack = plan->axes[W].inputs > 1 && plan->from.step[W] != plan->size;
-    plan->unpack = plan->axes[W].outputs > 1 && plan->to.step[W] != plan->size;
-    if (request->channels == 1)
-        return;
-    swap_batch_and_channel(&plan->from);
-    swap_batch_and_channel(&plan->to);
-    const bool joins = plan->from.channel == request->channels * plan->from.image &&
-                       plan->to.channel == request->channels * plan->to.image;
-    plan->batches = joins ? 1 : request->batch;
-    plan->images = request->batch * request->channels / plan->batches;
+    plan->channels = request->channels;
+    drop_unit_width(plan);
+    if (!tensor_cpu_channels_are_inner(from) || !tensor_cpu_channels_are_inner(to))
+        take_planes(plan);
+    plan->is_wide = plan->channels * plan->partial >= NARROWEST_PIXEL;
 }
 
 static bool is_global(const tensor_port_axis *a)
@@ -67,23 +95,40 @@ static bool is_global(const tensor_port_axis *a)
     return a->kernel == a->input && a->dilation == 1 && a->output == 1 && a->pad_begin == 0;
 }
 
-/* Where one window covers adjacent rows whole, they are one long row. */
+/* Where one window covers adjacent rows whole, they are one long row. Narrow pixels of several
+ * channels are better left in rows, which fill the vectors. */
 static void join_global_axes(tensor_cpu_plan *plan)
 {
     const tensor_cpu_view *cells = plan->backward ? &plan->to : &plan->from;
     tensor_port_axis row = plan->forward[W].given;
-    const tensor_port_axis unit = {1, 1, 1, 1, 1, 0, 0};
-    if (plan->channels > 1 || cells->step[W] != plan->size || !is_global(&row))
+    if (!is_global(&row) || (!plan->is_wide && cells->step[W] != plan->size))
         return;
     for (int a = H; a >= D && is_global(&plan->forward[a].given); a--) {
-        if (plan->forward[a].inputs > 1 && cells->step[a] != row.input * plan->size)
+        if (plan->forward[a].inputs > 1 && cells->step[a] != row.input * cells->step[W])
             break;
         row.kernel = row.stride = row.input *= plan->forward[a].inputs;
-        plan->forward[a] = tensor_cpu_make_axis(&unit, false);
-        plan->axes[a] = tensor_cpu_make_axis(&unit, plan->backward);
+        set_axis(plan, a, &unit_axis);
     }
-    plan->forward[W] = tensor_cpu_make_axis(&row, false);
-    plan->axes[W] = tensor_cpu_make_axis(&row, plan->backward);
+    set_axis(plan, W, &row);
+}
+
+static void interleave_planes(tensor_cpu_plan *plan)
+{
+    plan->interleaves = plan->is_wide = plan->pack = plan->unpack = true;
+    plan->channels = plan->images;
+    plan->images = 1;
+    plan->from.channel = plan->from.image;
+    plan->to.channel = plan->to.image;
+}
+
+/* Whether every window of an axis gives an average the same divisor and the same bias. */
+static bool is_uniform(const tensor_port_pool *request, const tensor_port_axis *a)
+{
+    const bool overhangs =
+        (a->output - 1) * a->stride + (a->kernel - 1) * a->dilation >= a->input + a->pad_begin + a->pad_end;
+    return tensor_cpu_is_unclipped(a) ||
+           (!request->zero_point &&
+            (request->divisor || (request->include_pad && a->kernel && !overhangs)));
 }
 
 void tensor_cpu_make_plan(tensor_cpu_plan *plan, const tensor_cpu *cpu,
@@ -93,18 +138,16 @@ void tensor_cpu_make_plan(tensor_cpu_plan *plan, const tensor_cpu *cpu,
         .cpu = cpu, .request = request, .backward = request->pass == TENSOR_PORT_BACKWARD};
     plan->is_uniform = true;
     for (int a = 0; a < TENSOR_MAX_SPATIAL; a++) {
-        plan->forward[a] = tensor_cpu_make_axis(&request->axes[a], false);
-        plan->axes[a] = tensor_cpu_make_axis(&request->axes[a], plan->backward);
-        plan->is_uniform &= tensor_cpu_is_unclipped(&plan->forward[a].given);
+        set_axis(plan, a, &request->axes[a]);
+        plan->is_uniform &= is_uniform(request, &plan->forward[a].given);
     }
     tensor_cpu_choose_kind(plan);
     tensor_cpu_plan_weights(plan);
     choose_views(plan);
     join_global_axes(plan);
+    if (tensor_cpu_prefers_interleaving(plan))
+        interleave_planes(plan);
     tensor_cpu_choose_route(plan);
     tensor_cpu_choose_item(plan);
     tensor_cpu_lay_out_scratch(plan);
-    const tensor_port_axis *w = &plan->axes[W].given;
-    plan->row_padding =
-        plan->backward ? (w->kernel - 1) * w->dilation - w->pad_begin : w->pad_begin;
 }

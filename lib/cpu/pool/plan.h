@@ -5,14 +5,14 @@
  * work is one box, for one block of images and one of channels. It goes through those of these
  * steps that its plan asks for:
  *
- *   pack     gather a strided input
+ *   pack     gather a strided input, or interleave small planes
  *   stage    convert it to partial results, raised to p for Lp or weighted for a gradient
  *   pool     by one of the routes below
  *   finish   take Lp's root, or divide beyond the kernels' range; and round to the data's type
- *   unpack   scatter to a strided output
+ *   unpack   undo the first step for the output
  *
  * A pixel is all the channels of one cell. With channels first, each plane is treated as an image
- * of one channel. */
+ * of one channel, unless the planes are interleaved: then they are the channels of one image. */
 #ifndef TENSOR_CPU_PLAN_H
 #define TENSOR_CPU_PLAN_H
 
@@ -22,25 +22,25 @@
 typedef enum tensor_cpu_route {
     /* These pool all three axes at once. The last two take only one channel. */
     TENSOR_CPU_BY_WINDOWS, /* Whole windows, with vectors along the channels. */
-    TENSOR_CPU_BY_LANES,   /* Long windows, with vectors along them. */
+    TENSOR_CPU_BY_LANES,   /* Long windows in a row, with vectors along them. */
     TENSOR_CPU_BY_PAIRS,   /* Windows two wide at stride 2, with vectors along the row. */
 
     /* These pool depth and height into a tile of rows, and then the width: */
-    TENSOR_CPU_BY_COLUMNS, /* with vectors along the channels; */
-    TENSOR_CPU_BY_PIXELS,  /* a narrow pixel at a time; */
-    TENSOR_CPU_BY_GATES,   /* at stride 1, over short rows laid end to end; */
-    TENSOR_CPU_BY_SLIDING, /* along padded rows, at stride 1; */
-    TENSOR_CPU_BY_HALVING, /* along padded rows of one channel, at stride 2, 4 or 8; */
-    TENSOR_CPU_BY_STUFFING /* or for the gradient at stride 2, with zeros between the cells. */
+    TENSOR_CPU_BY_COLUMNS,     /* with vectors along the channels; */
+    TENSOR_CPU_BY_TRANSPOSING, /* with vectors across the rows, which takes any windows; */
+    TENSOR_CPU_BY_GATES,       /* at stride 1, over short rows laid end to end; */
+    TENSOR_CPU_BY_SLIDING,     /* along padded rows, at stride 1; */
+    TENSOR_CPU_BY_HALVING      /* or along padded rows of one channel, at stride 2. */
 } tensor_cpu_route;
 
 typedef enum tensor_cpu_tile {
-    TENSOR_CPU_PACKED,    /* A strided input, made dense. */
-    TENSOR_CPU_STAGED,    /* The input as partial results. */
-    TENSOR_CPU_ROWS,      /* Pooled along depth and height. */
-    TENSOR_CPU_SPARE,     /* A second tile of rows, for a route that needs two. */
-    TENSOR_CPU_POOLED,    /* Pooled along every axis, but not finished. */
-    TENSOR_CPU_RESULTS,   /* Dense results, for a strided output. */
+    TENSOR_CPU_PACKED,     /* The input, made dense. */
+    TENSOR_CPU_STAGED,     /* The input as partial results. */
+    TENSOR_CPU_ROWS,       /* Pooled along depth and height. */
+    TENSOR_CPU_TRANSPOSED, /* The rows transposed, and then what they give when pooled. */
+    TENSOR_CPU_SUFFIXES,   /* For the running folds. */
+    TENSOR_CPU_POOLED,     /* Pooled along every axis, but not finished. */
+    TENSOR_CPU_RESULTS,    /* Dense results, to be unpacked. */
     TENSOR_CPU_TABLE,     /* A weight for each element. */
     TENSOR_CPU_GATES,     /* The masks of TENSOR_CPU_BY_GATES. */
     TENSOR_CPU_STRETCHES, /* The stretches of the item's ranges. */
@@ -60,20 +60,24 @@ typedef struct tensor_cpu_plan {
     uint64_t identity;
     int64_t addend; /* These two are as in a job. */
     bool shifts;
+    int64_t lift;        /* What a 16-bit weight adds to the quotient, and the addend takes off. */
+    double largest_sum;  /* In magnitude, of an integer window less its zero points. */
     tensor_cpu_weight unit_weight;
     tensor_cpu_weight weight; /* Of the first window. */
 
-    /* The arrays, as `batches` of `images` of `channels`. Channels are adjacent in memory, so a
-     * view's `channel` step is free to hold the step from batch to batch. */
+    /* The arrays, as `batches` of `images` of `channels`. */
     tensor_cpu_view from, to;
+    int64_t from_batch_step, to_batch_step;
     int64_t batches, images, channels;
     uintptr_t readable_end;
 
     tensor_cpu_route route;
     bool has_rows;  /* The route pools depth and height into the rows tile, and then the width. */
     bool pads_rows; /* The rows tile also holds the padding at both ends of each row. */
+    bool interleaves; /* The channels are planes, so packing and unpacking transpose them. */
+    bool is_wide;     /* The channels of one cell are enough to fill vectors by themselves. */
     bool backward, pack, stage, unpack, prefetches;
-    bool runs[TENSOR_MAX_SPATIAL]; /* The axis takes a running max. */
+    bool runs[TENSOR_MAX_SPATIAL]; /* The axis takes a running fold. */
     bool weighs_outputs;           /* The pass that writes the results divides. */
     bool weighs_stretches;         /* Each stretch has a weight of its own, so there is no table. */
     bool is_uniform;               /* Every window is known to have the same divisor. */
@@ -84,7 +88,6 @@ typedef struct tensor_cpu_plan {
     int64_t boxes, image_blocks, channel_blocks;
 
     int64_t pitch;       /* Pixels in a row of the rows tile. */
-    int64_t row_padding; /* Cells before the input in a padded row of the first box. */
     int64_t table_gap;   /* From one word of the weights to the next, and from gate to gate. */
     bool has_tables;
     int64_t stretch_room[TENSOR_MAX_SPATIAL];
@@ -100,23 +103,40 @@ void tensor_cpu_choose_route(tensor_cpu_plan *plan);    /* plan_route.c */
 void tensor_cpu_choose_item(tensor_cpu_plan *plan);     /* plan_tiles.c */
 void tensor_cpu_lay_out_scratch(tensor_cpu_plan *plan); /* plan_tiles.c */
 
-/* Whether one cell's channels are enough to fill vectors by themselves. */
-static inline bool tensor_cpu_has_wide_pixels(const tensor_cpu_plan *plan)
+/* Whether the planes of a plan with one channel had better be interleaved (plan_route.c). */
+bool tensor_cpu_prefers_interleaving(const tensor_cpu_plan *plan);
+
+/* Rounds a count up to whole vectors of elements of this size. */
+static inline int64_t tensor_cpu_whole_vectors(const tensor_cpu_plan *plan, int64_t count, int size)
 {
-    return plan->channels * plan->partial > TENSOR_CPU_PIXEL_BYTES;
+    const int64_t lanes = plan->cpu->vector_bytes >> __builtin_ctz(size);
+    return (count + lanes - 1) & -lanes;
 }
 
 /* Whether every window lies wholly inside the input. */
 static inline bool tensor_cpu_is_unclipped(const tensor_port_axis *a)
 {
     return a->kernel && a->pad_begin == 0 &&
-           tensor_port_window(a, a->output - 1).count == a->kernel;
+           (a->output - 1) * a->stride + (a->kernel - 1) * a->dilation < a->input;
+}
+
+/* How far the first window starts before the input. For a gradient the stride must be 1. */
+static inline int64_t tensor_cpu_lead(const tensor_cpu_axis *axis)
+{
+    const tensor_port_axis *a = &axis->given;
+    return axis->transposed ? (a->kernel - 1) * a->dilation - a->pad_begin : a->pad_begin;
 }
 
 /* Whether the results need a step of their own, after the pass that pools. */
 static inline bool tensor_cpu_finishes_late(const tensor_cpu_plan *plan)
 {
     return !plan->backward && (plan->divides_late || plan->request->mode == TENSOR_POOL_LP);
+}
+
+/* Whether the results need more than one weight. */
+static inline bool tensor_cpu_weighs_unevenly(const tensor_cpu_plan *plan)
+{
+    return plan->weighs_outputs && !plan->is_uniform;
 }
 
 /* ---- Divisors (weights.c). The ranges are over the forward pass's outputs. ---- */

@@ -6,6 +6,20 @@ enum { D = TENSOR_CPU_D, H = TENSOR_CPU_H, W = TENSOR_CPU_W };
 #define PARTIAL_KIND(name, dtype, partial, is_max, partial_kind) TENSOR_CPU_##partial_kind,
 static const tensor_cpu_kind partial_kinds[] = {TENSOR_CPU_KINDS(PARTIAL_KIND)};
 
+/* For each type: its max, and then its sums by the bytes in a partial result. */
+#define KIND(name, dtype, partial, is_max, ...)                                                    \
+    [TENSOR_##dtype][(is_max) ? 0 : (partial)] = TENSOR_CPU_##name,
+static const unsigned char kinds[TENSOR_DTYPE_COUNT][sizeof(int64_t) + 1] = {
+    TENSOR_CPU_PLAIN_KINDS(KIND) TENSOR_CPU_CONVERTING_KINDS(KIND)};
+
+/* Fails to compile if a type can be pooled but has no kind. */
+#define BIT(name, dtype, ...) | 1 << TENSOR_##dtype
+#define HAS_KIND(type, name, size, kind, accumulator, poolable, ...)                                  \
+    _Static_assert(!(poolable) || TYPES_WITH_KINDS >> TENSOR_##type & 1,                           \
+                   "kernels/fold.h needs the kinds of " name);
+enum { TYPES_WITH_KINDS = 0 TENSOR_CPU_PLAIN_KINDS(BIT) TENSOR_CPU_CONVERTING_KINDS(BIT) };
+TENSOR_DTYPES(HAS_KIND)
+
 static double largest_divisor(const tensor_cpu_plan *plan, double cells)
 {
     const tensor_port_pool *request = plan->request;
@@ -26,53 +40,26 @@ static void plan_16_bit_division(tensor_cpu_plan *plan, int64_t cells, int64_t d
     const int64_t depth =
         request->zero_point - (tensor_dtype_is_signed(request->dtype) ? INT8_MIN : 0);
     const int64_t lift = is_mean ? depth : tensor_cpu_ceil(depth * cells, divisor);
-    plan->addend -= lift + lift % 2;
+    plan->lift = lift + lift % 2;
+    plan->addend -= plan->lift;
     plan->shifts = tensor_cpu_max(cells, divisor) > 16;
 }
 
-/* The narrowest integer in which the kernels can sum and divide exactly. */
+/* The narrowest integer in which the kernels can sum and divide exactly. They rescale in f64, whose
+ * 53 bits must hold the product of a sum and an f32 with one to spare. */
 static int integer_sum_size(tensor_cpu_plan *plan, double cells, double divisor)
 {
-    plan->addend = plan->request->zero_point;
-    if (plan->size == 1 && cells <= 125 && divisor <= 125) {
+    const bool rescales = plan->request->rescale != 1;
+    plan->addend = plan->request->output_zero_point;
+    plan->largest_sum = cells * (INT64_C(1) << 8 * plan->size);
+    if (plan->size == 1 && !rescales && cells <= 125 && divisor <= 125) {
         plan_16_bit_division(plan, cells, divisor);
         return 2;
     }
-    if (plan->size == 1 && cells <= 0x1p23 && divisor < 0x1p31)
+    if (plan->size <= 2 && plan->largest_sum <= (rescales ? 0x1p28 : 0x1p31) && divisor < 0x1p31)
         return 4;
-    plan->divides_late = cells > (plan->size == 1 ? 0x1p42 : 0x1p18) || divisor > 0x1p50;
+    plan->divides_late = rescales || plan->largest_sum > 0x1p50 || divisor > 0x1p50;
     return 8;
-}
-
-/* `partial` is the size of a partial result. */
-static tensor_cpu_kind kind_of(tensor_dtype dtype, bool is_max, int partial)
-{
-    switch (dtype) {
-    case TENSOR_F16: return is_max ? TENSOR_CPU_MAX_F16 : TENSOR_CPU_SUM_F16;
-    case TENSOR_BF16: return is_max ? TENSOR_CPU_MAX_BF16 : TENSOR_CPU_SUM_BF16;
-    case TENSOR_F32: return is_max ? TENSOR_CPU_MAX_F32 : TENSOR_CPU_SUM_F32;
-    case TENSOR_F64: return is_max ? TENSOR_CPU_MAX_F64 : TENSOR_CPU_SUM_F64;
-    case TENSOR_I8:
-        return is_max         ? TENSOR_CPU_MAX_I8
-               : partial == 2 ? TENSOR_CPU_SUM_I8_IN_16
-               : partial == 4 ? TENSOR_CPU_SUM_I8_IN_32
-                              : TENSOR_CPU_SUM_I8_IN_64;
-    case TENSOR_U8:
-        return is_max         ? TENSOR_CPU_MAX_U8
-               : partial == 2 ? TENSOR_CPU_SUM_U8_IN_16
-               : partial == 4 ? TENSOR_CPU_SUM_U8_IN_32
-                              : TENSOR_CPU_SUM_U8_IN_64;
-    case TENSOR_I32: return is_max ? TENSOR_CPU_MAX_I32 : TENSOR_CPU_SUM_I32_IN_64;
-    case TENSOR_I16:
-    case TENSOR_U16:
-    case TENSOR_U32:
-    case TENSOR_I64:
-    case TENSOR_U64:
-    case TENSOR_F8E4M3:
-    case TENSOR_F8E5M2:
-    case TENSOR_BOOL: break; /* The library refuses to pool these. */
-    }
-    __builtin_unreachable();
 }
 
 void tensor_cpu_choose_kind(tensor_cpu_plan *plan)
@@ -90,7 +77,7 @@ void tensor_cpu_choose_kind(tensor_cpu_plan *plan)
     } else {
         plan->partial = integer_sum_size(plan, cells, divisor);
     }
-    plan->kind = kind_of(dtype, is_max, plan->partial);
+    plan->kind = kinds[dtype][is_max ? 0 : plan->partial];
     plan->partial_kind = partial_kinds[plan->kind];
     plan->lane_bits = __builtin_ctz(plan->cpu->vector_bytes / plan->partial);
 }

@@ -4,16 +4,19 @@
 enum { D = TENSOR_CPU_D, H = TENSOR_CPU_H, W = TENSOR_CPU_W };
 
 enum {
-    RUNNING_TAPS = 6, /* The shortest window for which a running max pays. */
-    MOST_GATES = 7,   /* The longest window for which gates pay. */
-    GATED_VECTORS = 8 /* A row of this many vectors fills its lanes well enough without gates. */
+    RUNNING_COST = 4,  /* What a running fold pays for each output, besides two reads of a cell. */
+    MOST_GATES = 7,    /* The longest window for which gates pay. */
+    MOST_SLIDING = 12, /* And the longest for which sliding does. */
+    GATED_VECTORS = 8  /* A row of this many vectors fills its lanes well enough without gates. */
 };
+extern int force_route;
 
 static bool can_run(const tensor_cpu_plan *plan, int a)
 {
-    const tensor_port_axis *axis = &plan->axes[a].given;
-    return plan->request->mode == TENSOR_POOL_MAX && axis->kernel && axis->stride == 1 &&
-           axis->dilation == 1 && tensor_cpu_min(plan->axes[a].taps, axis->output) >= RUNNING_TAPS;
+    const tensor_cpu_axis *axis = &plan->axes[a];
+    return axis->taps >= 2 * axis->stride + RUNNING_COST && axis->outputs >= RUNNING_COST &&
+           axis->given.kernel && axis->given.dilation == 1 &&
+           (!plan->backward || axis->given.stride == 1) && (a == W || plan->axes[D].taps == 1);
 }
 
 /* A sum of bf16 that goes straight to results takes two vectors from each load. */
@@ -33,8 +36,9 @@ static tensor_cpu_route wide_route(const tensor_cpu_plan *plan)
     const double by_columns = rows * w->stride * tap + w->taps + 6;
     /* Working along rows fills the lanes that a single pixel would leave idle. */
     const bool idles = rows > 1 && plan->channels * plan->partial < 2 * plan->cpu->vector_bytes &&
-                       plan->channels % (1 << plan->lane_bits);
-    return (direct > by_columns && w->taps > w->stride) || idles || can_run(plan, W)
+                       plan->channels & ((1 << plan->lane_bits) - 1) && !plan->interleaves;
+    return (direct > by_columns && w->taps > w->stride) || idles || can_run(plan, H) ||
+                   can_run(plan, W)
                ? TENSOR_CPU_BY_COLUMNS
                : TENSOR_CPU_BY_WINDOWS;
 }
@@ -54,33 +58,46 @@ static bool takes_gates(const tensor_cpu_plan *plan)
 static bool takes_pairs(const tensor_cpu_plan *plan)
 {
     const tensor_port_axis *w = &plan->axes[W].given;
-    return w->kernel == 2 && w->stride == 2 && w->dilation == 1 && tensor_cpu_is_unclipped(w) &&
-           !plan->stage && !plan->divides_late && plan->cpu->fold->by[plan->kind][TENSOR_CPU_PAIRS];
+    return w->kernel == 2 && w->dilation == 1 && tensor_cpu_is_unclipped(w) &&
+           plan->request->mode != TENSOR_POOL_LP && !can_run(plan, H) &&
+           plan->cpu->fold->by[plan->kind][TENSOR_CPU_PAIRS];
+}
+
+/* For a gradient, that is to fill each row with one value. */
+static bool takes_lanes(const tensor_cpu_plan *plan)
+{
+    const tensor_cpu_axis *w = &plan->axes[W];
+    const int64_t taps = plan->forward[W].taps;
+    if (plan->channels > 1 || plan->axes[D].taps > 1 || plan->axes[H].taps > 1 || w->step > 1)
+        return false;
+    if (plan->backward)
+        return w->inputs == 1 && w->given.dilation == 1 && tensor_cpu_is_unclipped(&w->given) &&
+               taps == w->outputs && taps >> plan->lane_bits;
+    return (taps >> plan->lane_bits) + 5 < 4 * w->stride >> plan->lane_bits;
 }
 
 static tensor_cpu_route narrow_route(const tensor_cpu_plan *plan)
 {
     const tensor_cpu_axis *w = &plan->axes[W];
     const tensor_port_axis *given = &w->given;
-    const bool can_pad = given->kernel && given->output > 1 &&
+    const bool can_pad = given->kernel && given->output > 1 && given->kernel <= MOST_SLIDING &&
                          (given->kernel - 1) * given->dilation <= 2 * w->inputs + 16;
+    if (force_route == 2) return TENSOR_CPU_BY_TRANSPOSING;
     if (can_pad && given->stride == 1)
-        return takes_gates(plan) ? TENSOR_CPU_BY_GATES : TENSOR_CPU_BY_SLIDING;
-    if (plan->channels > 1)
-        return TENSOR_CPU_BY_PIXELS;
-    if (plan->backward)
-        return can_pad && given->stride == 2 && plan->partial == 4 ? TENSOR_CPU_BY_STUFFING
-                                                                   : TENSOR_CPU_BY_PIXELS;
-    if (takes_pairs(plan))
-        return TENSOR_CPU_BY_PAIRS;
-    const int lanes = 1 << plan->lane_bits;
-    if (can_pad && (given->stride == 2 ||
-                    ((given->stride == 4 || given->stride == 8) && given->stride < lanes)))
-        return TENSOR_CPU_BY_HALVING;
-    const double rows = (double)plan->axes[D].taps * plan->axes[H].taps;
-    const double by_lanes = rows * tensor_cpu_ceil(w->taps, lanes) + 4;
-    const double by_pixels = rows * w->stride / lanes + w->taps;
-    return w->step == 1 && by_lanes < by_pixels ? TENSOR_CPU_BY_LANES : TENSOR_CPU_BY_PIXELS;
+        return takes_gates(plan) && force_route != 4 ? TENSOR_CPU_BY_GATES : TENSOR_CPU_BY_SLIDING;
+    if (can_pad && given->stride == 2 && plan->channels == 1 && !plan->backward)
+        return takes_pairs(plan) ? TENSOR_CPU_BY_PAIRS : TENSOR_CPU_BY_HALVING;
+    return takes_lanes(plan) ? TENSOR_CPU_BY_LANES : TENSOR_CPU_BY_TRANSPOSING;
+}
+
+bool tensor_cpu_prefers_interleaving(const tensor_cpu_plan *plan)
+{
+    const tensor_cpu_axis *w = &plan->axes[W];
+    if (plan->channels > 1 || plan->pack || plan->unpack ||
+        plan->images * plan->size < plan->cpu->vector_bytes / 2)
+        return false;
+    if (force_route) return force_route == 1;
+    return tensor_cpu_min(w->inputs, w->outputs) < 1 << plan->lane_bits && narrow_route(plan) != TENSOR_CPU_BY_LANES;
 }
 
 /* Whether gradients must be divided before they are summed. They can be divided afterwards only if
@@ -102,12 +119,21 @@ static void set_route(tensor_cpu_plan *plan, tensor_cpu_route route)
     case TENSOR_CPU_BY_LANES:
     case TENSOR_CPU_BY_PAIRS: break;
     case TENSOR_CPU_BY_COLUMNS:
-    case TENSOR_CPU_BY_PIXELS:
+    case TENSOR_CPU_BY_TRANSPOSING:
     case TENSOR_CPU_BY_GATES: plan->has_rows = true; break;
     case TENSOR_CPU_BY_SLIDING:
-    case TENSOR_CPU_BY_HALVING:
-    case TENSOR_CPU_BY_STUFFING: plan->has_rows = plan->pads_rows = true; break;
+    case TENSOR_CPU_BY_HALVING: plan->has_rows = plan->pads_rows = true; break;
     }
+}
+
+/* Whether an item's rows of results are dense, and follow each other at one step. */
+static bool has_even_rows(const tensor_cpu_plan *plan)
+{
+    int64_t next = plan->axes[W].outputs * plan->channels * plan->size;
+    bool even = plan->axes[W].outputs == 1 || plan->to.step[W] == plan->channels * plan->size;
+    for (int a = H; a >= D; next *= plan->axes[a--].outputs)
+        even &= plan->axes[a].outputs == 1 || plan->to.step[a] == next;
+    return even && (plan->images == 1 || plan->to.image == next);
 }
 
 void tensor_cpu_choose_route(tensor_cpu_plan *plan)
@@ -116,17 +142,15 @@ void tensor_cpu_choose_route(tensor_cpu_plan *plan)
     const bool divides = plan->request->mode == TENSOR_POOL_AVG && !plan->divides_late;
     plan->stage = plan->request->mode == TENSOR_POOL_LP || weighs_gradient_first(plan);
     plan->weighs_outputs = divides && !plan->stage;
-    set_route(plan, tensor_cpu_has_wide_pixels(plan) ? wide_route(plan) : narrow_route(plan));
+    set_route(plan, plan->is_wide ? wide_route(plan) : narrow_route(plan));
     plan->weighs_stretches =
-        divides && !plan->is_uniform &&
-        (tensor_cpu_has_wide_pixels(plan) || plan->route == TENSOR_CPU_BY_PAIRS);
-    if (plan->route == TENSOR_CPU_BY_PIXELS && plan->channels > 1)
-        /* Storing a pixel overwrites the start of the next, so they must be written in order. */
-        plan->axes[W].period = 1;
+        divides && !plan->is_uniform && (plan->is_wide || plan->route == TENSOR_CPU_BY_PAIRS);
     if (!plan->has_rows)
         return;
-    plan->runs[H] = plan->axes[D].taps == 1 && can_run(plan, H);
-    plan->runs[W] = tensor_cpu_has_wide_pixels(plan) && can_run(plan, W);
+    const bool transposes = plan->route == TENSOR_CPU_BY_TRANSPOSING;
+    plan->unpack |= transposes && !has_even_rows(plan);
+    plan->runs[H] = can_run(plan, H);
+    plan->runs[W] = (plan->is_wide || transposes) && can_run(plan, W);
     /* Convert each cell once, beforehand, if many windows would otherwise each convert it. */
-    plan->stage |= plan->runs[H] || (plan->kind != plan->partial_kind && h->taps >= 4 * h->stride);
+    plan->stage |= plan->kind != plan->partial_kind && !plan->runs[H] && h->taps >= 4 * h->stride;
 }

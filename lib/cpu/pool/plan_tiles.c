@@ -14,15 +14,13 @@ enum {
 };
 
 enum { BLOCK_VECTORS = 4 }; /* The fewest vectors in a block of channels. */
+extern int knob[8];
 
 static int64_t row_pitch(const tensor_cpu_plan *plan)
 {
     const tensor_port_axis *w = &plan->axes[W].given;
-    if (!plan->pads_rows)
-        return tensor_cpu_extent(&plan->axes[W], plan->box[W]);
-    const int64_t reach = (w->kernel - 1) * w->dilation + 1;
-    return plan->route == TENSOR_CPU_BY_STUFFING ? plan->box[W] + reach
-                                                 : (plan->box[W] - 1) * w->stride + reach;
+    return plan->pads_rows ? (plan->box[W] - 1) * w->stride + (w->kernel - 1) * w->dilation + 1
+                           : tensor_cpu_extent(&plan->axes[W], plan->box[W]);
 }
 
 /* Counts of elements for one image. They are doubles because a broadcast input can be vast. */
@@ -41,58 +39,72 @@ static volumes measure(const tensor_cpu_plan *plan)
 }
 
 /* The bytes that one image needs in each tile. Leaves alone the tiles that all images share. */
-static void tile_sizes(const tensor_cpu_plan *plan, double *bytes)
+static void tile_sizes(const tensor_cpu_plan *plan, volumes v, double *bytes)
 {
-    const volumes v = measure(plan);
     const tensor_cpu_route route = plan->route;
-    const tensor_port_axis *w = &plan->axes[W].given;
-    const bool uses_spare =
-        route == TENSOR_CPU_BY_STUFFING ||
-        (route == TENSOR_CPU_BY_SLIDING && plan->request->mode == TENSOR_POOL_MAX && w->kernel > 4);
+    const bool transposes = route == TENSOR_CPU_BY_TRANSPOSING;
     const bool widens_first = plan->backward && plan->stage && plan->size != plan->partial;
-    const bool pools_to_tile = tensor_cpu_finishes_late(plan) || route == TENSOR_CPU_BY_PIXELS ||
-                               route == TENSOR_CPU_BY_HALVING;
+    const bool pools_to_tile = tensor_cpu_finishes_late(plan) || route == TENSOR_CPU_BY_HALVING ||
+                               ((transposes || plan->runs[W]) && tensor_cpu_weighs_unevenly(plan));
     bytes[TENSOR_CPU_PACKED] = plan->pack * v.cells * plan->size;
     bytes[TENSOR_CPU_STAGED] = (plan->stage + widens_first) * v.cells * plan->partial;
     bytes[TENSOR_CPU_ROWS] = v.rows * plan->partial;
+    bytes[TENSOR_CPU_TRANSPOSED] = transposes * (v.rows + v.outputs) * plan->partial;
     bytes[TENSOR_CPU_POOLED] =
-        v.outputs *
-        (route == TENSOR_CPU_BY_LANES ? plan->cpu->vector_bytes : pools_to_tile * plan->partial);
-    bytes[TENSOR_CPU_SPARE] = uses_spare * bytes[TENSOR_CPU_ROWS];
-    bytes[TENSOR_CPU_POOLED] *= route == TENSOR_CPU_BY_HALVING ? w->stride / 2 : 1;
+        v.outputs * (route == TENSOR_CPU_BY_LANES && !plan->backward ? plan->cpu->vector_bytes
+                                                                     : pools_to_tile * plan->partial);
+    if (route == TENSOR_CPU_BY_LANES && plan->backward)
+        bytes[TENSOR_CPU_POOLED] = (double)plan->box[D] * plan->box[H] * plan->size;
     bytes[TENSOR_CPU_RESULTS] = plan->unpack * v.outputs * plan->size;
 }
 
 /* What share of the caches one image of an item takes. */
 static double load_of(const tensor_cpu_plan *plan)
 {
-    double bytes[TENSOR_CPU_TILE_COUNT] = {0}, total = 0;
-    tile_sizes(plan, bytes);
-    for (int t = 0; t < TENSOR_CPU_TILE_COUNT; t++)
+    const volumes v = measure(plan);
+    double bytes[TENSOR_CPU_RESULTS + 1] = {0}, total = 0;
+    tile_sizes(plan, v, bytes);
+    for (int t = 0; t <= TENSOR_CPU_RESULTS; t++)
         total += bytes[t];
     if (total > 0)
-        return total / (tensor_cpu_has_wide_pixels(plan) ? WIDE_TILE_BYTES : TILE_BYTES);
-    const volumes v = measure(plan);
-    return (v.cells + v.outputs) * plan->size /
-           (plan->prefetches ? PREFETCHED_BAND_BYTES : BAND_BYTES);
+        return total * (plan->is_wide || plan->runs[H] ? 1.0 / WIDE_TILE_BYTES : plan->route == TENSOR_CPU_BY_TRANSPOSING ? 1.0/knob[1] : 1.0 / TILE_BYTES);
+    return (v.cells + v.outputs) * plan->size *
+           (plan->prefetches ? 1.0 / PREFETCHED_BAND_BYTES : 1.0 / BAND_BYTES);
 }
 
 /* Gates need whole rows, and a band is read fastest in them. */
 static bool keeps_rows_whole(const tensor_cpu_plan *plan)
 {
     return plan->route == TENSOR_CPU_BY_GATES ||
-           (plan->route == TENSOR_CPU_BY_WINDOWS && !plan->stage && plan->axes[H].outputs > 1);
+           (plan->route == TENSOR_CPU_BY_WINDOWS && !plan->stage && !plan->pack &&
+            plan->axes[H].outputs > 1);
+}
+
+/* The fewest rows in an item. Transposed, they fill a vector of results and two of partial ones. */
+static int64_t fewest_rows(const tensor_cpu_plan *plan)
+{
+    return plan->route == TENSOR_CPU_BY_TRANSPOSING
+               ? tensor_cpu_whole_vectors(plan, knob[2] << plan->lane_bits, plan->size)
+               : 1;
+}
+
+static int64_t fewest_images(const tensor_cpu_plan *plan)
+{
+    const bool has_all_rows =
+        plan->box[D] == plan->axes[D].outputs && plan->box[H] == plan->axes[H].outputs;
+    return has_all_rows ? tensor_cpu_min(tensor_cpu_ceil(fewest_rows(plan), plan->box[D] * plan->box[H]), plan->images) : 1;
 }
 
 /* Halves a box along one axis, unless overlapping windows would then repeat much of the work. */
 static bool halve_box(tensor_cpu_plan *plan, int a)
 {
     const tensor_cpu_axis *axis = &plan->axes[a];
-    const int64_t half = tensor_cpu_ceil(plan->box[a], 2);
-    const bool repeats = plan->stage || plan->pack || a == W;
-    if (plan->box[a] == 1 || (a == W && keeps_rows_whole(plan)) ||
-        (repeats &&
-         tensor_cpu_extent(axis, half) > 0.6 * tensor_cpu_extent(axis, plan->box[a]) + 0.5))
+    const int64_t unit = a == W ? 1 : tensor_cpu_ceil(fewest_rows(plan), a == D ? plan->box[H] : 1);
+    const int64_t half = tensor_cpu_ceil(plan->box[a], 2 * unit) * unit;
+    const bool repeats = plan->stage || plan->pack || plan->runs[a] || a == W;
+    if (half >= plan->box[a] || (a == W && keeps_rows_whole(plan)) ||
+        (repeats && tensor_cpu_extent(axis, half) >
+                        1.2 * half / plan->box[a] * tensor_cpu_extent(axis, plan->box[a]) + 0.5))
         return false;
     plan->box[a] = half;
     return true;
@@ -100,11 +112,22 @@ static bool halve_box(tensor_cpu_plan *plan, int a)
 
 static bool halve_block(tensor_cpu_plan *plan)
 {
-    const int64_t least = BLOCK_VECTORS * plan->cpu->vector_bytes / plan->partial;
-    if (plan->channel_block <= least || (plan->route == TENSOR_CPU_BY_WINDOWS && !plan->stage))
+    const int64_t least = BLOCK_VECTORS << plan->lane_bits;
+    if (plan->channel_block <= least || plan->interleaves ||
+        (plan->route == TENSOR_CPU_BY_WINDOWS && !plan->stage))
         return false;
     plan->channel_block = tensor_cpu_ceil(plan->channel_block, 2 * least) * least;
     return true;
+}
+
+/* Takes as many planes as fit the first-level cache, in whole vectors. */
+static void choose_planes(tensor_cpu_plan *plan)
+{
+    const int64_t all = tensor_cpu_whole_vectors(plan, plan->channels, plan->size);
+    const int64_t unit = tensor_cpu_whole_vectors(plan, knob[3] << plan->lane_bits, plan->size);
+    plan->channel_block = unit;
+    const double fit = (double)knob[0] / WIDE_TILE_BYTES / load_of(plan);
+    plan->channel_block = tensor_cpu_min(all, unit * (fit > 1 ? (int64_t)fit : 1));
 }
 
 void tensor_cpu_choose_item(tensor_cpu_plan *plan)
@@ -112,11 +135,23 @@ void tensor_cpu_choose_item(tensor_cpu_plan *plan)
     for (int a = 0; a < TENSOR_MAX_SPATIAL; a++)
         plan->box[a] = tensor_cpu_min(plan->axes[a].outputs, TENSOR_CPU_LONGEST_RANGE);
     plan->channel_block = plan->channels;
+    if (plan->interleaves)
+        choose_planes(plan);
     double load = load_of(plan);
-    while (load > 1 &&
+    while (load * fewest_images(plan) > 1 &&
            (halve_box(plan, D) || halve_box(plan, H) || halve_box(plan, W) || halve_block(plan)))
         load = load_of(plan);
-    plan->image_block = tensor_cpu_min(plan->images, load < 1 ? 1 / load : 1);
+    plan->image_block = load * plan->images <= 1 ? plan->images : tensor_cpu_max(1 / load, fewest_images(plan));
+    if (plan->route == TENSOR_CPU_BY_TRANSPOSING) {
+        /* An item's rows must be evenly spaced in the output. */
+        if (plan->box[H] < plan->axes[H].outputs)
+            plan->box[D] = plan->image_block = 1;
+        if (plan->box[D] < plan->axes[D].outputs)
+            plan->image_block = 1;
+        const int64_t unit = fewest_images(plan);
+        if (plan->image_block < plan->images)
+            plan->image_block = plan->image_block / unit * unit;
+    }
     plan->boxes = tensor_cpu_box_count(plan->axes, plan->box);
     plan->image_blocks = tensor_cpu_ceil(plan->images, plan->image_block);
     plan->channel_blocks = tensor_cpu_ceil(plan->channels, plan->channel_block);
@@ -132,19 +167,24 @@ static int64_t capped(double bytes)
 void tensor_cpu_lay_out_scratch(tensor_cpu_plan *plan)
 {
     double bytes[TENSOR_CPU_TILE_COUNT] = {0};
-    tile_sizes(plan, bytes);
-    for (int t = 0; t < TENSOR_CPU_TILE_COUNT; t++)
+    const volumes v = measure(plan);
+    const double row = (double)plan->pitch * plan->channel_block * plan->partial;
+    tile_sizes(plan, v, bytes);
+    for (int t = 0; t <= TENSOR_CPU_RESULTS; t++)
         bytes[t] *= plan->image_block;
-    if (plan->pads_rows) { /* A pass over all the rows at once reads past the last. */
-        bytes[TENSOR_CPU_ROWS] += (double)plan->pitch * plan->channel_block * plan->partial;
-        bytes[TENSOR_CPU_SPARE] += (double)plan->pitch * plan->channel_block * plan->partial;
-    }
+    if (plan->pads_rows) /* A pass over all the rows at once reads past the last. */
+        bytes[TENSOR_CPU_ROWS] += row;
+    if (plan->route == TENSOR_CPU_BY_TRANSPOSING) /* The rows are made up to whole vectors. */
+        bytes[TENSOR_CPU_TRANSPOSED] += ((double)plan->pitch + plan->box[W]) * plan->channel_block *
+                                        plan->cpu->vector_bytes;
+    if (plan->runs[H] || plan->runs[W])
+        bytes[TENSOR_CPU_SUFFIXES] = (double)TENSOR_CPU_RUNNING_VECTORS * plan->cpu->vector_bytes *
+                                     tensor_cpu_max(plan->box[H], plan->box[W]);
     if (plan->request->mode == TENSOR_POOL_AVG && !plan->is_uniform && !plan->weighs_stretches &&
         !plan->divides_late)
         plan->has_tables = true;
     const bool has_gates = plan->route == TENSOR_CPU_BY_GATES;
     if (plan->has_tables || has_gates) {
-        const volumes v = measure(plan);
         tensor_cpu_reserve(
             &plan->table_gap,
             capped((plan->backward && v.cells > v.outputs ? v.cells : v.outputs) * plan->partial));
@@ -152,8 +192,7 @@ void tensor_cpu_lay_out_scratch(tensor_cpu_plan *plan)
             (double)plan->has_tables * plan->table_gap *
             (tensor_dtype_is_float(plan->request->dtype) ? 1 : TENSOR_CPU_WEIGHT_WORDS);
         bytes[TENSOR_CPU_GATES] = (double)has_gates * plan->table_gap * plan->axes[W].given.kernel;
-        bytes[TENSOR_CPU_ROWS] +=
-            2.0 * has_gates * plan->pitch * plan->channel_block * plan->partial;
+        bytes[TENSOR_CPU_ROWS] += 2 * has_gates * row;
     }
     for (int a = 0; a < TENSOR_MAX_SPATIAL; a++) {
         plan->stretch_room[a] = plan->box[a];

@@ -19,7 +19,8 @@ enum { TENSOR_CPU_D, TENSOR_CPU_H, TENSOR_CPU_W };
 
 static inline int64_t tensor_cpu_ceil(int64_t a, int64_t b)
 {
-    return (a + b - 1) / b;
+    /* Most quotients of a small request are trivial, and a division is slow. */
+    return b == 1 ? a : a > 0 && a <= b ? 1 : (a + b - 1) / b;
 }
 
 /* The port's entry, which picks a driver (pool.c). */

@@ -1,4 +1,5 @@
 /* The steps of an item, as passes. plan.h gives the outline. */
+#include "cpu/kernels/transpose.h"
 #include "cpu/kernels/window.h"
 #include "pass.h"
 
@@ -58,16 +59,24 @@ static void weigh(pass *p, const item *it, const tensor_cpu_range *ranges)
             p->axes[a] = (tensor_cpu_pass_axis){ranges[a].stretches, ranges[a].count, 0, 1};
 }
 
-/* Makes a pass take a running max along an axis, for every output of the box. */
+/* Makes a pass take a running fold along an axis, for every output of the box. */
 static void run_along(pass *p, item *it, int a)
 {
-    const tensor_port_axis *axis = &it->plan->axes[a].given;
+    const tensor_cpu_axis *axis = &it->plan->axes[a];
     p->form = p->to->is_data ? TENSOR_CPU_RUNNING_NARROW : TENSOR_CPU_RUNNING_WIDEN;
     p->axes[a] = (tensor_cpu_pass_axis){.count = 1};
     it->job.line = (tensor_cpu_loop){it->outputs[a], {p->from->view.step[a], p->to->view.step[a]}};
     it->job.line_cells = it->cells[a];
-    it->job.line_start = it->ranges[a].begin - axis->pad_begin - it->ranges[a].low;
-    it->job.line_window = axis->kernel;
+    it->job.line_start =
+        it->ranges[a].begin * axis->stride - tensor_cpu_lead(axis) - it->ranges[a].low;
+    it->job.line_window = axis->given.kernel;
+    it->job.line_stride = axis->stride;
+}
+
+/* Whether a running fold can read an operand's runs, which it does in whole vectors. */
+static bool has_whole_vectors(const item *it, const operand *from, int64_t run)
+{
+    return from->readable_end == UINTPTR_MAX || run >> it->plan->lane_bits;
 }
 
 /* Starts a job of one run along the width, which the caller completes. */
@@ -97,16 +106,66 @@ static void run_on_partials(item *it, tensor_cpu_form form)
 
 /* ---- Before pooling ---- */
 
-/* Between a tile and a strided array, which has one channel. */
+static operand data_tile(const item *it, tensor_cpu_tile tile, const int64_t *sizes)
+{
+    operand o = dense(tensor_cpu_tile_at(it, tile), sizes, it->channels * it->plan->size, true);
+    o.view.channel = it->plan->size;
+    return o;
+}
+
 static void copy_box(const item *it, const operand *to, const operand *from, const int64_t *sizes)
 {
     const tensor_dtype dtype = it->plan->request->dtype;
     const tensor_port_elementwise copy = {.output.dtype = dtype, .input.dtype = dtype};
-    tensor_cpu_loop loops[] = {[3] = {it->images, {from->view.image, to->view.image}}};
+    tensor_cpu_loop loops[] = {[3] = {it->images, {from->view.image, to->view.image}},
+                               [4] = {it->planes, {from->view.channel, to->view.channel}}};
     for (int a = 0; a < TENSOR_MAX_SPATIAL; a++)
         loops[a] = (tensor_cpu_loop){sizes[a], {from->view.step[a], to->view.step[a]}};
-    if (sizes[D] && sizes[H] && sizes[W])
-        tensor_cpu_walk(it->plan->cpu, &copy, to->view.at, from->view.at, loops, 4);
+    tensor_cpu_walk(it->plan->cpu, &copy, to->view.at, from->view.at, loops, 5);
+}
+
+/* A line may be overrun if the next one, which is written later, starts where it ends. */
+static void deinterleave(const item *it, tensor_cpu_matrix *m, int size)
+{
+    const bool is_dense = m->line_step == m->cells * size;
+    m->planar_end = is_dense ? (uintptr_t)m->planar + m->lines * m->line_step : 0;
+    m->width = tensor_cpu_whole_vectors(it->plan, m->lines, size);
+    if (is_dense && m->cells == 1)
+        memcpy(m->planar, m->interleaved, m->lines * size);
+    else
+        tensor_cpu_transpose(it->plan->cpu, size, TENSOR_CPU_DEINTERLEAVE, m);
+}
+
+/* Moves a box between an array and a tile. */
+static void move_box(const item *it, const operand *array, const operand *tile,
+                     const int64_t *sizes, bool packs)
+{
+    const int size = it->plan->size;
+    const int64_t *const step = array->view.step;
+    if (!sizes[D] || !sizes[H] || !sizes[W])
+        return;
+    if (!it->plan->interleaves) {
+        copy_box(it, packs ? tile : array, packs ? array : tile, sizes);
+        return;
+    }
+    int64_t cells = sizes[W], rows[] = {[D] = sizes[D], [H] = sizes[H]};
+    for (int a = H; a >= D && (rows[a] == 1 || step[a] == cells * size); rows[a--] = 1)
+        cells *= rows[a];
+    for (int64_t d = 0; d < rows[D]; d++)
+        for (int64_t h = 0; h < rows[H]; h++) {
+            tensor_cpu_matrix m = {array->view.at + d * step[D] + h * step[H],
+                                   tile->view.at + d * tile->view.step[D] + h * tile->view.step[H],
+                                   it->planes,
+                                   cells,
+                                   array->view.channel,
+                                   tile->view.step[W],
+                                   it->channels,
+                                   array->readable_end};
+            if (packs)
+                tensor_cpu_transpose(it->plan->cpu, size, TENSOR_CPU_INTERLEAVE, &m);
+            else
+                deinterleave(it, &m, size);
+        }
 }
 
 /* Returns whether a magnitude was beyond the plan's limits. */
@@ -161,112 +220,121 @@ static void pool_rows(item *it, const operand *from, const operand *rows)
 {
     const tensor_cpu_plan *plan = it->plan;
     const tensor_cpu_range *range = &it->ranges[W];
-    const bool stuffs = plan->route == TENSOR_CPU_BY_STUFFING;
-    const int64_t stride = plan->axes[W].given.stride;
-    operand cells = *rows;
-    if (plan->pads_rows && range->extent) {
-        const int64_t ahead =
-            stuffs ? range->low * stride - range->begin : range->low - range->begin * stride;
-        cells.view.at += (ahead + plan->row_padding) * rows->view.step[W];
-    }
-    const operand to = stuffs ? rows_in(it, TENSOR_CPU_SPARE, range->extent) : cells;
+    operand to = *rows;
+    if (plan->pads_rows && range->extent)
+        to.view.at += (range->low - range->begin * plan->axes[W].given.stride +
+                       tensor_cpu_lead(&plan->axes[W])) *
+                      rows->view.step[W];
+    const bool joins_pixels = from->view.step[W] == it->channels * plan->size;
     pass p;
     start_pass(&p, from, &to, it->cells);
     pool_axis(&p, it, D);
-    if (plan->runs[H])
+    if (plan->runs[H] && has_whole_vectors(it, from, it->channels * (joins_pixels ? it->cells[W] : 1)))
         run_along(&p, it, H);
     else
         pool_axis(&p, it, H);
     tensor_cpu_run_pass(it, &p);
-    if (stuffs) {
-        tensor_cpu_fold *job = row_job(it, cells.view.at, to.view.at, 1, 0);
-        job->length = range->extent;
-        job->inner = every_row(it, &to, rows);
-        tensor_cpu_run_job(it, plan->cpu->fold->stuff, 0);
-    }
 }
 
 /* ---- Width. These leave partial results in the pooled tile. ---- */
 
-static void pool_pixels(item *it, const operand *rows, const operand *to)
-{
-    const tensor_cpu_axis *axis = &it->plan->axes[W];
-    tensor_cpu_fold *job = row_job(it, to->view.at, rows->view.at, 0,
-                                   tensor_cpu_min(axis->step, it->cells[W]) * rows->view.step[W]);
-    job->length = it->channels;
-    job->outer = every_row(it, rows, to);
-    job->inner.step[TO] = axis->period * to->view.step[W];
-    job->stretches = it->ranges[W].stretches;
-    job->stretch_count = it->ranges[W].count;
-    run_on_partials(it, TENSOR_CPU_PIXELS);
-}
-
-/* Keeps one element in every `factor` of a run, in place. With two taps, each kept element is
- * merged with those dropped after it. */
-static void thin_out(item *it, char *run, int64_t outputs, int64_t factor, int64_t taps)
-{
-    tensor_cpu_fold *job = row_job(it, run, run, taps, it->plan->partial);
-    for (; factor > 1; factor /= 2) {
-        job->length = outputs * factor / 2;
-        run_on_partials(it, TENSOR_CPU_EVENS);
-    }
-}
-
-static int64_t output_count(const item *it)
-{
-    return it->images * it->outputs[D] * it->outputs[H] * it->outputs[W];
-}
-
-static void pool_by_halving(item *it, const operand *rows)
+static void pool_by_halving(item *it, const operand *rows, const operand *tile)
 {
     const tensor_port_axis *axis = &it->plan->axes[W].given;
-    const operand to = rows_in(it, TENSOR_CPU_POOLED, it->outputs[W] * axis->stride / 2);
     tensor_cpu_fold *job =
-        row_job(it, to.view.at, rows->view.at, axis->kernel, axis->dilation * it->plan->partial);
-    job->length = it->outputs[W] * axis->stride / 2;
-    job->inner = every_row(it, rows, &to);
+        row_job(it, tile->view.at, rows->view.at, axis->kernel, axis->dilation * it->plan->partial);
+    job->length = it->outputs[W];
+    job->inner = every_row(it, rows, tile);
     run_on_partials(it, TENSOR_CPU_EVENS);
-    thin_out(it, to.view.at, output_count(it), axis->stride / 2, 1);
 }
 
 /* Gives each window a vector, and then merges neighbouring lanes until each has one left. */
-static void pool_by_lanes(item *it, const operand *from)
+static void pool_by_lanes(item *it, const operand *from, const operand *tile)
 {
-    char *const tile = tensor_cpu_tile_at(it, TENSOR_CPU_POOLED);
-    const operand to = dense(tile, it->outputs, it->plan->cpu->vector_bytes, false);
+    const operand to = dense(tile->view.at, it->outputs, it->plan->cpu->vector_bytes, false);
     pass p;
     start_pass(&p, from, &to, it->outputs);
     p.form = TENSOR_CPU_ACROSS;
     for (int a = 0; a < TENSOR_MAX_SPATIAL; a++)
         pool_axis(&p, it, a);
     tensor_cpu_run_pass(it, &p);
-    thin_out(it, tile, output_count(it), 1 << it->plan->lane_bits, 2);
+    const int64_t outputs = it->images * it->outputs[D] * it->outputs[H] * it->outputs[W];
+    tensor_cpu_fold *job = row_job(it, to.view.at, to.view.at, 2, it->plan->partial);
+    for (int bits = it->plan->lane_bits - 1; bits >= 0; bits--) {
+        job->length = outputs << bits;
+        run_on_partials(it, TENSOR_CPU_EVENS);
+    }
 }
 
 /* ---- Width, where the last pass can also finish ---- */
 
-/* The max of a long window is the max of four overlapping windows, each about a quarter as long.
- * Leaves the maxima of those shorter windows in `rows`, and returns the cells between their
- * starts. */
-static int64_t quarter_window(item *it, operand *rows, int64_t window)
+static void run_last_pass(item *it, pass *p)
 {
-    const int64_t gap = window / 4, part = window - 3 * gap;
-    const int64_t step = it->plan->axes[W].step * rows->view.step[W];
-    const int64_t inner_gap = part > 4 ? quarter_window(it, rows, part) : 1;
-    char *const to = tensor_cpu_tile_at(it, TENSOR_CPU_SPARE);
-    tensor_cpu_fold *job =
-        row_job(it, to, rows->view.at, tensor_cpu_min(part, 4), inner_gap * step);
-    job->length = tensor_cpu_ceil(it->images * rows->view.image, it->plan->cpu->vector_bytes)
-                  << it->plan->lane_bits;
-    run_on_partials(it, TENSOR_CPU_WIDEN);
-    rows->view.at = to;
-    return gap;
+    if (it->plan->weighs_outputs && p->to->is_data)
+        weigh(p, it, it->ranges);
+    tensor_cpu_run_pass(it, p);
+}
+
+/* The gradient of windows that are whole rows: works out each row's value, and fills the row. */
+static void spread_by_lanes(item *it, const operand *from, const operand *to)
+{
+    const int64_t sizes[] = {it->outputs[D], it->outputs[H], 1};
+    operand values = data_tile(it, TENSOR_CPU_POOLED, sizes);
+    pass p;
+    start_pass(&p, from, &values, sizes);
+    pool_axis(&p, it, D);
+    pool_axis(&p, it, H);
+    run_last_pass(it, &p);
+    values.view.step[W] = 0;
+    copy_box(it, to, &values, it->outputs);
+}
+
+/* For wide pixels. `sizes` has the depth and height of both operands. */
+static void pool_width(item *it, const operand *from, const operand *to, const int64_t *sizes)
+{
+    pass p;
+    start_pass(&p, from, to, sizes);
+    if (it->plan->runs[W])
+        run_along(&p, it, W);
+    else
+        pool_axis(&p, it, W);
+    run_last_pass(it, &p);
+}
+
+/* Transposed, all the rows are one row of wide pixels. */
+static void pool_by_transposing(item *it, const operand *rows, const operand *to)
+{
+    const tensor_cpu_plan *plan = it->plan;
+    const int to_size = to->is_data ? plan->size : plan->partial;
+    const int64_t images = it->images, channels = it->channels;
+    const int64_t lines = images * it->outputs[D] * it->outputs[H];
+    const int64_t width = tensor_cpu_whole_vectors(plan, lines, plan->partial);
+    const int64_t cells[] = {1, 1, it->cells[W]}, outputs[] = {1, 1, it->outputs[W]};
+    it->images = 1;
+    it->channels *= width;
+    const operand columns = partials(it, TENSOR_CPU_TRANSPOSED, cells);
+    const operand pooled =
+        dense(columns.view.at + columns.view.image, outputs, it->channels * to_size, to->is_data);
+    tensor_cpu_matrix m = {rows->view.at,      columns.view.at,       lines, cells[W] * channels,
+                           rows->view.step[H], width * plan->partial, width, UINTPTR_MAX};
+    if (m.cells)
+        tensor_cpu_transpose(plan->cpu, plan->partial, TENSOR_CPU_INTERLEAVE, &m);
+    pool_width(it, &columns, &pooled, outputs);
+    const int64_t line_step = it->outputs[H] > 1   ? to->view.step[H]
+                              : it->outputs[D] > 1 ? to->view.step[D]
+                                                   : to->view.image;
+    m = (tensor_cpu_matrix){to->view.at, pooled.view.at,  lines, outputs[W] * channels,
+                            line_step,   width * to_size, 0,     0};
+    deinterleave(it, &m, to_size);
+    it->images = images;
+    it->channels = channels;
 }
 
 /* Returns the operand that holds the outcome: `to`, or else `tile`. */
 static const operand *pool(item *it, const operand *from, const operand *to, const operand *tile)
 {
     const tensor_cpu_plan *plan = it->plan;
+    const operand *const one_weight_to = tensor_cpu_weighs_unevenly(plan) ? tile : to;
     operand rows = rows_in(it, TENSOR_CPU_ROWS, plan->pitch);
     tensor_cpu_stretch regular = {0, it->outputs[W], 0, 1, plan->axes[W].given.kernel, 0};
     if (plan->route == TENSOR_CPU_BY_GATES) /* Leave room for the taps before the first row. */
@@ -277,27 +345,28 @@ static const operand *pool(item *it, const operand *from, const operand *to, con
     pass p;
     start_pass(&p, plan->has_rows ? &rows : from, to, it->outputs);
     switch (plan->route) {
-    case TENSOR_CPU_BY_LANES: pool_by_lanes(it, from); return tile;
-    case TENSOR_CPU_BY_PIXELS: pool_pixels(it, &rows, tile); return tile;
-    case TENSOR_CPU_BY_HALVING: pool_by_halving(it, &rows); return tile;
+    case TENSOR_CPU_BY_LANES:
+        if (plan->backward) {
+            spread_by_lanes(it, from, to);
+            return to;
+        }
+        pool_by_lanes(it, from, tile);
+        return tile;
+    case TENSOR_CPU_BY_HALVING: pool_by_halving(it, &rows, tile); return tile;
+    case TENSOR_CPU_BY_TRANSPOSING:
+        pool_by_transposing(it, &rows, one_weight_to);
+        return one_weight_to;
     case TENSOR_CPU_BY_COLUMNS:
-        if (plan->runs[W])
-            run_along(&p, it, W);
-        else
-            pool_axis(&p, it, W);
-        break;
+        to = plan->runs[W] ? one_weight_to : to;
+        pool_width(it, &rows, to, it->outputs);
+        return to;
     case TENSOR_CPU_BY_GATES:
         p.form = TENSOR_CPU_GATED;
         regular.first = -plan->axes[W].given.pad_begin;
         p.axes[W] = (tensor_cpu_pass_axis){&regular, 1, plan->axes[W].given.dilation, 1};
         break;
     case TENSOR_CPU_BY_SLIDING:
-    case TENSOR_CPU_BY_STUFFING:
         p.axes[W] = (tensor_cpu_pass_axis){&regular, 1, plan->axes[W].given.dilation, 1};
-        if (plan->request->mode == TENSOR_POOL_MAX && regular.count > 4) {
-            p.axes[W].step *= quarter_window(it, &rows, regular.count);
-            regular.count = 4;
-        }
         break;
     case TENSOR_CPU_BY_WINDOWS:
     case TENSOR_CPU_BY_PAIRS:
@@ -307,9 +376,7 @@ static const operand *pool(item *it, const operand *from, const operand *to, con
             p.form = TENSOR_CPU_PAIRS;
         break;
     }
-    if (plan->weighs_outputs)
-        weigh(&p, it, it->ranges);
-    tensor_cpu_run_pass(it, &p);
+    run_last_pass(it, &p);
     return to;
 }
 
@@ -336,8 +403,8 @@ void tensor_cpu_run_item(item *it, const operand *from, const operand *to)
     const tensor_cpu_plan *plan = it->plan;
     operand packed, staged;
     if (plan->pack) {
-        packed = dense(tensor_cpu_tile_at(it, TENSOR_CPU_PACKED), it->cells, plan->size, true);
-        copy_box(it, &packed, from, it->cells);
+        packed = data_tile(it, TENSOR_CPU_PACKED, it->cells);
+        move_box(it, from, &packed, it->cells, true);
         from = &packed;
     }
     if (plan->stage) {
@@ -348,8 +415,7 @@ void tensor_cpu_run_item(item *it, const operand *from, const operand *to)
         pool_and_finish(it, from, to);
         return;
     }
-    const operand results =
-        dense(tensor_cpu_tile_at(it, TENSOR_CPU_RESULTS), it->outputs, plan->size, true);
+    const operand results = data_tile(it, TENSOR_CPU_RESULTS, it->outputs);
     pool_and_finish(it, from, &results);
-    copy_box(it, to, &results, it->outputs);
+    move_box(it, to, &results, it->outputs, false);
 }

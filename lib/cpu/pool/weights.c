@@ -1,11 +1,10 @@
 /* The divisors of averages, in the forms that the kernels use. */
+#include "core/requantise.h"
 #include "plan.h"
 
 #include <string.h>
 
 enum { D = TENSOR_CPU_D, H = TENSOR_CPU_H, W = TENSOR_CPU_W };
-
-__extension__ typedef __int128 int128;
 
 /* The weight for divide_16() in kernels/kinds.h. With a shift, the inverse is exact for dividends
  * below 2^15. Without one, it is exact for the sums of up to 16 cells. A factor of 2^16 does not
@@ -13,7 +12,7 @@ __extension__ typedef __int128 int128;
 static tensor_cpu_weight weight_16(const tensor_cpu_plan *plan, int64_t divisor, int64_t bias)
 {
     const int shift = plan->shifts && divisor > 2 ? 31 - __builtin_clz(divisor - 1) : 0;
-    const int64_t lift = plan->request->zero_point - plan->addend + (plan->shifts && !shift);
+    const int64_t lift = plan->lift + (plan->shifts && !shift);
     tensor_cpu_weight weight;
     weight.word[TENSOR_CPU_INVERSE] =
         tensor_cpu_min(tensor_cpu_ceil(INT64_C(65536) << shift, divisor), UINT16_MAX);
@@ -23,6 +22,27 @@ static tensor_cpu_weight weight_16(const tensor_cpu_plan *plan, int64_t divisor,
     return weight;
 }
 
+static uint64_t bits_of(float value)
+{
+    uint32_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    return bits;
+}
+
+/* The factors for divide_32() in kernels/kinds.h. They are far enough apart to enclose the exact
+ * product in spite of three roundings. A power of two needs no margin while products are exact. */
+static void enclose_factor(const tensor_cpu_plan *plan, double divisor, tensor_cpu_weight *weight)
+{
+    /* Any larger factor saturates whatever is not 0, and is left to the exact division. */
+    const double rescale = plan->request->rescale;
+    const double factor = rescale < 0x1p30 * divisor ? rescale / divisor : 0x1p30;
+    const bool is_exact = bits_of((float)factor) % (1 << 23) == 0 && (float)factor * divisor == rescale &&
+                          plan->largest_sum <= 0x1p24 && plan->largest_sum * factor < 0x1p22;
+    const double margin = is_exact ? 0 : 0x1p-21;
+    weight->word[TENSOR_CPU_LOW] = bits_of((float)(factor * (1 - margin)));
+    weight->word[TENSOR_CPU_HIGH] = bits_of((float)(factor * (1 + margin)));
+}
+
 static tensor_cpu_weight make_weight(const tensor_cpu_plan *plan, double divisor, int64_t cells)
 {
     tensor_cpu_weight weight = {{0}};
@@ -30,12 +50,13 @@ static tensor_cpu_weight make_weight(const tensor_cpu_plan *plan, double divisor
     if (plan->request->dtype == TENSOR_F64) {
         memcpy(weight.word, &(double){1 / divisor}, sizeof(double));
     } else if (tensor_dtype_is_float(plan->request->dtype)) {
-        memcpy(weight.word, &(float){1 / divisor}, sizeof(float));
+        weight.word[TENSOR_CPU_SCALE] = bits_of((float)(1 / divisor));
     } else if (plan->partial == 2) {
         weight = weight_16(plan, (int64_t)divisor, bias);
     } else {
         weight.word[TENSOR_CPU_DIVISOR] = (int64_t)divisor;
         weight.word[TENSOR_CPU_BIAS] = bias;
+        enclose_factor(plan, divisor, &weight);
     }
     return weight;
 }
@@ -125,15 +146,14 @@ bool tensor_cpu_weigh(const tensor_cpu_plan *plan, const tensor_cpu_range *range
     return true;
 }
 
-/* Rounds half to even, adds the zero point back, and saturates to i32. */
-static int64_t integer_average(int64_t sum, int64_t cells, int64_t divisor, int32_t zero_point)
+/* Saturated to i32. */
+static int64_t integer_average(const tensor_port_pool *request, int64_t sum, int64_t cells,
+                               int64_t divisor)
 {
-    const int128 dividend = (int128)sum - (int128)zero_point * cells;
-    const int128 magnitude = dividend < 0 ? -dividend : dividend;
-    int128 quotient = magnitude / divisor;
-    quotient += 2 * (magnitude % divisor) + (quotient & 1) > divisor;
-    quotient = (dividend < 0 ? -quotient : quotient) + zero_point;
-    return quotient > INT32_MAX ? INT32_MAX : quotient < INT32_MIN ? INT32_MIN : (int64_t)quotient;
+    const int64_t result = tensor_requantise(sum - (tensor_int128)request->zero_point * cells,
+                                             divisor, request->rescale) +
+                           request->output_zero_point;
+    return tensor_cpu_max(tensor_cpu_min(result, INT32_MAX), INT32_MIN);
 }
 
 static void divide_pixel(const tensor_cpu_plan *plan, const int64_t *at, int64_t *sums,
@@ -146,7 +166,7 @@ static void divide_pixel(const tensor_cpu_plan *plan, const int64_t *at, int64_t
         cells *= span.count;
     }
     for (int64_t c = 0; c < channels; c++)
-        sums[c] = integer_average(sums[c], cells, divisor, plan->request->zero_point);
+        sums[c] = integer_average(plan->request, sums[c], cells, divisor);
 }
 
 void tensor_cpu_divide_late(const tensor_cpu_plan *plan, const tensor_cpu_range *ranges, char *tile,

@@ -69,7 +69,7 @@ void watch_kernels(tensor_cpu *cpu, mark_for_kernel *mark_for)
     enum { WINDOW_ROWS = sizeof window_rows / sizeof *window_rows };
     _Static_assert(sizeof window_table == (WINDOW_ROWS + 1) * sizeof window_table.power,
                    "every row of the window table is watched");
-    _Static_assert(sizeof fold_table == sizeof fold_table.by + sizeof fold_table.stuff &&
+    _Static_assert(sizeof fold_table == sizeof fold_table.by &&
                        sizeof combine_table == sizeof combine_table.by,
                    "every member of the other tables is watched");
     combine_table = *cpu->combine;
@@ -80,7 +80,6 @@ void watch_kernels(tensor_cpu *cpu, mark_for_kernel *mark_for)
         watch_combine(combine_table.by[dtype], dtype, TENSOR_CPU_REDUCTIONS, mark_for);
     for (int kind = 0; kind < TENSOR_CPU_KIND_COUNT; kind++)
         watch_fold(fold_table.by[kind], kind, TENSOR_CPU_FORM_COUNT, mark_for);
-    watch_fold(&fold_table.stuff, TENSOR_CPU_KIND_COUNT, 1, mark_for);
     for (int i = 0; i < WINDOW_ROWS; i++)
         watch_window(window_rows[i], i, TENSOR_DTYPE_COUNT, mark_for);
     watch_power(window_table.power, 0, TENSOR_DTYPE_COUNT, mark_for);

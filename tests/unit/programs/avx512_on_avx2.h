@@ -45,6 +45,7 @@ typedef union vector_512 {
 #define _mm512_maddubs_epi16(a, b) BY_HALVES(maddubs_epi16, a, b)
 #define _mm512_mulhi_epu16(a, b) BY_HALVES(mulhi_epu16, a, b)
 #define _mm512_packs_epi16(a, b) BY_HALVES(packs_epi16, a, b)
+#define _mm512_packs_epi32(a, b) BY_HALVES(packs_epi32, a, b)
 #define _mm512_packus_epi16(a, b) BY_HALVES(packus_epi16, a, b)
 #define _mm512_shuffle_epi8(a, b) BY_HALVES(shuffle_epi8, a, b)
 #define _mm512_unpackhi_epi8(a, b) BY_HALVES(unpackhi_epi8, a, b)
