@@ -42,6 +42,8 @@ lib_cpu_libcpu_a_SOURCES = \
 	lib/cpu/pool/pass.h \
 	lib/cpu/pool/plan.c \
 	lib/cpu/pool/plan.h \
+	lib/cpu/pool/plan_cache.c \
+	lib/cpu/pool/plan_cost.c \
 	lib/cpu/pool/plan_kind.c \
 	lib/cpu/pool/plan_route.c \
 	lib/cpu/pool/plan_tiles.c \

@@ -3,16 +3,12 @@
 #include "kinds.h"
 #include "running.h"
 
-#ifndef GT
-#define GT 12
-#define GB 16384
-#endif
 enum {
     MOST_LISTED = 32,
-    BLOCK = 4,                           /* The vectors that accumulate in registers at once. */
-    STATE_VECTORS = 8192 / VECTOR_BYTES, /* And those that do in memory. */
-    GROUP_TAPS = GT,                     /* Streams that a prefetcher follows well. */
-    GROUP_BYTES = GB                  /* More taps go together if they span no more than this. */
+    BLOCK = 4,                            /* The vectors that accumulate in registers at once. */
+    STATE_VECTORS = 12288 / VECTOR_BYTES, /* And those that do in memory. */
+    GROUP_TAPS = 8,                       /* Streams that a set of the cache has room for. */
+    GROUP_BYTES = 8192                    /* More taps go together if they span no more. */
 };
 
 #define TAKES_TABLE(k) (!(k).is_max && !(k).reads_data && (k).writes_results)

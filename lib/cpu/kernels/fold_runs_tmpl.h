@@ -21,7 +21,7 @@
 #define fold_3 OWN(fold_3)
 #define fold_4 OWN(fold_4)
 #define fold_9 OWN(fold_9)
-#define fold_few OWN(fold_few)
+#define fold_four OWN(fold_four)
 #define fold_some OWN(fold_some)
 #define take_gated OWN(take_gated)
 #define gated_with OWN(gated_with)
@@ -122,6 +122,8 @@ INLINE void take_block(const tensor_cpu_fold *job, const char *slab, const tenso
         s[v] = starts || v > before ? no_taps()
                                     : load_state(states + (v ? v - 1 : before) * MEMBERS(k), k);
     const int64_t step = taps[2].step;
+    /* Far taps are streams that share a set of the cache, which holds little of each. */
+    const int64_t further = step >= LOOK_AHEAD ? -LOOK_AHEAD * 3 / 4 : LOOK_AHEAD;
     for (int64_t d = taps[0].count; d > 0; d--, slab += taps[0].step) {
         const char *row = slab;
         for (int64_t h = taps[1].count; h > 0; h--, row += taps[1].step) {
@@ -133,10 +135,8 @@ INLINE void take_block(const tensor_cpu_fold *job, const char *slab, const tenso
                         s[v] = add_tap(&s[v], tap + (v - 1) * bytes);
                 const char *const end = tap + last * FROM_SIZE(k);
                 s[0] = add_tap(&s[0], may_be_short ? readable(job, end, copy) : end);
-#ifndef NOPF
                 if (k.reads_data)
-                    look_ahead((uintptr_t)tap, BLOCK * bytes);
-#endif
+                    look_ahead((uintptr_t)tap + further, BLOCK * bytes);
             }
         }
     }
@@ -273,42 +273,54 @@ SEPARATE void fold_9(const tensor_cpu_fold *restrict job, const int64_t *restric
     fold_listed(job, offsets, 9);
 }
 
-/* Any listed taps, for a run that is too short for fold_some(). */
-SEPARATE void fold_few(const tensor_cpu_fold *restrict job, const int64_t *restrict offsets,
-                       int taps)
+INLINE void fold_four(const tensor_cpu_fold *job, run *r, const int64_t *offsets, int taps,
+                      int64_t at)
 {
-    fold_listed(job, offsets, taps);
+    const int64_t bytes = LANES(k) * FROM_SIZE(k);
+    const char *const from = r->from + at * FROM_SIZE(k);
+    state s[BLOCK];
+#pragma GCC unroll 4
+    for (int v = 0; v < BLOCK; v++)
+        s[v] = add_tap(NULL, from + v * bytes);
+    for (int t = 1; t < taps; t++) {
+#pragma GCC unroll 4
+        for (int v = 0; v < BLOCK; v++)
+            s[v] = add_tap(&s[v], from + offsets[t] + v * bytes);
+        if (k.reads_data)
+            look_ahead((uintptr_t)from + offsets[t], BLOCK * bytes);
+    }
+#pragma GCC unroll 4
+    for (int v = 0; v < BLOCK; v++) {
+        store_result(job, r, s[v], at + v * LANES(k));
+        fetch_ahead(r, job, FETCHES(k));
+    }
 }
 
-/* Any listed taps, four vectors at a time. The run is at least that long. */
+/* Any listed taps: a block of vectors at a time while they last, and then one. */
 SEPARATE void fold_some(const tensor_cpu_fold *restrict job, const int64_t *restrict offsets,
                         int taps)
 {
     run r = first_run(job);
-    const int64_t last = job->length - 4 * LANES(k), bytes = LANES(k) * FROM_SIZE(k);
+    const int64_t last = job->length > LANES(k) ? job->length - LANES(k) : 0;
     for (int64_t turn = 0; turn < job->outer.count; turn++) {
         start_turn(&r, job, turn);
-        for (int64_t i = job->inner.count; i > 0; i--, next_run(&r, job))
-            for (int64_t next = 0; next < job->length; next += 4 * LANES(k)) {
+        for (int64_t i = job->inner.count; i > 0; i--, next_run(&r, job)) {
+            int64_t next = 0;
+            for (; OWN(unrolls) > LISTS && next + BLOCK * LANES(k) <= job->length; next += BLOCK * LANES(k))
+                fold_four(job, &r, offsets, taps, next);
+            for (; next < job->length; next += LANES(k)) {
                 const int64_t at = next < last ? next : last;
                 const char *const from = r.from + at * FROM_SIZE(k);
-                state s[4];
-#pragma GCC unroll 4
-                for (int v = 0; v < 4; v++)
-                    s[v] = add_tap(NULL, from + v * bytes);
-                for (int t = 1; t < taps; t++) {
-#pragma GCC unroll 4
-                    for (int v = 0; v < 4; v++)
-                        s[v] = add_tap(&s[v], from + offsets[t] + v * bytes);
-                    if (k.reads_data)
-                        look_ahead((uintptr_t)from + offsets[t], 4 * bytes);
-                }
-#pragma GCC unroll 4
-                for (int v = 0; v < 4; v++) {
-                    store_result(job, &r, s[v], at + v * LANES(k));
-                    fetch_ahead(&r, job, FETCHES(k));
-                }
+                state s = add_tap(NULL, from);
+#pragma GCC unroll 2
+                for (int t = 1; t < taps; t++)
+                    s = add_tap(&s, from + offsets[t]);
+                if (k.reads_data)
+                    look_ahead((uintptr_t)from + offsets[taps - 1], 1);
+                store_last(job, &r, s, at);
+                fetch_ahead(&r, job, FETCHES(k));
             }
+        }
     }
 }
 
@@ -326,10 +338,8 @@ static inline void fold_runs(const tensor_cpu_fold *job)
         fold_4(job, offsets);
     else if (OWN(unrolls) == UNROLLS_ALL && taps == 9)
         fold_9(job, offsets);
-    else if (OWN(unrolls) >= UNROLLS_MOST && taps && job->length >= 4 * LANES(k))
+    else if (taps)
         fold_some(job, offsets, taps);
-    else if (OWN(unrolls) >= LISTS && taps)
-        fold_few(job, offsets, taps);
     else
         fold_many(job);
 }

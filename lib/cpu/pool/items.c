@@ -30,6 +30,7 @@ static void enter_box(tensor_cpu_item *item, int64_t box)
     const tensor_cpu_plan *plan = item->plan;
     const unsigned changed = tensor_cpu_cut_box(item->ranges, plan->axes, plan->box, box);
     bool reached = true;
+    item->box = box;
     for (int a = 0; a < TENSOR_MAX_SPATIAL; a++) {
         item->cells[a] = item->ranges[a].extent;
         item->outputs[a] = item->ranges[a].size;
@@ -57,21 +58,21 @@ static tensor_cpu_operand locate(const tensor_cpu_item *item, bool is_input, con
     const tensor_cpu_plan *plan = item->plan;
     const tensor_cpu_view *view = is_input ? &plan->from : &plan->to;
     int64_t offset = at[CHANNELS] * plan->channel_block * view->channel + at[BATCH] * (is_input ? plan->from_batch_step : plan->to_batch_step) +
-                     at[IMAGES] * plan->image_block * view->image;
+                     at[IMAGES] * (plan->segments ? 1 : plan->image_block) * view->image;
     for (int a = 0; a < TENSOR_MAX_SPATIAL; a++)
         offset += (is_input ? item->ranges[a].low : item->ranges[a].begin) * view->step[a];
     return (tensor_cpu_operand){
         {view->at + offset, view->image, view->channel, {view->step[D], view->step[H], view->step[W]}},
         true,
-        plan->readable_end};
+        plan->dense_bytes ? (uintptr_t)plan->from.at + plan->dense_bytes : 0};
 }
 
 /* Memory is idle while passes work on tiles, so they prefetch the next item's input. That item is
  * assumed to have the size of this one, and to lie as far ahead as the last one lies behind. */
-static void aim_prefetch(tensor_cpu_item *item, const tensor_cpu_view *from, const char *last)
+static void aim_prefetch(tensor_cpu_item *item, const tensor_cpu_view *from)
 {
     const tensor_cpu_plan *plan = item->plan;
-    const int64_t moved = from->at - last;
+    const int64_t moved = from->at - item->last;
     int64_t span = plan->size + (item->planes - 1) * from->channel + (item->images - 1) * from->image;
     int64_t bytes = item->planes * plan->size * item->images;
     for (int a = 0; a < TENSOR_MAX_SPATIAL; a++) {
@@ -85,23 +86,81 @@ static void aim_prefetch(tensor_cpu_item *item, const tensor_cpu_view *from, con
                                     TENSOR_CPU_LINE)
                    : 0;
     item->fetches = 0;
+    item->last = from->at;
 }
 
+/* Sets only what a pass leaves as it is, since clearing the whole item would slow a small call. */
 static void start_worker(tensor_cpu_item *item, const tensor_cpu_plan *plan, char *scratch)
 {
-    *item = (tensor_cpu_item){plan, scratch, .weight = plan->weight,
-                              .job = {.ahead = (uintptr_t)scratch,
-                                      .gates = scratch + plan->tiles[TENSOR_CPU_GATES],
-                                      .weights_gap = plan->table_gap,
-                                      .suffixes = scratch + plan->tiles[TENSOR_CPU_SUFFIXES],
-.addend = plan->addend,
-.rescale = plan->request->rescale,
-                                      .shifts = plan->shifts}};
+    item->plan = plan;
+    item->scratch = scratch;
+    item->box = -1;
+    item->weight = plan->weight;
+    item->has_table = false;
+    item->fetches = 0;
+    item->last = plan->from.at;
+    tensor_cpu_fold *const job = &item->job;
+    job->weights = NULL;
+    job->weights_gap = plan->table_gap;
+    job->gates = tensor_cpu_tile_at(item, TENSOR_CPU_GATES);
+    job->suffixes = tensor_cpu_tile_at(item, TENSOR_CPU_SUFFIXES);
+    job->addend = plan->addend;
+    job->rescale = plan->request->rescale;
+    job->shifts = plan->shifts;
+    job->ahead = (uintptr_t)scratch;
+    job->ahead_step = 0;
     tensor_cpu_stretch *room = (tensor_cpu_stretch *)tensor_cpu_tile_at(item, TENSOR_CPU_STRETCHES);
     for (int a = 0; a < TENSOR_MAX_SPATIAL; room += plan->stretch_room[a++]) {
-        item->ranges[a].stretches = room;
-        item->sources[a].stretches = room + plan->box[a];
+        item->ranges[a] = (tensor_cpu_range){.stretches = room};
+        item->sources[a] = (tensor_cpu_range){.stretches = room + plan->box[a]};
     }
+}
+
+/* Whether a box of a row is whole, and too far from the ends for any window near it to be cut. */
+static bool is_inner(const tensor_cpu_plan *plan, int64_t box)
+{
+    const tensor_port_axis *w = &plan->axes[W].given;
+    const int64_t reach = (w->kernel - 1) * w->dilation + 1;
+    const int64_t begin = box * plan->box[W], end = begin + plan->box[W];
+    if (plan->backward)
+        return begin >= reach && end + reach + w->stride <= w->input;
+    return end <= w->output && begin * w->stride >= w->pad_begin &&
+           (end - 1) * w->stride + reach <= w->input + w->pad_begin;
+}
+
+static void run_segments(tensor_cpu_item *item, const int64_t *at)
+{
+    const tensor_cpu_plan *plan = item->plan;
+    const int64_t stride = plan->axes[W].given.stride, length = plan->box[W];
+    const int64_t end = tensor_cpu_min((at[BOX] + 1) * plan->image_block, plan->boxes);
+    for (int64_t box = at[BOX] * plan->image_block; box < end; box += item->images) {
+        item->images = 1;
+        while (box + item->images < end && is_inner(plan, box) && is_inner(plan, box + item->images))
+            item->images++;
+        enter_box(item, box);
+        tensor_cpu_operand from = locate(item, true, at), to = locate(item, false, at);
+        from.view.image = (plan->backward ? length / stride : length * stride) * from.view.step[W];
+        to.view.image = length * to.view.step[W];
+        tensor_cpu_run_item(item, &from, &to);
+    }
+}
+
+static void run_images(tensor_cpu_item *item, const int64_t *at)
+{
+    const tensor_cpu_plan *plan = item->plan;
+    if (at[BOX] != item->box)
+        enter_box(item, at[BOX]);
+    item->images = tensor_cpu_min(plan->image_block, plan->images - at[IMAGES] * plan->image_block);
+    const tensor_cpu_operand from = locate(item, true, at), to = locate(item, false, at);
+    if (plan->prefetches)
+        aim_prefetch(item, &from.view);
+    tensor_cpu_run_item(item, &from, &to);
+}
+
+/* The items along the box's coordinate. */
+static int64_t box_items(const tensor_cpu_plan *plan)
+{
+    return tensor_cpu_ceil(plan->boxes, plan->segments ? plan->image_block : 1);
 }
 
 static void work(const void *context, char *scratch, int64_t first, int64_t end)
@@ -112,27 +171,19 @@ static void work(const void *context, char *scratch, int64_t first, int64_t end)
     const tensor_cpu_plan *plan = context;
     const int *order =
         orders[plan->has_tables || (plan->pads_rows && plan->box[W] < plan->axes[W].outputs)];
-    const int64_t counts[] = {plan->channel_blocks, plan->boxes, plan->image_blocks, plan->batches};
-    int64_t at[COORDINATES], box = -1;
-    for (int64_t i = 0, rest = first; i < COORDINATES; rest /= counts[order[i++]])
+    const int64_t counts[] = {plan->channel_blocks, box_items(plan), plan->image_blocks, plan->batches};
+    int64_t at[COORDINATES] = {0};
+    for (int64_t i = 0, rest = first; rest; rest /= counts[order[i++]])
         at[order[i]] = rest % counts[order[i]];
 
     tensor_cpu_item item;
     start_worker(&item, plan, scratch);
-    const char *last = plan->from.at;
     for (int64_t left = end - first; left > 0; left--) {
-        if (at[BOX] != box)
-            enter_box(&item, box = at[BOX]);
-        item.images =
-            tensor_cpu_min(plan->image_block, plan->images - at[IMAGES] * plan->image_block);
         item.planes = tensor_cpu_min(plan->channel_block,
-                                       plan->channels - at[CHANNELS] * plan->channel_block);
-        item.channels = plan->interleaves ? tensor_cpu_whole_vectors(plan, item.planes, plan->size) : item.planes;
-        const tensor_cpu_operand from = locate(&item, true, at), to = locate(&item, false, at);
-        if (plan->prefetches)
-            aim_prefetch(&item, &from.view, last);
-        last = from.view.at;
-        tensor_cpu_run_item(&item, &from, &to);
+                                     plan->channels - at[CHANNELS] * plan->channel_block);
+        item.channels = plan->interleaves ? tensor_cpu_whole_vectors(plan, item.planes, plan->size)
+                                          : item.planes;
+        (plan->segments ? run_segments : run_images)(&item, at);
         for (int i = 0; i < COORDINATES && ++at[order[i]] == counts[order[i]]; i++)
             at[order[i]] = 0;
     }
@@ -141,10 +192,9 @@ static void work(const void *context, char *scratch, int64_t first, int64_t end)
 tensor_status tensor_cpu_pool_by_passes(const tensor_port_call *call,
                                         const tensor_port_pool *request, tensor_cpu_limits *limits)
 {
-    tensor_cpu_plan plan;
-    tensor_cpu_make_plan(&plan, call->device, request);
-    plan.limits = limits;
-    return tensor_cpu_share(call, request, work, &plan,
-                            plan.batches * plan.image_blocks * plan.channel_blocks * plan.boxes,
-                            plan.scratch_bytes);
+    tensor_cpu_plan *const plan = tensor_cpu_plan_for(call->device, request);
+    plan->limits = limits;
+    return tensor_cpu_share(call, request, work, plan,
+                            plan->batches * plan->image_blocks * plan->channel_blocks * box_items(plan),
+                            plan->scratch_bytes);
 }

@@ -8,6 +8,7 @@
 typedef struct tensor_cpu_item {
     const tensor_cpu_plan *plan;
     char *scratch;
+    int64_t box;
     tensor_cpu_range ranges[TENSOR_MAX_SPATIAL];
     tensor_cpu_range sources[TENSOR_MAX_SPATIAL]; /* Backward: the outputs that reach the box. */
     int64_t cells[TENSOR_MAX_SPATIAL], outputs[TENSOR_MAX_SPATIAL]; /* The box's sizes. */
@@ -17,6 +18,7 @@ typedef struct tensor_cpu_item {
     bool has_table;
     tensor_cpu_fold job; /* Each pass changes what it needs to. */
     int64_t fetches;     /* The prefetches that the item's passes have made. */
+    const char *last; /* Where the item before started in the input. */
 } tensor_cpu_item;
 
 /* The input or output of a pass, starting at the item's first cell or output. */

@@ -7,10 +7,13 @@ enum { D = TENSOR_CPU_D, H = TENSOR_CPU_H, W = TENSOR_CPU_W };
 /* A request this small may be in the last-level cache, where prefetching only slows it down. */
 enum { CACHED_BYTES = 16 << 20 };
 
-enum { NARROWEST_PIXEL = 16 }; /* In bytes, of those that are wide. */
+enum {
+ NARROWEST_PIXEL = 16, /* In bytes, of those that are wide. */
+ FOLDED_ROW = 64 /* The most cells in a row that fold_global_row() makes. */
+};
 
-/* The address at which a dense array ends. 0 if the array may have gaps. */
-static uintptr_t dense_end(const tensor_port_array *array)
+/* 0 if the array may have gaps. */
+static int64_t dense_bytes(const tensor_port_array *array)
 {
     tensor_cpu_loop loops[2 + TENSOR_MAX_SPATIAL];
     for (int i = 0; i < 2 + TENSOR_MAX_SPATIAL; i++)
@@ -18,8 +21,7 @@ static uintptr_t dense_end(const tensor_port_array *array)
     tensor_cpu_sort_loops(loops, 2 + TENSOR_MAX_SPATIAL, 0);
     if (tensor_cpu_merge_loops(loops, 2 + TENSOR_MAX_SPATIAL) > 1 || loops[0].step[0] != 1)
         return 0;
-    return (uintptr_t)tensor_port_pointer(array->data) +
-           loops[0].count * tensor_cpu_size(array->dtype);
+    return loops[0].count * tensor_cpu_size(array->dtype);
 }
 
 static double byte_count(const tensor_port_array *array)
@@ -72,21 +74,40 @@ static void take_planes(tensor_cpu_plan *plan)
     plan->images = request->channels * (joins ? request->batch : 1);
 }
 
+/* Where the outer axes are not pooled, each of their slices is a plane of its own. */
+static void split_planes(tensor_cpu_plan *plan)
+{
+    for (int a = D; a < W; a++) {
+        const tensor_port_axis *axis = &plan->forward[a].given;
+        if (axis->kernel != 1 || axis->stride != 1)
+            return;
+        if (axis->input == 1)
+            continue;
+        if (plan->images > 1 && (plan->from.image != axis->input * plan->from.step[a] ||
+                                 plan->to.image != axis->input * plan->to.step[a]))
+            return;
+        plan->images *= axis->input;
+        plan->from.image = plan->from.step[a];
+        plan->to.image = plan->to.step[a];
+        set_axis(plan, a, &unit_axis);
+    }
+}
+
 static void choose_views(tensor_cpu_plan *plan)
 {
     const tensor_port_pool *request = plan->request;
-    const tensor_port_array *from = plan->backward ? &request->grad_output : &request->input;
-    const tensor_port_array *to = plan->backward ? &request->grad_input : &request->output;
+    const tensor_port_array *from = tensor_cpu_source(request), *to = tensor_cpu_target(request);
     plan->from = tensor_cpu_view_of(from);
     plan->to = tensor_cpu_view_of(to);
-    plan->readable_end = dense_end(from);
-    plan->prefetches = plan->readable_end && byte_count(from) + byte_count(to) > CACHED_BYTES;
+    plan->dense_bytes = dense_bytes(from);
+    plan->prefetches = plan->dense_bytes && byte_count(from) + byte_count(to) > CACHED_BYTES;
     plan->batches = 1;
     plan->images = request->batch;
     plan->channels = request->channels;
     drop_unit_width(plan);
     if (!tensor_cpu_channels_are_inner(from) || !tensor_cpu_channels_are_inner(to))
         take_planes(plan);
+    split_planes(plan);
     plan->is_wide = plan->channels * plan->partial >= NARROWEST_PIXEL;
 }
 
@@ -112,13 +133,20 @@ static void join_global_axes(tensor_cpu_plan *plan)
     set_axis(plan, W, &row);
 }
 
-static void interleave_planes(tensor_cpu_plan *plan)
+/* The reverse: one long row of narrow pixels that is one window is folded into short rows. */
+static void fold_global_row(tensor_cpu_plan *plan)
 {
-    plan->interleaves = plan->is_wide = plan->pack = plan->unpack = true;
-    plan->channels = plan->images;
-    plan->images = 1;
-    plan->from.channel = plan->from.image;
-    plan->to.channel = plan->to.image;
+    const tensor_port_axis *w = &plan->forward[W].given, *h = &plan->forward[H].given;
+    if (plan->is_wide || plan->channels == 1 || plan->backward || !is_global(w) || !is_global(h) ||
+        h->input > 1 || w->input <= FOLDED_ROW)
+        return;
+    int64_t width = FOLDED_ROW;
+    while (w->input % width)
+        width--;
+    const int64_t rows = w->input / width;
+    plan->from.step[H] = width * plan->from.step[W];
+    set_axis(plan, H, &(tensor_port_axis){rows, 1, rows, rows, 1, 0, 0});
+    set_axis(plan, W, &(tensor_port_axis){width, 1, width, width, 1, 0, 0});
 }
 
 /* Whether every window of an axis gives an average the same divisor and the same bias. */
@@ -145,8 +173,7 @@ void tensor_cpu_make_plan(tensor_cpu_plan *plan, const tensor_cpu *cpu,
     tensor_cpu_plan_weights(plan);
     choose_views(plan);
     join_global_axes(plan);
-    if (tensor_cpu_prefers_interleaving(plan))
-        interleave_planes(plan);
+    fold_global_row(plan);
     tensor_cpu_choose_route(plan);
     tensor_cpu_choose_item(plan);
     tensor_cpu_lay_out_scratch(plan);

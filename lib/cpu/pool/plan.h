@@ -69,7 +69,7 @@ typedef struct tensor_cpu_plan {
     tensor_cpu_view from, to;
     int64_t from_batch_step, to_batch_step;
     int64_t batches, images, channels;
-    uintptr_t readable_end;
+    int64_t dense_bytes; /* Of the input, or 0 if it may have gaps. */
 
     tensor_cpu_route route;
     bool has_rows;  /* The route pools depth and height into the rows tile, and then the width. */
@@ -86,6 +86,9 @@ typedef struct tensor_cpu_plan {
     /* The outputs, images and channels in an item, and how many such parts the request has. */
     int64_t box[TENSOR_MAX_SPATIAL], image_block, channel_block;
     int64_t boxes, image_blocks, channel_blocks;
+    /* There are too few rows to fill the vectors. So an item has one image, and `image_block` boxes
+     * of it. Those that lie away from the row's ends are alike, and are pooled as if images. */
+    bool segments;
 
     int64_t pitch;       /* Pixels in a row of the rows tile. */
     int64_t table_gap;   /* From one word of the weights to the next, and from gate to gate. */
@@ -93,6 +96,20 @@ typedef struct tensor_cpu_plan {
     int64_t stretch_room[TENSOR_MAX_SPATIAL];
     int64_t tiles[TENSOR_CPU_TILE_COUNT], scratch_bytes; /* Offsets in a thread's scratch. */
 } tensor_cpu_plan;
+
+/* The arrays that a request's passes read and write. */
+static inline const tensor_port_array *tensor_cpu_source(const tensor_port_pool *request)
+{
+    return request->pass == TENSOR_PORT_BACKWARD ? &request->grad_output : &request->input;
+}
+
+static inline const tensor_port_array *tensor_cpu_target(const tensor_port_pool *request)
+{
+    return request->pass == TENSOR_PORT_BACKWARD ? &request->grad_input : &request->output;
+}
+
+/* The plan is the thread's, and is good until it asks for another (plan_cache.c). */
+tensor_cpu_plan *tensor_cpu_plan_for(const tensor_cpu *cpu, const tensor_port_pool *request);
 
 void tensor_cpu_make_plan(tensor_cpu_plan *plan, const tensor_cpu *cpu,
                           const tensor_port_pool *request);
@@ -103,8 +120,15 @@ void tensor_cpu_choose_route(tensor_cpu_plan *plan);    /* plan_route.c */
 void tensor_cpu_choose_item(tensor_cpu_plan *plan);     /* plan_tiles.c */
 void tensor_cpu_lay_out_scratch(tensor_cpu_plan *plan); /* plan_tiles.c */
 
-/* Whether the planes of a plan with one channel had better be interleaved (plan_route.c). */
-bool tensor_cpu_prefers_interleaving(const tensor_cpu_plan *plan);
+/* What a running fold pays for each output, besides two reads of each cell, as a count of taps. */
+#define TENSOR_CPU_RUNNING_COST 4
+
+/* Which of a set of routes, one bit each, is likely to be fastest for narrow pixels. The route by
+ * columns stands for interleaving the planes, to make the pixels wide (plan_cost.c). */
+tensor_cpu_route tensor_cpu_cheapest(const tensor_cpu_plan *plan, unsigned routes);
+
+/* Into how many segments an image's one row could be cut: see `segments` (plan_tiles.c). */
+int64_t tensor_cpu_segments_in(const tensor_cpu_plan *plan);
 
 /* Rounds a count up to whole vectors of elements of this size. */
 static inline int64_t tensor_cpu_whole_vectors(const tensor_cpu_plan *plan, int64_t count, int size)

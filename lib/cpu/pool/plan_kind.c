@@ -59,6 +59,8 @@ static int integer_sum_size(tensor_cpu_plan *plan, double cells, double divisor)
     if (plan->size <= 2 && plan->largest_sum <= (rescales ? 0x1p28 : 0x1p31) && divisor < 0x1p31)
         return 4;
     plan->divides_late = rescales || plan->largest_sum > 0x1p50 || divisor > 0x1p50;
+    if (plan->divides_late)
+        plan->addend = 0;
     return 8;
 }
 

@@ -3,18 +3,19 @@
 
 enum { D = TENSOR_CPU_D, H = TENSOR_CPU_H, W = TENSOR_CPU_W };
 
+#define BIT(route) (1u << TENSOR_CPU_BY_##route)
+
 enum {
-    RUNNING_COST = 4,  /* What a running fold pays for each output, besides two reads of a cell. */
-    MOST_GATES = 7,    /* The longest window for which gates pay. */
-    MOST_SLIDING = 12, /* And the longest for which sliding does. */
-    GATED_VECTORS = 8  /* A row of this many vectors fills its lanes well enough without gates. */
+    MOST_GATES = 7,          /* The longest window for which gates pay. */
+    GATED_VECTORS = 8,       /* A row of this many vectors fills its lanes well without gates. */
+    LONGEST_TRANSPOSED = 1 << 16 /* A tile for a window this long would not fit any cache. */
 };
 extern int force_route;
 
 static bool can_run(const tensor_cpu_plan *plan, int a)
 {
     const tensor_cpu_axis *axis = &plan->axes[a];
-    return axis->taps >= 2 * axis->stride + RUNNING_COST && axis->outputs >= RUNNING_COST &&
+    return axis->taps >= 2 * axis->stride + TENSOR_CPU_RUNNING_COST && axis->outputs >= TENSOR_CPU_RUNNING_COST &&
            axis->given.kernel && axis->given.dilation == 1 &&
            (!plan->backward || axis->given.stride == 1) && (a == W || plan->axes[D].taps == 1);
 }
@@ -37,8 +38,7 @@ static tensor_cpu_route wide_route(const tensor_cpu_plan *plan)
     /* Working along rows fills the lanes that a single pixel would leave idle. */
     const bool idles = rows > 1 && plan->channels * plan->partial < 2 * plan->cpu->vector_bytes &&
                        plan->channels & ((1 << plan->lane_bits) - 1) && !plan->interleaves;
-    return (direct > by_columns && w->taps > w->stride) || idles || can_run(plan, H) ||
-                   can_run(plan, W)
+    return (direct > by_columns && w->taps > w->stride) || idles || plan->runs[H] || plan->runs[W]
                ? TENSOR_CPU_BY_COLUMNS
                : TENSOR_CPU_BY_WINDOWS;
 }
@@ -59,7 +59,7 @@ static bool takes_pairs(const tensor_cpu_plan *plan)
 {
     const tensor_port_axis *w = &plan->axes[W].given;
     return w->kernel == 2 && w->dilation == 1 && tensor_cpu_is_unclipped(w) &&
-           plan->request->mode != TENSOR_POOL_LP && !can_run(plan, H) &&
+           plan->request->mode != TENSOR_POOL_LP && !plan->runs[H] &&
            plan->cpu->fold->by[plan->kind][TENSOR_CPU_PAIRS];
 }
 
@@ -70,34 +70,51 @@ static bool takes_lanes(const tensor_cpu_plan *plan)
     const int64_t taps = plan->forward[W].taps;
     if (plan->channels > 1 || plan->axes[D].taps > 1 || plan->axes[H].taps > 1 || w->step > 1)
         return false;
-    if (plan->backward)
-        return w->inputs == 1 && w->given.dilation == 1 && tensor_cpu_is_unclipped(&w->given) &&
-               taps == w->outputs && taps >> plan->lane_bits;
-    return (taps >> plan->lane_bits) + 5 < 4 * w->stride >> plan->lane_bits;
+    return !plan->backward || (w->inputs == 1 && w->given.dilation == 1 && taps == w->outputs &&
+                               tensor_cpu_is_unclipped(&w->given) && taps >> plan->lane_bits);
 }
 
-static tensor_cpu_route narrow_route(const tensor_cpu_plan *plan)
+/* The routes that can take the plan's narrow pixels, as tensor_cpu_cheapest() takes them. */
+static unsigned narrow_routes(const tensor_cpu_plan *plan)
 {
     const tensor_cpu_axis *w = &plan->axes[W];
     const tensor_port_axis *given = &w->given;
-    const bool can_pad = given->kernel && given->output > 1 && given->kernel <= MOST_SLIDING &&
+    const bool can_pad = given->kernel && given->output > 1 &&
                          (given->kernel - 1) * given->dilation <= 2 * w->inputs + 16;
-    if (force_route == 2) return TENSOR_CPU_BY_TRANSPOSING;
+    unsigned routes = BIT(WINDOWS);
     if (can_pad && given->stride == 1)
-        return takes_gates(plan) && force_route != 4 ? TENSOR_CPU_BY_GATES : TENSOR_CPU_BY_SLIDING;
+        routes |= takes_gates(plan) ? BIT(GATES) : BIT(SLIDING);
     if (can_pad && given->stride == 2 && plan->channels == 1 && !plan->backward)
-        return takes_pairs(plan) ? TENSOR_CPU_BY_PAIRS : TENSOR_CPU_BY_HALVING;
-    return takes_lanes(plan) ? TENSOR_CPU_BY_LANES : TENSOR_CPU_BY_TRANSPOSING;
+        routes |= takes_pairs(plan) ? BIT(PAIRS) : BIT(HALVING);
+    if (takes_lanes(plan))
+        routes |= BIT(LANES);
+    if (plan->runs[W] || tensor_cpu_extent(w, 1) < LONGEST_TRANSPOSED)
+        routes |= BIT(TRANSPOSING);
+    if (routes & BIT(TRANSPOSING) && plan->channels == 1 && !plan->pack && !plan->unpack && plan->images > 1 &&
+        (double)plan->axes[D].taps * plan->axes[H].taps * w->taps < LONGEST_TRANSPOSED)
+        routes |= BIT(COLUMNS);
+    const unsigned forced[] = {~0u, BIT(COLUMNS), BIT(TRANSPOSING), ~(BIT(COLUMNS)|BIT(TRANSPOSING)), BIT(WINDOWS)};
+    return routes & forced[force_route] ? routes & forced[force_route] : routes;
 }
 
-bool tensor_cpu_prefers_interleaving(const tensor_cpu_plan *plan)
+static void interleave_planes(tensor_cpu_plan *plan)
 {
-    const tensor_cpu_axis *w = &plan->axes[W];
-    if (plan->channels > 1 || plan->pack || plan->unpack ||
-        plan->images * plan->size < plan->cpu->vector_bytes / 2)
-        return false;
-    if (force_route) return force_route == 1;
-    return tensor_cpu_min(w->inputs, w->outputs) < 1 << plan->lane_bits && narrow_route(plan) != TENSOR_CPU_BY_LANES;
+    plan->interleaves = plan->is_wide = plan->pack = plan->unpack = true;
+    plan->channels = plan->images;
+    plan->images = 1;
+    plan->from.channel = plan->from.image;
+    plan->to.channel = plan->to.image;
+}
+
+static tensor_cpu_route best_route(tensor_cpu_plan *plan)
+{
+    if (!plan->is_wide) {
+        const tensor_cpu_route route = tensor_cpu_cheapest(plan, narrow_routes(plan));
+        if (route != TENSOR_CPU_BY_COLUMNS)
+            return route;
+        interleave_planes(plan);
+    }
+    return wide_route(plan);
 }
 
 /* Whether gradients must be divided before they are summed. They can be divided afterwards only if
@@ -138,19 +155,20 @@ static bool has_even_rows(const tensor_cpu_plan *plan)
 
 void tensor_cpu_choose_route(tensor_cpu_plan *plan)
 {
-    const tensor_cpu_axis *h = &plan->axes[H];
     const bool divides = plan->request->mode == TENSOR_POOL_AVG && !plan->divides_late;
     plan->stage = plan->request->mode == TENSOR_POOL_LP || weighs_gradient_first(plan);
     plan->weighs_outputs = divides && !plan->stage;
-    set_route(plan, plan->is_wide ? wide_route(plan) : narrow_route(plan));
-    plan->weighs_stretches =
-        divides && !plan->is_uniform && (plan->is_wide || plan->route == TENSOR_CPU_BY_PAIRS);
-    if (!plan->has_rows)
-        return;
-    const bool transposes = plan->route == TENSOR_CPU_BY_TRANSPOSING;
-    plan->unpack |= transposes && !has_even_rows(plan);
     plan->runs[H] = can_run(plan, H);
-    plan->runs[W] = (plan->is_wide || transposes) && can_run(plan, W);
-    /* Convert each cell once, beforehand, if many windows would otherwise each convert it. */
-    plan->stage |= plan->kind != plan->partial_kind && !plan->runs[H] && h->taps >= 4 * h->stride;
+    plan->runs[W] = can_run(plan, W);
+    set_route(plan, best_route(plan));
+    const bool transposes = plan->route == TENSOR_CPU_BY_TRANSPOSING;
+    plan->weighs_stretches = divides && !plan->is_uniform &&
+                             (plan->is_wide || (!plan->has_rows && plan->route != TENSOR_CPU_BY_LANES));
+    plan->unpack |= transposes && !has_even_rows(plan);
+    plan->runs[H] &= plan->has_rows;
+    plan->runs[W] &= plan->is_wide || transposes;
+    /* A running fold can read the input itself. At stride 1 it would convert each cell twice. */
+    if (plan->route == TENSOR_CPU_BY_COLUMNS && plan->runs[W] && plan->axes[W].stride > 1 &&
+        plan->axes[D].taps * plan->axes[H].taps == 1 && (plan->interleaves || plan->channels >> plan->lane_bits))
+        plan->has_rows = false;
 }

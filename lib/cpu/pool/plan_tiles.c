@@ -14,7 +14,8 @@ enum {
 };
 
 enum { BLOCK_VECTORS = 4 }; /* The fewest vectors in a block of channels. */
-extern int knob[8];
+/* The segments at a row's ends are pooled alone, so there must be many more for segments to pay. */
+enum { SHORTEST_SEGMENT = 32, SEGMENTS_PER_IMAGE = 6 };
 
 static int64_t row_pitch(const tensor_cpu_plan *plan)
 {
@@ -45,7 +46,7 @@ static void tile_sizes(const tensor_cpu_plan *plan, volumes v, double *bytes)
     const bool transposes = route == TENSOR_CPU_BY_TRANSPOSING;
     const bool widens_first = plan->backward && plan->stage && plan->size != plan->partial;
     const bool pools_to_tile = tensor_cpu_finishes_late(plan) || route == TENSOR_CPU_BY_HALVING ||
-                               ((transposes || plan->runs[W]) && tensor_cpu_weighs_unevenly(plan));
+                               ((transposes || plan->runs[W]) && (tensor_cpu_weighs_unevenly(plan) || !plan->has_rows));
     bytes[TENSOR_CPU_PACKED] = plan->pack * v.cells * plan->size;
     bytes[TENSOR_CPU_STAGED] = (plan->stage + widens_first) * v.cells * plan->partial;
     bytes[TENSOR_CPU_ROWS] = v.rows * plan->partial;
@@ -67,9 +68,11 @@ static double load_of(const tensor_cpu_plan *plan)
     for (int t = 0; t <= TENSOR_CPU_RESULTS; t++)
         total += bytes[t];
     if (total > 0)
-        return total * (plan->is_wide || plan->runs[H] ? 1.0 / WIDE_TILE_BYTES : plan->route == TENSOR_CPU_BY_TRANSPOSING ? 1.0/knob[1] : 1.0 / TILE_BYTES);
-    return (v.cells + v.outputs) * plan->size *
-           (plan->prefetches ? 1.0 / PREFETCHED_BAND_BYTES : 1.0 / BAND_BYTES);
+        return total / (plan->is_wide || plan->runs[H]             ? WIDE_TILE_BYTES
+                        : plan->route == TENSOR_CPU_BY_TRANSPOSING ? 2 * TILE_BYTES
+                                                                   : TILE_BYTES);
+    return (v.cells + v.outputs) * plan->size /
+           (plan->prefetches ? PREFETCHED_BAND_BYTES : BAND_BYTES);
 }
 
 /* Gates need whole rows, and a band is read fastest in them. */
@@ -80,12 +83,31 @@ static bool keeps_rows_whole(const tensor_cpu_plan *plan)
             plan->axes[H].outputs > 1);
 }
 
-/* The fewest rows in an item. Transposed, they fill a vector of results and two of partial ones. */
+/* The fewest rows in an item, for its passes along the width to work on a block of vectors. */
 static int64_t fewest_rows(const tensor_cpu_plan *plan)
 {
-    return plan->route == TENSOR_CPU_BY_TRANSPOSING
-               ? tensor_cpu_whole_vectors(plan, knob[2] << plan->lane_bits, plan->size)
-               : 1;
+    const int64_t block = BLOCK_VECTORS << plan->lane_bits;
+    if (plan->route == TENSOR_CPU_BY_TRANSPOSING)
+        return tensor_cpu_whole_vectors(plan, block / 2, plan->size);
+    return plan->runs[W] ? tensor_cpu_ceil(block, tensor_cpu_whole_vectors(plan, plan->channel_block, plan->partial)) : 1;
+}
+
+/* In outputs. It is long enough for neighbours to share few cells, and holds whole periods. */
+static int64_t segment_length(const tensor_cpu_axis *w)
+{
+    const int64_t shared = tensor_cpu_ceil(tensor_cpu_extent(w, 1), w->stride) * w->period;
+    const int64_t length = tensor_cpu_min(tensor_cpu_max(3 * tensor_cpu_min(shared, TENSOR_CPU_LONGEST_RANGE), SHORTEST_SEGMENT), TENSOR_CPU_LONGEST_RANGE);
+    return length - length % w->period;
+}
+
+int64_t tensor_cpu_segments_in(const tensor_cpu_plan *plan)
+{
+    const tensor_cpu_axis *w = &plan->axes[W];
+    if (w->outputs < SEGMENTS_PER_IMAGE * SHORTEST_SEGMENT || plan->axes[D].outputs > 1 ||
+        plan->axes[H].outputs > 1 || !w->given.kernel || w->given.output == 1 || w->period > SHORTEST_SEGMENT)
+        return 1;
+    const int64_t segments = w->outputs / segment_length(w);
+    return segments / SEGMENTS_PER_IMAGE >= plan->images ? segments : 1;
 }
 
 static int64_t fewest_images(const tensor_cpu_plan *plan)
@@ -124,10 +146,28 @@ static bool halve_block(tensor_cpu_plan *plan)
 static void choose_planes(tensor_cpu_plan *plan)
 {
     const int64_t all = tensor_cpu_whole_vectors(plan, plan->channels, plan->size);
-    const int64_t unit = tensor_cpu_whole_vectors(plan, knob[3] << plan->lane_bits, plan->size);
+    const int64_t unit = tensor_cpu_whole_vectors(plan, BLOCK_VECTORS << plan->lane_bits, plan->size);
     plan->channel_block = unit;
-    const double fit = (double)knob[0] / WIDE_TILE_BYTES / load_of(plan);
+    const double fit = (double)TILE_BYTES / WIDE_TILE_BYTES / load_of(plan);
     plan->channel_block = tensor_cpu_min(all, unit * (fit > 1 ? (int64_t)fit : 1));
+}
+
+/* Sets the box, and the images and channels that go with it. */
+static void fit_the_caches(tensor_cpu_plan *plan)
+{
+    double load = load_of(plan);
+    while (load * fewest_images(plan) > 1 &&
+           (halve_box(plan, D) || halve_box(plan, H) || halve_box(plan, W) || halve_block(plan)))
+        load = load_of(plan);
+    const int64_t fewest = fewest_images(plan);
+    plan->image_block = load * plan->images <= 1 ? plan->images : tensor_cpu_max(1 / load / fewest, 1) * fewest;
+    if (plan->route != TENSOR_CPU_BY_TRANSPOSING)
+        return;
+    /* An item's rows must be evenly spaced in the output. */
+    if (plan->box[H] < plan->axes[H].outputs)
+        plan->box[D] = 1;
+    if (plan->box[H] < plan->axes[H].outputs || plan->box[D] < plan->axes[D].outputs)
+        plan->image_block = 1;
 }
 
 void tensor_cpu_choose_item(tensor_cpu_plan *plan)
@@ -137,23 +177,15 @@ void tensor_cpu_choose_item(tensor_cpu_plan *plan)
     plan->channel_block = plan->channels;
     if (plan->interleaves)
         choose_planes(plan);
-    double load = load_of(plan);
-    while (load * fewest_images(plan) > 1 &&
-           (halve_box(plan, D) || halve_box(plan, H) || halve_box(plan, W) || halve_block(plan)))
-        load = load_of(plan);
-    plan->image_block = load * plan->images <= 1 ? plan->images : tensor_cpu_max(1 / load, fewest_images(plan));
-    if (plan->route == TENSOR_CPU_BY_TRANSPOSING) {
-        /* An item's rows must be evenly spaced in the output. */
-        if (plan->box[H] < plan->axes[H].outputs)
-            plan->box[D] = plan->image_block = 1;
-        if (plan->box[D] < plan->axes[D].outputs)
-            plan->image_block = 1;
-        const int64_t unit = fewest_images(plan);
-        if (plan->image_block < plan->images)
-            plan->image_block = plan->image_block / unit * unit;
+    plan->segments = !plan->interleaves && 2 * plan->images <= fewest_rows(plan) && tensor_cpu_segments_in(plan) > 1;
+    if (plan->segments) {
+        plan->box[W] = segment_length(&plan->axes[W]);
+        plan->image_block = fewest_rows(plan) * tensor_cpu_max(1 / load_of(plan) / fewest_rows(plan), 1);
+    } else {
+        fit_the_caches(plan);
     }
     plan->boxes = tensor_cpu_box_count(plan->axes, plan->box);
-    plan->image_blocks = tensor_cpu_ceil(plan->images, plan->image_block);
+    plan->image_blocks = plan->segments ? plan->images : tensor_cpu_ceil(plan->images, plan->image_block);
     plan->channel_blocks = tensor_cpu_ceil(plan->channels, plan->channel_block);
     plan->pitch = row_pitch(plan);
 }

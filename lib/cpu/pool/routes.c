@@ -289,16 +289,14 @@ static void spread_by_lanes(item *it, const operand *from, const operand *to)
     copy_box(it, to, &values, it->outputs);
 }
 
-/* For wide pixels. `sizes` has the depth and height of both operands. */
-static void pool_width(item *it, const operand *from, const operand *to, const int64_t *sizes)
+/* Completes a pass over wide pixels. */
+static void pool_width(item *it, pass *p)
 {
-    pass p;
-    start_pass(&p, from, to, sizes);
-    if (it->plan->runs[W])
-        run_along(&p, it, W);
+    if (it->plan->runs[W] && has_whole_vectors(it, p->from, it->channels))
+        run_along(p, it, W);
     else
-        pool_axis(&p, it, W);
-    run_last_pass(it, &p);
+        pool_axis(p, it, W);
+    run_last_pass(it, p);
 }
 
 /* Transposed, all the rows are one row of wide pixels. */
@@ -319,7 +317,9 @@ static void pool_by_transposing(item *it, const operand *rows, const operand *to
                            rows->view.step[H], width * plan->partial, width, UINTPTR_MAX};
     if (m.cells)
         tensor_cpu_transpose(plan->cpu, plan->partial, TENSOR_CPU_INTERLEAVE, &m);
-    pool_width(it, &columns, &pooled, outputs);
+    pass p;
+    start_pass(&p, &columns, &pooled, outputs);
+    pool_width(it, &p);
     const int64_t line_step = it->outputs[H] > 1   ? to->view.step[H]
                               : it->outputs[D] > 1 ? to->view.step[D]
                                                    : to->view.image;
@@ -357,9 +357,15 @@ static const operand *pool(item *it, const operand *from, const operand *to, con
         pool_by_transposing(it, &rows, one_weight_to);
         return one_weight_to;
     case TENSOR_CPU_BY_COLUMNS:
-        to = plan->runs[W] ? one_weight_to : to;
-        pool_width(it, &rows, to, it->outputs);
-        return to;
+        if (!plan->has_rows) {
+            start_pass(&p, from, tile, it->outputs);
+            pool_axis(&p, it, D);
+            pool_axis(&p, it, H);
+        } else if (plan->runs[W]) {
+            start_pass(&p, &rows, one_weight_to, it->outputs);
+        }
+        pool_width(it, &p);
+        return p.to;
     case TENSOR_CPU_BY_GATES:
         p.form = TENSOR_CPU_GATED;
         regular.first = -plan->axes[W].given.pad_begin;

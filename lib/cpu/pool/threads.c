@@ -11,6 +11,8 @@
 /* Less work than this does not pay for waking a thread. */
 enum { BYTES_PER_THREAD = 32768 };
 
+enum { STACK_SCRATCH = 16384 }; /* So that a small call need not allocate. */
+
 /* A forked child has none of its parent's threads, but GNU OpenMP would wait for them. Any part of
  * the program may have started them, so every fork is watched, from the moment of loading. */
 static atomic_bool lost_threads;
@@ -38,6 +40,8 @@ __attribute__((constructor)) static void watch_forks(void)
 
 static int thread_count(const tensor_cpu *cpu, const tensor_port_pool *request, int64_t items)
 {
+    if (cpu->threads == 1)
+        return 1;
     double bytes = (double)request->batch * request->channels * tensor_cpu_size(request->dtype);
     for (int a = 0; a < TENSOR_MAX_SPATIAL; a++)
         bytes *= tensor_cpu_max(request->axes[a].input, request->axes[a].output);
@@ -51,16 +55,18 @@ tensor_status tensor_cpu_share(const tensor_port_call *call, const tensor_port_p
 {
     const int threads = thread_count(call->device, request, items);
     const int64_t align = TENSOR_CPU_WIDEST_VECTOR;
+    _Alignas(TENSOR_CPU_WIDEST_VECTOR) char small[STACK_SCRATCH];
+    const bool is_small = scratch_bytes == 0 || (threads == 1 && scratch_bytes <= STACK_SCRATCH);
     char *memory = NULL;
-    if (scratch_bytes && scratch_bytes < INT64_MAX / 2 / threads)
+    if (!is_small && scratch_bytes < INT64_MAX / 2 / threads)
         memory = malloc(threads * scratch_bytes + align);
-    if (scratch_bytes && !memory) {
+    if (!is_small && !memory) {
         snprintf(call->message, TENSOR_MESSAGE_SIZE,
                  "out of memory for %" PRId64 " bytes of pooling scratch per thread",
                  scratch_bytes);
         return TENSOR_ERR_MEMORY;
     }
-    char none, *const scratch = memory ? memory + (0 - (uintptr_t)memory) % align : &none;
+    char *const scratch = memory ? memory + (0 - (uintptr_t)memory) % align : small;
     if (threads == 1) {
         worker(context, scratch, 0, items);
     } else {

@@ -90,7 +90,7 @@ void tensor_cpu_plan_weights(tensor_cpu_plan *plan)
         const tensor_port_span span = tensor_port_window(&plan->forward[a].given, 0);
         first[a] = (tensor_cpu_stretch){.count = span.count, .padded = span.padded};
     }
-    plan->unit_weight = make_weight(plan, 1, 1);
+    plan->unit_weight = make_weight(plan, 1, 0);
     if (plan->request->mode == TENSOR_POOL_AVG && !plan->divides_late)
         plan->weight =
             tensor_cpu_weight_of(plan, (const tensor_cpu_stretch *[]){first, first + H, first + W});
