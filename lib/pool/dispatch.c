@@ -81,7 +81,7 @@ static tensor_status describe_role(tensor_port_array *array, const tensor_port_p
         packed->roles[packed->count++] = role;
         tensor = stand_in;
     }
-    int64_t dense[TENSOR_MAX_DIMS];
+    int64_t dense[TENSOR_MAX_DIMS] = {0};
     set_array(array, request, tensor, strides_for_port(tensor, dense));
     return TENSOR_OK;
 }
