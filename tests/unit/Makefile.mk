@@ -17,11 +17,11 @@ tests_unit_bin_unit_SOURCES = \
 tests_unit_bin_unit_SOURCES += \
 	tests/unit/library/test_device.c \
 	tests/unit/library/test_dlpack.c \
-	tests/unit/library/test_old_ports.c \
 	tests/unit/library/test_pool_requests.c \
 	tests/unit/library/test_programs.c \
 	tests/unit/library/test_tensor.c \
-	tests/unit/library/test_types.c
+	tests/unit/types/test_old_ports.c \
+	tests/unit/types/test_types.c
 
 EXTRA_DIST += tests/unit/programs/numpy_dlpack.py
 

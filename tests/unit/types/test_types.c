@@ -2,9 +2,9 @@
  * arithmetic of a requantising average. The right values come from the formats' definitions. */
 #include "core/core.h"
 #include "core/requantise.h"
-#include "pool_problem.h"
+#include "unit/library/pool_problem.h"
 #ifdef HAVE_CUDA_HOST
-#include "cuda_support.h"
+#include "unit/library/cuda_support.h"
 #endif
 
 #include <inttypes.h>
