@@ -92,6 +92,7 @@ BELOW: dict[str, list[str]] = {
     "tests/unit/cluster": ["tests/unit"],
     "tests/unit/commands": ["tests/unit"],
     "tests/unit/library": ["tests/unit", "tests/cuda_host", "lib/comm", "lib/cpu"],
+    "tests/unit/types": ["tests/unit/library"],
 }
 
 MOST_FILES = 20
