@@ -34,8 +34,13 @@ suite_sources += \
 	conformance/kernels/tensor/sizes.c \
 	conformance/kernels/tensor/tensor_ops.h
 
-EXTRA_DIST += conformance/kernels/pool/errors.json conformance/kernels/pool/reported.json
+EXTRA_DIST += \
+	conformance/kernels/pool/errors.json \
+	conformance/kernels/pool/neighbours.json \
+	conformance/kernels/pool/reported.json
 # Named through a variable, or Automake would take this for the object's whole rule.
 kernels_embedder = conformance/kernels/pool/libtensor_conform_a-cases.$(OBJEXT)
 $(kernels_embedder): \
-	$(srcdir)/conformance/kernels/pool/errors.json $(srcdir)/conformance/kernels/pool/reported.json
+	$(srcdir)/conformance/kernels/pool/errors.json \
+	$(srcdir)/conformance/kernels/pool/neighbours.json \
+	$(srcdir)/conformance/kernels/pool/reported.json

@@ -99,6 +99,8 @@ static void offer_other_values(case_list *list, coll_row a)
     a.data = DATA_RANDOM;
     a.dtype = TENSOR_F16;
     OFFER_CHANGED("type", b.dtype = TENSOR_BF16);
+    a.dtype = TENSOR_F8E4M3;
+    OFFER_CHANGED("type", b.dtype = TENSOR_F8E5M2);
     a.dtype = TENSOR_I8;
     a.reduction = TENSOR_MAX;
     OFFER_CHANGED("type", b.dtype = TENSOR_U8);

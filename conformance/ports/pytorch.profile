@@ -7,6 +7,8 @@ tensor.to_integer.nan = unspecified
 # Tensor.to follows C++, which has no 16-bit floats, and whose bool holds only 0 or 1.
 tensor.to_float = through_f32
 bool = raw
+# It is silent on 8-bit floats that overflow. Its conversion to float8_e4m3fn saturates.
+f8e4m3.overflow = saturates
 
 # MaxPool is silent on which NaN an index names. Its CPU kernels all name the last. For ties it
 # keeps the rules' first cell, which is what torch.max documents.

@@ -214,6 +214,8 @@ typedef enum fault_trait {
     /* History */ \
     X(PLAN_IGNORES_PADDING, "plan-ignores-padding", IN_POOL | RARE_OF_PORT, \
       "a call that differs from the last only in its padding gets the last's") \
+    X(PLAN_IGNORES_RESCALE, "plan-ignores-rescale", IN_POOL | RARE_OF_PORT, \
+      "a call that differs from the last only in its rescale gets the last's") \
     X(PLAN_IGNORES_REDUCTION, "plan-ignores-reduction", IN_COLL | RARE_OF_PORT, \
       "a call that differs from the last only in its reduction gets the last's") \
     X(CACHED_INPUT, "cached-input", IN_TENSOR | IN_POOL | RARE_OF_PORT, \

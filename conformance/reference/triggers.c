@@ -75,12 +75,14 @@ static bool is_square(const tensor_port_pool *r, int64_t kernel, int64_t stride,
     return all;
 }
 
-static void follow_last_plan(reference_device *d, tensor_port_pool *r)
+static void follow_last_plan(reference_device *d, fault_id fault, tensor_port_pool *r)
 {
     pthread_mutex_lock(&d->lock);
     const tensor_port_pool *last = &d->last_pool;
     tensor_port_pool planned = *r;
-    for (int i = 0; i < AXES; i++) {
+    if (fault == FAULT_PLAN_IGNORES_RESCALE)
+        planned.rescale = last->rescale;
+    for (int i = 0; i < AXES && fault == FAULT_PLAN_IGNORES_PADDING; i++) {
         planned.axes[i].pad_begin = last->axes[i].pad_begin;
         planned.axes[i].pad_end = last->axes[i].pad_end;
     }
@@ -110,8 +112,8 @@ static fault_id fault_in_pool(reference_device *d, fault_id fault, const tensor_
 behaviour behaviour_in_pool(const tensor_port_call *call, tensor_port_pool *r)
 {
     behaviour m = behaviour_in(call, IN_POOL);
-    if (m.fault == FAULT_PLAN_IGNORES_PADDING)
-        follow_last_plan(call->device, r);
+    if (m.fault == FAULT_PLAN_IGNORES_PADDING || m.fault == FAULT_PLAN_IGNORES_RESCALE)
+        follow_last_plan(call->device, m.fault, r);
     m.fault = fault_in_pool(call->device, m.fault, r);
     return m;
 }

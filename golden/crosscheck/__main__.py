@@ -1,4 +1,4 @@
-"""Compare the golden files in a directory with PyTorch and ONNX Runtime."""
+"""Compare the golden files in a directory with PyTorch, ONNX Runtime and ml_dtypes."""
 
 import argparse
 import sys
@@ -6,30 +6,35 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+import ml_dtypes
 import onnxruntime
 import torch
 
-from . import files, onnx_runtime, torch_elementwise, torch_pool
+from . import eight_bit, files, onnx_runtime, torch_elementwise, torch_pool
 from .compare import Comparison
 
 Peer = Callable[[files.Problem], Iterator[Comparison]]
 
-PEER_NAMES = ("PyTorch", "ONNX Runtime")
+PEER_NAMES = ("PyTorch", "ONNX Runtime", "ml_dtypes")
 # Each file, the key that names a problem's operation, and its peers in the order above.
-PARTS: tuple[tuple[str, str, tuple[Peer, ...]], ...] = (
+PARTS: tuple[tuple[str, str, tuple[Peer | None, ...]], ...] = (
     ("pool", "mode", (torch_pool.comparisons, onnx_runtime.pool_comparisons)),
     ("tensor", "op", (torch_elementwise.tensor_comparisons, onnx_runtime.tensor_comparisons)),
     ("collectives", "reduce", (torch_elementwise.collective_comparisons,)),
+    ("pool-1.1", "mode", (torch_pool.comparisons, onnx_runtime.pool_comparisons)),
+    ("tensor-f8", "op", (None, None, eight_bit.tensor_comparisons)),
+    ("collectives-f8", "reduce", (None, None, eight_bit.collective_comparisons)),
+    ("exact-f8", "reduce", (None, None, eight_bit.exact_comparisons)),
 )
 COLUMNS = ("problems", "compared", *PEER_NAMES, "elements")
 
 
-def _check(problem: files.Problem, peers: tuple[Peer, ...], tally: Counter[str]) -> list[str]:
+def _check(problem: files.Problem, peers: tuple[Peer | None, ...], tally: Counter[str]) -> list[str]:
     """Count the problem under each peer that judged any of it, and return the disagreements."""
     failures = []
     judged_by = set()
     for name, peer in zip(PEER_NAMES, peers, strict=False):
-        for comparison in peer(problem):
+        for comparison in peer(problem) if peer else ():
             if difference := comparison.difference():
                 failures.append(f"{name} differs {difference} in {files.describe(problem)}")
             elif elements := comparison.elements():
@@ -49,11 +54,13 @@ def main() -> int:
     failures = []
     for part, key, peers in PARTS:
         for problem in files.read(directory, part):
-            tally = tallies.setdefault(f"{part} {problem[key]}", Counter())
+            name = "rescale" if torch_pool.requantises(problem) else problem[key]
+            tally = tallies.setdefault(f"{part} {name}", Counter())
             failures += _check(problem, peers, tally)
     failures += [f"nothing compared for {name}" for name, t in tallies.items() if not t["compared"]]
 
-    print(f"PyTorch {torch.__version__}, ONNX Runtime {onnxruntime.__version__}")
+    print(f"PyTorch {torch.__version__}, ONNX Runtime {onnxruntime.__version__}", end=", ")
+    print(f"ml_dtypes {ml_dtypes.__version__}")
     print(" " * 20 + "".join(f"{column:>14}" for column in COLUMNS))
     for name, tally in tallies.items():
         print(f"{name:20}" + "".join(f"{tally[column]:14}" for column in COLUMNS))

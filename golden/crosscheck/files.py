@@ -17,7 +17,8 @@ def read(directory: Path, part: str) -> list[Problem]:
     """The problems of one file, with tensors in place of their keys."""
     path = directory / f"{part}.safetensors"
     content = path.read_bytes()
-    listed = json.loads((directory / "manifest.json").read_text())["files"][path.name]
+    manifests = (json.loads(file.read_text()) for file in directory.glob("manifest*.json"))
+    listed = next(m["files"][path.name] for m in manifests if path.name in m["files"])
     if listed != {"bytes": len(content), "sha256": hashlib.sha256(content).hexdigest()}:
         raise SystemExit(f"{path} does not match the manifest")
     with safetensors.safe_open(path, framework="pt") as file:

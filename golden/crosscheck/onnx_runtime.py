@@ -1,4 +1,4 @@
-"""Pooling and conversions in ONNX Runtime. Pooling runs in f32, which every mode takes."""
+"""Pooling and conversions in ONNX Runtime. Pooling runs in f32, unless it requantises."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -11,10 +11,12 @@ from onnx import TensorProto, helper
 from .compare import Comparison, planes_in_range, planes_without, rounding_error
 from .files import Problem, input_planes
 from .torch_elementwise import conversion_is_defined, source_of
+from .torch_pool import near_a_half, requantises, unrounded
 from .window import Window, window_of
 
 OPSET = 21
 IR_VERSION = 10
+CONTRIB = "com.microsoft"
 OPERATORS = {"max": "MaxPool", "avg": "AveragePool", "lp": "LpPool"}
 TYPES = {
     torch.float16: TensorProto.FLOAT16,
@@ -39,7 +41,7 @@ def _run(nodes: Sequence[onnx.NodeProto], x: torch.Tensor) -> list[torch.Tensor]
     constant = helper.make_tensor("x", TYPES[x.dtype], x.shape, content, raw=True)
     outputs = [helper.make_empty_tensor_value_info(name) for name in nodes[-1].output]
     graph = helper.make_graph(nodes, "golden", [], outputs, [constant])
-    opsets = [helper.make_opsetid("", OPSET)]
+    opsets = [helper.make_opsetid("", OPSET), helper.make_opsetid(CONTRIB, 1)]
     model = helper.make_model(graph, opset_imports=opsets, ir_version=IR_VERSION)
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
@@ -81,8 +83,45 @@ def _pool_node(problem: Problem, window: Window, outputs: list[str]) -> onnx.Nod
     return helper.make_node(OPERATORS[mode], ["x"], outputs, **attributes)
 
 
+def _requantised(problem: Problem, window: Window) -> Iterator[Comparison]:
+    """QLinearAveragePool has 8 bits and a limited range of scales, and counts overhang."""
+    golden, rescale = problem["expect"], problem.get("rescale", 1)
+    if golden.element_size() > 1 or "divisor" in problem or window.ceil or not 1e-3 < rescale < 256:
+        return
+    zero_point = problem.get("zero_point", 0)
+    constants = {
+        "x_scale": (TensorProto.FLOAT, rescale),
+        "x_zero": (TYPES[golden.dtype], zero_point),
+        "y_scale": (TensorProto.FLOAT, 1),
+        "y_zero": (TYPES[golden.dtype], problem.get("output_zero_point", zero_point)),
+    }
+    nodes = [
+        helper.make_node("Constant", [], [name], value=helper.make_tensor(name, kind, [], [value]))
+        for name, (kind, value) in constants.items()
+    ]
+    attributes = {
+        "kernel_shape": window.kernel,
+        "strides": window.stride,
+        "pads": window.begin + window.end,
+        "count_include_pad": int(problem.get("include_pad", False)),
+    }
+    inputs = ["x", *constants]
+    nodes.append(helper.make_node("QLinearAveragePool", inputs, ["y"], domain=CONTRIB, **attributes))
+    x = input_planes(problem)
+    peer = _run(nodes, x.to(golden.dtype).unsqueeze(0))[0][0]
+    # Either neighbour passes near a half, by the bound of docs/spec.md.
+    sizes = unrounded(problem, window, (x - zero_point).abs() + zero_point)
+    roundings = 6 + min(math.prod(window.kernel) - 1, 256)
+    distance = 2**-24 * (roundings * sizes + abs(constants["y_zero"][1]))
+    either = near_a_half(unrounded(problem, window, x), distance)
+    yield Comparison(golden.double(), peer.double(), tolerance=either.double())
+
+
 def pool_comparisons(problem: Problem) -> Iterator[Comparison]:
     window = window_of(problem)
+    if requantises(problem):
+        yield from _requantised(problem, window)
+        return
     if not _can_express(problem, window):
         return
     x = input_planes(problem)

@@ -110,11 +110,30 @@ def _bounded(problem: Problem, window: Window, x: torch.Tensor) -> Comparison:
     return Comparison(problem["exact"], peer, defined, tolerance)
 
 
+def requantises(problem: Problem) -> bool:
+    return "rescale" in problem or "output_zero_point" in problem
+
+
+def unrounded(problem: Problem, window: Window, x: torch.Tensor) -> torch.Tensor:
+    """An integer sum or average before it is rounded and gets the output's zero point."""
+    zero_point = problem.get("zero_point", 0) if problem["mode"] == "avg" else 0
+    rescale = torch.tensor(problem.get("rescale", 1), dtype=torch.float32).double()
+    return _average(problem, window, x - zero_point) * rescale
+
+
+def near_a_half(values: torch.Tensor, distance: torch.Tensor) -> torch.Tensor:
+    return (values - values.floor() - 0.5).abs() <= distance
+
+
 def _integer(problem: Problem, window: Window, x: torch.Tensor) -> Comparison:
     zero_point = problem.get("zero_point", 0) if problem["mode"] == "avg" else 0
-    rounded = _average(problem, window, x - zero_point).round() + zero_point
+    value = unrounded(problem, window, x)
+    rounded = value.round() + problem.get("output_zero_point", zero_point)
     limits = torch.iinfo(problem["expect"].dtype)
-    return Comparison(problem["expect"].double(), rounded.clamp(limits.min, limits.max))
+    # A quotient that is rounded and then rescaled may cross a half.
+    unsure = near_a_half(value, rounding_error(2, value.abs(), torch.float64))
+    defined = ~unsure | (value.abs() > 2**33) | ("rescale" not in problem)
+    return Comparison(problem["expect"].double(), rounded.clamp(limits.min, limits.max), defined)
 
 
 def _unpool(problem: Problem, x: torch.Tensor) -> Comparison:

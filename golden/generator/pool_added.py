@@ -105,7 +105,8 @@ def _i16() -> Iterator[Problem]:
     yield Problem("avg", I16, _SAME_3X3, include_pad=True, zero_point=I16.max, planes=3)
     # An f32 sum loses the low bits of each of these.
     drifting = _edge("sum-leaves-24-bits", "avg", I16, whole((64, 64)), [32001, 32003, 32257])
-    yield _smoke(replace(drifting, cyclic=True, divisor=4100))
+    yield replace(drifting, cyclic=True, divisor=4100)
+    yield _smoke(replace(drifting, values=(32003, 32257, 30003, 31001, 29007, 32511, 27003)))
     # Each average misses a half by so little that even one rounding to f32 shows.
     for first in (I16.max - 2, I16.min):
         vast = replace(_edge("sum-leaves-32-bits", "avg", I16, _VAST, [first, first + 1]), planes=2)

@@ -28,6 +28,9 @@ def _filled(rng: Rng, values: Sequence[float], length: int) -> list[float]:
 def _boundaries(source: Float, target: Float) -> list[float]:
     """Every value of the target, every tie, and the source's values next to each tie."""
     sizes = [*target.magnitudes, *(x for tie in _ties(target) for x in source.neighbours(tie))]
+    # These tell a detour through f32 from one through f16, and that from one through bf16.
+    for nudge in (2**-10, 2**-18):
+        sizes += [source.round(1 + n * target.ulp(1) / 2 + (2 - n) * nudge) for n in (1, 3)]
     sizes += [source.tiny, source.max, math.inf]
     sizes += [source.round(target.max * n / 14) for n in (15, 16, 17, 32)]
     values = [sign * x for x in sizes for sign in (1, -1)] + [math.nan, *source.odd_nans()]

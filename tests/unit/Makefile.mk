@@ -76,6 +76,7 @@ tests_unit_bin_unit_SOURCES += \
 	tests/unit/judging/test_comparison.c \
 	tests/unit/judging/test_exact.c \
 	tests/unit/judging/test_findings.c \
+	tests/unit/judging/test_quantised.c \
 	tests/unit/judging/test_shapes.c \
 	tests/unit/judging/test_shrinking.c
 

@@ -321,6 +321,9 @@ static void offer_1_1(case_list *list)
 
 EMBED_TEXT(reported_pool_text, "kernels/pool/reported.json");
 static embedded_cases reported_pool_cases = {.text = reported_pool_text};
+/* Calls that a cache of plans could confuse, if its key lacks what edition 1.1 added. */
+EMBED_TEXT(pool_neighbour_text, "kernels/pool/neighbours.json");
+static embedded_cases pool_neighbour_cases = {.text = pool_neighbour_text};
 EMBED_TEXT(pool_error_text, "kernels/pool/errors.json");
 static embedded_cases pool_error_cases = {.text = pool_error_text};
 
@@ -333,6 +336,7 @@ void pool_offer(case_list *list)
     if (list->edition == EDITION_1_1)
         offer_1_1(list);
     offer_embedded_cases(list, &reported_pool_cases);
+    offer_embedded_cases(list, &pool_neighbour_cases);
     offer_embedded_cases(list, &pool_error_cases);
     if (list->edition == EDITION_1_0)
         offer_pool_extremes(list);

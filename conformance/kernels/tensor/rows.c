@@ -6,6 +6,11 @@
 #include <math.h>
 #include <string.h>
 
+static golden_file *file_of(const json_t *entry)
+{
+    return json_object_get(entry, "edition") ? &f8_tensor_goldens : &tensor_goldens;
+}
+
 static sample shaped(const tensor_row *row, const sample *stored)
 {
     sample s = sample_new(stored->dtype, row->shape.ndim, row->shape.extents, stored->runs->values,
@@ -23,8 +28,7 @@ static sample shaped(const tensor_row *row, const sample *stored)
 
 tensor_problem tensor_row_problem(const tensor_row *row)
 {
-    golden_file *file =
-        json_object_get(row->entry, "edition") ? &f8_tensor_goldens : &tensor_goldens;
+    golden_file *file = file_of(row->entry);
     reader r = golden_reader(file, row->entry);
     const int op = take_word(&r, "op", tensor_op_names, COUNT(tensor_op_names), -1);
     tensor_problem p = tensor_problem_new(op, take_dtype(&r, "dtype", -1));
@@ -108,7 +112,8 @@ void offer_tensor_row(case_list *list, const tensor_row *row, tier t)
 static tensor_row find_row(tensor_port_elementwise_op op, tensor_dtype dtype, tensor_dtype to,
                            double by)
 {
-    const json_t *entries = golden_problems(&tensor_goldens);
+    golden_file *file = is_f8(dtype) || is_f8(to) ? &f8_tensor_goldens : &tensor_goldens;
+    const json_t *entries = golden_problems(file);
     for (size_t i = 0; i < json_array_size(entries); i++) {
         const json_t *entry = json_array_get(entries, i);
         if (strcmp(member_text(entry, "dtype"), tensor_dtype_name(dtype)) == 0 &&
@@ -119,8 +124,7 @@ static tensor_row find_row(tensor_port_elementwise_op op, tensor_dtype dtype, te
                        entry, op == TENSOR_PORT_SCALE ? "factor" : "divisor")) == by))
             return (tensor_row){.entry = entry, .shape = {1, {1}}};
     }
-    die("%s: it has no %s of %s", golden_path(&tensor_goldens), tensor_op_names[op],
-        tensor_dtype_name(dtype));
+    die("%s: it has no %s of %s", golden_path(file), tensor_op_names[op], tensor_dtype_name(dtype));
 }
 
 tensor_row copy_row(tensor_dtype dtype, tensor_dtype to)
@@ -132,7 +136,7 @@ tensor_row copy_row(tensor_dtype dtype, tensor_dtype to)
 tensor_row fill_row(tensor_dtype dtype)
 {
     tensor_row row = copy_row(TENSOR_F64, dtype);
-    const sample values = golden_sample(&tensor_goldens, row.entry, "input", TENSOR_F64);
+    const sample values = golden_sample(file_of(row.entry), row.entry, "input", TENSOR_F64);
     for (row.fill = 1; row.fill < values.runs->period; row.fill++)
         if (fabsl(fabsl(sample_value(&values, row.fill - 1)) - 60) < 58)
             break;

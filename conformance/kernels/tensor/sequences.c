@@ -59,7 +59,8 @@ static void offer_other_arguments(case_list *list)
     static const tensor_dtype twins_1_1[][2] = {{TENSOR_F32, TENSOR_I32},
                                                 {TENSOR_F16, TENSOR_BF16},
                                                 {TENSOR_I8, TENSOR_U8},
-                                                {TENSOR_F32, TENSOR_F64}};
+                                                {TENSOR_F32, TENSOR_F64},
+                                                {TENSOR_F8E4M3, TENSOR_F8E5M2}};
     const tensor_port_elementwise_op divide = TENSOR_PORT_DIVIDE, scale = TENSOR_PORT_SCALE;
     for (int i = 0; i < COUNT(twins_1_1); i++) {
         const tensor_dtype a = twins_1_1[i][0], b = twins_1_1[i][1];

@@ -20,6 +20,8 @@
 #define STRETCH_WORK (INT64_C(1) << 15)
 #define WHOLE_WORK (INT64_C(1) << 20)
 #define MOST_WORK (INT64_C(1) << 28)
+/* Enough for a sum of i16 to leave 32 bits. */
+#define LONG_SUM_WORK (INT64_C(1) << 17)
 /* The most cells of a gradient's plane that are predicted at once. */
 #define LONGEST_STRETCH (INT64_C(1) << 22)
 /* In bits: a chance agreement this good is expected once in 65536 tries. */
@@ -306,13 +308,29 @@ static void try_narrow_bound(const inquiry *q, outcome *o)
     add_suspect(o, FAULT_HALF_ACCUMULATOR);
 }
 
+/* No cheap case can name a fault that only a long sum shows. So if one of those gives the first
+ * wrong element, all faults are worth trying once. */
+static bool hints_at_a_long_sum(const inquiry *q)
+{
+    static const fault_id faults[] = {FAULT_SUM_32_BITS, FAULT_I16_SUM_IN_F32};
+    if (q->model.area != IN_POOL || is_float(q->c.p->dtype) || q->stretch_cost > LONG_SUM_WORK)
+        return false;
+    behaviour m = q->right;
+    for (int i = 0; i < COUNT(faults); i++) {
+        m.fault = faults[i];
+        if (!named[m.fault] && explains_elements(q, &m, q->first_wrong, 1, &(evidence){0}))
+            return true;
+    }
+    return false;
+}
+
 static void look_for_fault(inquiry *q, outcome *o)
 {
     /* A prediction need only be close to a result, in any order. Other outputs must match it. */
     q->c.forbids_drift = false;
     if (q->c.stated != &q->c.p->expect[q->c.rank])
         q->c.allows = NULL;
-    if (q->stretch_cost > STRETCH_WORK) {
+    if (q->stretch_cost > STRETCH_WORK && !hints_at_a_long_sum(q)) {
         try_faults(q, false, o);
         return;
     }

@@ -54,6 +54,11 @@ static const struct {
                      "max-from-zero"},
     [INTEGER_OVERFLOW] = {ALLREDUCE("sum", "i8", "[127, 1]", "[1, 2]", "[-128, 3]"),
                           "rank-left-out"},
+    [E4M3_OVERFLOW] = {COPY("f32", "f8e4m3", "[470, 17]", "['nan', 16]"), "f8-ties-away"},
+    [E5M2_OVERFLOW] = {POOL("sum", "f8e5m2", "[57344, 4096, 8, 1]", "['inf', 8]", "'kernel': 2"),
+                       "f8-ties-away"},
+    [RESCALE_ROUNDING] = {POOL("avg", "i8", "[6, 100]", "[1, 24]", "'kernel': 1, 'rescale': 0.24"),
+                          "rescale-inverted"},
 };
 
 static void write_case(const char *text)

@@ -24,7 +24,7 @@ Test(case_files, every_key_works)
     const command c = shell(CONFORM " run --cases " EVERY_KEY);
     assert_exit(c, 0);
 #ifdef HAVE_MPI
-    assert_contains(c.output, "19 passed, 0 failed, 0 skipped");
+    assert_contains(c.output, "21 passed, 0 failed, 0 skipped");
 #endif
 }
 

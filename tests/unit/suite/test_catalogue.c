@@ -17,8 +17,8 @@ Test(catalogue, pooling_is_exhaustive)
 {
     assert_exit(shell(CONFORM " list 'pool.*.exact.*' 'pool.*.random.*' 'pool.*.special.*' >names"),
                 0);
-    /* Max, avg and sum have seven types; Lp and four gradients have four. */
-    const int modes_by_types = 3 * 7 + 5 * 4, layouts = 2, ranks = 3, windows = 6;
+    /* Max, avg and sum have ten types, Lp has six, and four gradients have four. */
+    const int modes_by_types = 3 * 10 + 6 + 4 * 4, layouts = 2, ranks = 3, windows = 6;
     cr_assert_eq(
         distinct(
             "grep -v unpool | sed -E 's/^(([^.]*[.]){4})([0-9x]*).*[.](valid|same_upper|same_lower|"
@@ -26,7 +26,7 @@ Test(catalogue, pooling_is_exhaustive)
             "ta'"),
         modes_by_types * layouts * ranks * windows);
     cr_assert_eq(distinct("grep unpool | sed -E 's/[.]to.*//; :a; s/[0-9](x*)$/\\1/; ta'"),
-                 7 * layouts * ranks);
+                 10 * layouts * ranks);
 }
 
 #ifdef HAVE_MPI
@@ -40,6 +40,14 @@ Test(catalogue, collectives_are_exhaustive)
     const int placed = 2 * (3 * reductions + 2 * scans + 5 * moves) + 2 * moves;
     cr_assert_eq(distinct("cut -d. -f2-6"), placed * 8);
     cr_assert_eq(distinct("cut -d. -f6"), 8);
+}
+
+Test(catalogue, so_are_those_of_the_8_bit_floats)
+{
+    assert_exit(shell(CONFORM " list --ranks 3 'coll.*.f8e*' | grep -v '_exact\\|other-' >names"),
+                0);
+    const int placed = 2 * (3 * 5 + 2 * 4 + 5) + 2;
+    cr_assert_eq(distinct("cut -d. -f2-5"), 2 * placed);
 }
 
 #define QUOTE(...) #__VA_ARGS__
@@ -59,8 +67,8 @@ Test(catalogue, the_smoke_tier_cites_every_rule_of_the_specification)
     const command c = shell(
         CONFORM
         " run --tier smoke --ranks 2 --json run.jsonl >/dev/null && "
-        "grep -o '\"rules\":[^]]*' run.jsonl | grep -oE '[a-z]+[.][a-z-]+' | sort -u >cited && "
-        "grep -oE '^[|] `(memory|call|tensor|pool|coll)[.][a-z-]+' '" SOURCE_DIR
+        "grep -o '\"rules\":[^]]*' run.jsonl | grep -oE '[a-z]+[.][a-z0-9-]+' | sort -u >cited && "
+        "grep -oE '^[|] `(type|memory|call|tensor|pool|coll)[.][a-z0-9-]+' '" SOURCE_DIR
         "/docs/spec.md' | cut -c 4- | sort | diff - cited");
     assert_exit(c, 0);
 }

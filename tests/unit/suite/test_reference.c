@@ -48,6 +48,13 @@ Test(reference, mutants_counts_faults_and_variants)
                     "1 of 2 faults named correctly, 0 misnamed\n2 of 2 faults caught\n");
 }
 
+Test(reference, the_faults_of_narrow_types_and_rescaling_are_named)
+{
+    const command result = shell(MUTANTS CONFORM " i16-sum-32-bits rescale-late rescale-q31");
+    assert_exit(result, 0);
+    assert_contains(result.output, "1 of 1 correct variants pass\n2 of 2 faults named correctly");
+}
+
 /* A runner that passes, fails or breaks whatever it is given. */
 static command mutants_with_status(int status, const char *names)
 {
