@@ -57,5 +57,13 @@ bool tensor_op_allows(const comparison *c, const difference *d)
     if (p->op == TENSOR_PORT_SCALE && is_tiny(dtype_table[p->to].accumulator, p->factor) &&
         (isfinite(input) ? actual == 0 : isnan(actual)))
         return true;
+    const long double unrounded = p->op == TENSOR_PORT_SCALE    ? input * p->factor
+                                  : p->op == TENSOR_PORT_DIVIDE ? input / p->divisor
+                                                                : input;
+    /* An 8-bit result is often subnormal only until it is rounded, and its NaN may be an overflow.
+     */
+    if (is_f8(p->to) && p->op != TENSOR_PORT_FILL)
+        return actual == 0 && isfinite(unrounded) &&
+               (is_tiny(p->to, unrounded) || is_tiny(p->base.dtype, input));
     return actual == 0 && !isnan(expected) && is_tiny(p->base.dtype, input);
 }

@@ -104,6 +104,12 @@ Test(quantised, flushing_excuses_only_what_is_subnormal)
                 0.046875);
     cr_assert(passes(POOL("sum", "f8e4m3", "0.03125, 0.0078125", "0.0390625", ""), by, 0.03125));
     cr_assert(passes(POOL("sum", "f8e4m3", "0.03125, -0.0234375", "0.0078125", ""), by, 0));
+    cr_assert(passes(problem_from("'op': 'scale', 'dtype': 'f8e4m3', 'factor': 0.99, 'input': "
+                                  "0.015625, 'expect': 0.015625"),
+                     by, 0));
+    cr_assert_not(passes(problem_from("'op': 'divide', 'dtype': 'f8e4m3', 'divisor': 2, 'input': "
+                                      "0.03125, 'expect': 0.015625"),
+                         by, 0));
     cr_assert(passes(REDUCE("prod", "448", "0.0078125", "3.5"), by, 0));
     cr_assert_not(passes(REDUCE("prod", "448", "0.0078125", "3.5"), by, 3));
     cr_assert_not(passes(REDUCE("prod", "448", "0.0078125", "3.5"), usual_criteria(), 0));
