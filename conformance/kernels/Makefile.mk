@@ -4,7 +4,6 @@ suite_sources += \
 	conformance/kernels/pool/bound.h \
 	conformance/kernels/pool/bound_lp.c \
 	conformance/kernels/pool/cases.c \
-	conformance/kernels/pool/derived.c \
 	conformance/kernels/pool/extremes.c \
 	conformance/kernels/pool/family.c \
 	conformance/kernels/pool/keys.c \

@@ -29,7 +29,9 @@ PARTS: tuple[tuple[str, str, tuple[Peer | None, ...]], ...] = (
 COLUMNS = ("problems", "compared", *PEER_NAMES, "elements")
 
 
-def _check(problem: files.Problem, peers: tuple[Peer | None, ...], tally: Counter[str]) -> list[str]:
+def _check(
+    problem: files.Problem, peers: tuple[Peer | None, ...], tally: Counter[str]
+) -> list[str]:
     """Count the problem under each peer that judged any of it, and return the disagreements."""
     failures = []
     judged_by = set()

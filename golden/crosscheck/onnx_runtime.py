@@ -106,7 +106,9 @@ def _requantised(problem: Problem, window: Window) -> Iterator[Comparison]:
         "count_include_pad": int(problem.get("include_pad", False)),
     }
     inputs = ["x", *constants]
-    nodes.append(helper.make_node("QLinearAveragePool", inputs, ["y"], domain=CONTRIB, **attributes))
+    nodes.append(
+        helper.make_node("QLinearAveragePool", inputs, ["y"], domain=CONTRIB, **attributes)
+    )
     x = input_planes(problem)
     peer = _run(nodes, x.to(golden.dtype).unsqueeze(0))[0][0]
     # Either neighbour passes near a half, by the bound of docs/spec.md.

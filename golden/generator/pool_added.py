@@ -110,7 +110,12 @@ def _i16() -> Iterator[Problem]:
     # Each average misses a half by so little that even one rounding to f32 shows.
     for first in (I16.max - 2, I16.min):
         vast = replace(_edge("sum-leaves-32-bits", "avg", I16, _VAST, [first, first + 1]), planes=2)
-        yield replace(vast, cyclic=True, zero_point=0 if first > 0 else 1, tier="smoke" if first > 0 else "standard")
+        yield replace(
+            vast,
+            cyclic=True,
+            zero_point=0 if first > 0 else 1,
+            tier="smoke" if first > 0 else "standard",
+        )
     yield replace(_edge("sum-leaves-32-bits", "sum", I16, _VAST, [I16.max]), cyclic=True)
 
 
@@ -152,7 +157,11 @@ def _requantised(dtype: Int) -> Iterator[Problem]:
     for rescale in (F32.tiny, 1e-30, 77 / dtype.max, 1e30, F32.max):
         yield edge("extreme-scale", rescale, [zero, zero, zero + 1, zero, *whole_range])
     yield replace(edge("extreme-scale", 1.1 * 2**40), divisor=2**40 + 1)
-    yield replace(edge("large-window", 0.93, [dtype.max - n for n in (0, 7, 2, 9, 40)]), geometry=_VAST, cyclic=True)
+    yield replace(
+        edge("large-window", 0.93, [dtype.max - n for n in (0, 7, 2, 9, 40)]),
+        geometry=_VAST,
+        cyclic=True,
+    )
 
 
 def problems() -> Iterator[Problem]:

@@ -75,7 +75,9 @@ def _arithmetic(
 def build() -> Store:
     store = Store()
 
-    def add(settings: dict[str, object], source: DType, target: DType, results: list[float]) -> None:
+    def add(
+        settings: dict[str, object], source: DType, target: DType, results: list[float]
+    ) -> None:
         values = _inputs(source, target)
         tensors = {
             "input": Tensor.of(source, [len(values)], values),

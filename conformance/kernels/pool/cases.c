@@ -16,6 +16,16 @@ static const int smoke_channel_counts[] = {9, 11, 17};
 /* Wide planes get fewer channels, so that a tensor has about this many elements at most. */
 #define MOST_ELEMENTS 100000
 
+/* A problem of 1.0 may be recast in what 1.1 added, which so gets all of its windows, widths and
+ * layers. f16 becomes f8e5m2, bf16 f8e4m3, and i8 i16; and an integer average gets a rescale. */
+typedef enum derivation {
+    NOT_DERIVED,
+    DERIVED_TYPE,
+    DERIVED_RESCALE,
+    DERIVED_BOTH,
+    DERIVATION_COUNT
+} derivation;
+
 typedef struct pool_row {
     const json_t *entry;
     tensor_layout layout;
@@ -35,6 +45,41 @@ static replication replication_of(const pool_row *row)
 {
     return replication_new(row->layout, row->batch, row->channels,
                            member_integer(row->entry, "planes"));
+}
+
+static bool derive_type(pool_problem *p)
+{
+    const tensor_dtype stated = p->base.dtype;
+    p->base.dtype = stated == TENSOR_F16    ? TENSOR_F8E5M2
+                    : stated == TENSOR_BF16 ? TENSOR_F8E4M3
+                    : stated == TENSOR_I8   ? TENSOR_I16
+                                            : stated;
+    if (p->pool.zero_point)
+        p->pool.zero_point = (int32_t)widened_i8(p->pool.zero_point);
+    return p->base.dtype != stated;
+}
+
+/* The output's range is about the input's, as in a calibrated network. */
+static void derive_rescale(pool_problem *p, uint64_t hash)
+{
+    static const double rescales_1_1[] = {0.37, 0.5, 0.83, 1, 1.21, 1.5, 2.9};
+    const int64_t eighth = (int64_t)(all_bits(p->base.dtype) / 8);
+    p->pool.rescale = ONE_OF(&hash, rescales_1_1);
+    p->pool.output_zero_point =
+        (is_signed(p->base.dtype) ? -eighth : 1) + (int64_t)(hash_mix(hash) % (2 * eighth));
+}
+
+/* Changes the type and the options, and returns whether the derivation applies to the problem. */
+static bool derive_problem(pool_problem *p, derivation how, uint64_t hash)
+{
+    if (p->pass == TENSOR_PORT_BACKWARD || (how != DERIVED_RESCALE && !derive_type(p)))
+        return false;
+    if (how == DERIVED_TYPE)
+        return true;
+    if (p->mode != MODE_AVG || is_float(p->base.dtype))
+        return false;
+    derive_rescale(p, hash);
+    return true;
 }
 
 static pool_problem stated_problem(reader *r)

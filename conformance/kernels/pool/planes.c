@@ -2,6 +2,7 @@
 
 #include "base/util.h"
 
+#include <math.h>
 #include <string.h>
 
 extents pooled_extents(const tensor_port_pool *r)
@@ -74,4 +75,26 @@ sample replicate_exact(const replication *to, const sample *exact, tensor_dtype 
     rounded.runs->exact = exact->runs->values;
     rounded.runs->exact_count = count;
     return replicate(to, &rounded, plane);
+}
+
+/* Subnormals stay subnormal, and the ends of the range stay its ends. */
+static long double narrowed(long double x, const float_format *from, const float_format *to)
+{
+    if (fabsl(x) < from->smallest_normal)
+        return x / from->smallest_normal * to->smallest_normal;
+    return fabsl(x) > to->largest && (isfinite(x) || to->lacks_infinity) ? copysignl(to->largest, x)
+                                                                         : x;
+}
+
+void derive_values(sample *s, const sample *stored)
+{
+    void *values = sample_allocate(s);
+    for (int64_t i = 0; i < s->runs->count; i++) {
+        long double x = sample_value(stored, i % stored->runs->period);
+        if (is_float(s->dtype))
+            x = narrowed(x, format_of(stored->dtype), format_of(s->dtype));
+        else if (s->dtype != stored->dtype)
+            x = widened_i8((int64_t)x);
+        store_bits(s->dtype, values, i, bits_of(s->dtype, x));
+    }
 }

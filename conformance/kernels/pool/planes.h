@@ -41,4 +41,13 @@ sample replicate(const replication *to, const sample *stored, const extents *pla
 sample replicate_exact(const replication *to, const sample *exact, tensor_dtype dtype,
                        const extents *plane);
 
+/* An i16 for an i8. The ends of the range give its ends, and both bytes vary. */
+static inline int64_t widened_i8(int64_t x)
+{
+    return 257 * x + 128;
+}
+
+/* Fills a sample that has only its shape with stored planes, repeated and moved to its type. */
+void derive_values(sample *s, const sample *stored);
+
 #endif

@@ -110,21 +110,6 @@ void offer_vast_planes(case_list *list);
 void offer_pool_accuracy(case_list *list);
 void offer_seeded_cases(case_list *list);
 
-/* ---- derived.c: a problem of edition 1.0, recast in what edition 1.1 added ---- */
-
-typedef enum derivation {
-    NOT_DERIVED,
-    DERIVED_TYPE,
-    DERIVED_RESCALE,
-    DERIVED_BOTH,
-    DERIVATION_COUNT
-} derivation;
-
-/* Changes the type and the options, and returns whether the derivation applies to the problem. */
-bool derive_problem(pool_problem *p, derivation how, uint64_t hash);
-/* Fills a sample that has only its shape with a golden's values, repeated and moved to its type. */
-void derive_values(sample *s, const sample *stored);
-
 /* ---- The entries of the family's table ---- */
 
 void pool_offer(case_list *list);
