@@ -22,7 +22,10 @@ static uint64_t real_to_integer(const behaviour *m, tensor_dtype to, double x)
 
 static uint64_t converted(const behaviour *m, tensor_dtype from, tensor_dtype to, uint64_t bits)
 {
-    const numerics source = numerics_of(m, from), target = numerics_of(m, to);
+    /* On the way to f8, computing f64 in f32 could not be told from rounding twice. */
+    static const behaviour right;
+    const behaviour *reading = m->fault == FAULT_F64_AS_F32 && is_f8(to) ? &right : m;
+    const numerics source = numerics_of(reading, from), target = numerics_of(m, to);
     if (from == to && from != TENSOR_BOOL)
         return moved_bits(&source, bits);
     const long double x =

@@ -108,7 +108,7 @@ def _i16() -> Iterator[Problem]:
     yield replace(drifting, cyclic=True, divisor=4100)
     yield _smoke(replace(drifting, values=(32003, 32257, 30003, 31001, 29007, 32511, 27003)))
     # Each average misses a half by so little that even one rounding to f32 shows.
-    for first in (I16.max - 2, I16.min):
+    for first in (32107, I16.min):
         vast = replace(_edge("sum-leaves-32-bits", "avg", I16, _VAST, [first, first + 1]), planes=2)
         yield replace(
             vast,
