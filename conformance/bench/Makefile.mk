@@ -2,21 +2,17 @@ suite_sources += \
 	conformance/bench/bench.c \
 	conformance/bench/bench.h \
 	conformance/bench/copy.c \
-	conformance/bench/copy.h \
 	conformance/bench/draw.c \
-	conformance/bench/draw.h \
 	conformance/bench/floor.c \
 	conformance/bench/floor.h \
 	conformance/bench/layers.c \
-	conformance/bench/layers.h \
 	conformance/bench/name.c \
-	conformance/bench/name.h \
 	conformance/bench/peers.c \
 	conformance/bench/peers.h \
 	conformance/bench/pool.c \
 	conformance/bench/rows.c \
+	conformance/bench/rows.h \
 	conformance/bench/summary.c \
-	conformance/bench/summary.h \
 	conformance/bench/timing.c \
 	conformance/bench/timing.h
 if HAVE_MPI

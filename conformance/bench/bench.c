@@ -6,7 +6,6 @@
 #include "runner/rank/port_under_test.h"
 #include "runner/rank/world.h"
 #include "runner/report/report.h"
-#include "summary.h"
 
 #include <inttypes.h>
 #include <unistd.h>

@@ -5,8 +5,6 @@
 #include "base/json.h"
 #include "timing.h"
 
-struct layer;
-
 int bench_main(const run_options *o);
 
 /* These measure the rows that the command line selects, on the open port. Pooling and copies run
@@ -15,8 +13,6 @@ void bench_kernels(const run_options *o);
 void bench_collectives(const run_options *o);
 /* Returns whether any row of the exact reduction is wanted, and measures them if `run`. */
 bool bench_exact(const run_options *o, bool run);
-
-void bench_layer(const run_options *o, const char *name, const struct layer *l);
 
 /* Ends the name with the size, such as "4KiB". */
 void bench_name(char *name, size_t capacity, const char *prefix, int64_t bytes);
@@ -31,5 +27,11 @@ void bench_measure(const run_options *o, const bench_row *row);
 /* Runs `bench --worker SHARE` on `ranks` ranks, and reports its rows. Returns how many hosts the
  * launcher used. */
 int bench_launch(const run_options *o, int ranks, const char *share);
+
+/* ---- summary.c: the medians, geometric means and worst rows of pooling and copies ---- */
+
+/* Returns the figures of a list of rows, as a list. */
+json_t *summarise_rows(const json_t *rows);
+void print_figures(const json_t *figures);
 
 #endif

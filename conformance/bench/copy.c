@@ -1,4 +1,4 @@
-#include "copy.h"
+#include "rows.h"
 
 #include "base/hash.h"
 #include "peers.h"
@@ -11,15 +11,15 @@
 /* ---- From a name ---- */
 
 /* `least` is the shape that just holds the view, and the default. */
-static void take_room(name_reader *r, const char *word, int ndim, const int64_t *least,
-                      int64_t *room)
+static void take_outer(name_reader *r, const char *word, int ndim, const int64_t *least,
+                      int64_t *outer)
 {
     const name_reader before = *r;
-    const bool is_given = next_axes(r, word, ndim, room);
+    const bool is_given = next_axes(r, word, ndim, outer);
     for (int i = 0; i < ndim; i++)
         if (!is_given)
-            room[i] = least[i];
-        else if (room[i] < least[i])
+            outer[i] = least[i];
+        else if (outer[i] < least[i])
             name_lacks(&before, "a shape that holds the view");
 }
 
@@ -29,14 +29,14 @@ copy copy_read(name_reader *r)
     copy c = {.from = next_type(r), .elements = 1};
     c.to = next_type(r);
     c.ndim = next_shape(r, 1, TENSOR_MAX_DIMS, c.shape);
-    take_room(r, "step", c.ndim, ones, c.step);
+    take_outer(r, "step", c.ndim, ones, c.step);
     int64_t least[TENSOR_MAX_DIMS] = {0};
     for (int i = 0; i < c.ndim; i++) {
         c.elements *= c.shape[i];
         c.order[i] = i;
         least[i] = c.shape[i] * c.step[i];
     }
-    take_room(r, "of", c.ndim, least, c.of);
+    take_outer(r, "of", c.ndim, least, c.of);
     const name_reader before = *r;
     next_axes(r, "order", c.ndim, c.order);
     for (int i = 0, seen = 0; i < c.ndim; seen |= 1 << c.order[i++]) {
@@ -44,7 +44,7 @@ copy copy_read(name_reader *r)
             name_lacks(&before, "each axis once, counting from 0,");
         least[i] = c.shape[c.order[i]];
     }
-    take_room(r, "into", c.ndim, least, c.into);
+    take_outer(r, "into", c.ndim, least, c.into);
     if (*r->rest)
         name_lacks(r, "the end");
     return c;
@@ -63,20 +63,20 @@ typedef struct row {
     void *expected, *actual; /* All of the destination, on the host. */
 } row;
 
-static side side_new(const row *r, tensor_dtype dtype, int ndim, const int64_t *room,
+static side side_new(const row *r, tensor_dtype dtype, int ndim, const int64_t *outer,
                      const int64_t *shape, const int64_t *step, const int64_t *order)
 {
     side s = {0};
-    must(tensor_new(&s.whole, port.device, dtype, ndim, room), r->name);
-    int64_t extents[TENSOR_MAX_DIMS], strides[TENSOR_MAX_DIMS];
+    must(tensor_new(&s.whole, port.device, dtype, ndim, outer), r->name);
+    int64_t counts[TENSOR_MAX_DIMS], strides[TENSOR_MAX_DIMS];
     for (int i = 0; i < ndim; i++) {
         const int64_t axis = order ? order[i] : i, pitch = tensor_strides(s.whole)[axis];
         const int64_t apart = step ? step[axis] : 1;
-        extents[i] = shape[axis];
+        counts[i] = shape[axis];
         strides[i] = pitch * apart;
-        s.first += (room[axis] - shape[axis] * apart) / 2 * pitch;
+        s.first += (outer[axis] - shape[axis] * apart) / 2 * pitch;
     }
-    must(tensor_view(&s.view, s.whole, s.first * dtype_table[dtype].size, dtype, ndim, extents,
+    must(tensor_view(&s.view, s.whole, s.first * dtype_table[dtype].size, dtype, ndim, counts,
                      strides),
          r->name);
     return s;

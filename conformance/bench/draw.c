@@ -1,9 +1,6 @@
 /* A name is drawn from a form. In a form, {a,b} is either of two forms, <7-40> is any number in
  * that range, and = repeats what was last drawn. A repeated choice is more likely. */
-#include "draw.h"
-
-#include "copy.h"
-#include "layers.h"
+#include "rows.h"
 
 #include <stdlib.h>
 
@@ -11,10 +8,10 @@
  * is the number of cells in all windows. */
 #define MOST_ELEMENTS (1 << 22)
 #define MOST_WORK 0x1p26
-#define MOST_PLANE_WORK 0x1p21
+#define MOST_CHECK_WORK 0x1p22
 
 #define FLOATS "{f32,f32,bf16,f16}"
-#define RARE_TYPES "u8"
+#define RARE_TYPES "{u8,u8,i16,f8e4m3,f8e5m2}"
 #define TYPES "{f32,f32,f32,bf16,bf16,f16,f16,i8,i8," RARE_TYPES "}"
 #define LAYOUT ".channels_{first,last}."
 
@@ -59,8 +56,9 @@ static const struct {
      */
     {3, MAX "{1,1,2,4}x{128,256,512}x{13,19,20,40}x=.{k5.s1.pad2,k9.s1.pad4,k13.s1.pad6}"},
     {1, MAX "{1,2,4}x{1,17,80}x{64x48,96x72,128x128}.{k3.s1.pad1,k5.s1.pad2,k9.s1.pad4}"},
-    {3, AVG "{1,2,4,8}x{1,3,21,64}x<32-96>x=.{k7.s1,k11.s1,k15.s1.pad7" PADS ",k31.s1.pad15" PADS
+    {2, AVG "{1,2,4,8}x{1,3,21,64}x<32-128>x=.{k7.s1,k11.s1,k15.s1.pad7" PADS
             ",k9.s4.pad4,k17.s8.pad8}"},
+    {1, AVG "{1,2,4}x{1,1,3,16}x<32-64>x=.k31.s1.pad15" PADS},
     /* Images, text lines, and the shortcuts that only subsample. */
     {3, EITHER "{1,1,2,8}x{1,3,3,4}x" IMAGE ".{k2.s2,k3.s2.pad1,k3.s3,k4.s4,k8.s8,k16.s16}"},
     {2, MAX BATCH "{64,128,256,512}x{4,8,16}x<25-200>.{k2x1.s2x1,k2.s2x1.pad0x1}"},
@@ -170,11 +168,12 @@ static bool is_usable(drawing *d)
     if (!layer_read(&l, &r))
         return false;
     if (l.mode == MODE_AVG && !is_float(l.dtype)) {
-        const char *form = "{,,,,,.zero_point<1-127>}";
+        const char *form = "{,,,,.zero_point<1-127>,{,.zero_point<1-127>}.rescale{0.<3-9>,<1-4>.}<"
+                           "1-99>.output_zero_point<0-127>}";
         expand(d, form, form + strlen(form));
     }
     const int64_t planes = l.batch * l.channels;
-    return planes * l.input.cells <= MOST_ELEMENTS && layer_plane_work(&l) <= MOST_PLANE_WORK &&
+    return planes * l.input.cells <= MOST_ELEMENTS && layer_check_work(&l) <= MOST_CHECK_WORK &&
            (double)planes * layer_plane_work(&l) <= MOST_WORK;
 }
 

@@ -1,4 +1,4 @@
-#include "layers.h"
+#include "rows.h"
 
 #include "kernels/pool/planes.h"
 
@@ -105,6 +105,16 @@ double layer_plane_work(const layer *l)
     return (double)l->pooled.cells * (double)widest_window(&l->resolved);
 }
 
+/* Lp takes powers in long double, and the bound of its gradient takes a norm for each cell. */
+double layer_check_work(const layer *l)
+{
+    const double power = 8, window = (double)widest_window(&l->resolved);
+    const double visit = l->mode == MODE_LP_BACKWARD ? power * window
+                         : l->mode == MODE_LP        ? power
+                                                     : 1;
+    return fmax(layer_plane_work(l) * visit, (double)l->input.cells);
+}
+
 const char *layer_kind(const layer *l)
 {
     const int64_t stride = l->resolved.axes[TENSOR_MAX_SPATIAL - 1].stride;
@@ -161,7 +171,7 @@ static const double *unrounded(pool_task task, const layer *l)
 
 static replication repetition_of(const layer *l)
 {
-    const double work = fmax(layer_plane_work(l), (double)l->input.cells);
+    const double work = layer_check_work(l);
     int choice = 0;
     while (choice + 1 < COUNT(plane_counts) && plane_counts[choice] * work > REFERENCE_WORK)
         choice++;

@@ -1,4 +1,4 @@
-#include "name.h"
+#include "rows.h"
 
 #include "base/dtype.h"
 #include "base/util.h"

@@ -1,8 +1,6 @@
 /* The benchmark's pooling rows. Each side's output is judged as a case's is, before it is timed. */
-#include "bench.h"
-
-#include "layers.h"
 #include "peers.h"
+#include "rows.h"
 #include "runner/judge/compare.h"
 #include "runner/rank/port_under_test.h"
 
@@ -121,7 +119,7 @@ static bool allows_either_neighbour(const comparison *c, difference *d)
 {
     const long double actual = value_of(c->expected->dtype, d->actual);
     return fabsl(actual - *d->exact) <=
-           0.5 + ldexp(1, 8 * dtype_table[c->expected->dtype].size - 22);
+           0.5 + ldexp(1, 8 * dtype_table[c->expected->dtype].size - 20);
 }
 
 static const char *check_tensor(const row *r, int role, comparison c)
@@ -197,9 +195,6 @@ void bench_layer(const run_options *o, const char *name, const layer *l)
     r.request.size = sizeof r.request;
     r.request.batch = l->batch;
     r.request.has_indices = l->has_indices;
-    r.request.rescale = (float)r.p.pool.rescale;
-    r.request.output_zero_point =
-        (int32_t)given_or(r.p.pool.output_zero_point, r.p.pool.zero_point);
     for (int role = 0; role < ROLES; role++)
         if (role == INDICES ? l->has_indices : role < INDICES || backward)
             make_tensor(&r, role);

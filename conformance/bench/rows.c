@@ -1,10 +1,8 @@
 /* Which rows of pooling and of copies there are, and which of them the command line selects. */
 #include "bench.h"
 
-#include "copy.h"
-#include "draw.h"
-#include "layers.h"
 #include "peers.h"
+#include "rows.h"
 
 #define DRAWN_ROWS 100
 /* So many draws in a row that the patterns refuse end the drawing. */

@@ -1,4 +1,4 @@
-#include "summary.h"
+#include "bench.h"
 
 #include "base/util.h"
 

@@ -290,11 +290,20 @@ class OnnxRuntime(RunnerTest):
         run = self.run_suite("pool.max.f32.*", "tensor.copy.*", "--port", "onnxruntime", status=1)
         self.assertEqual(run.header["port"]["profile"], "onnx")
         for case in run.failures:
-            self.assertRegex(case["name"], r"\.same|minus-infinity")
+            self.assertRegex(case["name"], r"\.same|minus-infinity|to_f8e|f8e.*to_bool")
         bare = self.run_suite(
             "pool.max.f32.*", "--port", "onnxruntime", "--profile", "none", status=1
         )
         self.assertIn("nan-dropped", [finding["id"] for finding in bare.findings])
+
+    def test_it_requantises_and_casts_without_saturating(self):
+        cast = {"op": "copy", "dtype": "f32", "to": "f8e4m3", "input": [17, 1000]}
+        cases = [{"name": name, **case} for name, case in ADDITIONS.items()]
+        cases.append({"name": "cast", **cast, "expect": [16, "nan"]})
+        (self.here / "cases.json").write_text(json.dumps(cases))
+        run = self.run_suite("--port", "onnxruntime", "--cases", "cases.json")
+        left = [case["name"] for case in run.cases if not case["reached_port"]]
+        self.assertEqual(left, ["float8.e4m3", "float8.e5m2"])
 
     def test_only_a_plain_refusal_is_a_skip(self):
         for words, status in (("NOT_IMPLEMENTED", 2), ("CUDA error: NOT_IMPLEMENTED", 1)):
@@ -310,6 +319,7 @@ class OnnxRuntime(RunnerTest):
             "pool.max.f32.channels_last.2x2x32.k2.pad1_1.seeded.aligned.fast-path": "not -inf",
             "pool.max.f32.channels_first.1x1x5.same-with-dilation": "the shape is",
             "pool.avg.u8.channels_last.3x22x2.k2.s4.d2.same_lower.special.strided": "dilations",
+            "tensor.copy.f32.1093.to_f8e4m3.within.aligned": "448.0, not nan",
             "tensor.divide.i64.263.by-1.aligned": "",
         }
         for name, errors in self.export_scripts(list(words), "--port", "onnxruntime").items():

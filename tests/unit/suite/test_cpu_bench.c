@@ -2,8 +2,8 @@
 #include "unit/support.h"
 
 #include "base/util.h"
-#include "bench/draw.h"
-#include "bench/summary.h"
+#include "bench/bench.h"
+#include "bench/rows.h"
 
 #include <fnmatch.h>
 #include <math.h>

@@ -113,7 +113,7 @@ class Port:
     tensors: ClassVar[Literal["numpy", "dlpack"]] = "numpy"
     # Any other tensor is replaced by a copy that is dense in the request's layout.
     strides: ClassVar[Literal["any", "nonnegative", "dense"]] = "any"
-    # A request that needs an addition is unsupported, and never reaches the port, unless it is here.
+    # A request that needs any other addition is unsupported, and never reaches the port.
     opts_in: ClassVar[Collection[Addition]] = ()
 
     def __init__(self, options: dict[str, str], index: int) -> None:

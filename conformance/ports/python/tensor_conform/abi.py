@@ -130,7 +130,9 @@ PEER_PARAMETERS: dict[str, tuple[Any, ...]] = {
 
 # python_port, of the runner's rank/python.h.
 Traceback = CFUNCTYPE(None, c_char_p, c_void_p, c_size_t)
-PythonPort = struct((Table, "table"), (c_char_p, "profile"), (Traceback, "traceback"), (POINTER(Peer), "peer"))
+PythonPort = struct(
+    (Table, "table"), (c_char_p, "profile"), (Traceback, "traceback"), (POINTER(Peer), "peer")
+)
 
 
 def write_text(address: int, size: int, text: str) -> bytes:

@@ -90,10 +90,10 @@ def values_of(array: NDArray[Any], dtype: str) -> NDArray[Any]:
     if dtype not in STORAGE:
         return array
     if dtype == "bfloat16":
-        return (array.astype("uint32") << 16).view("float32")
+        return np.asarray(array.astype("uint32") << 16).view("float32")
     bits = array.astype("uint16")
     if dtype == "float8_e5m2":
-        return (bits << 8).view("float16").astype("float32")
+        return np.asarray(bits << 8).view("float16").astype("float32")
     # As a float16 with one exponent bit unused, whose bias is 8 more.
     halves = ((bits & 0x80) << 8 | (bits & 0x7F) << 7).view("float16")
     return np.where(bits & 0x7F == 0x7F, np.float32("nan"), halves.astype("float32") * 256)

@@ -51,7 +51,9 @@ class Bridge:
             try:
                 method(call, *arguments)
             except BaseException as error:
-                return self.explain(error, call.message, checks="_check" in name or "prepare" in name)
+                return self.explain(
+                    error, call.message, checks="_check" in name or "prepare" in name
+                )
             return abi.OK
 
         parameters = ctypes.POINTER(abi.Call), *(abi.PARAMETERS | abi.PEER_PARAMETERS)[name]

@@ -8,10 +8,8 @@ import math
 import re
 import textwrap
 import zlib
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from .arrays import STORAGE, values_of
 from .source_port import Call, Recorded

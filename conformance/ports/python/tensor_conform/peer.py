@@ -33,7 +33,9 @@ class Peer(Port):
 
 def least_time(peer: Peer, way: Callable[[], Any]) -> float:
     times: list[float] = []
-    while len(times) < TRIALS and sum(times[1:]) < TRIAL_SECONDS and sum(times) < 10 * TRIAL_SECONDS:
+    while (
+        len(times) < TRIALS and sum(times[1:]) < TRIAL_SECONDS and sum(times) < 10 * TRIAL_SECONDS
+    ):
         start = time.perf_counter()
         try:
             way()

@@ -48,14 +48,16 @@ def operator(r: Pool) -> tuple[str, list[object]]:
 
 def takes_out(y: torch.Tensor) -> bool:
     """The 3-D operators, but for max_pool3d, ignore the strides of `out=`."""
-    return y.ndim < 5 or y.is_contiguous()
+    return bool(y.ndim < 5 or y.is_contiguous())
 
 
 def reductions(r: Pool, x: torch.Tensor, y: torch.Tensor) -> Ways:
     """Global pooling as a reduction over the plane."""
     x, y = x.flatten(2), y.flatten(2)
     if r.indices is not None:
-        return {"max": partial(torch.max, x, 2, keepdim=True, out=(y, tensor(r.indices).flatten(2)))}
+        return {
+            "max": partial(torch.max, x, 2, keepdim=True, out=(y, tensor(r.indices).flatten(2)))
+        }
     if r.mode == "lp":
         return {"vector_norm": partial(torch.linalg.vector_norm, x, r.p, 2, keepdim=True, out=y)}
     name = {"max": "amax", "avg": "mean", "sum": "sum"}[r.mode]
