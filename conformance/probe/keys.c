@@ -82,9 +82,9 @@ static const key_row rows[] = {
     {E4M3_OVERFLOW, "pool.sum", "f8e4m3", .values = NEAR_LIMIT},
     {E4M3_OVERFLOW, "coll.allreduce", "f8e4m3", NEAR_LIMIT, .reduction = TENSOR_SUM},
     {E5M2_OVERFLOW, "tensor.copy", "f32>f8e5m2 bf16>f8e5m2", .values = "1 -3 57344 65536 -1e6 inf"},
-    {E5M2_OVERFLOW, "tensor.scale", "f8e5m2", NEAR_LIMIT, .argument = 2},
-    {E5M2_OVERFLOW, "pool.sum", "f8e5m2", .values = NEAR_LIMIT},
-    {E5M2_OVERFLOW, "coll.allreduce", "f8e5m2", NEAR_LIMIT, .reduction = TENSOR_SUM},
+    {E5M2_OVERFLOW, "tensor.scale", "f8e5m2", NEAR_LIMIT " inf", .argument = 2},
+    {E5M2_OVERFLOW, "pool.sum", "f8e5m2", .values = NEAR_LIMIT " inf"},
+    {E5M2_OVERFLOW, "coll.allreduce", "f8e5m2", NEAR_LIMIT " inf", .reduction = TENSOR_SUM},
     {RESCALE_ROUNDING, "pool.avg", "i8 u8 i16", "0 1 2 3 6 9 20 -1 -2 -3 -6 -9 -20",
      .argument = 0.9},
 };
