@@ -60,7 +60,7 @@
     X(CALL_CONCURRENT, "call.concurrent", 1_1)                                                     \
     X(COLL_TIMING, "coll.timing", 1_1)                                                             \
     X(COLL_EXACT, "coll.exact", 1_1)                                                               \
-    X(TYPE_F8, "type.f8", 1_1)                                                                 \
+    X(TYPE_F8, "type.f8", 1_1)                                                                     \
     X(POOL_RESCALE, "pool.rescale", 1_1)
 
 #define RULE_ENUMERATOR(id, name, since) RULE_##id,

@@ -28,8 +28,7 @@ rule_set problem_rules(const problem *p)
     if (p->expect_error)
         return own | CITE(TENSOR_ERROR);
     return own | CITE(MEMORY_BOUNDS) | CITE(MEMORY_INPUTS) | CITE(MEMORY_OUTPUTS) |
-           cite_if(is_f8(p->dtype) || is_f8(p->expect->dtype), CITE(TYPE_F8)) |
-           p->family->rules(p);
+           cite_if(is_f8(p->dtype) || is_f8(p->expect->dtype), CITE(TYPE_F8)) | p->family->rules(p);
 }
 
 int64_t problem_bytes(const problem *p)
