@@ -12,7 +12,7 @@
 
 /* `least` is the shape that just holds the view, and the default. */
 static void take_outer(name_reader *r, const char *word, int ndim, const int64_t *least,
-                      int64_t *outer)
+                       int64_t *outer)
 {
     const name_reader before = *r;
     const bool is_given = next_axes(r, word, ndim, outer);
