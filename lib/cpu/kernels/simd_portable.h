@@ -48,6 +48,12 @@ INLINE void store_part(char *to, vec v, size_t bytes)
     store_by_pieces(to, v, bytes);
 }
 
+/* load_part() of `count` lanes of 4 bytes. */
+INLINE vec load_words(const char *from, int count)
+{
+    return load_part(from, 4 * (size_t)count);
+}
+
 /* The larger of each pair of integers, or the smaller. */
 INLINE vec extreme(vec a, vec b, int size, bool is_signed, bool larger)
 {
@@ -149,6 +155,18 @@ INLINE void store_piece(char *to, vec v, int piece)
 INLINE vec blend_greater(vec a, vec b, vec yes, vec no, int size)
 {
     return pick(greater(a, b, size), yes, no);
+}
+
+/* `yes` in the lanes where a > b, as f32. */
+INLINE vec blend_greater_f32(vec a, vec b, vec yes, vec no)
+{
+    return pick((vec)((vf32)a > (vf32)b), yes, no);
+}
+
+/* `a` in the lanes where a > b, as f32, and `b` elsewhere. */
+INLINE vec greater_of_f32(vec a, vec b)
+{
+    return blend_greater_f32(a, b, a, b);
 }
 
 /* `yes` in the lanes where `v` is negative. */

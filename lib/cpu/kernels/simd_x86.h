@@ -51,6 +51,11 @@ INLINE vec blend_greater(vec a, vec b, vec yes, vec no, int size)
     return pick(greater(a, b, size), yes, no);
 }
 
+INLINE vec blend_greater_f32(vec a, vec b, vec yes, vec no)
+{
+    return _mm512_mask_blend_epi32(_mm512_cmp_ps_mask((vf32)a, (vf32)b, _CMP_GT_OQ), no, yes);
+}
+
 INLINE vec blend_negative(vec v, vec yes, vec no, int size)
 {
     return pick(negative(v, size), yes, no);
@@ -129,6 +134,11 @@ INLINE vec blend_greater(vec a, vec b, vec yes, vec no, int size)
     return blend(greater(a, b, size), yes, no, size);
 }
 
+INLINE vec blend_greater_f32(vec a, vec b, vec yes, vec no)
+{
+    return blend((vec)_mm256_cmp_ps((vf32)a, (vf32)b, _CMP_GT_OQ), yes, no, 4);
+}
+
 INLINE vec blend_negative(vec v, vec yes, vec no, int size)
 {
     return blend(size == 4 ? v : negative(v, size), yes, no, size);
@@ -201,6 +211,20 @@ INLINE vec extreme(vec a, vec b, int size, bool is_signed, bool larger)
     case 4: return is_signed ? EXTREME(epi32) : EXTREME(epu32);
     default: return extreme_by_comparing(a, b, size, is_signed, larger);
     }
+}
+
+INLINE vec load_words(const char *from, int count)
+{
+#if VECTOR_BYTES == 64
+    return load_part(from, 4 * (size_t)count);
+#else
+    return _mm256_maskload_epi32((const int *)from, (vec)((vi32){0, 1, 2, 3, 4, 5, 6, 7} < count));
+#endif
+}
+
+INLINE vec greater_of_f32(vec a, vec b)
+{
+    return (vec)X86(max_ps)((vf32)a, (vf32)b);
 }
 
 INLINE vec extend(vec v, int size, bool is_signed)

@@ -78,6 +78,9 @@ typedef union vector_512 {
     WHOLE(_mm256_sqrt_ps((__m256)HALF(v, 0)), _mm256_sqrt_ps((__m256)HALF(v, 1)))
 #define _mm512_sqrt_pd(v)                                                                          \
     WHOLE(_mm256_sqrt_pd((__m256d)HALF(v, 0)), _mm256_sqrt_pd((__m256d)HALF(v, 1)))
+#define _mm512_max_ps(a, b)                                                                        \
+    WHOLE(_mm256_max_ps((__m256)HALF(a, 0), (__m256)HALF(b, 0)),                                   \
+          _mm256_max_ps((__m256)HALF(a, 1), (__m256)HALF(b, 1)))
 #define _mm512_shuffle_ps(a, b, order)                                                             \
     WHOLE(_mm256_shuffle_ps((__m256)HALF(a, 0), (__m256)HALF(b, 0), order),                        \
           _mm256_shuffle_ps((__m256)HALF(a, 1), (__m256)HALF(b, 1), order))
@@ -121,10 +124,14 @@ static inline __m512i permute_words(__m512i order, __m512i v)
 /* Here a comparison gives a vector, since a blend is all that takes it. */
 #undef _mm512_cmpgt_epi16_mask
 #undef _mm512_cmpgt_epi32_mask
+#undef _mm512_cmp_ps_mask
 #undef _mm512_mask_blend_epi16
 #undef _mm512_mask_blend_epi32
 #define _mm512_cmpgt_epi16_mask(a, b) BY_HALVES(cmpgt_epi16, a, b)
 #define _mm512_cmpgt_epi32_mask(a, b) BY_HALVES(cmpgt_epi32, a, b)
+#define _mm512_cmp_ps_mask(a, b, how)                                                              \
+    WHOLE(_mm256_cmp_ps((__m256)HALF(a, 0), (__m256)HALF(b, 0), how),                              \
+          _mm256_cmp_ps((__m256)HALF(a, 1), (__m256)HALF(b, 1), how))
 #define _mm512_mask_blend_epi16(mask, no, yes) (((mask) & (yes)) | (~(mask) & (no)))
 #define _mm512_mask_blend_epi32 _mm512_mask_blend_epi16
 
