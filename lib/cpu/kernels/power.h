@@ -48,16 +48,33 @@ static vec power_f64(vec x, double exponent)
     return (vec)v;
 }
 
+/* A whole exponent costs one rounding less than itself, and a power is allowed 32. */
+INLINE bool is_whole(double exponent)
+{
+    return exponent >= 1 && exponent <= 16 && exponent == (int)exponent;
+}
+
+INLINE vec whole_power(vec x, int exponent, int size)
+{
+    vec result = x;
+    for (int bit = 30 - __builtin_clz(exponent); bit >= 0; bit--) {
+        result = real_multiply(result, result, size);
+        if (exponent >> bit & 1)
+            result = real_multiply(result, x, size);
+    }
+    return result;
+}
+
 /* abs(x) ^ exponent, for an exponent of 0 or more. */
 INLINE vec power(vec x, double exponent, int size)
 {
     if (exponent == 2)
         return real_multiply(x, x, size);
     x &= ~sign_bits(size);
-    if (exponent == 1)
-        return x;
     if (exponent == 0.5)
         return square_root(x, size);
+    if (is_whole(exponent))
+        return whole_power(x, (int)exponent, size);
     if (exponent == 0)
         return real_splat(1, size);
     return size == 4 ? power_f32(x, exponent) : power_f64(x, exponent);

@@ -8,7 +8,7 @@
  *
  *                  INPUT              VALUES                 INDICES or SUMS
  *   argmax         input              writes the output      writes the indices
- *   max_gradient   adds to the sums   gradient of output     indices
+ *   spread         writes gradient    gradient of output     indices
  *   lp             input              writes the output
  *   lp_gradient    input              gradient of output     adds to the sums */
 enum {
@@ -19,25 +19,21 @@ enum {
     TENSOR_CPU_CELL
 };
 
-/* A prefetch address that advances `step` bytes for each value processed. */
-typedef struct tensor_cpu_ahead {
-    uintptr_t at;
-    int64_t step;
-} tensor_cpu_ahead;
-
-#define TENSOR_CPU_MOST_GRADIENT_TAPS 16
+/* Whether part of a vector of such elements costs no more to load than all of it. */
+#define tensor_cpu_has_masks(vector_bytes, size) ((vector_bytes) > ((size) < 4 ? 32 : 16))
 
 /* Windows of one size. The loop `lanes` is spread across the lanes of a vector, one window each. */
 typedef struct tensor_cpu_windows {
     char *at[TENSOR_CPU_CELL];
     int64_t cell;
     tensor_cpu_loop repeat, lanes;
-    tensor_cpu_loop taps[TENSOR_MAX_SPATIAL];
+    tensor_cpu_loop taps[TENSOR_MAX_SPATIAL]; /* The innermost first. */
     double p;
-    /* Lp keeps an output that is already finite and at least this large. */
+    /* Lp keeps an output that is already finite and at least this large. Its gradient does not
+     * scale windows whose nonzero magnitudes are all at least this large. */
     double trusted;
-    int64_t carry_gap;       /* For Lp's gradient: from a sum to its carry, or 0 if it has none. */
-    tensor_cpu_ahead *ahead; /* For the gradient of max. */
+    int64_t carry_gap; /* For Lp's gradient: from a sum to its carry, or 0 if it has none. */
+    int64_t power_gap; /* Likewise, from a cell to a number of magnitude abs(x) ^ (p - 1). */
 } tensor_cpu_windows;
 typedef void (*tensor_cpu_window_kernel)(const tensor_cpu_windows *job);
 
@@ -52,11 +48,11 @@ typedef struct tensor_cpu_power {
 typedef void (*tensor_cpu_power_kernel)(const tensor_cpu_power *job);
 
 struct tensor_cpu_window_kernels {
-    tensor_cpu_window_kernel argmax[TENSOR_DTYPE_COUNT]; /* For a plane of up to 2^31 cells. */
-    tensor_cpu_window_kernel argmax_far[TENSOR_DTYPE_COUNT];
-    /* For a plane of up to 2^31 cells, a few taps and dense channels. Not for f64. */
-    tensor_cpu_window_kernel max_gradient[TENSOR_DTYPE_COUNT];
+    tensor_cpu_window_kernel argmax[TENSOR_DTYPE_COUNT];
+    /* For at least a vector of dense channels, and windows that reach less than 2^16 cells. */
+    tensor_cpu_window_kernel spread[TENSOR_DTYPE_COUNT];
     tensor_cpu_window_kernel lp[TENSOR_DTYPE_COUNT];
+    /* These two are for the accumulators' types. */
     tensor_cpu_window_kernel lp_gradient[TENSOR_DTYPE_COUNT];
     tensor_cpu_power_kernel power[TENSOR_DTYPE_COUNT];
 };

@@ -4,111 +4,69 @@
 #include <math.h>
 #include <string.h>
 
-enum { D = TENSOR_CPU_D, H = TENSOR_CPU_H, W = TENSOR_CPU_W };
-enum { RUN = 256 };
-enum { VALUES, INDICES, TARGET };
+enum { D = TENSOR_CPU_D, H = TENSOR_CPU_H, W = TENSOR_CPU_W, LOOPS = 1 + TENSOR_MAX_SPATIAL };
+enum { RESULT, VALUES, SOURCE, MARKS };
+enum { TOGETHER = 8, LOOK_AHEAD = 2048 };
 
 typedef tensor_cpu_scatter_plan scatter;
 
-/* Some channels of one image. In `sums`, cells are a width's step apart, starting at slab `base`.
- * Slabs before `done` are in the result, and those from `cleared` on have not been touched. */
+/* Some channels of one image. In `sums`, cells are a width's step apart. */
 typedef struct item {
-    tensor_cpu_view values, source, sums, result;
+    tensor_cpu_view views[SOURCE + 1], sums;
     int64_t channels;
-    int64_t base, done, cleared;
+    char *scratch;
+    uintptr_t ahead; /* Where the result will be written next, if it is dense. */
 } item;
 
-static char *sums_at(const scatter *plan, const item *it, int64_t slab)
-{
-    return it->sums.at + (slab - it->base) * plan->slab * it->sums.step[W];
-}
+/* ---- Clearing and finishing cells ---- */
 
-static void clear_to(const scatter *plan, item *it, int64_t end)
+/* Clears the sums of cells [first, end), or else copies them to the result. */
+static void sweep_cells(const scatter *plan, item *it, int64_t first, int64_t end, bool clears)
 {
-    const tensor_port_elementwise zero = {.op = TENSOR_PORT_FILL, .output.dtype = plan->sum_dtype};
-    const int64_t cell = it->sums.step[W], channel = it->sums.channel;
-    tensor_cpu_loop loops[] = {{(end - it->cleared) * plan->slab, {cell, cell}},
-                               {it->channels, {channel, channel}},
-                               {plan->carry_gap ? 2 : 1, {plan->carry_gap, plan->carry_gap}}};
-    if (end <= it->cleared)
-        return;
-    char *const at = sums_at(plan, it, it->cleared);
-    tensor_cpu_walk(plan->cpu, &zero, at, at, loops, 3);
-    it->cleared = end;
-}
-
-static void copy_out_to(const scatter *plan, item *it, int64_t end)
-{
-    const tensor_port_elementwise copy = {.output.dtype = plan->request->dtype,
-                                          .input.dtype = plan->sum_dtype};
-    tensor_cpu_loop loops[] = {[3] = {it->channels, {it->sums.channel, it->result.channel}}};
-    for (int a = 0; a < TENSOR_MAX_SPATIAL; a++)
-        loops[a] = (tensor_cpu_loop){a == plan->axis ? end - it->done : plan->cell_sizes[a],
-                                     {it->sums.step[a], it->result.step[a]}};
-    if (end > it->done)
-        tensor_cpu_walk(plan->cpu, &copy, it->result.at + it->done * it->result.step[plan->axis],
-                        sums_at(plan, it, it->done), loops, 4);
-    it->done = end;
-}
-
-/* Makes slabs [low, end) ready to add to. No later window may reach a slab below `low`. */
-static void advance(const scatter *plan, item *it, int64_t low, int64_t end)
-{
-    while (plan->in_scratch && end - it->base > plan->room) {
-        const int64_t ready = tensor_cpu_min(low, it->base + plan->room);
-        clear_to(plan, it, ready);
-        copy_out_to(plan, it, ready);
-        /* Only a single plane, or interleaved ones, can outgrow the scratch. */
-        const int64_t kept = (it->cleared - ready) * plan->slab * it->sums.step[W];
-        char *const from = sums_at(plan, it, ready);
-        memmove(it->sums.at, from, kept);
-        if (plan->carry_gap)
-            memmove(it->sums.at + plan->carry_gap, from + plan->carry_gap, kept);
-        it->base = ready;
+    const tensor_cpu_view *result = &it->views[RESULT];
+    const int64_t *sizes = plan->cell_sizes, cell = it->sums.step[W], channel = it->sums.channel;
+    const bool to_result = !clears || !plan->in_scratch || plan->sparse;
+    const tensor_port_elementwise op = {.op = clears ? TENSOR_PORT_FILL : TENSOR_PORT_COPY,
+                                        .output.dtype =
+                                            to_result ? plan->request->dtype : plan->sum_dtype,
+                                        .input.dtype = plan->sum_dtype};
+    for (int64_t count; first < end; first += count) {
+        count = tensor_cpu_min(end - first, plan->room - (first & plan->mask));
+        char *const sums = it->sums.at + (first & plan->mask) * cell;
+        char *to = to_result ? result->at + first * plan->linear_step : sums;
+        int64_t step = to_result ? plan->linear_step : cell;
+        if (!step) {
+            const int64_t row = first / sizes[W], column = first % sizes[W];
+            step = result->step[W];
+            to +=
+                row / sizes[H] * result->step[D] + row % sizes[H] * result->step[H] + column * step;
+            count = tensor_cpu_min(count, sizes[W] - column);
+        }
+        const int64_t gap = clears * plan->carry_gap,
+                      across = to_result ? result->channel : channel;
+        tensor_cpu_loop loops[] = {{count, {clears ? step : cell, step}},
+                                   {it->channels, {clears ? across : channel, across}},
+                                   {gap ? 2 : 1, {gap, gap}}};
+        tensor_cpu_walk(plan->cpu, &op, to, clears ? to : sums, loops, 3);
+        if (to_result)
+            it->ahead = (uintptr_t)to + (it->channels - 1) * across + count * step;
     }
-    clear_to(plan, it, end);
+}
+
+/* The same for the cells from `low` up to `high` on each axis. */
+static void sweep_box(const scatter *plan, item *it, const int64_t *low, const int64_t *high,
+                      bool clears)
+{
+    const int64_t width = plan->cell_sizes[W], slab = plan->cell_sizes[H] * width;
+    const int64_t first = low[H] * width + low[W], end = (high[H] - 1) * width + high[W];
+    if (end - first == slab)
+        sweep_cells(plan, it, low[D] * slab, high[D] * slab, clears);
+    else
+        for (int64_t d = low[D]; d < high[D]; d++)
+            sweep_cells(plan, it, d * slab + first, d * slab + end, clears);
 }
 
 /* ---- Scattering ---- */
-
-/* Where values go: to the cell `index - origin`. A prefetch moves through the result's next band,
- * once for every four values, so that clearing that band will not wait for memory. */
-typedef struct target {
-    char *at;
-    int64_t origin, cell;
-    tensor_cpu_ahead ahead;
-} target;
-
-#define UNROLLED static inline __attribute__((always_inline))
-
-UNROLLED void put(char *to, const char *from, int size, bool adds)
-{
-    if (!adds)
-        memcpy(to, from, size);
-    else if (size == 4)
-        *(float *)to += *(const float *)from;
-    else
-        *(double *)to += *(const double *)from;
-}
-
-UNROLLED void scatter_as(target t, const char *values, const char *indices, tensor_cpu_loop run,
-                         int size, bool adds)
-{
-    const int64_t *step = run.step;
-    int64_t done = 0, offset = -t.origin * t.cell;
-#pragma GCC unroll 2
-    for (int together = 4; together > 0; together -= 3)
-        for (; done + together <= run.count; done += together, offset += together * step[TARGET]) {
-            tensor_cpu_prefetch(t.ahead.at, 2);
-            t.ahead.at += together * t.ahead.step;
-#pragma GCC unroll 4
-            for (int i = 0; i < together; i++) {
-                const int64_t index = *(const int64_t *)(indices + (done + i) * step[INDICES]);
-                put(t.at + (offset + index * t.cell) + i * step[TARGET],
-                    values + (done + i) * step[VALUES], size, adds);
-            }
-        }
-}
 
 /* One step of a compensated sum. Knuth's two-sum finds what the addition rounds away, and as much
  * of the carry as fits then moves into the sum. kernels/lp.h has the same on vectors. */
@@ -127,175 +85,281 @@ UNROLLED void scatter_as(target t, const char *values, const char *indices, tens
 ADD_CARRIED(float)
 ADD_CARRIED(double)
 
-static void scatter_carried(const scatter *plan, target t, const char *values, const char *indices,
-                            tensor_cpu_loop run)
+typedef enum action { WRITE, ADD, ADD_WITH_CARRY, ADD_SPARSELY } action;
+
+/* Where values go. A prefetch moves through the result, so that
+ * writing its next cells will not wait for memory. */
+typedef struct target {
+    action act;
+    int size;
+    int64_t cell, mask, carry_gap;
+    int64_t mark_step; /* For sparse sums: from cell to cell of the result. */
+    uintptr_t ahead;
+    int64_t ahead_step; /* For each TOGETHER values. */
+} target;
+
+/* Without optimisation no constant is folded, so inlining would only multiply the code. */
+#ifdef __OPTIMIZE__
+#define UNROLLED static inline __attribute__((always_inline))
+#else
+#define UNROLLED static inline
+#endif
+
+UNROLLED char *sum_at(const target *t, char *sums, const char *index)
 {
-    for (int64_t i = 0; i < run.count; i++) {
-        const int64_t index = *(const int64_t *)(indices + i * run.step[INDICES]);
-        char *const sum = t.at + ((index - t.origin) * t.cell + i * run.step[TARGET]);
-        const char *const term = values + i * run.step[VALUES];
-        if (plan->sum_dtype == TENSOR_F32)
-            add_carried_float((float *)sum, plan->carry_gap, *(const float *)term);
-        else
-            add_carried_double((double *)sum, plan->carry_gap, *(const double *)term);
-    }
+    return sums + (*(const int64_t *)index & t->mask) * t->cell;
 }
 
-/* Constant steps halve the instructions, so dense f32 has a loop for each layout. */
-static void scatter_run(const scatter *plan, target *moving, const char *values,
-                        const char *indices, tensor_cpu_loop run)
+UNROLLED void put(const target *t, char *to, const char *value, int size, action act)
 {
-    const int size = tensor_cpu_size(plan->sum_dtype);
-    const bool is_common =
-        plan->by_bands && size == 4 && run.step[VALUES] == 4 && run.step[INDICES] == 8;
-    const target t = *moving;
-    moving->ahead.at += run.count * t.ahead.step;
-    if (plan->carry_gap)
-        scatter_carried(plan, t, values, indices, run);
-    else if (is_common && run.step[TARGET] == 4)
-        scatter_as(t, values, indices, (tensor_cpu_loop){run.count, {4, 8, 4}}, 4, true);
-    else if (is_common && run.step[TARGET] == 0 && t.cell == 4)
-        scatter_as((target){t.at, t.origin, 4, t.ahead}, values, indices,
-                   (tensor_cpu_loop){run.count, {4, 8, 0}}, 4, true);
-    else if (plan->by_bands)
-        scatter_as(t, values, indices, run, size, true);
-    else if (size == 1)
-        scatter_as(t, values, indices, run, 1, false);
-    else if (size == 2)
-        scatter_as(t, values, indices, run, 2, false);
+    if (act == WRITE)
+        memcpy(to, value, size);
+    else if (act == ADD && size == 4)
+        *(float *)to += *(const float *)value;
+    else if (act == ADD)
+        *(double *)to += *(const double *)value;
     else if (size == 4)
-        scatter_as(t, values, indices, run, 4, false);
+        add_carried_float((float *)to, t->carry_gap, *(const float *)value);
     else
-        scatter_as(t, values, indices, run, 8, false);
+        add_carried_double((double *)to, t->carry_gap, *(const double *)value);
 }
 
-/* For floats that are narrower than f32. */
-static void scatter_widened(const scatter *plan, target *t, const char *values, const char *indices,
-                            tensor_cpu_loop run)
+/* Scatters dense values. All their addresses come first, since on some processors a load waits for
+ * the address of every store before it. */
+UNROLLED void put_together(target *t, char *sums, int64_t step, const char *values,
+                           const char *indices, int size, action act)
 {
-    const int size = tensor_cpu_size(plan->request->dtype);
-    uint16_t packed[RUN];
-    float wide[RUN];
-    for (int64_t at = 0; at < run.count; at += RUN) {
-        const tensor_cpu_loop part = {tensor_cpu_min(RUN, run.count - at),
-                                      {sizeof *wide, run.step[INDICES], run.step[TARGET]}};
-        tensor_cpu_move((char *)packed, size, values + at * run.step[VALUES], run.step[VALUES],
-                        part.count, size);
-        tensor_cpu_convert(plan->cpu, wide, TENSOR_F32, packed, plan->request->dtype, part.count);
-        scatter_run(plan, t, (const char *)wide, indices + at * run.step[INDICES], part);
-        t->at += part.count * run.step[TARGET];
+    char *to[TOGETHER];
+    tensor_cpu_prefetch((uintptr_t)indices + LOOK_AHEAD, 1);
+    tensor_cpu_prefetch((uintptr_t)values + LOOK_AHEAD, 1);
+    tensor_cpu_prefetch(t->ahead, 2);
+    tensor_cpu_prefetch(t->ahead + TENSOR_CPU_LINE, 2);
+    t->ahead += t->ahead_step;
+#pragma GCC unroll 8
+    for (int i = 0; i < TOGETHER; i++)
+        to[i] = sum_at(t, sums, indices + i * 8);
+#pragma GCC unroll 8
+    for (int i = 0; i < TOGETHER; i++)
+        put(t, to[i] + i * step, values + i * size, size, act);
+}
+
+/* Goes through the first two loops. Unless `step` is negative, the values and the indices are
+ * dense, and it is that of the sums. */
+UNROLLED void scatter_stepping(target *moving, char *const *at, const tensor_cpu_loop *loops,
+                               int step, int size, action act)
+{
+    const tensor_cpu_loop run =
+        step < 0 ? *loops : (tensor_cpu_loop){loops->count, {step, size, 8}};
+    const tensor_cpu_loop *rows = loops + 1;
+    target t = *moving;
+    t.cell = step ? t.cell : size;
+    for (int64_t row = 0; row < rows->count; row++) {
+        char *const sums = at[RESULT] + row * rows->step[RESULT];
+        const char *const values = at[VALUES] + row * rows->step[VALUES];
+        const char *const indices = at[SOURCE] + row * rows->step[SOURCE];
+        int64_t i = 0;
+        for (; step >= 0 && i + TOGETHER <= run.count; i += TOGETHER)
+            put_together(&t, sums + i * step, step, values + i * size, indices + i * 8, size, act);
+        for (; i < run.count; i++)
+            put(&t, sum_at(&t, sums + i * run.step[RESULT], indices + i * run.step[SOURCE]),
+                values + i * run.step[VALUES], size, act);
     }
+    moving->ahead = t.ahead;
 }
 
-/* Where the result will be written next, if it is dense. */
-static uintptr_t next_band(const scatter *plan, const item *it)
+/* Constant steps halve the instructions, so each layout has its own loop for dense arrays. */
+UNROLLED void scatter_as(target *t, char *const *at, const tensor_cpu_loop *loops, int size,
+                         action act)
 {
-    const int64_t written = plan->in_scratch ? it->done : it->cleared;
-    if (plan->channels_inner || plan->band < plan->value_sizes[plan->axis])
-        return (uintptr_t)it->result.at + written * it->result.step[plan->axis];
-    return (uintptr_t)it->result.at + !plan->in_scratch * it->channels * it->result.channel;
+    const bool dense = loops->step[VALUES] == size && loops->step[SOURCE] == 8;
+    if (dense && loops->step[RESULT] == size)
+        scatter_stepping(t, at, loops, size, size, act);
+    else if (dense && loops->step[RESULT] == 0 && t->cell == size)
+        scatter_stepping(t, at, loops, 0, size, act);
+    else
+        scatter_stepping(t, at, loops, -1, size, act);
 }
 
-/* Scatters the values of outputs [first, end) along the axis, in each channel's row-major order. */
-static void scatter_band(const scatter *plan, const item *it, int64_t first, int64_t end)
+/* Replaces each value by its cell's sum so far, and marks that sum as valid. */
+static void add_sparsely(const target *t, char *const *at, const tensor_cpu_loop *loops)
 {
-    tensor_cpu_loop loops[1 + TENSOR_MAX_SPATIAL];
-    const char *const values = it->values.at + first * it->values.step[plan->axis];
-    const char *const indices = it->source.at + first * it->source.step[plan->axis];
+    for (int64_t row = 0; row < loops[1].count; row++)
+        for (int64_t i = 0; i < loops[0].count; i++) {
+#define AT(array) (at[array] + row * loops[1].step[array] + i * loops[0].step[array])
+            uint16_t *const mark = (uint16_t *)(AT(MARKS) + *(int64_t *)AT(SOURCE) * t->mark_step);
+            float *const sum = (float *)sum_at(t, AT(RESULT), AT(SOURCE));
+            float *const value = (float *)AT(VALUES);
+            const float *const terms[] = {&(const float){0}, sum};
+            *sum = *value += *terms[*mark != 0];
+            *mark = 1;
+#undef AT
+        }
+}
+
+__attribute__((noinline)) static void scatter_rows(target *t, char *const *at,
+                                                   const tensor_cpu_loop *loops)
+{
+    if (t->act == ADD_SPARSELY)
+        add_sparsely(t, at, loops);
+    else if (t->act == ADD_WITH_CARRY)
+        scatter_stepping(t, at, loops, -1, t->size, ADD_WITH_CARRY);
+    else if (t->act == ADD && t->size == 4)
+        scatter_as(t, at, loops, 4, ADD);
+    else if (t->act == ADD)
+        scatter_stepping(t, at, loops, -1, 8, ADD);
+    else if (t->size == 1)
+        scatter_stepping(t, at, loops, -1, 1, WRITE);
+    else if (t->size == 2)
+        scatter_as(t, at, loops, 2, WRITE);
+    else if (t->size == 4)
+        scatter_as(t, at, loops, 4, WRITE);
+    else
+        scatter_stepping(t, at, loops, -1, 8, WRITE);
+}
+
+/* Goes through a box of values in each channel's row-major order. */
+static void scatter_views(const scatter *plan, target t, const tensor_cpu_view *views,
+                          const int64_t *sizes, int64_t channels)
+{
+    tensor_cpu_loop loops[LOOPS];
     loops[plan->channels_inner ? 0 : TENSOR_MAX_SPATIAL] =
-        (tensor_cpu_loop){it->channels, {it->values.channel, it->source.channel, it->sums.channel}};
+        (tensor_cpu_loop){channels,
+                          {views[RESULT].channel, views[VALUES].channel, views[SOURCE].channel,
+                           views[MARKS].channel}};
     for (int a = 0; a < TENSOR_MAX_SPATIAL; a++)
         loops[plan->channels_inner + W - a] =
-            (tensor_cpu_loop){a == plan->axis ? end - first : plan->value_sizes[a],
-                              {it->values.step[a], it->source.step[a]}};
-    const int depth = tensor_cpu_merge_loops(loops, 1 + TENSOR_MAX_SPATIAL);
+            (tensor_cpu_loop){sizes[a], {0, views[VALUES].step[a], views[SOURCE].step[a]}};
+    const int depth = tensor_cpu_merge_loops(loops, LOOPS);
     tensor_cpu_turn turn = {0};
-    target t = {
-        NULL, it->base * plan->slab, it->sums.step[W], {next_band(plan, it), plan->ahead_step}};
     do {
-        t.at = it->sums.at + turn.offset[TARGET];
-        (plan->sum_dtype == plan->request->dtype ? scatter_run : scatter_widened)(
-            plan, &t, values + turn.offset[VALUES], indices + turn.offset[INDICES], loops[0]);
-    } while (tensor_cpu_next_turn(&turn, loops + 1, depth - 1));
+        char *at[TENSOR_CPU_ARRAYS];
+        for (int i = 0; i < TENSOR_CPU_ARRAYS; i++)
+            at[i] = views[i].at + turn.offset[i];
+        scatter_rows(&t, at, loops);
+    } while (tensor_cpu_next_turn(&turn, loops + 2, depth - 2));
 }
 
-/* The same for the gradient of max, by a window kernel that takes a vector of channels at a
- * time. */
-static void offer_band(const scatter *plan, const item *it, tensor_cpu_range *ranges, int64_t band)
+/* Converts a box of values into the scratch. */
+static void convert_values(const scatter *plan, const item *it, tensor_cpu_view *values,
+                           const int64_t *sizes, bool widens)
 {
-    tensor_cpu_view views[] = {it->sums, it->values, it->source};
-    tensor_cpu_ahead ahead = {next_band(plan, it), plan->ahead_step};
-    views[0].at = sums_at(plan, it, 0);
-    tensor_cpu_run_windows(&plan->windows, ranges, views, it->channels, band, &ahead);
+    const tensor_dtype dtypes[] = {plan->request->dtype, plan->sum_dtype};
+    const tensor_cpu_view from = *values;
+    *values =
+        tensor_cpu_dense_view(it->scratch + (widens ? plan->values_at : plan->rounded_at), sizes,
+                              it->channels, tensor_cpu_size(dtypes[widens]), plan->channels_inner);
+    tensor_cpu_copy_planes(plan->cpu, values, dtypes[widens], &from, dtypes[!widens], sizes,
+                           it->channels);
 }
 
-/* Where a window starts or ends before it is clipped. Unlike its first and last cells, these never
- * go back from one output to the next. */
-static int64_t window_edge(const tensor_port_axis *axis, int64_t output, bool end)
+static void scatter_box(const scatter *plan, const item *it, const int64_t *first,
+                        const int64_t *sizes)
 {
-    const tensor_port_span span = tensor_port_window(axis, output);
-    const int64_t reach = end ? (axis->kernel - 1) * axis->dilation + 1 : 0;
-    const int64_t edge = axis->kernel ? output * axis->stride - axis->pad_begin + reach
-                                      : span.first + (end ? span.count : 0);
-    return tensor_cpu_min(tensor_cpu_max(edge, 0), axis->input);
-}
-
-static void run_item(const scatter *plan, item *it, tensor_cpu_range *ranges)
-{
-    const tensor_port_axis *axis = &plan->request->axes[plan->axis];
-    const int64_t outputs = plan->value_sizes[plan->axis];
-    if (plan->by_bands) {
-        for (int64_t first = 0; first < outputs; first += plan->band) {
-            const int64_t end = tensor_cpu_min(first + plan->band, outputs);
-            advance(plan, it, window_edge(axis, first, false), window_edge(axis, end - 1, true));
-            if (plan->windows.kernel)
-                offer_band(plan, it, ranges, first / plan->band);
-            else
-                scatter_band(plan, it, first, end);
-        }
-    } else if (plan->is_lp) {
-        const tensor_cpu_view views[] = {it->source, it->values, it->sums};
-        clear_to(plan, it, plan->slabs);
-        for (int64_t box = 0; box < plan->windows.boxes; box++)
-            tensor_cpu_run_windows(&plan->windows, ranges, views, it->channels, box, NULL);
-    } else {
-        clear_to(plan, it, plan->slabs);
-        scatter_band(plan, it, 0, outputs);
+    tensor_cpu_view views[] = {it->sums, it->views[VALUES], it->views[SOURCE], it->views[RESULT]};
+    for (int a = 0; a < TENSOR_MAX_SPATIAL; a++) {
+        views[VALUES].at += first[a] * views[VALUES].step[a];
+        views[SOURCE].at += first[a] * views[SOURCE].step[a];
     }
-    advance(plan, it, plan->slabs, plan->slabs);
-    if (plan->in_scratch)
-        copy_out_to(plan, it, plan->slabs);
+    if (plan->sum_dtype != plan->request->dtype)
+        convert_values(plan, it, &views[VALUES], sizes, true);
+    target t = {plan->sparse      ? ADD_SPARSELY
+                : plan->carry_gap ? ADD_WITH_CARRY
+                : plan->adds      ? ADD
+                                  : WRITE,
+                tensor_cpu_size(plan->sum_dtype),
+                it->sums.step[W],
+                plan->mask,
+                plan->carry_gap,
+                plan->linear_step,
+                it->ahead,
+                TOGETHER * plan->ahead_step};
+    scatter_views(plan, t, views, sizes, it->channels);
+    if (!plan->sparse)
+        return;
+    /* The last sum that is written to a cell is its total so far. It rounds to 0 only if it is 0.
+     */
+    convert_values(plan, it, &views[VALUES], sizes, false);
+    views[RESULT] = views[MARKS];
+    t = (target){WRITE, tensor_cpu_size(plan->request->dtype), plan->linear_step, -1,
+                 .ahead = t.ahead};
+    scatter_views(plan, t, views, sizes, it->channels);
 }
 
 /* ---- Items ---- */
 
-static tensor_cpu_view sums_of(const scatter *plan, const item *it, char *scratch)
+/* On one axis, the cells that are cleared or else finished before the box that starts at `output`.
+ * Cells that no window holds are cleared just before they are finished. */
+static int64_t cells_before(const scatter *plan, int a, int64_t output, bool cleared)
 {
-    const int64_t size = tensor_cpu_size(plan->sum_dtype);
-    int64_t cell = plan->linear_step, channel = it->result.channel;
-    if (plan->in_scratch) {
-        cell = plan->channels_inner ? it->channels * size : size;
-        channel = plan->channels_inner ? size : plan->room * plan->slab * size;
+    const tensor_port_axis *axis = &plan->request->axes[a];
+    if (output == 0 || output == plan->value_sizes[a])
+        return output ? plan->cell_sizes[a] : 0;
+    return tensor_cpu_max(tensor_cpu_window_edge(axis, output, false),
+                          cleared ? tensor_cpu_window_edge(axis, output - 1, true) : 0);
+}
+
+/* Boxes come in row-major order. So a cell is first reached by the box that first reaches it on
+ * every axis, and likewise last. */
+static void sweep_for(const scatter *plan, item *it, const int64_t *first, const int64_t *sizes,
+                      bool clears)
+{
+    int64_t low[TENSOR_MAX_SPATIAL], high[TENSOR_MAX_SPATIAL];
+    for (int a = 0; a < TENSOR_MAX_SPATIAL; a++) {
+        low[a] = cells_before(plan, a, first[a], clears);
+        high[a] = cells_before(plan, a, first[a] + sizes[a], clears);
     }
-    const int64_t row = plan->cell_sizes[W] * cell;
-    return (tensor_cpu_view){plan->in_scratch ? scratch : it->result.at,
-                             0,
-                             channel,
-                             {plan->cell_sizes[H] * row, row, cell}};
+    sweep_box(plan, it, low, high, clears);
+}
+
+static void run_item(const scatter *plan, item *it, tensor_cpu_range *ranges)
+{
+    const int64_t *outputs = plan->value_sizes;
+    int64_t first[TENSOR_MAX_SPATIAL] = {0}, sizes[TENSOR_MAX_SPATIAL];
+    for (int64_t box = 0; first[D] < outputs[D]; box++) {
+        for (int a = 0; a < TENSOR_MAX_SPATIAL; a++)
+            sizes[a] = tensor_cpu_min(plan->box[a], outputs[a] - first[a]);
+        if (plan->needs_clearing)
+            sweep_for(plan, it, first, sizes, true);
+        if (plan->is_lp)
+            tensor_cpu_run_windows(
+                &plan->windows, ranges, it->scratch,
+                (tensor_cpu_view[]){it->views[SOURCE], it->views[VALUES], it->sums}, it->channels,
+                0, plan->windows.boxes);
+        else if (plan->spreads)
+            tensor_cpu_run_windows(&plan->windows, ranges, it->scratch, it->views, it->channels,
+                                   box, box + 1);
+        else
+            scatter_box(plan, it, first, sizes);
+        if (plan->in_scratch && !plan->sparse)
+            sweep_for(plan, it, first, sizes, false);
+        for (int a = W; (first[a] += sizes[a]) == outputs[a] && a > D; a--)
+            first[a] = 0;
+    }
+}
+
+static tensor_cpu_view sums_of(const scatter *plan, const item *it)
+{
+    tensor_cpu_view sums = it->views[RESULT];
+    sums.step[W] = plan->linear_step;
+    if (plan->in_scratch)
+        sums = tensor_cpu_dense_view(it->scratch + plan->sums_at, (int64_t[]){1, 1, plan->room},
+                                     it->channels, tensor_cpu_size(plan->sum_dtype),
+                                     plan->channels_inner);
+    sums.step[H] = plan->cell_sizes[W] * sums.step[W];
+    sums.step[D] = plan->cell_sizes[H] * sums.step[H];
+    return sums;
 }
 
 static void work(const void *context, char *scratch, int64_t first, int64_t end)
 {
     const scatter *plan = context;
-    tensor_cpu_range ranges[TENSOR_MAX_SPATIAL];
-    tensor_cpu_start_windows(ranges, &plan->windows, scratch);
-    for (int64_t i = first; i < end; i++) {
-        const int64_t image = i / plan->blocks, channel = i % plan->blocks * plan->block;
-        item it = {.values = tensor_cpu_view_at(plan->values, image, channel),
-                   .source = tensor_cpu_view_at(plan->source, image, channel),
-                   .result = tensor_cpu_view_at(plan->result, image, channel),
-                   .channels = tensor_cpu_min(plan->block, plan->request->channels - channel)};
-        it.sums = sums_of(plan, &it, scratch + plan->windows.scratch_bytes);
+    tensor_cpu_range ranges[TENSOR_MAX_SPATIAL] = {{0}};
+    item it;
+    it.scratch = scratch;
+    for (int64_t block = first; block < end; block++) {
+        it.channels = tensor_cpu_block_at(it.views, &plan->arrays, block);
+        it.sums = sums_of(plan, &it);
+        it.ahead = (uintptr_t)it.views[RESULT].at;
         run_item(plan, &it, ranges);
     }
 }
@@ -304,6 +368,6 @@ tensor_status tensor_cpu_scatter(const tensor_port_call *call, const tensor_port
 {
     scatter plan;
     tensor_cpu_plan_scatter(&plan, call->device, request);
-    return tensor_cpu_share(call, request, work, &plan, request->batch * plan.blocks,
+    return tensor_cpu_share(call, request, work, &plan, tensor_cpu_block_count(&plan.arrays),
                             plan.scratch_bytes);
 }

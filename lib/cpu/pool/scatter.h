@@ -1,9 +1,15 @@
 /* The scatter driver: unpool, and the gradients of max and Lp. Each clears some cells, and then
- * writes or adds to the cells that its windows name. Narrow floats add up in f32 scratch, and are
- * then rounded once. Compensated sums are in scratch too, followed by their carries.
+ * writes or adds to the cells that its windows name. Those cells, the *sums*, are the result's own
+ * if they can be. Narrow floats that lie in several windows add up in f32 scratch, and are then
+ * rounded once. Compensated sums are in scratch too, followed by their carries.
  *
- * The gradient of max goes a band at a time along the outermost axis, so that cells are cleared,
- * added to and rounded while they are in cache. */
+ * The gradient of max goes a box of outputs at a time, so that cells are cleared, added to and
+ * rounded while they are in cache. Its scratch is a ring that holds only the unfinished cells.
+ * Two kinds of request do better than that:
+ *
+ *   spreads   Small windows that do not overlap, with channels last. A kernel writes all their
+ * cells. sparse    Narrow floats with far more cells than values. Only the sums that an index names
+ * are touched, and one is valid only while its cell of the result is not 0. */
 #ifndef TENSOR_CPU_SCATTER_H
 #define TENSOR_CPU_SCATTER_H
 
@@ -12,23 +18,27 @@
 typedef struct tensor_cpu_scatter_plan {
     const tensor_cpu *cpu;
     const tensor_port_pool *request;
-    tensor_cpu_view values, source, result; /* The source is the indices, or for Lp the input. */
+    tensor_cpu_arrays arrays; /* The result, the values, and the indices or for Lp the input. */
     const int64_t *value_sizes, *cell_sizes;
     tensor_dtype sum_dtype;
-    bool is_lp, by_bands, channels_inner, in_scratch;
-    int axis;            /* The outermost that has more than one cell. A slab is one step on it. */
-    int64_t slab, slabs; /* Cells in a slab, and slabs in a plane. */
-    int64_t band, room;  /* Outputs along the axis in a band, and slabs that the scratch holds. */
-    int64_t block, blocks; /* The channels of an item. */
-    int64_t linear_step;   /* Bytes from cell to cell of the result, or 0 if that varies. */
-    int64_t scratch_bytes;
-    int64_t ahead_step; /* Bytes of the result for each value. */
-    int64_t carry_gap;  /* From a sum to its carry, or 0 if it has none. */
+    bool is_lp, adds, in_scratch, spreads, sparse;
+    bool needs_clearing;
+    bool channels_inner;             /* Of the sums. */
+    int64_t box[TENSOR_MAX_SPATIAL]; /* Outputs. */
+    int64_t room, mask;  /* Cells in the sums, and the bits of an index that pick one. */
+    int64_t linear_step; /* Bytes from cell to cell of the result, or 0 if that varies. */
+    int64_t ahead_step;  /* Bytes of the result for each value. */
+    int64_t carry_gap;   /* From a sum to its carry, or 0 if it has none. */
+    /* Offsets in the scratch: of the sums, a box's widened values, and its rounded sparse sums. */
+    int64_t sums_at, values_at, rounded_at, scratch_bytes;
     tensor_cpu_window_plan windows;
 } tensor_cpu_scatter_plan;
 
 /* scatter_plan.c */
 void tensor_cpu_plan_scatter(tensor_cpu_scatter_plan *plan, const tensor_cpu *cpu,
                              const tensor_port_pool *request);
+/* Where an output's window starts or ends before it is clipped, within the input. Unlike its first
+ * and last cells, these never go back from one output to the next. */
+int64_t tensor_cpu_window_edge(const tensor_port_axis *axis, int64_t output, bool end);
 
 #endif

@@ -1,111 +1,166 @@
-/* Chooses the bands, the blocks of channels and the scratch of a scatter. */
+/* Chooses the boxes, the blocks of channels and the scratch of a scatter. */
 #include "scatter.h"
 
 enum { D = TENSOR_CPU_D, H = TENSOR_CPU_H, W = TENSOR_CPU_W };
 
-enum { BAND_BYTES = 32768, PLANE_CHANNELS = 16, BAND_CHANNELS = 512, FEWEST_LANES = 8 };
+enum { BOX_BYTES = 65536, PLANE_CHANNELS = 16, RING_CHANNELS = 512 };
+enum { MOST_SPREAD_TAPS = 16, SPARSE_CELLS = 12 };
 
 typedef tensor_cpu_scatter_plan scatter;
+
+int64_t tensor_cpu_window_edge(const tensor_port_axis *axis, int64_t output, bool end)
+{
+    if (axis->kernel == 0) {
+        const tensor_port_span span = tensor_port_window(axis, output);
+        return span.first + end * span.count;
+    }
+    const int64_t reach = end ? (axis->kernel - 1) * axis->dilation + 1 : 0;
+    return tensor_cpu_min(tensor_cpu_max(output * axis->stride - axis->pad_begin + reach, 0),
+                          axis->input);
+}
 
 /* The step from cell to cell of the result if its planes are evenly spaced, and otherwise 0. */
 static int64_t linear_step(const scatter *plan)
 {
     tensor_cpu_loop loops[TENSOR_MAX_SPATIAL];
     for (int a = 0; a < TENSOR_MAX_SPATIAL; a++)
-        loops[W - a] = (tensor_cpu_loop){plan->cell_sizes[a], {plan->result.step[a]}};
+        loops[W - a] = (tensor_cpu_loop){plan->cell_sizes[a], {plan->arrays.views->step[a]}};
     return tensor_cpu_merge_loops(loops, TENSOR_MAX_SPATIAL) == 1 ? loops[0].step[0] : 0;
 }
 
-static void choose_sizes(scatter *plan)
-{
-    const int64_t *sizes = plan->cell_sizes, fits = BAND_BYTES / tensor_cpu_size(plan->sum_dtype);
-    plan->axis = sizes[D] > 1 ? D : sizes[H] > 1 ? H : W;
-    plan->room = plan->slabs = sizes[plan->axis];
-    plan->slab = sizes[D] * sizes[H] * sizes[W] / plan->slabs;
-
-    const bool keeps_planes = plan->in_scratch && !plan->by_bands;
-    const int64_t fewest = !plan->channels_inner ? 1
-                           : keeps_planes        ? PLANE_CHANNELS
-                                                 : BAND_CHANNELS;
-    const int64_t planes = fits / (plan->slab * plan->slabs) / fewest * fewest;
-    plan->block = tensor_cpu_min(tensor_cpu_max(planes, fewest), plan->request->channels);
-    plan->blocks = tensor_cpu_ceil(plan->request->channels, plan->block);
-    plan->band = plan->value_sizes[plan->axis];
-    const int64_t values = plan->value_sizes[D] * plan->value_sizes[H] * plan->value_sizes[W];
-    plan->ahead_step =
-        tensor_cpu_min(plan->slab * plan->slabs * tensor_cpu_size(plan->request->dtype) / values,
-                       TENSOR_CPU_LINE / 4);
-    if (!plan->by_bands || planes >= plan->block)
-        return;
-    const tensor_cpu_axis axis = tensor_cpu_make_axis(&plan->request->axes[plan->axis], false);
-    plan->band = tensor_cpu_min(fits / (plan->slab * plan->block * axis.stride) + 1, plan->band);
-    plan->room = tensor_cpu_min(2 * tensor_cpu_extent(&axis, plan->band), plan->slabs);
-}
-
-/* Vectors pay for the gradient of max where channels are dense and windows small. */
-static void plan_offers(scatter *plan)
-{
-    const tensor_port_pool *request = plan->request;
-    tensor_cpu_window_plan windows = {plan->cpu->window->max_gradient[request->dtype],
-                                      .along_channels = true};
-    bool suits = plan->channels_inner && request->channels >= FEWEST_LANES &&
-                 tensor_cpu_channels_are_inner(&request->grad_output) &&
-                 tensor_cpu_channels_are_inner(&request->indices) &&
-                 plan->slab * plan->slabs <= INT32_MAX;
-    double taps = 1;
-    for (int a = 0; a < TENSOR_MAX_SPATIAL; a++) { /* Each band is one box. */
-        windows.box[a] = a == plan->axis ? plan->band : plan->value_sizes[a];
-        suits &= windows.box[a] <= TENSOR_CPU_LONGEST_RANGE;
-        taps *= tensor_cpu_make_axis(&request->axes[a], false).taps;
-    }
-    if (!windows.kernel || !suits || taps > TENSOR_CPU_MOST_GRADIENT_TAPS)
-        return;
-    plan->windows = windows;
-    tensor_cpu_plan_windows(&plan->windows, request, plan->block);
-}
-
-/* The most windows that hold one cell. */
+/* The most windows that hold one cell, or more. */
 static double overlap(const tensor_port_pool *request)
 {
     double windows = 1;
     for (int a = 0; a < TENSOR_MAX_SPATIAL; a++)
-        windows *= tensor_cpu_make_axis(&request->axes[a], true).taps;
+        if (request->axes[a].output > 1)
+            windows *= tensor_cpu_make_axis(&request->axes[a], true).taps;
     return windows;
+}
+
+/* Returns the planes that fit a box. Interleaved channels are split only to bound the scratch, or
+ * to give the threads work. */
+static int64_t choose_block(scatter *plan)
+{
+    tensor_cpu_arrays *arrays = &plan->arrays;
+    const bool unpool = plan->request->pass == TENSOR_PORT_UNPOOL;
+    const int64_t fewest = !arrays->channels_inner      ? 1
+                           : plan->in_scratch && unpool ? PLANE_CHANNELS
+                           : plan->in_scratch || arrays->images < plan->cpu->threads
+                               ? RING_CHANNELS
+                               : arrays->channels;
+    const int64_t planes = BOX_BYTES / tensor_cpu_size(plan->sum_dtype) / plan->room;
+    arrays->block =
+        tensor_cpu_min(tensor_cpu_max(planes / fewest * fewest, fewest), arrays->channels);
+    return planes;
+}
+
+/* Cuts the planes into boxes, whose rows are whole unless a plane is one row. The ring spans the
+ * unfinished cells of the outermost axis that has several at once. */
+static void choose_boxes(scatter *plan)
+{
+    const int64_t *sizes = plan->cell_sizes;
+    double fits = (double)BOX_BYTES / tensor_cpu_size(plan->sum_dtype) / plan->arrays.block;
+    int64_t span = 0, slab = plan->room;
+    for (int a = D; a <= W; a++) {
+        const tensor_port_axis *given = &plan->request->axes[a];
+        const tensor_cpu_axis axis = tensor_cpu_make_axis(given, false);
+        slab /= sizes[a];
+        fits /= axis.stride;
+        if (a < W || sizes[W] == plan->room)
+            plan->box[a] = tensor_cpu_min(tensor_cpu_max(fits / slab, 1), axis.outputs);
+        const int64_t box = plan->box[a], last = (axis.outputs - 1) / box * box;
+        const int64_t cells =
+            tensor_cpu_max(tensor_cpu_max(tensor_cpu_extent(&axis, box), box * axis.stride),
+                           sizes[a] - tensor_cpu_window_edge(given, last, false));
+        if (!span && (cells > 1 || axis.outputs > sizes[a]))
+            span = tensor_cpu_min(cells, sizes[a]) * slab;
+    }
+    if (plan->in_scratch && span < plan->room / 2) {
+        plan->room = INT64_C(1) << (64 - __builtin_clzll(tensor_cpu_max(span - 1, 1)));
+        plan->mask = plan->room - 1;
+    }
+}
+
+/* Windows that are spread need no clearing if they leave no cell out. */
+static void plan_spreading(scatter *plan)
+{
+    const tensor_port_pool *request = plan->request;
+    const tensor_cpu_arrays *arrays = &plan->arrays;
+    const int size = tensor_cpu_size(request->dtype);
+    const int64_t fewest = (arrays->channels - 1) % arrays->block + 1;
+    bool suits = plan->cpu->window->spread[request->dtype] && arrays->channels_inner &&
+                 arrays->views[1].channel == size && arrays->views[2].channel == 8 &&
+                 fewest * size >= plan->cpu->vector_bytes,
+         covers = true;
+    double taps = 1, reach = 0;
+    for (int a = D; suits && a <= W; a++) {
+        const tensor_cpu_axis axis = tensor_cpu_make_axis(&request->axes[a], false);
+        const tensor_port_span last = tensor_port_window(&axis.given, axis.outputs - 1);
+        taps *= axis.taps;
+        reach = reach * axis.inputs + (axis.taps - 1.0) * axis.step;
+        suits = plan->box[a] <= TENSOR_CPU_LONGEST_RANGE;
+        covers &= axis.step == 1 && axis.given.kernel >= axis.given.stride &&
+                  last.first + last.count == axis.inputs;
+    }
+    plan->spreads = suits && taps <= MOST_SPREAD_TAPS && reach <= UINT16_MAX;
+    if (plan->spreads) {
+        plan->needs_clearing = !covers;
+        tensor_cpu_plan_spread(&plan->windows, plan->cpu, request, plan->box);
+    }
 }
 
 void tensor_cpu_plan_scatter(scatter *plan, const tensor_cpu *cpu, const tensor_port_pool *request)
 {
     const bool unpool = request->pass == TENSOR_PORT_UNPOOL;
+    const bool is_lp = !unpool && request->mode == TENSOR_POOL_LP;
     const tensor_port_array *values = unpool ? &request->input : &request->grad_output;
     const tensor_port_array *result = unpool ? &request->output : &request->grad_input;
+    const int64_t *sizes = result->shape + 2, *outputs = values->shape + 2;
+    const double windows = unpool ? 1 : overlap(request);
+    const bool adds = is_lp || windows > 1, carries = tensor_cpu_needs_carry(windows);
     *plan =
         (scatter){cpu,
                   request,
-                  .values = tensor_cpu_view_of(values),
-                  .result = tensor_cpu_view_of(result),
-                  .value_sizes = values->shape + 2,
-                  .cell_sizes = result->shape + 2,
-                  .sum_dtype = unpool ? request->dtype : tensor_dtype_accumulator(request->dtype),
-                  .is_lp = !unpool && request->mode == TENSOR_POOL_LP,
-                  .by_bands = !unpool && request->mode == TENSOR_POOL_MAX,
-                  .channels_inner = tensor_cpu_channels_are_inner(result)};
-    plan->source = tensor_cpu_view_of(plan->is_lp ? &request->input : &request->indices);
+                  tensor_cpu_arrays_of(result, values, is_lp ? &request->input : &request->indices),
+                  outputs,
+                  sizes,
+                  adds ? tensor_dtype_accumulator(request->dtype) : request->dtype,
+                  is_lp,
+                  adds,
+                  .box = {outputs[D], outputs[H], outputs[W]},
+                  .room = sizes[D] * sizes[H] * sizes[W],
+                  .mask = -1,
+                  .needs_clearing = true};
     plan->linear_step = linear_step(plan);
-    const bool carries = !unpool && tensor_cpu_needs_carry(overlap(request));
-    plan->in_scratch = carries || plan->sum_dtype != request->dtype || plan->linear_step == 0;
-    choose_sizes(plan);
-    const int size = tensor_cpu_size(plan->sum_dtype);
-    int64_t sums_bytes = 0;
-    tensor_cpu_reserve(&sums_bytes,
-                       plan->in_scratch * plan->block * plan->room * plan->slab * size);
-    plan->carry_gap = carries * sums_bytes;
-    if (plan->is_lp) {
-        plan->windows = (tensor_cpu_window_plan){
-            cpu->window->lp_gradient[request->dtype], cpu->vector_bytes / size, request->p,
-            .carry_gap = plan->carry_gap, .writes_cells = true};
-        tensor_cpu_plan_windows(&plan->windows, request, plan->block);
-    } else if (plan->by_bands && !carries) {
-        plan_offers(plan);
+    plan->ahead_step = tensor_cpu_min(plan->room * tensor_cpu_size(request->dtype) /
+                                          (outputs[D] * outputs[H] * outputs[W]),
+                                      TENSOR_CPU_LINE / 4);
+    plan->channels_inner = plan->arrays.channels_inner;
+    const bool widens = plan->sum_dtype != request->dtype;
+    plan->in_scratch = carries || widens || plan->linear_step == 0;
+    if (is_lp) {
+        tensor_cpu_plan_windows(&plan->windows, cpu, request, &plan->arrays);
+        plan->in_scratch |= plan->windows.channels_inner != plan->channels_inner;
+        plan->channels_inner = plan->windows.channels_inner;
+    } else if (choose_block(plan) < plan->arrays.block && !unpool) {
+        choose_boxes(plan);
     }
-    plan->scratch_bytes = plan->windows.scratch_bytes + sums_bytes + plan->carry_gap;
+    if (!unpool && !adds && !plan->in_scratch)
+        plan_spreading(plan);
+    plan->sparse =
+        widens && !is_lp && !carries && plan->linear_step &&
+        sizes[D] * sizes[H] * sizes[W] / SPARSE_CELLS >= outputs[D] * outputs[H] * outputs[W];
+    const int64_t bytes = plan->arrays.block * tensor_cpu_size(plan->sum_dtype);
+    plan->scratch_bytes = plan->windows.scratch_bytes;
+    if (plan->in_scratch)
+        plan->sums_at = tensor_cpu_reserve(&plan->scratch_bytes, plan->room * bytes);
+    if (carries)
+        plan->windows.carry_gap = plan->carry_gap =
+            tensor_cpu_reserve(&plan->scratch_bytes, plan->room * bytes) - plan->sums_at;
+    const int64_t box_bytes = plan->box[D] * plan->box[H] * plan->box[W] * bytes;
+    if (widens && !is_lp)
+        plan->values_at = tensor_cpu_reserve(&plan->scratch_bytes, box_bytes);
+    if (plan->sparse)
+        plan->rounded_at = tensor_cpu_reserve(&plan->scratch_bytes, box_bytes);
 }

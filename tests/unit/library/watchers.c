@@ -63,9 +63,8 @@ WATCH(power)
 
 void watch_kernels(tensor_cpu *cpu, mark_for_kernel *mark_for)
 {
-    tensor_cpu_window_kernel *const window_rows[] = {window_table.argmax, window_table.argmax_far,
-                                                     window_table.max_gradient, window_table.lp,
-                                                     window_table.lp_gradient};
+    tensor_cpu_window_kernel *const window_rows[] = {window_table.argmax, window_table.spread,
+                                                     window_table.lp, window_table.lp_gradient};
     enum { WINDOW_ROWS = sizeof window_rows / sizeof *window_rows };
     _Static_assert(sizeof window_table == (WINDOW_ROWS + 1) * sizeof window_table.power,
                    "every row of the window table is watched");
