@@ -87,6 +87,7 @@ BELOW: dict[str, list[str]] = {
     "tests/fuzz": ["conformance", "lib/core"],
     "tests/unit": ["conformance", "lib/core"],
     "tests/unit/programs": ["tests/unit/library"],
+    "tests/unit/kernels": ["tests/unit/library"],
     "tests/unit/judging": ["tests/unit"],
     "tests/unit/suite": ["tests/unit"],
     "tests/unit/cluster": ["tests/unit"],

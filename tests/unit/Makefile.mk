@@ -35,6 +35,7 @@ tests_unit_bin_threads_LDADD = $(TENSOR_LIBS)
 
 # The CPU port
 tests_unit_bin_unit_SOURCES += \
+	tests/unit/kernels/test_indices.c \
 	tests/unit/library/pool_problem.c \
 	tests/unit/library/pool_problem.h \
 	tests/unit/library/test_accuracy.c \
