@@ -87,11 +87,11 @@ static bool wants_transposing(const window_plan *plan, const tensor_cpu_arrays *
 {
     const tensor_cpu_axis *axes = plan->axes, *width = &axes[W];
     const double taps = (double)axes[D].taps * axes[H].taps * width->taps;
-    const int64_t ends = (width->given.pad_begin + width->given.pad_end + 1) / width->stride;
+    const double ends = (double)(width->given.pad_begin + width->given.pad_end) / width->stride;
     const int64_t densest = plan->backward || plan->dtype == TENSOR_F64 ? 1 : 2;
     const bool dense_rows = width->given.kernel && width->stride <= densest &&
                             width->outputs - ends >= lanes_of(plan, 2) &&
-                            (ends - 1) * taps <= width->outputs;
+                            ends * taps <= width->outputs;
     const bool long_windows = !plan->backward && taps >= LONG_WINDOW &&
                               (width->taps >= LONG_ROW || width->taps == width->inputs) &&
                               2 * width->stride > width->taps;
