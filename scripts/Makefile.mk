@@ -159,7 +159,7 @@ check-avx512:
 	$(MAKE) -C build-avx512 AVX512_CFLAGS='-mavx2 -mf16c -Wno-psabi' \
 		conformance/tensor-conform tests/unit/bin/unit
 	build-avx512/conformance/tensor-conform $(EMULATED_RUN)
-	build-avx512/tests/unit/bin/unit --filter '@(cpu|cpu_kernels|cpu_pool|pool_properties)/*'
+	build-avx512/tests/unit/bin/unit --filter '@(copies|cpu|cpu_kernels|cpu_pool|indices|passes|pool_properties)/*'
 
 check-no-avx: conformance/tensor-conform
 	qemu-x86_64 -cpu qemu64 conformance/tensor-conform $(EMULATED_RUN)

@@ -5,18 +5,18 @@ cpu_kernel_sources = \
 	lib/cpu/kernels/argmax.h \
 	lib/cpu/kernels/combine.c \
 	lib/cpu/kernels/floats.h \
-	lib/cpu/kernels/fold.c \
-	lib/cpu/kernels/fold.h \
-	lib/cpu/kernels/fold_rows_tmpl.h \
-	lib/cpu/kernels/fold_running_tmpl.h \
-	lib/cpu/kernels/fold_runs_tmpl.h \
-	lib/cpu/kernels/fold_tmpl.h \
+	lib/cpu/kernels/fold/fold.c \
+	lib/cpu/kernels/fold/fold.h \
+	lib/cpu/kernels/fold/fold_rows_tmpl.h \
+	lib/cpu/kernels/fold/fold_running_tmpl.h \
+	lib/cpu/kernels/fold/fold_runs_tmpl.h \
+	lib/cpu/kernels/fold/fold_tmpl.h \
 	lib/cpu/kernels/kernels.h \
-	lib/cpu/kernels/kinds.h \
+	lib/cpu/kernels/fold/kinds.h \
 	lib/cpu/kernels/lanes.h \
 	lib/cpu/kernels/lp.h \
 	lib/cpu/kernels/power.h \
-	lib/cpu/kernels/running.h \
+	lib/cpu/kernels/fold/running.h \
 	lib/cpu/kernels/simd.h \
 	lib/cpu/kernels/simd_portable.h \
 	lib/cpu/kernels/simd_x86.h \
@@ -36,25 +36,25 @@ lib_cpu_libcpu_a_SOURCES = \
 	lib/cpu/ops/ops.h \
 	lib/cpu/ops/reduce.c \
 	lib/cpu/pool/axis.c \
-	lib/cpu/pool/items.c \
+	lib/cpu/pool/passes/items.c \
 	lib/cpu/pool/lp.c \
-	lib/cpu/pool/pass.c \
-	lib/cpu/pool/pass.h \
-	lib/cpu/pool/plan.c \
-	lib/cpu/pool/plan.h \
-	lib/cpu/pool/plan_cache.c \
-	lib/cpu/pool/plan_cost.c \
-	lib/cpu/pool/plan_kind.c \
-	lib/cpu/pool/plan_route.c \
-	lib/cpu/pool/plan_tiles.c \
+	lib/cpu/pool/passes/pass.c \
+	lib/cpu/pool/passes/pass.h \
+	lib/cpu/pool/passes/plan.c \
+	lib/cpu/pool/passes/plan.h \
+	lib/cpu/pool/passes/plan_cache.c \
+	lib/cpu/pool/passes/plan_cost.c \
+	lib/cpu/pool/passes/plan_kind.c \
+	lib/cpu/pool/passes/plan_route.c \
+	lib/cpu/pool/passes/plan_tiles.c \
 	lib/cpu/pool/pool.c \
 	lib/cpu/pool/pool.h \
-	lib/cpu/pool/routes.c \
+	lib/cpu/pool/passes/routes.c \
 	lib/cpu/pool/scatter.c \
 	lib/cpu/pool/scatter.h \
 	lib/cpu/pool/scatter_plan.c \
 	lib/cpu/pool/threads.c \
-	lib/cpu/pool/weights.c \
+	lib/cpu/pool/passes/weights.c \
 	lib/cpu/pool/window_driver.c \
 	lib/cpu/pool/window_driver.h \
 	lib/cpu/port.c

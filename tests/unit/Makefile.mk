@@ -35,7 +35,11 @@ tests_unit_bin_threads_LDADD = $(TENSOR_LIBS)
 
 # The CPU port
 tests_unit_bin_unit_SOURCES += \
+	tests/unit/kernels/layers.c \
+	tests/unit/kernels/layers.h \
+	tests/unit/kernels/test_copies.c \
 	tests/unit/kernels/test_indices.c \
+	tests/unit/kernels/test_passes.c \
 	tests/unit/library/pool_problem.c \
 	tests/unit/library/pool_problem.h \
 	tests/unit/library/test_accuracy.c \

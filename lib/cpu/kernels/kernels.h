@@ -62,7 +62,7 @@ typedef struct tensor_cpu_stretch {
 
 enum { TENSOR_CPU_FROM, TENSOR_CPU_TO, TENSOR_CPU_WEIGHTS };
 
-typedef struct tensor_cpu_fold_kernels tensor_cpu_fold_kernels;           /* fold.h */
+typedef struct tensor_cpu_fold_kernels tensor_cpu_fold_kernels;           /* fold/fold.h */
 typedef struct tensor_cpu_window_kernels tensor_cpu_window_kernels;       /* window.h */
 typedef struct tensor_cpu_transpose_kernels tensor_cpu_transpose_kernels; /* transpose.h */
 

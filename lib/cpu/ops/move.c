@@ -3,6 +3,7 @@
 #include "ops.h"
 
 #include <string.h>
+#include <wchar.h>
 
 enum { FROM = TENSOR_CPU_FROM, TO = TENSOR_CPU_TO };
 enum { PIECE = 16, SHORT_ROW = 256 };
@@ -57,8 +58,14 @@ void tensor_cpu_fill(char *to, uint64_t bits, int64_t count, int size)
     bits = (bits & UINT64_MAX >> (64 - 8 * size)) * repeaters[__builtin_ctz(size)];
     const uint64_t pattern[] = {bits, bits, bits, bits};
     const int64_t last = bytes - (int64_t)sizeof pattern;
-    if (bits == 0) {
-        memset(to, 0, bytes);
+    if (bits == 0 || size == 1) {
+        memset(to, (int)(bits & UINT8_MAX), bytes);
+    } else if (size <= (int)sizeof(wchar_t) && bytes > SHORT_ROW) {
+        /* The C library has the machine's widest stores. It needs aligned ones. */
+        const int64_t head = (0 - (uintptr_t)to) % sizeof(wchar_t);
+        memcpy(to, pattern, sizeof(wchar_t));
+        wmemset((wchar_t *)(to + head), (wchar_t)bits, (bytes - head) / sizeof(wchar_t));
+        memcpy(to + bytes - size, pattern, size);
     } else if (last < 0) {
         memcpy(to, pattern, bytes);
     } else {

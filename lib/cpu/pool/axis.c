@@ -158,8 +158,10 @@ bool tensor_cpu_cut(tensor_cpu_range *range, const tensor_cpu_axis *axis, int64_
     range->count = 0;
     const tensor_port_axis *a = &axis->given;
     const int64_t first = axis->transposed ? -1 : begin * a->stride - a->pad_begin;
-    const int64_t extent = first < 0 ? 0 : (size - 1) * a->stride + (a->kernel - 1) * a->dilation + 1;
-    if (a->kernel && first >= 0 && first + extent <= a->input && size > 0) { /* No window is clipped. */
+    const int64_t extent =
+        first < 0 ? 0 : (size - 1) * a->stride + (a->kernel - 1) * a->dilation + 1;
+    if (a->kernel && first >= 0 && first + extent <= a->input &&
+        size > 0) { /* No window is clipped. */
         range->stretches[range->count++] =
             (tensor_cpu_stretch){0, size, 0, size > 1 ? a->stride : 0, a->kernel, a->kernel};
         range->low = first;
@@ -179,7 +181,9 @@ unsigned tensor_cpu_cut_box(tensor_cpu_range *ranges, const tensor_cpu_axis *axe
     for (int a = TENSOR_CPU_W; a >= 0; a--) {
         const int64_t along = index ? tensor_cpu_ceil(axes[a].outputs, box[a]) : 1;
         const int64_t outer = along > 1 ? index / along : index;
-        changed |= (unsigned)tensor_cpu_cut(&ranges[a], &axes[a], (index - outer * along) * box[a], box[a]) << a;
+        changed |=
+            (unsigned)tensor_cpu_cut(&ranges[a], &axes[a], (index - outer * along) * box[a], box[a])
+            << a;
         index = outer;
     }
     return changed;

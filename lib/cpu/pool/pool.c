@@ -34,5 +34,3 @@ tensor_status tensor_cpu_pool(const tensor_port_call *call, const tensor_port_po
     }
     return tensor_cpu_pool_by_passes(call, request, NULL);
 }
-int force_route; /* TEMPORARY */
-__attribute__((constructor)) static void temporary(void) { if (getenv("FORCE")) force_route = atoi(getenv("FORCE")); }

@@ -1,7 +1,7 @@
 /* The CPU port's pooling. A driver takes a whole request, cuts it into items for the threads, and
  * calls kernels. This header has what the three drivers share: axes, views and threads.
  *
- *   passes    max, average, sum, Lp, and the gradients of average and sum    plan.h, pass.h
+ *   passes    max, average, sum, Lp, and the gradients of average and sum    passes/
  *   windows   max with indices, and Lp of extreme values                     window_driver.c
  *   scatter   unpool, and the gradients of max and Lp                        scatter.h */
 #ifndef TENSOR_CPU_POOL_H
@@ -110,7 +110,7 @@ typedef struct tensor_cpu_limits {
     atomic_bool passed;
 } tensor_cpu_limits;
 
-/* Max, average, sum and Lp, and the gradients of average and sum (items.c). Only Lp has limits. */
+/* Max, average, sum and Lp, and the gradients of average and sum (passes/). Only Lp has limits. */
 tensor_status tensor_cpu_pool_by_passes(const tensor_port_call *call,
                                         const tensor_port_pool *request, tensor_cpu_limits *limits);
 /* Lp, whatever the magnitudes (lp.c). */

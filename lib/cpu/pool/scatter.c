@@ -5,7 +5,7 @@
 #include <string.h>
 
 enum { D = TENSOR_CPU_D, H = TENSOR_CPU_H, W = TENSOR_CPU_W, LOOPS = 1 + TENSOR_MAX_SPATIAL };
-enum { RESULT, VALUES, SOURCE, MARKS };
+enum { RESULT, VALUES, SOURCE };
 enum { TOGETHER = 8, LOOK_AHEAD = 2048 };
 
 typedef tensor_cpu_scatter_plan scatter;
@@ -25,7 +25,7 @@ static void sweep_cells(const scatter *plan, item *it, int64_t first, int64_t en
 {
     const tensor_cpu_view *result = &it->views[RESULT];
     const int64_t *sizes = plan->cell_sizes, cell = it->sums.step[W], channel = it->sums.channel;
-    const bool to_result = !clears || !plan->in_scratch || plan->sparse;
+    const bool to_result = !clears || !plan->in_scratch;
     const tensor_port_elementwise op = {.op = clears ? TENSOR_PORT_FILL : TENSOR_PORT_COPY,
                                         .output.dtype =
                                             to_result ? plan->request->dtype : plan->sum_dtype,
@@ -85,7 +85,7 @@ static void sweep_box(const scatter *plan, item *it, const int64_t *low, const i
 ADD_CARRIED(float)
 ADD_CARRIED(double)
 
-typedef enum action { WRITE, ADD, ADD_WITH_CARRY, ADD_SPARSELY } action;
+typedef enum action { WRITE, ADD, ADD_WITH_CARRY } action;
 
 /* Where values go. A prefetch moves through the result, so that
  * writing its next cells will not wait for memory. */
@@ -93,7 +93,6 @@ typedef struct target {
     action act;
     int size;
     int64_t cell, mask, carry_gap;
-    int64_t mark_step; /* For sparse sums: from cell to cell of the result. */
     uintptr_t ahead;
     int64_t ahead_step; /* For each TOGETHER values. */
 } target;
@@ -180,28 +179,10 @@ UNROLLED void scatter_as(target *t, char *const *at, const tensor_cpu_loop *loop
         scatter_stepping(t, at, loops, -1, size, act);
 }
 
-/* Replaces each value by its cell's sum so far, and marks that sum as valid. */
-static void add_sparsely(const target *t, char *const *at, const tensor_cpu_loop *loops)
-{
-    for (int64_t row = 0; row < loops[1].count; row++)
-        for (int64_t i = 0; i < loops[0].count; i++) {
-#define AT(array) (at[array] + row * loops[1].step[array] + i * loops[0].step[array])
-            uint16_t *const mark = (uint16_t *)(AT(MARKS) + *(int64_t *)AT(SOURCE) * t->mark_step);
-            float *const sum = (float *)sum_at(t, AT(RESULT), AT(SOURCE));
-            float *const value = (float *)AT(VALUES);
-            const float *const terms[] = {&(const float){0}, sum};
-            *sum = *value += *terms[*mark != 0];
-            *mark = 1;
-#undef AT
-        }
-}
-
 __attribute__((noinline)) static void scatter_rows(target *t, char *const *at,
                                                    const tensor_cpu_loop *loops)
 {
-    if (t->act == ADD_SPARSELY)
-        add_sparsely(t, at, loops);
-    else if (t->act == ADD_WITH_CARRY)
+    if (t->act == ADD_WITH_CARRY)
         scatter_stepping(t, at, loops, -1, t->size, ADD_WITH_CARRY);
     else if (t->act == ADD && t->size == 4)
         scatter_as(t, at, loops, 4, ADD);
@@ -222,66 +203,51 @@ static void scatter_views(const scatter *plan, target t, const tensor_cpu_view *
                           const int64_t *sizes, int64_t channels)
 {
     tensor_cpu_loop loops[LOOPS];
-    loops[plan->channels_inner ? 0 : TENSOR_MAX_SPATIAL] =
-        (tensor_cpu_loop){channels,
-                          {views[RESULT].channel, views[VALUES].channel, views[SOURCE].channel,
-                           views[MARKS].channel}};
+    loops[plan->channels_inner ? 0 : TENSOR_MAX_SPATIAL] = (tensor_cpu_loop){
+        channels, {views[RESULT].channel, views[VALUES].channel, views[SOURCE].channel}};
     for (int a = 0; a < TENSOR_MAX_SPATIAL; a++)
         loops[plan->channels_inner + W - a] =
             (tensor_cpu_loop){sizes[a], {0, views[VALUES].step[a], views[SOURCE].step[a]}};
     const int depth = tensor_cpu_merge_loops(loops, LOOPS);
     tensor_cpu_turn turn = {0};
     do {
-        char *at[TENSOR_CPU_ARRAYS];
-        for (int i = 0; i < TENSOR_CPU_ARRAYS; i++)
+        char *at[SOURCE + 1];
+        for (int i = 0; i <= SOURCE; i++)
             at[i] = views[i].at + turn.offset[i];
         scatter_rows(&t, at, loops);
     } while (tensor_cpu_next_turn(&turn, loops + 2, depth - 2));
 }
 
-/* Converts a box of values into the scratch. */
-static void convert_values(const scatter *plan, const item *it, tensor_cpu_view *values,
-                           const int64_t *sizes, bool widens)
+/* Converts a box of values to the type of the sums, in scratch. */
+static void widen_values(const scatter *plan, const item *it, tensor_cpu_view *values,
+                         const int64_t *sizes)
 {
-    const tensor_dtype dtypes[] = {plan->request->dtype, plan->sum_dtype};
     const tensor_cpu_view from = *values;
-    *values =
-        tensor_cpu_dense_view(it->scratch + (widens ? plan->values_at : plan->rounded_at), sizes,
-                              it->channels, tensor_cpu_size(dtypes[widens]), plan->channels_inner);
-    tensor_cpu_copy_planes(plan->cpu, values, dtypes[widens], &from, dtypes[!widens], sizes,
+    *values = tensor_cpu_dense_view(it->scratch + plan->values_at, sizes, it->channels,
+                                    tensor_cpu_size(plan->sum_dtype), plan->channels_inner);
+    tensor_cpu_copy_planes(plan->cpu, values, plan->sum_dtype, &from, plan->request->dtype, sizes,
                            it->channels);
 }
 
 static void scatter_box(const scatter *plan, const item *it, const int64_t *first,
                         const int64_t *sizes)
 {
-    tensor_cpu_view views[] = {it->sums, it->views[VALUES], it->views[SOURCE], it->views[RESULT]};
+    tensor_cpu_view views[] = {it->sums, it->views[VALUES], it->views[SOURCE]};
     for (int a = 0; a < TENSOR_MAX_SPATIAL; a++) {
         views[VALUES].at += first[a] * views[VALUES].step[a];
         views[SOURCE].at += first[a] * views[SOURCE].step[a];
     }
     if (plan->sum_dtype != plan->request->dtype)
-        convert_values(plan, it, &views[VALUES], sizes, true);
-    target t = {plan->sparse      ? ADD_SPARSELY
-                : plan->carry_gap ? ADD_WITH_CARRY
-                : plan->adds      ? ADD
-                                  : WRITE,
-                tensor_cpu_size(plan->sum_dtype),
-                it->sums.step[W],
-                plan->mask,
-                plan->carry_gap,
-                plan->linear_step,
-                it->ahead,
-                TOGETHER * plan->ahead_step};
-    scatter_views(plan, t, views, sizes, it->channels);
-    if (!plan->sparse)
-        return;
-    /* The last sum that is written to a cell is its total so far. It rounds to 0 only if it is 0.
-     */
-    convert_values(plan, it, &views[VALUES], sizes, false);
-    views[RESULT] = views[MARKS];
-    t = (target){WRITE, tensor_cpu_size(plan->request->dtype), plan->linear_step, -1,
-                 .ahead = t.ahead};
+        widen_values(plan, it, &views[VALUES], sizes);
+    const target t = {plan->carry_gap ? ADD_WITH_CARRY
+                      : plan->adds    ? ADD
+                                      : WRITE,
+                      tensor_cpu_size(plan->sum_dtype),
+                      it->sums.step[W],
+                      plan->mask,
+                      plan->carry_gap,
+                      it->ahead,
+                      TOGETHER * plan->ahead_step};
     scatter_views(plan, t, views, sizes, it->channels);
 }
 
@@ -330,7 +296,7 @@ static void run_item(const scatter *plan, item *it, tensor_cpu_range *ranges)
                                    box, box + 1);
         else
             scatter_box(plan, it, first, sizes);
-        if (plan->in_scratch && !plan->sparse)
+        if (plan->in_scratch)
             sweep_for(plan, it, first, sizes, false);
         for (int a = W; (first[a] += sizes[a]) == outputs[a] && a > D; a--)
             first[a] = 0;

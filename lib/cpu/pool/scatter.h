@@ -5,11 +5,8 @@
  *
  * The gradient of max goes a box of outputs at a time, so that cells are cleared, added to and
  * rounded while they are in cache. Its scratch is a ring that holds only the unfinished cells.
- * Two kinds of request do better than that:
- *
- *   spreads   Small windows that do not overlap, with channels last. A kernel writes all their
- * cells. sparse    Narrow floats with far more cells than values. Only the sums that an index names
- * are touched, and one is valid only while its cell of the result is not 0. */
+ * Small windows that do not overlap, with channels last, need neither: a kernel *spreads* each
+ * value, and so writes all their cells. */
 #ifndef TENSOR_CPU_SCATTER_H
 #define TENSOR_CPU_SCATTER_H
 
@@ -21,7 +18,7 @@ typedef struct tensor_cpu_scatter_plan {
     tensor_cpu_arrays arrays; /* The result, the values, and the indices or for Lp the input. */
     const int64_t *value_sizes, *cell_sizes;
     tensor_dtype sum_dtype;
-    bool is_lp, adds, in_scratch, spreads, sparse;
+    bool is_lp, adds, in_scratch, spreads;
     bool needs_clearing;
     bool channels_inner;             /* Of the sums. */
     int64_t box[TENSOR_MAX_SPATIAL]; /* Outputs. */
@@ -29,8 +26,8 @@ typedef struct tensor_cpu_scatter_plan {
     int64_t linear_step; /* Bytes from cell to cell of the result, or 0 if that varies. */
     int64_t ahead_step;  /* Bytes of the result for each value. */
     int64_t carry_gap;   /* From a sum to its carry, or 0 if it has none. */
-    /* Offsets in the scratch: of the sums, a box's widened values, and its rounded sparse sums. */
-    int64_t sums_at, values_at, rounded_at, scratch_bytes;
+    /* Offsets in the scratch: of the sums, and of a box's widened values. */
+    int64_t sums_at, values_at, scratch_bytes;
     tensor_cpu_window_plan windows;
 } tensor_cpu_scatter_plan;
 

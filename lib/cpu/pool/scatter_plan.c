@@ -4,7 +4,7 @@
 enum { D = TENSOR_CPU_D, H = TENSOR_CPU_H, W = TENSOR_CPU_W };
 
 enum { BOX_BYTES = 65536, PLANE_CHANNELS = 16, RING_CHANNELS = 512 };
-enum { MOST_SPREAD_TAPS = 16, SPARSE_CELLS = 12 };
+enum { MOST_SPREAD_TAPS = 16 };
 
 typedef tensor_cpu_scatter_plan scatter;
 
@@ -148,9 +148,6 @@ void tensor_cpu_plan_scatter(scatter *plan, const tensor_cpu *cpu, const tensor_
     }
     if (!unpool && !adds && !plan->in_scratch)
         plan_spreading(plan);
-    plan->sparse =
-        widens && !is_lp && !carries && plan->linear_step &&
-        sizes[D] * sizes[H] * sizes[W] / SPARSE_CELLS >= outputs[D] * outputs[H] * outputs[W];
     const int64_t bytes = plan->arrays.block * tensor_cpu_size(plan->sum_dtype);
     plan->scratch_bytes = plan->windows.scratch_bytes;
     if (plan->in_scratch)
@@ -161,6 +158,4 @@ void tensor_cpu_plan_scatter(scatter *plan, const tensor_cpu *cpu, const tensor_
     const int64_t box_bytes = plan->box[D] * plan->box[H] * plan->box[W] * bytes;
     if (widens && !is_lp)
         plan->values_at = tensor_cpu_reserve(&plan->scratch_bytes, box_bytes);
-    if (plan->sparse)
-        plan->rounded_at = tensor_cpu_reserve(&plan->scratch_bytes, box_bytes);
 }

@@ -1,20 +1,11 @@
 /* Max with indices, unpool and the gradients of max and Lp on the CPU, against the suite's
  * reference in f64, and the check of indices. POOL_SEEDS sets how many problems are drawn, for a
  * longer hunt. */
-#include "reference/reference.h"
-#include "unit/library/pool_problem.h"
+#include "layers.h"
 
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
-
-/* A kernel of 0 is adaptive, and then the stride is the number of outputs. */
-typedef struct layer {
-    int64_t images, channels;
-    struct {
-        int64_t input, kernel, stride, pad, dilation;
-    } axes[TENSOR_MAX_SPATIAL];
-} layer;
 
 static const layer layers[] = {
     {2, 35, {{8, 2, 2, 0, 1}, {8, 2, 2, 0, 1}}},   /* Small planes. */
@@ -31,30 +22,9 @@ static const layer layers[] = {
     {1, 16, {{3, 1, 1, 0, 1}, {30, 3, 2, 1, 1}, {20, 3, 2, 1, 1}}}, /* A ring within a slab. */
     {2, 50, {{13, 2, 2, 0, 1}, {30, 3, 3, 1, 1}}}, /* Spread, with a row left over. */
     {1, 3, {{9, 3, 3, 0, 1}, {40, 3, 3, 0, 1}}},   /* Few channels. */
-    {1, 20, {{2000, 40, 15, 0, 1}}},               /* Sparse sums in a ring. */
+    {1, 20, {{2000, 40, 15, 0, 1}}},               /* Few values in a long ring. */
 };
 enum { LAYERS = sizeof layers / sizeof *layers };
-
-static problem problem_of(const layer *l, tensor_pool_mode mode, tensor_dtype dtype)
-{
-    problem p = {l - layers, dtype, 2, {l->images, l->channels}, .inputs = 0};
-    tensor_pool_options *o = &p.options;
-    tensor_pool_options_init(o, sizeof *o);
-    o->mode = mode;
-    o->window = l->axes->kernel ? TENSOR_WINDOW_FIXED : TENSOR_WINDOW_ADAPTIVE;
-    o->padding = l->axes->kernel ? TENSOR_PAD_EXPLICIT : TENSOR_PAD_VALID;
-    for (int a = 0; a < TENSOR_MAX_SPATIAL && l->axes[a].input; a++) {
-        p.input_shape[p.ndim++] = l->axes[a].input;
-        *(l->axes->kernel ? &o->stride[a] : &o->output_size[a]) = l->axes[a].stride;
-        if (l->axes->kernel) {
-            o->kernel[a] = l->axes[a].kernel;
-            o->dilation[a] = l->axes[a].dilation;
-            o->pad_begin[a] = o->pad_end[a] = l->axes[a].pad;
-        }
-    }
-    cr_assert(resolve_problem(&p), "%s", tensor_last_error());
-    return p;
-}
 
 static uint64_t problem_count(void)
 {
@@ -102,21 +72,6 @@ static double *rounded(double *values, int64_t count, tensor_dtype dtype)
     return values;
 }
 
-/* A negative tolerance asks for the sign of a zero too. Frees `actual`. */
-static void compare(const char *what, uint64_t seed, setting how, double *actual,
-                    const double *expected, int64_t count, double tolerance)
-{
-    for (int64_t i = 0; i < count; i++) {
-        const double a = actual[i], e = expected[i];
-        if (!(isnan(a) && isnan(e)) && !(fabs(a - e) <= tolerance * (1 + fabs(e))) &&
-            !(a == e && signbit(a) == signbit(e)))
-            cr_assert_fail("%s, seed %" PRIu64 ", %s, layout %d: element %" PRId64 " is %g, not %g",
-                           what, seed, tensor_device_info(how.device)->description, how.layout, i,
-                           a, e);
-    }
-    free(actual);
-}
-
 static void check_max(const problem *p, uint64_t seed, const setting *settings, int count)
 {
     problem wide = *p;
@@ -129,11 +84,11 @@ static void check_max(const problem *p, uint64_t seed, const setting *settings, 
         has_gradient ? rounded(run_backward(&wide, *settings, g, x), p->inputs, p->dtype) : NULL;
     for (const setting *how = settings + 1; how < settings + count; how++) {
         double *found = calloc(p->outputs, sizeof *found);
-        compare("max", seed, *how, run_forward(p, *how, x, found), y, p->outputs, -1);
-        compare("index", seed, *how, found, at, p->outputs, 0);
-        compare("unpool", seed, *how, run_unpool(p, *how, g, at), spread, p->inputs, -1);
+        compare_values("max", seed, *how, run_forward(p, *how, x, found), y, p->outputs, -1);
+        compare_values("index", seed, *how, found, at, p->outputs, 0);
+        compare_values("unpool", seed, *how, run_unpool(p, *how, g, at), spread, p->inputs, -1);
         if (dx)
-            compare("gradient", seed, *how, run_backward(p, *how, g, x), dx, p->inputs, 0);
+            compare_values("gradient", seed, *how, run_backward(p, *how, g, x), dx, p->inputs, 0);
     }
     double *const all[] = {x, at, g, y, spread, dx};
     for (int i = 0; i < 6; i++)
@@ -155,26 +110,19 @@ static void check_lp(const problem *p, uint64_t seed, const setting *settings, i
             x[i] = x[i] < 0 || p->dtype == TENSOR_F16 ? 0 : 0x1p-120;
     double *dx = run_backward(&wide, *settings, g, x);
     for (const setting *how = settings + 1; how < settings + count; how++)
-        compare("Lp", seed, *how, run_backward(&own, *how, g, x), dx, p->inputs, tolerance);
+        compare_values("Lp", seed, *how, run_backward(&own, *how, g, x), dx, p->inputs, tolerance);
     free(x);
     free(g);
     free(dx);
 }
 
-/* The first setting is the reference's. Each instruction set takes both layouts, one of them
- * sometimes with strides. */
+/* Some settings have strides. */
 static void check_all(tensor_pool_mode mode,
                       void (*check)(const problem *, uint64_t, const setting *, int))
 {
     static const tensor_dtype floats[] = {TENSOR_F32, TENSOR_BF16, TENSOR_F64, TENSOR_F16};
-    setting settings[9] = {{.layout = TENSOR_CHANNELS_FIRST}};
-    int count = 1;
-    assert_ok(tensor_device_open(&settings->device, reference_port(), NULL));
-    for (int isa = 0; isa < 4; isa++) {
-        tensor_device *device = open_cpu(isa_names[isa], "1");
-        for (int layout = 0; device && layout < 2; layout++)
-            settings[count++] = (setting){device, layout, 0};
-    }
+    setting settings[MOST_SETTINGS];
+    const int count = open_settings(settings);
     for (uint64_t seed = 0; seed < problem_count(); seed++) {
         const tensor_dtype dtype = seed < 2 * LAYERS        ? floats[seed % 2]
                                    : mode == TENSOR_POOL_LP ? floats[seed % 4]
@@ -184,8 +132,7 @@ static void check_all(tensor_pool_mode mode,
             settings[i].strides_seed = (seed + i) % 5 ? 0 : seed + i;
         check(&p, seed, settings, count);
     }
-    for (int i = 0; i < count; i += 2)
-        tensor_device_close(settings[i].device);
+    close_settings(settings, count);
 }
 
 Test(indices, max_unpool_and_gradient_match_the_reference)

@@ -87,7 +87,7 @@ static problem window_problem(const int64_t *window, tensor_pool_mode mode, tens
 /* The data is small integers and a divisor is a power of two, so every sum is exact. */
 static void pool_both_ways(tensor_device *device, tensor_device *baseline, const problem *p)
 {
-    const bool backward = tensor_dtype_is_float(p->dtype);
+    const bool backward = tensor_dtype_is_float(p->dtype) && tensor_dtype_size(p->dtype) > 1;
     double *x = draw_values(1, p->dtype, p->inputs, false);
     double *indices = calloc(p->outputs, sizeof *indices), *results[2][3] = {{NULL}};
     for (int i = 0; i < 2; i++) {

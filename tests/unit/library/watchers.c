@@ -1,6 +1,7 @@
 #include "watchers.h"
 
-#include "cpu/kernels/fold.h"
+#include "cpu/kernels/fold/fold.h"
+#include "cpu/kernels/transpose.h"
 #include "cpu/kernels/window.h"
 
 #include <assert.h>
@@ -9,6 +10,7 @@
 static tensor_cpu_combine_kernels combine_table;
 static tensor_cpu_fold_kernels fold_table;
 static tensor_cpu_window_kernels window_table;
+static tensor_cpu_transpose_kernels transpose_table;
 
 /* clang-format off */
 #define EIGHT(X, kind, n) X(kind, n##0) X(kind, n##1) X(kind, n##2) X(kind, n##3) \
@@ -25,6 +27,7 @@ typedef tensor_cpu_combine combine_job;
 typedef tensor_cpu_fold fold_job;
 typedef tensor_cpu_windows window_job;
 typedef tensor_cpu_power power_job;
+typedef tensor_cpu_matrix transpose_job;
 
 #define WATCHER(kind, n)                                                                           \
     static void kind##_watcher_##n(const kind##_job *job)                                          \
@@ -60,6 +63,7 @@ WATCH(combine)
 WATCH(fold)
 WATCH(window)
 WATCH(power)
+WATCH(transpose)
 
 void watch_kernels(tensor_cpu *cpu, mark_for_kernel *mark_for)
 {
@@ -74,7 +78,8 @@ void watch_kernels(tensor_cpu *cpu, mark_for_kernel *mark_for)
     combine_table = *cpu->combine;
     fold_table = *cpu->fold;
     window_table = *cpu->window;
-    combine_count = fold_count = window_count = power_count = 0;
+    transpose_table = *cpu->transpose;
+    combine_count = fold_count = window_count = power_count = transpose_count = 0;
     for (int dtype = 0; dtype < TENSOR_DTYPE_COUNT; dtype++)
         watch_combine(combine_table.by[dtype], dtype, TENSOR_CPU_REDUCTIONS, mark_for);
     for (int kind = 0; kind < TENSOR_CPU_KIND_COUNT; kind++)
@@ -82,6 +87,9 @@ void watch_kernels(tensor_cpu *cpu, mark_for_kernel *mark_for)
     for (int i = 0; i < WINDOW_ROWS; i++)
         watch_window(window_rows[i], i, TENSOR_DTYPE_COUNT, mark_for);
     watch_power(window_table.power, 0, TENSOR_DTYPE_COUNT, mark_for);
+    for (int size = 0; size < TENSOR_CPU_SIZES; size++)
+        watch_transpose(transpose_table.by[size], size, TENSOR_CPU_DIRECTIONS, mark_for);
+    cpu->transpose = &transpose_table;
     cpu->combine = &combine_table;
     cpu->fold = &fold_table;
     cpu->window = &window_table;

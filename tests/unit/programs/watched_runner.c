@@ -1,7 +1,7 @@
 /* Linked into a copy of the runner, this notes which routes and kernels of the CPU port it runs.
  * The file that $WATCHED names gets a line for each, which starts with '+' once any process has run
  * it. The lines are padded with NUL. */
-#include "cpu/pool/plan.h"
+#include "cpu/pool/passes/plan.h"
 #include "unit/library/watchers.h"
 
 #include <fcntl.h>
@@ -11,7 +11,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { LINES = 1024, LINE_SIZE = 48, ROUTES = TENSOR_CPU_BY_STUFFING + 1 };
+enum { LINES = 1024, LINE_SIZE = 48, ROUTES = TENSOR_CPU_BY_HALVING + 1 };
 
 const tensor_port *__real_tensor_port_cpu(void), *__wrap_tensor_port_cpu(void);
 void __real_tensor_cpu_choose_route(tensor_cpu_plan *plan),
@@ -66,6 +66,7 @@ static tensor_status open_watched(const tensor_port_call *call, int32_t index,
     cpu->combine = first.combine;
     cpu->fold = first.fold;
     cpu->window = first.window;
+    cpu->transpose = first.transpose;
     return TENSOR_OK;
 }
 

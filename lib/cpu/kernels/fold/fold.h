@@ -2,7 +2,7 @@
 #ifndef TENSOR_CPU_FOLD_H
 #define TENSOR_CPU_FOLD_H
 
-#include "kernels.h"
+#include "cpu/kernels/kernels.h"
 
 /* A fold takes the max or the sum of several vectors. Its kind is the operation, the data type and
  * the type of its partial results. The partial results of a float max are integer keys: see
@@ -19,19 +19,19 @@
 #define TENSOR_CPU_PLAIN_KINDS(X)                                                                  \
     X(MAX_I8, I8, 1, true, MAX_I8)                                                                 \
     X(MAX_U8, U8, 1, true, MAX_U8)                                                                 \
-    X(MAX_I16, I16, 2, true, MAX_I16) \
+    X(MAX_I16, I16, 2, true, MAX_I16)                                                              \
     X(MAX_I32, I32, 4, true, MAX_I32)                                                              \
     X(SUM_F32, F32, 4, false, SUM_F32)                                                             \
     X(SUM_F64, F64, 8, false, SUM_F64)
 #define TENSOR_CPU_CONVERTING_KINDS(X)                                                             \
-    X(MAX_F8E4M3, F8E4M3, 1, true, MAX_I8) \
-    X(MAX_F8E5M2, F8E5M2, 1, true, MAX_I8) \
+    X(MAX_F8E4M3, F8E4M3, 1, true, MAX_I8)                                                         \
+    X(MAX_F8E5M2, F8E5M2, 1, true, MAX_I8)                                                         \
     X(MAX_F16, F16, 2, true, MAX_I16)                                                              \
     X(MAX_BF16, BF16, 2, true, MAX_I16)                                                            \
     X(MAX_F32, F32, 4, true, MAX_I32)                                                              \
     X(MAX_F64, F64, 8, true, MAX_I64)                                                              \
-    X(SUM_F8E4M3, F8E4M3, 4, false, SUM_F32) \
-    X(SUM_F8E5M2, F8E5M2, 4, false, SUM_F32) \
+    X(SUM_F8E4M3, F8E4M3, 4, false, SUM_F32)                                                       \
+    X(SUM_F8E5M2, F8E5M2, 4, false, SUM_F32)                                                       \
     X(SUM_F16, F16, 4, false, SUM_F32)                                                             \
     X(SUM_BF16, BF16, 4, false, SUM_F32)                                                           \
     X(SUM_I8_IN_16, I8, 2, false, SUM_I16)                                                         \
@@ -40,8 +40,8 @@
     X(SUM_U8_IN_32, U8, 4, false, SUM_I32)                                                         \
     X(SUM_I8_IN_64, I8, 8, false, SUM_I64)                                                         \
     X(SUM_U8_IN_64, U8, 8, false, SUM_I64)                                                         \
-    X(SUM_I16_IN_32, I16, 4, false, SUM_I32) \
-    X(SUM_I16_IN_64, I16, 8, false, SUM_I64) \
+    X(SUM_I16_IN_32, I16, 4, false, SUM_I32)                                                       \
+    X(SUM_I16_IN_64, I16, 8, false, SUM_I64)                                                       \
     X(SUM_I32_IN_64, I32, 8, false, SUM_I64)
 #define TENSOR_CPU_KINDS(X)                                                                        \
     TENSOR_CPU_INTERNAL_KINDS(X) TENSOR_CPU_PLAIN_KINDS(X) TENSOR_CPU_CONVERTING_KINDS(X)

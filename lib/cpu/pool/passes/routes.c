@@ -229,7 +229,8 @@ static void pool_rows(item *it, const operand *from, const operand *rows)
     pass p;
     start_pass(&p, from, &to, it->cells);
     pool_axis(&p, it, D);
-    if (plan->runs[H] && has_whole_vectors(it, from, it->channels * (joins_pixels ? it->cells[W] : 1)))
+    if (plan->runs[H] &&
+        has_whole_vectors(it, from, it->channels * (joins_pixels ? it->cells[W] : 1)))
         run_along(&p, it, H);
     else
         pool_axis(&p, it, H);

@@ -2,7 +2,7 @@
 #ifndef TENSOR_CPU_KINDS_H
 #define TENSOR_CPU_KINDS_H
 
-#include "floats.h"
+#include "cpu/kernels/floats.h"
 #include "fold.h"
 
 /* A kind, and what a kernel of that kind reads and writes. Always a constant. */

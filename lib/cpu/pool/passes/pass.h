@@ -13,12 +13,13 @@ typedef struct tensor_cpu_item {
     tensor_cpu_range sources[TENSOR_MAX_SPATIAL]; /* Backward: the outputs that reach the box. */
     int64_t cells[TENSOR_MAX_SPATIAL], outputs[TENSOR_MAX_SPATIAL]; /* The box's sizes. */
     int64_t images, planes;
-    int64_t channels; /* The planes of an image, made up to whole vectors if they are interleaved. */
+    int64_t
+        channels; /* The planes of an image, made up to whole vectors if they are interleaved. */
     tensor_cpu_weight weight; /* The weight of the whole box, if one serves. */
     bool has_table;
     tensor_cpu_fold job; /* Each pass changes what it needs to. */
     int64_t fetches;     /* The prefetches that the item's passes have made. */
-    const char *last; /* Where the item before started in the input. */
+    const char *last;    /* Where the item before started in the input. */
 } tensor_cpu_item;
 
 /* The input or output of a pass, starting at the item's first cell or output. */

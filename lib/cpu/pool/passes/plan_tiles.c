@@ -45,17 +45,19 @@ static void tile_sizes(const tensor_cpu_plan *plan, volumes v, double *bytes)
     const tensor_cpu_route route = plan->route;
     const bool transposes = route == TENSOR_CPU_BY_TRANSPOSING;
     const bool widens_first = plan->backward && plan->stage && plan->size != plan->partial;
-    const bool pools_to_tile = tensor_cpu_finishes_late(plan) || route == TENSOR_CPU_BY_HALVING ||
-                               ((transposes || plan->runs[W]) && (tensor_cpu_weighs_unevenly(plan) || !plan->has_rows));
+    const bool pools_to_tile =
+        tensor_cpu_finishes_late(plan) || route == TENSOR_CPU_BY_HALVING ||
+        ((transposes || plan->runs[W]) && (tensor_cpu_weighs_unevenly(plan) || !plan->has_rows));
     bytes[TENSOR_CPU_PACKED] = plan->pack * v.cells * plan->size;
     bytes[TENSOR_CPU_STAGED] = (plan->stage + widens_first) * v.cells * plan->partial;
     bytes[TENSOR_CPU_ROWS] = v.rows * plan->partial;
     bytes[TENSOR_CPU_TRANSPOSED] = transposes * (v.rows + v.outputs) * plan->partial;
-    bytes[TENSOR_CPU_POOLED] =
-        v.outputs * (route == TENSOR_CPU_BY_LANES && !plan->backward ? plan->cpu->vector_bytes
-                                                                     : pools_to_tile * plan->partial);
+    bytes[TENSOR_CPU_POOLED] = v.outputs * (route == TENSOR_CPU_BY_LANES && !plan->backward
+                                                ? plan->cpu->vector_bytes
+                                                : pools_to_tile * plan->partial);
     if (route == TENSOR_CPU_BY_LANES && plan->backward)
-        bytes[TENSOR_CPU_POOLED] = (double)plan->box[D] * plan->box[H] * plan->size;
+        bytes[TENSOR_CPU_POOLED] =
+            (double)plan->box[D] * plan->box[H] * plan->channel_block * plan->size;
     bytes[TENSOR_CPU_RESULTS] = plan->unpack * v.outputs * plan->size;
 }
 
@@ -89,14 +91,19 @@ static int64_t fewest_rows(const tensor_cpu_plan *plan)
     const int64_t block = BLOCK_VECTORS << plan->lane_bits;
     if (plan->route == TENSOR_CPU_BY_TRANSPOSING)
         return tensor_cpu_whole_vectors(plan, block / 2, plan->size);
-    return plan->runs[W] ? tensor_cpu_ceil(block, tensor_cpu_whole_vectors(plan, plan->channel_block, plan->partial)) : 1;
+    return plan->runs[W]
+               ? tensor_cpu_ceil(block,
+                                 tensor_cpu_whole_vectors(plan, plan->channel_block, plan->partial))
+               : 1;
 }
 
 /* In outputs. It is long enough for neighbours to share few cells, and holds whole periods. */
 static int64_t segment_length(const tensor_cpu_axis *w)
 {
     const int64_t shared = tensor_cpu_ceil(tensor_cpu_extent(w, 1), w->stride) * w->period;
-    const int64_t length = tensor_cpu_min(tensor_cpu_max(3 * tensor_cpu_min(shared, TENSOR_CPU_LONGEST_RANGE), SHORTEST_SEGMENT), TENSOR_CPU_LONGEST_RANGE);
+    const int64_t length = tensor_cpu_min(
+        tensor_cpu_max(3 * tensor_cpu_min(shared, TENSOR_CPU_LONGEST_RANGE), SHORTEST_SEGMENT),
+        TENSOR_CPU_LONGEST_RANGE);
     return length - length % w->period;
 }
 
@@ -104,7 +111,8 @@ int64_t tensor_cpu_segments_in(const tensor_cpu_plan *plan)
 {
     const tensor_cpu_axis *w = &plan->axes[W];
     if (w->outputs < SEGMENTS_PER_IMAGE * SHORTEST_SEGMENT || plan->axes[D].outputs > 1 ||
-        plan->axes[H].outputs > 1 || !w->given.kernel || w->given.output == 1 || w->period > SHORTEST_SEGMENT)
+        plan->axes[H].outputs > 1 || !w->given.kernel || w->given.output == 1 ||
+        w->period > SHORTEST_SEGMENT)
         return 1;
     const int64_t segments = w->outputs / segment_length(w);
     return segments / SEGMENTS_PER_IMAGE >= plan->images ? segments : 1;
@@ -114,7 +122,10 @@ static int64_t fewest_images(const tensor_cpu_plan *plan)
 {
     const bool has_all_rows =
         plan->box[D] == plan->axes[D].outputs && plan->box[H] == plan->axes[H].outputs;
-    return has_all_rows ? tensor_cpu_min(tensor_cpu_ceil(fewest_rows(plan), plan->box[D] * plan->box[H]), plan->images) : 1;
+    return has_all_rows
+               ? tensor_cpu_min(tensor_cpu_ceil(fewest_rows(plan), plan->box[D] * plan->box[H]),
+                                plan->images)
+               : 1;
 }
 
 /* Halves a box along one axis, unless overlapping windows would then repeat much of the work. */
@@ -146,7 +157,8 @@ static bool halve_block(tensor_cpu_plan *plan)
 static void choose_planes(tensor_cpu_plan *plan)
 {
     const int64_t all = tensor_cpu_whole_vectors(plan, plan->channels, plan->size);
-    const int64_t unit = tensor_cpu_whole_vectors(plan, BLOCK_VECTORS << plan->lane_bits, plan->size);
+    const int64_t unit =
+        tensor_cpu_whole_vectors(plan, BLOCK_VECTORS << plan->lane_bits, plan->size);
     plan->channel_block = unit;
     const double fit = (double)TILE_BYTES / WIDE_TILE_BYTES / load_of(plan);
     plan->channel_block = tensor_cpu_min(all, unit * (fit > 1 ? (int64_t)fit : 1));
@@ -160,7 +172,8 @@ static void fit_the_caches(tensor_cpu_plan *plan)
            (halve_box(plan, D) || halve_box(plan, H) || halve_box(plan, W) || halve_block(plan)))
         load = load_of(plan);
     const int64_t fewest = fewest_images(plan);
-    plan->image_block = load * plan->images <= 1 ? plan->images : tensor_cpu_max(1 / load / fewest, 1) * fewest;
+    plan->image_block =
+        load * plan->images <= 1 ? plan->images : tensor_cpu_max(1 / load / fewest, 1) * fewest;
     if (plan->route != TENSOR_CPU_BY_TRANSPOSING)
         return;
     /* An item's rows must be evenly spaced in the output. */
@@ -177,15 +190,18 @@ void tensor_cpu_choose_item(tensor_cpu_plan *plan)
     plan->channel_block = plan->channels;
     if (plan->interleaves)
         choose_planes(plan);
-    plan->segments = !plan->interleaves && 2 * plan->images <= fewest_rows(plan) && tensor_cpu_segments_in(plan) > 1;
+    plan->segments = !plan->interleaves && 2 * plan->images <= fewest_rows(plan) &&
+                     tensor_cpu_segments_in(plan) > 1;
     if (plan->segments) {
         plan->box[W] = segment_length(&plan->axes[W]);
-        plan->image_block = fewest_rows(plan) * tensor_cpu_max(1 / load_of(plan) / fewest_rows(plan), 1);
+        plan->image_block =
+            fewest_rows(plan) * tensor_cpu_max(1 / load_of(plan) / fewest_rows(plan), 1);
     } else {
         fit_the_caches(plan);
     }
     plan->boxes = tensor_cpu_box_count(plan->axes, plan->box);
-    plan->image_blocks = plan->segments ? plan->images : tensor_cpu_ceil(plan->images, plan->image_block);
+    plan->image_blocks =
+        plan->segments ? plan->images : tensor_cpu_ceil(plan->images, plan->image_block);
     plan->channel_blocks = tensor_cpu_ceil(plan->channels, plan->channel_block);
     plan->pitch = row_pitch(plan);
 }
@@ -207,8 +223,8 @@ void tensor_cpu_lay_out_scratch(tensor_cpu_plan *plan)
     if (plan->pads_rows) /* A pass over all the rows at once reads past the last. */
         bytes[TENSOR_CPU_ROWS] += row;
     if (plan->route == TENSOR_CPU_BY_TRANSPOSING) /* The rows are made up to whole vectors. */
-        bytes[TENSOR_CPU_TRANSPOSED] += ((double)plan->pitch + plan->box[W]) * plan->channel_block *
-                                        plan->cpu->vector_bytes;
+        bytes[TENSOR_CPU_TRANSPOSED] +=
+            ((double)plan->pitch + plan->box[W]) * plan->channel_block * plan->cpu->vector_bytes;
     if (plan->runs[H] || plan->runs[W])
         bytes[TENSOR_CPU_SUFFIXES] = (double)TENSOR_CPU_RUNNING_VECTORS * plan->cpu->vector_bytes *
                                      tensor_cpu_max(plan->box[H], plan->box[W]);

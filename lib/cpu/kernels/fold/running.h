@@ -2,7 +2,7 @@
 #ifndef TENSOR_CPU_RUNNING_H
 #define TENSOR_CPU_RUNNING_H
 
-#include "floats.h"
+#include "cpu/kernels/floats.h"
 #include "fold.h"
 
 enum { TOGETHER = TENSOR_CPU_RUNNING_VECTORS, SUBTOTAL_TERMS = TENSOR_CPU_LONGEST_CHAIN / 2 };

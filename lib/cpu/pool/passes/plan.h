@@ -16,13 +16,13 @@
 #ifndef TENSOR_CPU_PLAN_H
 #define TENSOR_CPU_PLAN_H
 
-#include "cpu/kernels/fold.h"
-#include "pool.h"
+#include "cpu/kernels/fold/fold.h"
+#include "cpu/pool/pool.h"
 
 typedef enum tensor_cpu_route {
-    /* These pool all three axes at once. The last two take only one channel. */
+    /* These pool all three axes at once. The last two pool only one channel. */
     TENSOR_CPU_BY_WINDOWS, /* Whole windows, with vectors along the channels. */
-    TENSOR_CPU_BY_LANES,   /* Long windows in a row, with vectors along them. */
+    TENSOR_CPU_BY_LANES,   /* Long windows in a row, or their gradient, with vectors along them. */
     TENSOR_CPU_BY_PAIRS,   /* Windows two wide at stride 2, with vectors along the row. */
 
     /* These pool depth and height into a tile of rows, and then the width: */
@@ -41,9 +41,9 @@ typedef enum tensor_cpu_tile {
     TENSOR_CPU_SUFFIXES,   /* For the running folds. */
     TENSOR_CPU_POOLED,     /* Pooled along every axis, but not finished. */
     TENSOR_CPU_RESULTS,    /* Dense results, to be unpacked. */
-    TENSOR_CPU_TABLE,     /* A weight for each element. */
-    TENSOR_CPU_GATES,     /* The masks of TENSOR_CPU_BY_GATES. */
-    TENSOR_CPU_STRETCHES, /* The stretches of the item's ranges. */
+    TENSOR_CPU_TABLE,      /* A weight for each element. */
+    TENSOR_CPU_GATES,      /* The masks of TENSOR_CPU_BY_GATES. */
+    TENSOR_CPU_STRETCHES,  /* The stretches of the item's ranges. */
     TENSOR_CPU_TILE_COUNT
 } tensor_cpu_tile;
 
@@ -60,8 +60,8 @@ typedef struct tensor_cpu_plan {
     uint64_t identity;
     int64_t addend; /* These two are as in a job. */
     bool shifts;
-    int64_t lift;        /* What a 16-bit weight adds to the quotient, and the addend takes off. */
-    double largest_sum;  /* In magnitude, of an integer window less its zero points. */
+    int64_t lift;       /* What a 16-bit weight adds to the quotient, and the addend takes off. */
+    double largest_sum; /* In magnitude, of an integer window less its zero points. */
     tensor_cpu_weight unit_weight;
     tensor_cpu_weight weight; /* Of the first window. */
 
@@ -72,8 +72,8 @@ typedef struct tensor_cpu_plan {
     int64_t dense_bytes; /* Of the input, or 0 if it may have gaps. */
 
     tensor_cpu_route route;
-    bool has_rows;  /* The route pools depth and height into the rows tile, and then the width. */
-    bool pads_rows; /* The rows tile also holds the padding at both ends of each row. */
+    bool has_rows;    /* The route pools depth and height into the rows tile, and then the width. */
+    bool pads_rows;   /* The rows tile also holds the padding at both ends of each row. */
     bool interleaves; /* The channels are planes, so packing and unpacking transpose them. */
     bool is_wide;     /* The channels of one cell are enough to fill vectors by themselves. */
     bool backward, pack, stage, unpack, prefetches;
@@ -90,8 +90,8 @@ typedef struct tensor_cpu_plan {
      * of it. Those that lie away from the row's ends are alike, and are pooled as if images. */
     bool segments;
 
-    int64_t pitch;       /* Pixels in a row of the rows tile. */
-    int64_t table_gap;   /* From one word of the weights to the next, and from gate to gate. */
+    int64_t pitch;     /* Pixels in a row of the rows tile. */
+    int64_t table_gap; /* From one word of the weights to the next, and from gate to gate. */
     bool has_tables;
     int64_t stretch_room[TENSOR_MAX_SPATIAL];
     int64_t tiles[TENSOR_CPU_TILE_COUNT], scratch_bytes; /* Offsets in a thread's scratch. */

@@ -57,8 +57,8 @@ INLINE vec take_strided(const char *from, int64_t taps, int64_t step)
 INLINE vec take_evens(const char *from, int64_t taps, int64_t step)
 {
     if (step != k.partial || IS_LONG(k, taps))
-        return evens(take_strided(from, taps, step),
-                     take_strided(from + VECTOR_BYTES, taps, step), k.partial);
+        return evens(take_strided(from, taps, step), take_strided(from + VECTOR_BYTES, taps, step),
+                     k.partial);
     vec v = {0};
 #pragma GCC unroll 2
     for (int64_t t = 0; t < taps; t += 2) {

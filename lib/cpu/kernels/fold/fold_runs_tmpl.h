@@ -306,7 +306,8 @@ SEPARATE void fold_some(const tensor_cpu_fold *restrict job, const int64_t *rest
         start_turn(&r, job, turn);
         for (int64_t i = job->inner.count; i > 0; i--, next_run(&r, job)) {
             int64_t next = 0;
-            for (; OWN(unrolls) > LISTS && next + BLOCK * LANES(k) <= job->length; next += BLOCK * LANES(k))
+            for (; OWN(unrolls) > LISTS && next + BLOCK * LANES(k) <= job->length;
+                 next += BLOCK * LANES(k))
                 fold_four(job, &r, offsets, taps, next);
             for (; next < job->length; next += LANES(k)) {
                 const int64_t at = next < last ? next : last;

@@ -6,18 +6,19 @@ enum { D = TENSOR_CPU_D, H = TENSOR_CPU_H, W = TENSOR_CPU_W };
 #define BIT(route) (1u << TENSOR_CPU_BY_##route)
 
 enum {
-    MOST_GATES = 7,          /* The longest window for which gates pay. */
-    GATED_VECTORS = 8,       /* A row of this many vectors fills its lanes well without gates. */
+    LONG_PIXEL = 256,  /* Bytes that are copied faster than they are worked out again. */
+    MOST_GATES = 7,    /* The longest window for which gates pay. */
+    GATED_VECTORS = 8, /* A row of this many vectors fills its lanes well without gates. */
     LONGEST_TRANSPOSED = 1 << 16 /* A tile for a window this long would not fit any cache. */
 };
-extern int force_route;
 
 static bool can_run(const tensor_cpu_plan *plan, int a)
 {
     const tensor_cpu_axis *axis = &plan->axes[a];
-    return axis->taps >= 2 * axis->stride + TENSOR_CPU_RUNNING_COST && axis->outputs >= TENSOR_CPU_RUNNING_COST &&
-           axis->given.kernel && axis->given.dilation == 1 &&
-           (!plan->backward || axis->given.stride == 1) && (a == W || plan->axes[D].taps == 1);
+    return axis->taps >= 2 * axis->stride + TENSOR_CPU_RUNNING_COST &&
+           axis->outputs >= TENSOR_CPU_RUNNING_COST && axis->given.kernel &&
+           axis->given.dilation == 1 && (!plan->backward || axis->given.stride == 1) &&
+           (a == W || plan->axes[D].taps == 1);
 }
 
 /* A sum of bf16 that goes straight to results takes two vectors from each load. */
@@ -63,15 +64,18 @@ static bool takes_pairs(const tensor_cpu_plan *plan)
            plan->cpu->fold->by[plan->kind][TENSOR_CPU_PAIRS];
 }
 
-/* For a gradient, that is to fill each row with one value. */
-static bool takes_lanes(const tensor_cpu_plan *plan)
+static bool has_long_rows(const tensor_cpu_plan *plan)
+{
+    return plan->axes[D].taps == 1 && plan->axes[H].taps == 1 && plan->axes[W].step == 1;
+}
+
+/* Whether a gradient is one pixel for all of a row, and the row fills several vectors. */
+static bool fills_rows(const tensor_cpu_plan *plan)
 {
     const tensor_cpu_axis *w = &plan->axes[W];
-    const int64_t taps = plan->forward[W].taps;
-    if (plan->channels > 1 || plan->axes[D].taps > 1 || plan->axes[H].taps > 1 || w->step > 1)
-        return false;
-    return !plan->backward || (w->inputs == 1 && w->given.dilation == 1 && taps == w->outputs &&
-                               tensor_cpu_is_unclipped(&w->given) && taps >> plan->lane_bits);
+    return plan->backward && has_long_rows(plan) && w->inputs == 1 &&
+           w->given.kernel == w->outputs && tensor_cpu_is_unclipped(&w->given) &&
+           w->outputs >> plan->lane_bits;
 }
 
 /* The routes that can take the plan's narrow pixels, as tensor_cpu_cheapest() takes them. */
@@ -86,15 +90,15 @@ static unsigned narrow_routes(const tensor_cpu_plan *plan)
         routes |= takes_gates(plan) ? BIT(GATES) : BIT(SLIDING);
     if (can_pad && given->stride == 2 && plan->channels == 1 && !plan->backward)
         routes |= takes_pairs(plan) ? BIT(PAIRS) : BIT(HALVING);
-    if (takes_lanes(plan))
+    if (plan->channels == 1 && (plan->backward ? fills_rows(plan) : has_long_rows(plan)))
         routes |= BIT(LANES);
     if (plan->runs[W] || tensor_cpu_extent(w, 1) < LONGEST_TRANSPOSED)
         routes |= BIT(TRANSPOSING);
-    if (routes & BIT(TRANSPOSING) && plan->channels == 1 && !plan->pack && !plan->unpack && plan->images > 1 &&
+    if (routes & BIT(TRANSPOSING) && plan->channels == 1 && !plan->pack && !plan->unpack &&
+        plan->images > 1 &&
         (double)plan->axes[D].taps * plan->axes[H].taps * w->taps < LONGEST_TRANSPOSED)
         routes |= BIT(COLUMNS);
-    const unsigned forced[] = {~0u, BIT(COLUMNS), BIT(TRANSPOSING), ~(BIT(COLUMNS)|BIT(TRANSPOSING)), BIT(WINDOWS)};
-    return routes & forced[force_route] ? routes & forced[force_route] : routes;
+    return routes;
 }
 
 static void interleave_planes(tensor_cpu_plan *plan)
@@ -108,6 +112,8 @@ static void interleave_planes(tensor_cpu_plan *plan)
 
 static tensor_cpu_route best_route(tensor_cpu_plan *plan)
 {
+    if (plan->is_wide && plan->channels * plan->size >= LONG_PIXEL && fills_rows(plan))
+        return TENSOR_CPU_BY_LANES;
     if (!plan->is_wide) {
         const tensor_cpu_route route = tensor_cpu_cheapest(plan, narrow_routes(plan));
         if (route != TENSOR_CPU_BY_COLUMNS)
@@ -162,13 +168,15 @@ void tensor_cpu_choose_route(tensor_cpu_plan *plan)
     plan->runs[W] = can_run(plan, W);
     set_route(plan, best_route(plan));
     const bool transposes = plan->route == TENSOR_CPU_BY_TRANSPOSING;
-    plan->weighs_stretches = divides && !plan->is_uniform &&
-                             (plan->is_wide || (!plan->has_rows && plan->route != TENSOR_CPU_BY_LANES));
+    plan->weighs_stretches =
+        divides && !plan->is_uniform &&
+        (plan->is_wide || (!plan->has_rows && plan->route != TENSOR_CPU_BY_LANES));
     plan->unpack |= transposes && !has_even_rows(plan);
     plan->runs[H] &= plan->has_rows;
     plan->runs[W] &= plan->is_wide || transposes;
     /* A running fold can read the input itself. At stride 1 it would convert each cell twice. */
     if (plan->route == TENSOR_CPU_BY_COLUMNS && plan->runs[W] && plan->axes[W].stride > 1 &&
-        plan->axes[D].taps * plan->axes[H].taps == 1 && (plan->interleaves || plan->channels >> plan->lane_bits))
+        plan->axes[D].taps * plan->axes[H].taps == 1 &&
+        (plan->interleaves || plan->channels >> plan->lane_bits))
         plan->has_rows = false;
 }

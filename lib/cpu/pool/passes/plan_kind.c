@@ -14,9 +14,9 @@ static const unsigned char kinds[TENSOR_DTYPE_COUNT][sizeof(int64_t) + 1] = {
 
 /* Fails to compile if a type can be pooled but has no kind. */
 #define BIT(name, dtype, ...) | 1 << TENSOR_##dtype
-#define HAS_KIND(type, name, size, kind, accumulator, poolable, ...)                                  \
+#define HAS_KIND(type, name, size, kind, accumulator, poolable, ...)                               \
     _Static_assert(!(poolable) || TYPES_WITH_KINDS >> TENSOR_##type & 1,                           \
-                   "kernels/fold.h needs the kinds of " name);
+                   "fold.h needs the kinds of " name);
 enum { TYPES_WITH_KINDS = 0 TENSOR_CPU_PLAIN_KINDS(BIT) TENSOR_CPU_CONVERTING_KINDS(BIT) };
 TENSOR_DTYPES(HAS_KIND)
 

@@ -57,14 +57,18 @@ static tensor_cpu_operand locate(const tensor_cpu_item *item, bool is_input, con
 {
     const tensor_cpu_plan *plan = item->plan;
     const tensor_cpu_view *view = is_input ? &plan->from : &plan->to;
-    int64_t offset = at[CHANNELS] * plan->channel_block * view->channel + at[BATCH] * (is_input ? plan->from_batch_step : plan->to_batch_step) +
+    int64_t offset = at[CHANNELS] * plan->channel_block * view->channel +
+                     at[BATCH] * (is_input ? plan->from_batch_step : plan->to_batch_step) +
                      at[IMAGES] * (plan->segments ? 1 : plan->image_block) * view->image;
     for (int a = 0; a < TENSOR_MAX_SPATIAL; a++)
         offset += (is_input ? item->ranges[a].low : item->ranges[a].begin) * view->step[a];
-    return (tensor_cpu_operand){
-        {view->at + offset, view->image, view->channel, {view->step[D], view->step[H], view->step[W]}},
-        true,
-        plan->dense_bytes ? (uintptr_t)plan->from.at + plan->dense_bytes : 0};
+    return (tensor_cpu_operand){{view->at + offset,
+                                 view->image,
+                                 view->channel,
+                                 {view->step[D], view->step[H], view->step[W]}},
+                                true,
+                                plan->dense_bytes ? (uintptr_t)plan->from.at + plan->dense_bytes
+                                                  : 0};
 }
 
 /* Memory is idle while passes work on tiles, so they prefetch the next item's input. That item is
@@ -73,7 +77,8 @@ static void aim_prefetch(tensor_cpu_item *item, const tensor_cpu_view *from)
 {
     const tensor_cpu_plan *plan = item->plan;
     const int64_t moved = from->at - item->last;
-    int64_t span = plan->size + (item->planes - 1) * from->channel + (item->images - 1) * from->image;
+    int64_t span =
+        plan->size + (item->planes - 1) * from->channel + (item->images - 1) * from->image;
     int64_t bytes = item->planes * plan->size * item->images;
     for (int a = 0; a < TENSOR_MAX_SPATIAL; a++) {
         span += (item->cells[a] - 1) * from->step[a];
@@ -135,7 +140,8 @@ static void run_segments(tensor_cpu_item *item, const int64_t *at)
     const int64_t end = tensor_cpu_min((at[BOX] + 1) * plan->image_block, plan->boxes);
     for (int64_t box = at[BOX] * plan->image_block; box < end; box += item->images) {
         item->images = 1;
-        while (box + item->images < end && is_inner(plan, box) && is_inner(plan, box + item->images))
+        while (box + item->images < end && is_inner(plan, box) &&
+               is_inner(plan, box + item->images))
             item->images++;
         enter_box(item, box);
         tensor_cpu_operand from = locate(item, true, at), to = locate(item, false, at);
@@ -171,7 +177,8 @@ static void work(const void *context, char *scratch, int64_t first, int64_t end)
     const tensor_cpu_plan *plan = context;
     const int *order =
         orders[plan->has_tables || (plan->pads_rows && plan->box[W] < plan->axes[W].outputs)];
-    const int64_t counts[] = {plan->channel_blocks, box_items(plan), plan->image_blocks, plan->batches};
+    const int64_t counts[] = {plan->channel_blocks, box_items(plan), plan->image_blocks,
+                              plan->batches};
     int64_t at[COORDINATES] = {0};
     for (int64_t i = 0, rest = first; rest; rest /= counts[order[i++]])
         at[order[i]] = rest % counts[order[i]];
@@ -195,6 +202,7 @@ tensor_status tensor_cpu_pool_by_passes(const tensor_port_call *call,
     tensor_cpu_plan *const plan = tensor_cpu_plan_for(call->device, request);
     plan->limits = limits;
     return tensor_cpu_share(call, request, work, plan,
-                            plan->batches * plan->image_blocks * plan->channel_blocks * box_items(plan),
+                            plan->batches * plan->image_blocks * plan->channel_blocks *
+                                box_items(plan),
                             plan->scratch_bytes);
 }

@@ -8,16 +8,16 @@ enum { D = TENSOR_CPU_D, H = TENSOR_CPU_H, W = TENSOR_CPU_W };
 
 /* What the estimates share. */
 typedef struct sizes {
-    double per_lane;       /* 1 over the partial results in a vector. */
-    double tap;            /* To read a vector of data and fold it in. */
-    double rows, outputs;  /* Of an image's outputs. */
-    double row_taps;       /* In depth and height, for each output. */
+    double per_lane;             /* 1 over the partial results in a vector. */
+    double tap;                  /* To read a vector of data and fold it in. */
+    double rows, outputs;        /* Of an image's outputs. */
+    double row_taps;             /* In depth and height, for each output. */
     double vertical, horizontal; /* The same and those in width, or what a running fold reads. */
 } sizes;
 
-#define TAP 0.6      /* To read a vector of partial results and fold it in. */
-#define VECTOR 1.0   /* To write a vector. */
-#define RUN 1.5      /* To start a run. */
+#define TAP 0.6       /* To read a vector of partial results and fold it in. */
+#define VECTOR 1.0    /* To write a vector. */
+#define RUN 1.5       /* To start a run. */
 #define SHORT_RUN 6.0 /* To write part of a vector. */
 
 static double larger(double a, double b)
@@ -53,7 +53,8 @@ static double gates_cost(const tensor_cpu_plan *plan, const sizes *s)
 {
     const double vectors = s->outputs * plan->channels * s->per_lane;
     const bool joins_rows = plan->axes[H].stride == 1;
-    const double edges = plan->axes[H].taps * run_cost(plan, plan->axes[W].inputs * plan->channels, 0);
+    const double edges =
+        plan->axes[H].taps * run_cost(plan, plan->axes[W].inputs * plan->channels, 0);
     return (joins_rows ? vectors * (VECTOR + s->vertical * s->tap) + edges : rows_cost(plan, s)) +
            vectors * (VECTOR + 3 * TAP * (plan->axes[W].taps - 1));
 }
@@ -63,11 +64,11 @@ static double transposed_cost(const tensor_cpu_plan *plan, const sizes *s)
     const tensor_cpu_axis *w = &plan->axes[W];
     const double lines = plan->images * s->rows * tensor_cpu_segments_in(plan);
     const double idle = larger(1, 1 / (lines * s->per_lane));
-    const double row =
-        transposing_cost(plan, (double)w->inputs * plan->channels, plan->partial) +
-        (VECTOR + TAP * s->horizontal) * w->outputs * plan->channels * s->per_lane +
-        transposing_cost(plan, (double)w->outputs * plan->channels, plan->size);
-    const double finish = tensor_cpu_weighs_unevenly(plan) * 3.0 * s->outputs * plan->channels * s->per_lane;
+    const double row = transposing_cost(plan, (double)w->inputs * plan->channels, plan->partial) +
+                       (VECTOR + TAP * s->horizontal) * w->outputs * plan->channels * s->per_lane +
+                       transposing_cost(plan, (double)w->outputs * plan->channels, plan->size);
+    const double finish =
+        tensor_cpu_weighs_unevenly(plan) * 3.0 * s->outputs * plan->channels * s->per_lane;
     return rows_cost(plan, s) + s->rows * row * idle * (idle > 1 ? 2 : 1) + finish;
 }
 
@@ -82,7 +83,8 @@ static double route_cost(const tensor_cpu_plan *plan, const sizes *s, tensor_cpu
         return s->outputs * run_cost(plan, plan->channels, s->row_taps * w->taps * (1 + s->tap));
     case TENSOR_CPU_BY_LANES:
         return s->outputs * (plan->backward ? s->per_lane
-                                            : 10 - 2 * __builtin_ctz(plan->partial) + (w->taps * s->per_lane + 2) * s->tap);
+                                            : 10 - 2 * __builtin_ctz(plan->partial) +
+                                                  (w->taps * s->per_lane + 2) * s->tap);
     case TENSOR_CPU_BY_PAIRS: return s->rows * run_cost(plan, row, 2 * s->row_taps * s->tap);
     case TENSOR_CPU_BY_GATES: return gates_cost(plan, s);
     case TENSOR_CPU_BY_SLIDING:
@@ -107,13 +109,15 @@ static double interleaved_cost(const tensor_cpu_plan *plan, const sizes *s)
     const tensor_cpu_axis *axes = plan->axes;
     const double cells = (double)axes[D].inputs * axes[H].inputs * axes[W].inputs;
     const double direct = s->row_taps * axes[W].taps * s->tap;
-    const double by_columns = (VECTOR + s->vertical * s->tap) * axes[W].inputs / axes[W].outputs + TAP * s->horizontal;
+    const double by_columns =
+        (VECTOR + s->vertical * s->tap) * axes[W].inputs / axes[W].outputs + TAP * s->horizontal;
     /* Large planes leave the first-level cache, or are read in short pieces. */
     const double far = cells * plan->size > 2048 && s->row_taps > 1 ? 1.3 : 1;
     const double moves = transposing_cost(plan, cells, plan->size) * crowding(plan->from.image) +
                          transposing_cost(plan, s->outputs, plan->size) * crowding(plan->to.image);
-    return (moves + s->outputs * s->per_lane * (VECTOR + (direct < by_columns ? direct : by_columns))) * far *
-           tensor_cpu_whole_vectors(plan, plan->images, plan->size) / plan->images;
+    return (moves +
+            s->outputs * s->per_lane * (VECTOR + (direct < by_columns ? direct : by_columns))) *
+           far * tensor_cpu_whole_vectors(plan, plan->images, plan->size) / plan->images;
 }
 
 tensor_cpu_route tensor_cpu_cheapest(const tensor_cpu_plan *plan, unsigned routes)

@@ -8,8 +8,8 @@ enum { D = TENSOR_CPU_D, H = TENSOR_CPU_H, W = TENSOR_CPU_W };
 enum { CACHED_BYTES = 16 << 20 };
 
 enum {
- NARROWEST_PIXEL = 16, /* In bytes, of those that are wide. */
- FOLDED_ROW = 64 /* The most cells in a row that fold_global_row() makes. */
+    NARROWEST_PIXEL = 16, /* In bytes, of those that are wide. */
+    FOLDED_ROW = 64       /* The most cells in a row that fold_global_row() makes. */
 };
 
 /* 0 if the array may have gaps. */
@@ -152,8 +152,8 @@ static void fold_global_row(tensor_cpu_plan *plan)
 /* Whether every window of an axis gives an average the same divisor and the same bias. */
 static bool is_uniform(const tensor_port_pool *request, const tensor_port_axis *a)
 {
-    const bool overhangs =
-        (a->output - 1) * a->stride + (a->kernel - 1) * a->dilation >= a->input + a->pad_begin + a->pad_end;
+    const bool overhangs = (a->output - 1) * a->stride + (a->kernel - 1) * a->dilation >=
+                           a->input + a->pad_begin + a->pad_end;
     return tensor_cpu_is_unclipped(a) ||
            (!request->zero_point &&
             (request->divisor || (request->include_pad && a->kernel && !overhangs)));

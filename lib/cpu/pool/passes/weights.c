@@ -6,9 +6,9 @@
 
 enum { D = TENSOR_CPU_D, H = TENSOR_CPU_H, W = TENSOR_CPU_W };
 
-/* The weight for divide_16() in kernels/kinds.h. With a shift, the inverse is exact for dividends
- * below 2^15. Without one, it is exact for the sums of up to 16 cells. A factor of 2^16 does not
- * fit, so 2^16 - 1 is used: that takes 1 off the product, and the bias makes up for it. */
+/* The weight for divide_16() in kernels/fold/kinds.h. With a shift, the inverse is exact for
+ * dividends below 2^15. Without one, it is exact for the sums of up to 16 cells. A factor of 2^16
+ * does not fit, so 2^16 - 1 is used: that takes 1 off the product, and the bias makes up for it. */
 static tensor_cpu_weight weight_16(const tensor_cpu_plan *plan, int64_t divisor, int64_t bias)
 {
     const int shift = plan->shifts && divisor > 2 ? 31 - __builtin_clz(divisor - 1) : 0;
@@ -29,15 +29,17 @@ static uint64_t bits_of(float value)
     return bits;
 }
 
-/* The factors for divide_32() in kernels/kinds.h. They are far enough apart to enclose the exact
- * product in spite of three roundings. A power of two needs no margin while products are exact. */
+/* The factors for divide_32() in kernels/fold/kinds.h. They are far enough apart to enclose the
+ * exact product in spite of three roundings. A power of two needs no margin while products are
+ * exact. */
 static void enclose_factor(const tensor_cpu_plan *plan, double divisor, tensor_cpu_weight *weight)
 {
     /* Any larger factor saturates whatever is not 0, and is left to the exact division. */
     const double rescale = plan->request->rescale;
     const double factor = rescale < 0x1p30 * divisor ? rescale / divisor : 0x1p30;
-    const bool is_exact = bits_of((float)factor) % (1 << 23) == 0 && (float)factor * divisor == rescale &&
-                          plan->largest_sum <= 0x1p24 && plan->largest_sum * factor < 0x1p22;
+    const bool is_exact = bits_of((float)factor) % (1 << 23) == 0 &&
+                          (float)factor * divisor == rescale && plan->largest_sum <= 0x1p24 &&
+                          plan->largest_sum * factor < 0x1p22;
     const double margin = is_exact ? 0 : 0x1p-21;
     weight->word[TENSOR_CPU_LOW] = bits_of((float)(factor * (1 - margin)));
     weight->word[TENSOR_CPU_HIGH] = bits_of((float)(factor * (1 + margin)));

@@ -1,5 +1,5 @@
-/* The max and sum kernels. The drivers build every pooling pass from the forms in kernels.h. */
-#include "ahead.h"
+/* The max and sum kernels. The drivers build every pooling pass from the forms in fold.h. */
+#include "cpu/kernels/ahead.h"
 #include "kinds.h"
 #include "running.h"
 
@@ -114,13 +114,17 @@ static int list_taps(const tensor_cpu_fold *job, int64_t *offsets, int lanes, in
 #define JOIN(name, form, kind) PASTE(name, form, kind)
 #define PASTE(name, form, kind) name##_##form##_##kind
 #define FACTS(name, dtype, partial, is_max, partial_kind)                                          \
-    enum { short_##name = (partial) < 8, heavy_##name = IS_HEAVY(dtype, partial, partial_kind) };                                       \
+    enum { short_##name = (partial) < 8, heavy_##name = IS_HEAVY(dtype, partial, partial_kind) };  \
     FACT(direct, name, UNROLLS_ALL, dtype, partial, is_max, true, true, false)                     \
     FACT(pairs, name, UNROLLS_EVEN, dtype, partial, is_max, true, true, true)                      \
     FACT(narrow, name, UNROLLS_MOST, dtype, partial, is_max, false, true, false)                   \
     FACT(widen, name, UNROLLS_MOST, dtype, partial, is_max, true, false, false)
 #define FACT(form, name, unrolls, dtype, ...)                                                      \
-    enum { unrolls_##form##_##name = !short_##name || !IS_TUNED(dtype) ? 0 : heavy_##name ? LISTS : (unrolls) };            \
+    enum {                                                                                         \
+        unrolls_##form##_##name = !short_##name || !IS_TUNED(dtype) ? 0                            \
+                                  : heavy_##name                    ? LISTS                        \
+                                                                    : (unrolls)                    \
+    };                                                                                             \
     static const kind k_##form##_##name = {TENSOR_##dtype, __VA_ARGS__};
 TENSOR_CPU_KINDS(FACTS)
 #define k OWN(k)
@@ -190,8 +194,8 @@ TENSOR_CPU_KINDS(FACTS)
  * 8 bytes are rare, and do without the PAIRS and GATED forms. */
 #define WHEN(condition, kernel) ((condition) ? (kernel) : NULL)
 #define OF_PARTIALS(name)                                                                          \
-    [TENSOR_CPU_EVENS] = fold_evens_widen_##name,                                                  \
-    [TENSOR_CPU_RUNNING_WIDEN] = fold_running_widen_##name
+    [TENSOR_CPU_EVENS] = fold_evens_widen_##name, [TENSOR_CPU_RUNNING_WIDEN] =                     \
+                                                      fold_running_widen_##name
 #define OF_DATA(name)                                                                              \
     [TENSOR_CPU_DIRECT] = fold_runs_direct_##name, [TENSOR_CPU_ACROSS] = fold_across_widen_##name, \
     [TENSOR_CPU_PAIRS] = WHEN(short_##name, fold_runs_pairs_##name),                               \
