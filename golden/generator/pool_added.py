@@ -35,6 +35,14 @@ def _grid() -> Iterator[Problem]:
             yield replace(problem, tier="smoke") if kind == "explicit" else problem
 
 
+def _long_windows() -> Iterator[Problem]:
+    """Windows that overlap so much that a port may keep running sums and maxima."""
+    geometries = (padded((7, 8), (7, 7), (1, 1), (3, 3)), Geometry((60,), (15,), (3,)))
+    dtypes: tuple[DType, ...] = (*F8_TYPES, I16)
+    for dtype, geometry, mode in itertools.product(dtypes, geometries, ("max", "avg", "sum")):
+        yield Problem(mode, dtype, geometry, label="long-overlap", planes=3, batch=1, channels=67)
+
+
 def _edge(
     label: str, mode: str, dtype: DType, geometry: Geometry, values: list[float] | range
 ) -> Problem:
@@ -166,6 +174,7 @@ def _requantised(dtype: Int) -> Iterator[Problem]:
 
 def problems() -> Iterator[Problem]:
     yield from _grid()
+    yield from _long_windows()
     for dtype in F8_TYPES:
         yield from _f8(dtype)
     yield from _i16()

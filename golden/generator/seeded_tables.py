@@ -77,7 +77,7 @@ def _fast_paths() -> Iterator[Seeded]:
 
 def _divisors() -> Iterator[Seeded]:
     """The divisor decides how wide a port makes its integer sums, in each of its kernels."""
-    windows = ((2, 2, 0), (3, 2, 1), (3, 1, 1), (7, 1, 3), (3, 3, 0), (5, 1, 0))
+    windows = ((2, 2, 0), (3, 2, 1), (3, 1, 1), (7, 1, 3), (3, 3, 0), (5, 1, 0), (7, 1, 0))
     for geometry in (*(_cubic((8, 14), *window) for window in windows), whole((8, 14))):
         for divisor in (4, 129, 1 << 31):
             yield Seeded("divisor", geometry, ("avg",), divisor=divisor)

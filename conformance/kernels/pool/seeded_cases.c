@@ -63,7 +63,8 @@ static void offer_crossed(case_list *list, seeded_row row, uint64_t hash)
 /* Every width of integer sum meets every kernel. */
 static void offer_divisor(case_list *list, seeded_row row)
 {
-    static const tensor_dtype types_1_1[] = {TENSOR_I8, TENSOR_U8, TENSOR_I32, TENSOR_F32};
+    static const tensor_dtype types_1_1[] = {TENSOR_I8, TENSOR_U8, TENSOR_I16, TENSOR_I32,
+                                             TENSOR_F32};
     row.channels = 67;
     for (int i = 0; i < 2 * COUNT(types_1_1); i++) {
         row.layout = IN_TURN(i, layouts_1_0);

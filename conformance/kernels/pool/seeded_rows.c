@@ -131,6 +131,7 @@ static double multiplier(const seeded_row *row)
     case TENSOR_F16: return 15 * 0x1p-6;
     case TENSOR_F32: return 4093 * 0x1p-12;
     case TENSOR_F64: return 536870909 * 0x1p-29;
+    case TENSOR_I16: return row->mode == MODE_SUM ? 1 : 251;
     case TENSOR_I32: return row->mode == MODE_SUM ? 1 : 1048573;
     default: return 1;
     }

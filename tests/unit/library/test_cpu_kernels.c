@@ -61,14 +61,17 @@ static void reduce_everything(void)
     tensor_port_cpu()->close(&baseline);
 }
 
-/* One of each route: kernel, stride, padding and channels, over an 8 x 14 input. */
-static const int64_t windows[][4] = {{2, 2, 0, 1},   {3, 2, 1, 1}, {3, 1, 1, 1}, {7, 1, 3, 70},
-                                     {2, 2, 0, 130}, {3, 3, 0, 1}, {0, 0, 0, 1}, {5, 1, 0, 1}};
+/* One of each route: kernel, stride, padding and channels, over an input of 8 x 14.
+ * Rows of one channel are 5 times as long, so that interleaving them does not pay. */
+static const int64_t windows[][4] = {{2, 2, 0, 1},  {3, 2, 1, 1},  {3, 1, 1, 1},
+                                     {7, 1, 3, 70}, {7, 1, 0, 33}, {2, 2, 0, 130},
+                                     {3, 3, 0, 1},  {0, 0, 0, 1},  {5, 1, 0, 1}};
 
 static problem window_problem(const int64_t *window, tensor_pool_mode mode, tensor_dtype dtype,
                               int64_t divisor)
 {
-    problem p = {.dtype = dtype, .ndim = 4, .input_shape = {2, window[3], 8, 14}};
+    problem p = {
+        .dtype = dtype, .ndim = 4, .input_shape = {1, window[3], 8, window[3] == 1 ? 70 : 14}};
     tensor_pool_options *o = &p.options;
     tensor_pool_options_init(o, sizeof *o);
     o->mode = mode;
@@ -84,7 +87,8 @@ static problem window_problem(const int64_t *window, tensor_pool_mode mode, tens
     return p;
 }
 
-/* The data is small integers and a divisor is a power of two, so every sum is exact. */
+/* The data is small integers and a divisor is a power of two, so every sum is exact. One that is
+ * too large for f8e4m3 becomes a NaN. */
 static void pool_both_ways(tensor_device *device, tensor_device *baseline, const problem *p)
 {
     const bool backward = tensor_dtype_is_float(p->dtype) && tensor_dtype_size(p->dtype) > 1;
@@ -101,7 +105,8 @@ static void pool_both_ways(tensor_device *device, tensor_device *baseline, const
     for (int r = 0; r < 3; r++) {
         const int64_t count = !results[0][r] ? 0 : r == 1 ? p->inputs : p->outputs;
         for (int64_t i = 0; i < count; i++)
-            if (results[0][r][i] != results[1][r][i])
+            if (results[0][r][i] != results[1][r][i] &&
+                !(isnan(results[0][r][i]) && isnan(results[1][r][i])))
                 cr_assert_fail("mode %d of %s", p->options.mode, tensor_dtype_name(p->dtype));
         free(results[0][r]);
         free(results[1][r]);
@@ -138,7 +143,7 @@ static void index_a_vast_plane(tensor_device *device, tensor_dtype dtype)
 {
     const int64_t rows = INT64_C(1) << 31;
     int64_t found[2];
-    double most[2], cells[] = {1, 7, 9, 9};
+    double most[2], cells[] = {1, 7, 8, 8};
     tensor_t *source, *row, *input, *output, *indices, *result;
     assert_ok(tensor_wrap(&source, NULL, cells, TENSOR_F64, 1, SHAPE(4), NULL));
     assert_ok(tensor_new(&row, device, dtype, 1, SHAPE(4)));
@@ -153,7 +158,7 @@ static void index_a_vast_plane(tensor_device *device, tensor_dtype dtype)
     options.stride[0] = rows - 2;
     assert_ok(tensor_pool(output, indices, input, &options));
     assert_ok(tensor_copy(result, output));
-    cr_assert(found[0] == 2 && found[1] == 4 * (rows - 2) + 2 && most[0] == 9 && most[1] == 9);
+    cr_assert(found[0] == 2 && found[1] == 4 * (rows - 2) + 2 && most[0] == 8 && most[1] == 8);
     tensor_t *const all[] = {source, row, input, output, indices, result};
     for (int i = 0; i < 6; i++)
         tensor_free(all[i]);

@@ -191,18 +191,18 @@ TENSOR_CPU_KINDS(FACTS)
 /* NOLINTEND(readability-duplicate-include) */
 
 /* A plain max neither converts nor weighs, so one kernel serves several forms. Partial results of
- * 8 bytes are rare, and do without the PAIRS and GATED forms. */
+ * 8 bytes are rare, and do without the PAIRS and GATED forms. Only a sum is widened twice. */
 #define WHEN(condition, kernel) ((condition) ? (kernel) : NULL)
-#define OF_PARTIALS(name)                                                                          \
-    [TENSOR_CPU_EVENS] = fold_evens_widen_##name, [TENSOR_CPU_RUNNING_WIDEN] =                     \
-                                                      fold_running_widen_##name
 #define OF_DATA(name)                                                                              \
     [TENSOR_CPU_DIRECT] = fold_runs_direct_##name, [TENSOR_CPU_ACROSS] = fold_across_widen_##name, \
     [TENSOR_CPU_PAIRS] = WHEN(short_##name, fold_runs_pairs_##name),                               \
     [TENSOR_CPU_GATED] = WHEN(short_##name, fold_gated_narrow_##name)
 
-#define INTERNAL(name, ...)                                                                        \
-    [TENSOR_CPU_##name] = {[TENSOR_CPU_WIDEN] = fold_runs_widen_##name, OF_PARTIALS(name)},
+#define INTERNAL(name, dtype, partial, is_max, ...)                                                \
+    [TENSOR_CPU_##                                                                                 \
+        name] = {[TENSOR_CPU_WIDEN] = WHEN(!(is_max), fold_runs_widen_##name),                     \
+                 [TENSOR_CPU_RUNNING_WIDEN] = WHEN(!(is_max), fold_running_widen_##name),          \
+                 [TENSOR_CPU_EVENS] = fold_evens_widen_##name},
 #define PLAIN(name, dtype, partial, is_max, ...)                                                   \
     [TENSOR_CPU_##name] = {                                                                        \
         [TENSOR_CPU_WIDEN] = (is_max) ? fold_runs_direct_##name : fold_runs_widen_##name,          \
@@ -210,7 +210,8 @@ TENSOR_CPU_KINDS(FACTS)
         [TENSOR_CPU_RUNNING_NARROW] =                                                              \
             (is_max) ? fold_running_widen_##name : fold_running_narrow_##name,                     \
         OF_DATA(name),                                                                             \
-        OF_PARTIALS(name)},
+        [TENSOR_CPU_RUNNING_WIDEN] = fold_running_widen_##name,                                    \
+        [TENSOR_CPU_EVENS] = fold_evens_widen_##name},
 #define CONVERTING(name, ...)                                                                      \
     [TENSOR_CPU_##name] = {[TENSOR_CPU_WIDEN] = fold_runs_widen_##name,                            \
                            [TENSOR_CPU_NARROW] = fold_runs_narrow_##name,                          \
