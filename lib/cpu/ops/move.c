@@ -65,7 +65,7 @@ void tensor_cpu_fill(char *to, uint64_t bits, int64_t count, int size)
         const int64_t head = (0 - (uintptr_t)to) % sizeof(wchar_t);
         memcpy(to, pattern, sizeof(wchar_t));
         wmemset((wchar_t *)(to + head), (wchar_t)bits, (bytes - head) / sizeof(wchar_t));
-        memcpy(to + bytes - size, pattern, size);
+        memcpy(to + bytes - sizeof(wchar_t), pattern, sizeof(wchar_t));
     } else if (last < 0) {
         memcpy(to, pattern, bytes);
     } else {
@@ -73,6 +73,14 @@ void tensor_cpu_fill(char *to, uint64_t bits, int64_t count, int size)
             memcpy(to + at, pattern, sizeof pattern);
         memcpy(to + last, pattern, sizeof pattern);
     }
+}
+
+static uint64_t bits_at(const char *from, int size)
+{
+    uint64_t bits = 0;
+    for (int i = 0; i < size; i++)
+        bits |= (uint64_t)(unsigned char)from[i] << 8 * i;
+    return bits;
 }
 
 /* The array `planar` is dense along `cells`, and the other along `lines`. */
@@ -105,11 +113,9 @@ void tensor_cpu_move_block(const tensor_cpu *cpu, char *to, const char *from,
     if (writes_rows && row->step[FROM] == size) {
         tensor_cpu_move(to, rows->step[TO], from, rows->step[FROM], rows->count, row->count * size);
     } else if (writes_rows && row->step[FROM] == 0 && row->count * size >= 2 * PIECE) {
-        for (int64_t i = 0; i < rows->count; i++) {
-            uint64_t bits = 0;
-            tensor_cpu_move((char *)&bits, 0, from + i * rows->step[FROM], 0, 1, size);
-            tensor_cpu_fill(to + i * rows->step[TO], bits, row->count, size);
-        }
+        for (int64_t i = 0; i < rows->count; i++)
+            tensor_cpu_fill(to + i * rows->step[TO], bits_at(from + i * rows->step[FROM], size),
+                            row->count, size);
     } else if (deinterleaves && (!interleaves || rows->step[TO] > row->step[FROM])) {
         /* The planar side is visited a few runs at a time, so it is the one with the longer step.
          */

@@ -104,9 +104,23 @@ static int64_t alike_after(const tensor_cpu_axis *axis, const tensor_cpu_stretch
                            tensor_port_span span)
 {
     const tensor_port_axis *a = &axis->given;
-    if (axis->transposed || span.count != a->kernel || stretch->outputs < 2)
+    if (span.count != a->kernel || stretch->outputs < 2)
         return 0;
     return (a->input - 1 - span.first - (span.count - 1) * a->dilation) / a->stride;
+}
+
+/* The same for the cells of a transposed axis: those after `cell`, a period apart, that have all
+ * the windows around them. */
+static int64_t covered_alike(const tensor_cpu_axis *axis, const tensor_cpu_stretch *stretch,
+                             int64_t cell)
+{
+    const tensor_port_axis *a = &axis->given;
+    const int64_t at = cell + a->pad_begin;
+    if (!a->kernel || a->dilation > 1 || stretch->outputs < 2)
+        return 0;
+    if (a->output == 1)
+        return tensor_cpu_max(a->kernel - 1 - at, 0);
+    return at < a->kernel + a->stride ? 0 : tensor_cpu_max(a->output - 1 - at / a->stride, 0);
 }
 
 static void cut_phase(tensor_cpu_range *range, const tensor_cpu_axis *axis, int64_t phase)
@@ -120,9 +134,12 @@ static void cut_phase(tensor_cpu_range *range, const tensor_cpu_axis *axis, int6
             stretch = &range->stretches[range->count++];
             *stretch = (tensor_cpu_stretch){i, 1, span.first, 0, span.count, span.padded};
         }
-        const int64_t more = tensor_cpu_min(alike_after(axis, stretch, span), range->size - 1 - i);
+        const int64_t alike = axis->transposed ? covered_alike(axis, stretch, range->begin + i)
+                                               : alike_after(axis, stretch, span);
+        const int64_t more =
+            alike ? tensor_cpu_min(alike, (range->size - 1 - i) / axis->period) : 0;
         stretch->outputs += more;
-        i += more;
+        i += more * axis->period;
     }
 }
 

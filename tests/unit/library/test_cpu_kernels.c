@@ -61,21 +61,21 @@ static void reduce_everything(void)
     tensor_port_cpu()->close(&baseline);
 }
 
-/* One of each route: kernel, stride, padding and channels, over an input of 8 x 14.
- * Rows of one channel are 5 times as long, so that interleaving them does not pay. */
-static const int64_t windows[][4] = {{2, 2, 0, 1},  {3, 2, 1, 1},  {3, 1, 1, 1},
-                                     {7, 1, 3, 70}, {7, 1, 0, 33}, {2, 2, 0, 130},
-                                     {3, 3, 0, 1},  {0, 0, 0, 1},  {5, 1, 0, 1}};
+/* One of each route: kernel, stride, padding, channels, height and width. */
+static const int64_t windows[][6] = {
+    {2, 2, 0, 1, 8, 70},  {3, 2, 1, 1, 8, 70},  {3, 1, 1, 1, 8, 28},
+    {7, 1, 3, 70, 8, 14}, {7, 1, 0, 33, 8, 14}, {2, 2, 0, 130, 8, 14},
+    {0, 0, 0, 1, 8, 14},  {5, 1, 0, 1, 8, 70},  {3, 3, 1, 1, 100, 70}};
 
 static problem window_problem(const int64_t *window, tensor_pool_mode mode, tensor_dtype dtype,
                               int64_t divisor)
 {
-    problem p = {
-        .dtype = dtype, .ndim = 4, .input_shape = {1, window[3], 8, window[3] == 1 ? 70 : 14}};
+    problem p = {.dtype = dtype, .ndim = 4, .input_shape = {1, window[3], window[4], window[5]}};
     tensor_pool_options *o = &p.options;
     tensor_pool_options_init(o, sizeof *o);
     o->mode = mode;
     o->divisor = divisor;
+    o->zero_point = mode == TENSOR_POOL_AVG && !tensor_dtype_is_float(dtype);
     o->window = window[0] ? TENSOR_WINDOW_FIXED : TENSOR_WINDOW_GLOBAL;
     o->padding = window[0] ? TENSOR_PAD_EXPLICIT : TENSOR_PAD_VALID;
     for (int a = 0; window[0] && a < 2; a++) {
