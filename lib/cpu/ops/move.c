@@ -6,7 +6,7 @@
 #include <wchar.h>
 
 enum { FROM = TENSOR_CPU_FROM, TO = TENSOR_CPU_TO };
-enum { PIECE = 16, SHORT_ROW = 256 };
+enum { PIECE = 16, SHORT_ROW = 256, REPEATED_BYTES = 1024 };
 
 static inline void move_elements(char *to, int64_t to_step, const char *from, int64_t from_step,
                                  int64_t count, size_t size)
@@ -32,11 +32,23 @@ static inline void move_in_pieces(char *to, int64_t to_step, const char *from, i
     }
 }
 
+/* Copies one element, and then ever more of what it has written, up to what stays in the cache. */
+static void repeat(char *to, const char *from, int64_t bytes, int64_t size)
+{
+    memcpy(to, from, size);
+    for (int64_t done = size, piece = size; done < bytes; done += piece) {
+        piece = done <= REPEATED_BYTES ? done : piece;
+        memcpy(to + done, to, tensor_cpu_min(piece, bytes - done));
+    }
+}
+
 void tensor_cpu_move(char *to, int64_t to_step, const char *from, int64_t from_step, int64_t count,
                      int64_t size)
 {
     if (to_step == size && from_step == size)
         memcpy(to, from, count * size);
+    else if (to_step == size && from_step == 0 && count * size > REPEATED_BYTES)
+        repeat(to, from, count * size, size);
     else if (size > SHORT_ROW)
         move_elements(to, to_step, from, from_step, count, size);
     else if (size >= PIECE)

@@ -6,7 +6,6 @@ enum { D = TENSOR_CPU_D, H = TENSOR_CPU_H, W = TENSOR_CPU_W };
 #define BIT(route) (1u << TENSOR_CPU_BY_##route)
 
 enum {
-    LONG_PIXEL = 256,  /* Bytes that are copied faster than they are worked out again. */
     MOST_GATES = 7,    /* The longest window for which gates pay. */
     GATED_VECTORS = 8, /* A row of this many vectors fills its lanes well without gates. */
     LONGEST_TRANSPOSED = 1 << 16 /* A tile for a window this long would not fit any cache. */
@@ -112,7 +111,7 @@ static void interleave_planes(tensor_cpu_plan *plan)
 
 static tensor_cpu_route best_route(tensor_cpu_plan *plan)
 {
-    if (plan->is_wide && plan->channels * plan->size >= LONG_PIXEL && fills_rows(plan))
+    if (plan->is_wide && fills_rows(plan))
         return TENSOR_CPU_BY_LANES;
     if (!plan->is_wide) {
         const tensor_cpu_route route = tensor_cpu_cheapest(plan, narrow_routes(plan));
