@@ -64,7 +64,7 @@ static whole rescaled(const tensor_port_pool *r, const behaviour *m, fraction me
                       convention_choice way)
 {
     const double multiplier = r->rescale / (double)mean.bottom;
-    if (m->fault == FAULT_RESCALE_TWICE || m->keeps.of[RESCALE_ROUNDING])
+    if (m->fault == FAULT_RESCALE_TWICE)
         return rounded_twice(mean.top, multiplier);
     if (m->rescales == RESCALES_IN_Q31)
         return to_whole(times((fraction){mean.top, 1}, multiplier, 31), UP);
@@ -85,6 +85,8 @@ static whole rescaled(const tensor_port_pool *r, const behaviour *m, fraction me
         return to_whole(times(mean, r->rescale, FLT_MANT_DIG), way) - r->output_zero_point;
     default: break;
     }
+    if (m->keeps.of[RESCALE_ROUNDING])
+        return rounded_twice(mean.top, r->rescale / (double)mean.bottom);
     return to_whole(times(mean, r->rescale, FLT_MANT_DIG), way);
 }
 
