@@ -26,10 +26,10 @@ typedef struct dtype_traits {
 /* X(type, members of its traits). dtype.c fails to compile if a type of port.h is missing. */
 /* clang-format off */
 #define DTYPE_LIST(X) \
-    X(TENSOR_F16, KIND_FLOAT, 2, TENSOR_F32, {11, 0x1p-14L, 65504}, 0x7ead) \
-    X(TENSOR_BF16, KIND_FLOAT, 2, TENSOR_F32, {8, FLT_MIN, 0x1.fep127L}, 0x7fed) \
-    X(TENSOR_F32, KIND_FLOAT, 4, TENSOR_F32, {24, FLT_MIN, FLT_MAX}, 0x7fdead00) \
-    X(TENSOR_F64, KIND_FLOAT, 8, TENSOR_F64, {53, DBL_MIN, DBL_MAX}, 0x7ffdead000000000) \
+    X(TENSOR_F16, KIND_FLOAT, 2, TENSOR_F32, {11, 0x1p-14L, 65504, false}, 0x7ead) \
+    X(TENSOR_BF16, KIND_FLOAT, 2, TENSOR_F32, {8, FLT_MIN, 0x1.fep127L, false}, 0x7fed) \
+    X(TENSOR_F32, KIND_FLOAT, 4, TENSOR_F32, {24, FLT_MIN, FLT_MAX, false}, 0x7fdead00) \
+    X(TENSOR_F64, KIND_FLOAT, 8, TENSOR_F64, {53, DBL_MIN, DBL_MAX, false}, 0x7ffdead000000000) \
     X(TENSOR_I8, KIND_SIGNED, .size = 1) \
     X(TENSOR_U8, KIND_UNSIGNED, .size = 1) \
     X(TENSOR_I16, KIND_SIGNED, .size = 2) \
@@ -40,7 +40,7 @@ typedef struct dtype_traits {
     X(TENSOR_U64, KIND_UNSIGNED, .size = 8) \
     X(TENSOR_BOOL, KIND_BOOL, .size = 1) \
     X(TENSOR_F8E4M3, KIND_FLOAT, 1, TENSOR_F32, {4, 0x1p-6L, 448, true}, 0x75) \
-    X(TENSOR_F8E5M2, KIND_FLOAT, 1, TENSOR_F32, {3, 0x1p-14L, 57344}, 0xfd)
+    X(TENSOR_F8E5M2, KIND_FLOAT, 1, TENSOR_F32, {3, 0x1p-14L, 57344, false}, 0xfd)
 /* clang-format on */
 
 /* For tables and for parsing. Never draw cases by it: see edition.h. */

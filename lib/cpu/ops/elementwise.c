@@ -103,7 +103,7 @@ static void run_tiles(const tensor_cpu *cpu, const tensor_port_elementwise *requ
     const int64_t width = tensor_cpu_min(
         row.count,
         transposes ? tensor_cpu_max(room / rows.count & -SQUARE_SIDE, SQUARE_SIDE) : room);
-    const int64_t height = room / width;
+    const int64_t height = room / tensor_cpu_max(width, 1);
     for (int64_t y = 0; y < loops[1].count; y += height)
         for (int64_t x = 0; x < loops[0].count; x += width) {
             row.count = tensor_cpu_min(width, loops[0].count - x);
