@@ -4,6 +4,9 @@ cpu_kernel_sources = \
 	lib/cpu/kernels/ahead.h \
 	lib/cpu/kernels/argmax.h \
 	lib/cpu/kernels/combine.c \
+	lib/cpu/kernels/convert.h \
+	lib/cpu/kernels/copy.c \
+	lib/cpu/kernels/copy.h \
 	lib/cpu/kernels/floats.h \
 	lib/cpu/kernels/fold/fold.c \
 	lib/cpu/kernels/fold/fold.h \
@@ -20,7 +23,6 @@ cpu_kernel_sources = \
 	lib/cpu/kernels/simd.h \
 	lib/cpu/kernels/simd_portable.h \
 	lib/cpu/kernels/simd_x86.h \
-	lib/cpu/kernels/transpose.c \
 	lib/cpu/kernels/transpose.h \
 	lib/cpu/kernels/window.c \
 	lib/cpu/kernels/window.h
@@ -29,7 +31,6 @@ noinst_LIBRARIES += lib/cpu/libcpu.a
 lib_cpu_libcpu_a_CFLAGS = $(AM_CFLAGS) $(KERNEL_CFLAGS) $(OPENMP_CFLAGS) -fno-math-errno
 lib_cpu_libcpu_a_SOURCES = \
 	$(cpu_kernel_sources) \
-	lib/cpu/ops/convert.c \
 	lib/cpu/ops/elementwise.c \
 	lib/cpu/ops/loops.h \
 	lib/cpu/ops/move.c \

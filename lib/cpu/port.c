@@ -20,7 +20,7 @@ enum { BASELINE, NEON, AVX2, AVX512, ISA_COUNT };
 #define KERNELS(isa, bytes)                                                                        \
     {                                                                                              \
         &tensor_cpu_combine_##isa, &tensor_cpu_fold_##isa, &tensor_cpu_window_##isa,               \
-            &tensor_cpu_transpose_##isa, bytes, 1                                                  \
+            &tensor_cpu_copy_##isa, bytes, 1                                                       \
     }
 
 static const char *const isa_names[ISA_COUNT] = {"baseline", "neon", "avx2", "avx512"};

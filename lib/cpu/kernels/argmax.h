@@ -58,8 +58,7 @@ static bool list_taps(tap_list *restrict list, const tensor_cpu_loop *taps, int 
  * as are all NaNs.
  *
  * A `rough` leader, which f32 alone has, takes half the instructions. Its order is the value
- * itself, and its signs are the sum of the cells. It is right unless that is a NaN, or the value is
- * -0. */
+ * itself, and it has no signs. It is right unless the cells add up to a NaN, or the value is -0. */
 typedef struct leader {
     vec order, cell;
     vec signs; /* A float max is negative only if every cell is. */
@@ -92,7 +91,7 @@ INLINE leader join(leader early, leader late, bool rough, format f)
     if (rough)
         return (leader){greater_of_f32(late.order, early.order),
                         blend_greater_f32(late.order, early.order, late.cell, early.cell),
-                        real_add(early.signs, late.signs, 4)};
+                        early.signs};
     return (leader){extreme(late.order, early.order, f.lane_size, true, true),
                     blend_greater(late.order, early.order, late.cell, early.cell, f.lane_size),
                     early.signs & late.signs};
@@ -148,18 +147,19 @@ INLINE void store_indices(char *to, int64_t step, int count, vec cells, vec firs
 /* Some vectors of windows. Unless the spacing is ANYWHERE, the values and the indices are dense. */
 typedef struct batch {
     char *at[TENSOR_CPU_CELL];
-    int64_t step[TENSOR_CPU_CELL]; /* From lane to lane. */
-    vec first, advance;            /* As for store_indices(). */
-    int count;                     /* Lanes in each vector. */
+    int64_t step[TENSOR_CPU_CELL];  /* From lane to lane. */
+    int64_t gap[TENSOR_CPU_ARRAYS]; /* From vector to vector. */
+    vec first, advance;             /* As for store_indices(). */
+    int count;                      /* Lanes in each vector. */
     int room; /* Lanes that may be stored, since those past the count will be stored again. */
 } batch;
 
-INLINE void store_leader(const batch *b, int64_t lane, leader best, vec first, bool resumes,
+INLINE void store_leader(const batch *b, int vector, leader best, vec first, bool resumes,
                          spacing spaced, bool rough, format f)
 {
     const int size = tensor_cpu_size(f.dtype);
     const int64_t value_step = b->step[TENSOR_CPU_VALUES], index_step = b->step[TENSOR_CPU_INDICES];
-    char *const values = b->at[TENSOR_CPU_VALUES] + lane * value_step;
+    char *const values = b->at[TENSOR_CPU_VALUES] + vector * b->gap[TENSOR_CPU_VALUES];
     vec value = rough ? best.order : value_of(best, f), cell = best.cell;
     if (spaced == ALTERNATE) {
         value = in_order(value);
@@ -173,8 +173,18 @@ INLINE void store_leader(const batch *b, int64_t lane, leader best, vec first, b
         cell = best.cell;
     }
     scatter(values, truncate_to(value, f.lane_size, size), value_step, b->room, size, LANES(f));
-    store_indices(b->at[TENSOR_CPU_INDICES] + lane * index_step, index_step, b->room, cell, first,
-                  b->advance, resumes, f.lane_size);
+    store_indices(b->at[TENSOR_CPU_INDICES] + vector * b->gap[TENSOR_CPU_INDICES], index_step,
+                  b->room, cell, first, b->advance, resumes, f.lane_size);
+}
+
+/* Loads one tap of one of the batch's vectors, and asks for what lies ahead of it. */
+INLINE vec load_ahead(const batch *b, const char *tap, int vector, spacing spaced, format f)
+{
+    const char *const from = tap + vector * b->gap[TENSOR_CPU_INPUT];
+    const int64_t step = b->step[TENSOR_CPU_INPUT];
+    if (spaced == ANYWHERE || vector * LANES(f) * step % TENSOR_CPU_LINE == 0)
+        look_ahead((uintptr_t)from, spaced == ANYWHERE ? 1 : LANES(f) * step);
+    return load_cells(from, step, b->count, spaced, f);
 }
 
 /* Does `together` vectors at once, which shares the cost of going through the list. Stores nothing
@@ -182,36 +192,31 @@ INLINE void store_leader(const batch *b, int64_t lane, leader best, vec first, b
 INLINE bool argmax_batch(const batch *b, const tap_list *restrict list, int together,
                          spacing spaced, bool rough, format f)
 {
-    const int64_t step = b->step[TENSOR_CPU_INPUT];
     const int lanes = together * LANES(f), size = tensor_cpu_size(f.dtype);
     leader best[MOST_TOGETHER];
+    vec sum = {0}; /* For rough leaders. */
 #pragma GCC unroll 4
-    for (int i = 0; i < together; i++)
-        best[i] =
-            leader_of(load_cells(b->at[TENSOR_CPU_INPUT] + list->offsets[0] + i * LANES(f) * step,
-                                 step, b->count, spaced, f),
-                      (vec){0}, rough, f);
-    look_ahead((uintptr_t)b->at[TENSOR_CPU_INPUT] + list->offsets[0],
-               spaced == ANYWHERE ? 1 : lanes * step);
+    for (int i = 0; i < together; i++) {
+        const vec x = load_ahead(b, b->at[TENSOR_CPU_INPUT] + list->offsets[0], i, spaced, f);
+        best[i] = leader_of(x, (vec){0}, rough, f);
+        sum = i ? real_add(sum, x, 4) : x;
+    }
     for (int64_t t = 1; t < list->count; t++) {
-        const char *const from = b->at[TENSOR_CPU_INPUT] + list->offsets[t];
         const vec cell = splat(list->cells[t], 8);
-        look_ahead((uintptr_t)from, spaced == ANYWHERE ? 1 : lanes * step);
+        vec own = {0};
 #pragma GCC unroll 4
-        for (int i = 0; i < together; i++)
-            best[i] =
-                join(best[i],
-                     leader_of(load_cells(from + i * LANES(f) * step, step, b->count, spaced, f),
-                               cell, rough, f),
-                     rough, f);
+        for (int i = 0; i < together; i++) {
+            const vec x = load_ahead(b, b->at[TENSOR_CPU_INPUT] + list->offsets[t], i, spaced, f);
+            best[i] = join(best[i], leader_of(x, cell, rough, f), rough, f);
+            own = i ? real_add(own, x, 4) : x;
+        }
+        sum = real_add(sum, own, 4);
     }
     if (rough) {
-        vec sum = best->signs, least = best->order;
+        vec least = best->order;
 #pragma GCC unroll 4
-        for (int i = 1; i < together; i++) {
-            sum = real_add(sum, best[i].signs, 4);
+        for (int i = 1; i < together; i++)
             least = extreme(least, best[i].order, 4, true, false);
-        }
         /* As an integer, -0 is the least, and the only negative one that wraps around. */
         if (any_negative_32(real_differs(sum, sum, 4) | (least & ~subtract(least, splat(1, 4), 4))))
             return false;
@@ -222,21 +227,52 @@ INLINE bool argmax_batch(const batch *b, const tap_list *restrict list, int toge
     vec first = b->first;
 #pragma GCC unroll 4
     for (int i = 0; i < together; i++) {
-        store_leader(b, i * LANES(f), best[i], first, resumes, spaced, rough, f);
-        first = add(first, (vec)((vu64)b->advance * (8 / f.lane_size)), 8);
+        store_leader(b, i, best[i], first, resumes, spaced, rough, f);
+        first = add(first, splat(b->gap[TENSOR_CPU_CELL], 8), 8);
     }
     return true;
 }
 
-/* The last vector overlaps the one before it. */
+INLINE void aim_batch(batch *b, const tensor_cpu_windows *job, vec ramp, int64_t turn, int64_t lane)
+{
+#pragma GCC unroll 3
+    for (int a = 0; a < TENSOR_CPU_CELL; a++)
+        b->at[a] = job->at[a] + turn * job->repeat.step[a] + lane * b->step[a];
+    b->first = add(ramp, splat(offset_of(job, TENSOR_CPU_CELL, turn, lane), 8), 8);
+}
+
+/* Does the lanes from `lane` up to `end` in batches of `together` vectors, which follow each other
+ * or else come from consecutive turns. Returns where it stopped, which is early if a rough leader
+ * may be wrong. */
+INLINE int64_t argmax_together(const tensor_cpu_windows *restrict job,
+                               const tap_list *restrict list, batch *b, vec ramp, int64_t turn,
+                               int64_t lane, int64_t end, int together, bool by_turns, format f)
+{
+    const int64_t width = by_turns ? LANES(f) : together * LANES(f);
+#pragma GCC unroll 4
+    for (int a = 0; a < TENSOR_CPU_ARRAYS; a++)
+        b->gap[a] = by_turns ? job->repeat.step[a]
+                             : LANES(f) * (a < TENSOR_CPU_CELL ? b->step[a] : job->lanes.step[a]);
+    b->room = b->count = LANES(f);
+    for (; lane < end; lane += width) {
+        aim_batch(b, job, ramp, turn, lane < end - width ? lane : end - width);
+        if (!argmax_batch(b, list, together, ADJACENT, f.dtype == TENSOR_F32, f))
+            break;
+    }
+    return lane;
+}
+
+/* A turn's lanes go in whole batches while they last. The rest, its tail, go with the tails of the
+ * next turns, or else a vector at a time. The last vector overlaps the one before it. */
 INLINE void argmax_listed(const tensor_cpu_windows *restrict job, const tap_list *restrict list,
                           spacing spaced, format f)
 {
     const int size = tensor_cpu_size(f.dtype);
     const bool rough = f.dtype == TENSOR_F32 && spaced != ANYWHERE;
     const bool may_be_short = spaced == ANYWHERE || (spaced == ADJACENT && HAS_MASKS(size));
-    const int together = spaced != ADJACENT ? 0 : rough ? MOST_TOGETHER : 2;
     const int64_t lanes = job->lanes.count, *step = job->lanes.step;
+    const int together = rough || !tensor_dtype_is_float(f.dtype) ? MOST_TOGETHER : 2;
+    const int64_t tail = lanes - lanes % (together * LANES(f));
     const int count = may_be_short && lanes < LANES(f) ? lanes : LANES(f);
     const bool packed = spaced == ADJACENT && !list->resumes &&
                         job->repeat.step[TENSOR_CPU_VALUES] == lanes * size &&
@@ -248,25 +284,22 @@ INLINE void argmax_listed(const tensor_cpu_windows *restrict job, const tap_list
     vec ramp = splat(job->cell + list->cell, 8);
     for (int i = 1; step[TENSOR_CPU_CELL] && i < VECTOR_BYTES / 8; i++)
         ramp = add(ramp, splat(step[TENSOR_CPU_CELL], 8) & ~first_bytes(i * 8), 8);
-    for (int64_t turn = 0; turn < job->repeat.count; turn++)
-        for (int64_t next = 0, exact_to = 0; next < lanes;) {
-            const int64_t lane = next < lanes - count ? next : lanes - count;
-#pragma GCC unroll 3
-            for (int a = 0; a < TENSOR_CPU_CELL; a++)
-                b.at[a] = job->at[a] + turn * job->repeat.step[a] + lane * b.step[a];
-            b.first = add(ramp, splat(offset_of(job, TENSOR_CPU_CELL, turn, lane), 8), 8);
-            b.room = b.count = LANES(f);
-            if (together && next >= exact_to && next + together * LANES(f) <= lanes) {
-                exact_to = next + together * LANES(f);
-                next = argmax_batch(&b, list, together, spaced, rough, f) ? exact_to : next;
-                continue;
-            }
-            b.count = count;
-            b.room = packed && (job->repeat.count - turn) * lanes >= LANES(f) ? LANES(f) : count;
-            if (!rough || next < exact_to || !argmax_batch(&b, list, 1, spaced, true, f))
-                argmax_batch(&b, list, 1, spaced, false, f);
-            next += LANES(f);
+    for (int64_t turn = 0, tails_done = 0; turn < job->repeat.count; turn++) {
+        int64_t next = 0;
+        if (spaced == ADJACENT && lanes >= LANES(f)) {
+            next = argmax_together(job, list, &b, ramp, turn, 0, tail, together, false, f);
+            if (turn >= tails_done && turn + together <= job->repeat.count &&
+                argmax_together(job, list, &b, ramp, turn, tail, lanes, together, true, f) >= lanes)
+                tails_done = turn + together;
         }
+        b.count = count;
+        b.room = packed && (job->repeat.count - turn) * lanes >= LANES(f) ? LANES(f) : count;
+        for (; next < (turn < tails_done ? tail : lanes); next += LANES(f)) {
+            aim_batch(&b, job, ramp, turn, next < lanes - count ? next : lanes - count);
+            if (!rough || !argmax_batch(&b, list, 1, spaced, true, f))
+                argmax_batch(&b, list, 1, spaced, false, f);
+        }
+    }
 }
 
 INLINE void argmax_spaced(const tensor_cpu_windows *job, spacing spaced, format f)
@@ -394,23 +427,25 @@ INLINE void spread_vectors(const tap_list *restrict list, char *const *at, int64
 INLINE void spread(const tensor_cpu_windows *restrict job, format f)
 {
     const int64_t lanes = job->lanes.count;
+    const tensor_cpu_loop repeat = job->repeat;
     tap_list list;
     memset(&list, 0, offsetof(tap_list, offsets));
-    while (list_taps(&list, job->taps, f.lane_size))
-        for (int64_t turn = 0, turns = job->repeat.count; turn < turns; turn++) {
-            char *at[TENSOR_CPU_CELL];
-#pragma GCC unroll 3
-            for (int a = 0; a < TENSOR_CPU_CELL; a++)
-                at[a] = job->at[a] + offset_of(job, a, turn, 0);
-            const vec first = splat(
-                job->cell + list.cell + offset_of(job, TENSOR_CPU_CELL, turn, 0), f.lane_size);
+    while (list_taps(&list, job->taps, f.lane_size)) {
+        char *at[] = {job->at[0], job->at[1], job->at[2]};
+        vec first = splat(job->cell + list.cell, f.lane_size);
+        for (int64_t turn = 0; turn < repeat.count; turn++) {
             int64_t lane = 0;
             for (; lane + 2 * LANES(f) <= lanes; lane += 2 * LANES(f))
                 spread_vectors(&list, at, lane, first, 2, f);
             for (; lane < lanes; lane += LANES(f))
                 spread_vectors(&list, at, lane < lanes - LANES(f) ? lane : lanes - LANES(f), first,
                                1, f);
+#pragma GCC unroll 3
+            for (int a = 0; a < TENSOR_CPU_CELL; a++)
+                at[a] += repeat.step[a];
+            first = add(first, splat(repeat.step[TENSOR_CPU_CELL], f.lane_size), f.lane_size);
         }
+    }
 }
 
 #endif

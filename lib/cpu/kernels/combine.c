@@ -99,7 +99,7 @@ INLINE void write_result(char *to, vec v, int64_t at, int lanes, steps s, const 
         v = real_multiply(v, f->postscale, partial_size(s));
     /* Only a NaN from outside, in a partial result or a factor, can have bits in its low half. */
     if (s.dtype == TENSOR_BF16 && (!s.widen || s.prescale || s.postscale))
-        v = pick(real_differs(v, v, 4), splat(0x7fc00000, 4), v);
+        v = with_plain_nans(v);
     store_lanes(to, narrow_float(v, s.dtype), at, lanes, tensor_cpu_size(s.dtype), s);
 }
 
@@ -136,7 +136,7 @@ INLINE int64_t combine_plain(tensor_cpu_combine job, steps s, bool pair, bool wi
     return at;
 }
 
-/* The hot loops: every step of an unscaled sum, which includes converting a narrow float. */
+/* The hot loops: every step of an unscaled sum. */
 INLINE int64_t combine_unscaled(tensor_cpu_combine job, steps s)
 {
     const bool is_narrow_sum = s.op == TENSOR_SUM && partial_size(s) != tensor_cpu_size(s.dtype);

@@ -62,6 +62,12 @@ INLINE vu32 round_to_bf16(vec v)
     return (vu32)v + 0x7fff + ((vu32)v >> 16 & 1);
 }
 
+/* Makes any NaN fit for that. */
+INLINE vec with_plain_nans(vec v)
+{
+    return blend_negative(real_differs(v, v, 4), splat(0x7fc00000, 4), v, 4);
+}
+
 /* Half of a vector of bf16, as f32. */
 INLINE vec even_bf16(vec v)
 {

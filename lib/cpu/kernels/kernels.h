@@ -62,9 +62,9 @@ typedef struct tensor_cpu_stretch {
 
 enum { TENSOR_CPU_FROM, TENSOR_CPU_TO, TENSOR_CPU_WEIGHTS };
 
-typedef struct tensor_cpu_fold_kernels tensor_cpu_fold_kernels;           /* fold/fold.h */
-typedef struct tensor_cpu_window_kernels tensor_cpu_window_kernels;       /* window.h */
-typedef struct tensor_cpu_transpose_kernels tensor_cpu_transpose_kernels; /* transpose.h */
+typedef struct tensor_cpu_fold_kernels tensor_cpu_fold_kernels;     /* fold/fold.h */
+typedef struct tensor_cpu_window_kernels tensor_cpu_window_kernels; /* window.h */
+typedef struct tensor_cpu_copy_kernels tensor_cpu_copy_kernels;     /* copy.h */
 
 /* ---- The tables of each instruction set ---- */
 
@@ -78,7 +78,7 @@ typedef struct tensor_cpu_transpose_kernels tensor_cpu_transpose_kernels; /* tra
 #define TENSOR_CPU_DECLARE_TABLES(isa)                                                             \
     extern const tensor_cpu_combine_kernels tensor_cpu_combine_##isa;                              \
     extern const tensor_cpu_fold_kernels tensor_cpu_fold_##isa;                                    \
-    extern const tensor_cpu_transpose_kernels tensor_cpu_transpose_##isa;                          \
+    extern const tensor_cpu_copy_kernels tensor_cpu_copy_##isa;                                    \
     extern const tensor_cpu_window_kernels tensor_cpu_window_##isa
 TENSOR_CPU_DECLARE_TABLES(baseline);
 TENSOR_CPU_DECLARE_TABLES(avx2);

@@ -1,16 +1,15 @@
 /* Copy, fill, divide and scale. Each works on dense runs, and whatever is strided passes through a
  * tile. */
+#include "cpu/kernels/copy.h"
 #include "loops.h"
 #include "ops.h"
-
-#include <string.h>
 
 enum { FROM = TENSOR_CPU_FROM, TO = TENSOR_CPU_TO };
 enum {
     BLOCK = 512,        /* Integers that are divided at a time. */
     TILE_BYTES = 16384, /* A tile of the source and one of the result fit the first-level cache. */
     SQUARE_SIDE = 64,   /* Of a tile that is transposed. */
-    SHORTEST_RUN = 64   /* Shorter rows are gathered into one run. */
+    SHORTEST_RUN = 32   /* Shorter rows are gathered into one run. */
 };
 
 /* The quotient is worked out on magnitudes, so that no case overflows, and then wraps. */
@@ -32,26 +31,35 @@ static void divide_integers(const tensor_cpu *cpu, char *data, tensor_dtype dtyp
     }
 }
 
-static void run_dense(const tensor_cpu *cpu, const tensor_port_elementwise *request, char *to,
-                      const char *from, int64_t count)
+static void divide_or_scale(const tensor_cpu *cpu, const tensor_port_elementwise *request,
+                            char *data, int64_t count)
 {
     const tensor_dtype dtype = request->output.dtype;
+    if (!tensor_dtype_is_float(dtype)) {
+        divide_integers(cpu, data, dtype, count, request->divisor);
+        return;
+    }
+    /* A sum of one source, with its divisor and postscale, is exactly this operation. */
+    tensor_cpu_combine job = {data, data, NULL, count, true, true, 1, 1, 1};
+    if (request->op == TENSOR_PORT_SCALE)
+        job.postscale = request->factor;
+    else
+        job.divisor = dtype == TENSOR_F64 ? (double)request->divisor : (float)request->divisor;
+    cpu->combine->by[dtype][TENSOR_SUM](&job);
+}
+
+static void run_dense(const tensor_cpu *cpu, const tensor_port_elementwise *request,
+                      tensor_cpu_rows *job)
+{
     if (request->op == TENSOR_PORT_COPY) {
-        tensor_cpu_convert(cpu, to, dtype, from, request->input.dtype, count);
+        cpu->copy->convert(job);
     } else if (request->op == TENSOR_PORT_FILL) {
-        uint64_t bits;
-        memcpy(&bits, request->value, sizeof bits);
-        tensor_cpu_fill(to, bits, count, tensor_cpu_size(dtype));
-    } else if (!tensor_dtype_is_float(dtype)) {
-        divide_integers(cpu, to, dtype, count, request->divisor);
+        job->from = (const char *)request->value;
+        job->from_step = 0;
+        cpu->copy->fill[__builtin_ctz(tensor_cpu_size(job->to_dtype))](job);
     } else {
-        /* A sum of one source, with its divisor and postscale, is exactly this operation. */
-        tensor_cpu_combine job = {to, to, NULL, count, true, true, 1, 1, 1};
-        if (request->op == TENSOR_PORT_SCALE)
-            job.postscale = request->factor;
-        else
-            job.divisor = dtype == TENSOR_F64 ? (double)request->divisor : (float)request->divisor;
-        cpu->combine->by[dtype][TENSOR_SUM](&job);
+        for (int64_t i = 0; i < job->count; i++)
+            divide_or_scale(cpu, request, job->to + i * job->to_step, job->length);
     }
 }
 
@@ -78,9 +86,11 @@ static void run_tile(const tensor_cpu *cpu, const tensor_port_elementwise *reque
         tensor_cpu_move_block(
             cpu, packed, from, &(tensor_cpu_loop){row->count, {row->step[FROM], from_size}},
             &(tensor_cpu_loop){rows->count, {rows->step[FROM], from_pitch}}, from_size);
-    for (int64_t i = 0; i < (by_rows ? rows->count : 1); i++)
-        run_dense(cpu, request, results + i * to_pitch, (pack ? packed : from) + i * from_pitch,
-                  by_rows ? row->count : row->count * rows->count);
+    run_dense(cpu, request,
+              &(tensor_cpu_rows){results, pack ? packed : from,
+                                 by_rows ? row->count : row->count * rows->count,
+                                 by_rows ? rows->count : 1, to_pitch, from_pitch,
+                                 request->output.dtype, request->input.dtype});
     if (unpack)
         tensor_cpu_move_block(cpu, to, results,
                               &(tensor_cpu_loop){row->count, {to_size, row->step[TO]}},

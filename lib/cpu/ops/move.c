@@ -1,12 +1,11 @@
-/* Moves elements as they are, between any strides. */
-#include "cpu/kernels/transpose.h"
+/* Moves elements between any strides, by the kernels of copy.c where they apply. */
+#include "cpu/kernels/copy.h"
 #include "ops.h"
 
 #include <string.h>
-#include <wchar.h>
 
 enum { FROM = TENSOR_CPU_FROM, TO = TENSOR_CPU_TO };
-enum { PIECE = 16, SHORT_ROW = 256, REPEATED_BYTES = 1024 };
+enum { PIECE = 16, SHORT_ROW = 256, REPEATED_BYTES = 1024, LOOK_AHEAD = 2048 };
 
 static inline void move_elements(char *to, int64_t to_step, const char *from, int64_t from_step,
                                  int64_t count, size_t size)
@@ -63,52 +62,70 @@ void tensor_cpu_move(char *to, int64_t to_step, const char *from, int64_t from_s
         move_elements(to, to_step, from, from_step, count, 1);
 }
 
-void tensor_cpu_fill(char *to, uint64_t bits, int64_t count, int size)
+void tensor_cpu_fill(const tensor_cpu *cpu, char *to, uint64_t bits, int64_t count, int size)
 {
-    static const uint64_t repeaters[] = {0x0101010101010101, 0x0001000100010001, 0x100000001, 1};
-    const int64_t bytes = count * size;
-    bits = (bits & UINT64_MAX >> (64 - 8 * size)) * repeaters[__builtin_ctz(size)];
-    const uint64_t pattern[] = {bits, bits, bits, bits};
-    const int64_t last = bytes - (int64_t)sizeof pattern;
-    if (bits == 0 || size == 1) {
-        memset(to, (int)(bits & UINT8_MAX), bytes);
-    } else if (size <= (int)sizeof(wchar_t) && bytes > SHORT_ROW) {
-        /* The C library has the machine's widest stores. It needs aligned ones. */
-        const int64_t head = (0 - (uintptr_t)to) % sizeof(wchar_t);
-        memcpy(to, pattern, sizeof(wchar_t));
-        wmemset((wchar_t *)(to + head), (wchar_t)bits, (bytes - head) / sizeof(wchar_t));
-        memcpy(to + bytes - sizeof(wchar_t), pattern, sizeof(wchar_t));
-    } else if (last < 0) {
-        memcpy(to, pattern, bytes);
-    } else {
-        for (int64_t at = 0; at < last; at += sizeof pattern)
-            memcpy(to + at, pattern, sizeof pattern);
-        memcpy(to + last, pattern, sizeof pattern);
-    }
+    cpu->copy->fill[__builtin_ctz(size)](
+        &(tensor_cpu_rows){to, (const char *)&bits, count, .count = 1});
 }
 
-static uint64_t bits_at(const char *from, int size)
+void tensor_cpu_convert(const tensor_cpu *cpu, void *to, tensor_dtype to_dtype, const void *from,
+                        tensor_dtype from_dtype, int64_t count)
 {
-    uint64_t bits = 0;
-    for (int i = 0; i < size; i++)
-        bits |= (uint64_t)(unsigned char)from[i] << 8 * i;
-    return bits;
+    cpu->copy->convert(&(tensor_cpu_rows){to, from, count, 1, 0, 0, to_dtype, from_dtype});
 }
 
 /* The array `planar` is dense along `cells`, and the other along `lines`. */
-static void transpose(const tensor_cpu *cpu, char *to, const char *from,
-                      const tensor_cpu_loop *lines, const tensor_cpu_loop *cells, int planar,
-                      int size)
+static tensor_cpu_matrix matrix_of(char *to, const char *from, const tensor_cpu_loop *lines,
+                                   const tensor_cpu_loop *cells, int planar, int size)
 {
     char *const arrays[] = {[FROM] = (char *)from, [TO] = to};
     const int interleaved = FROM + TO - planar;
-    tensor_cpu_matrix m = {
-        arrays[planar],      arrays[interleaved],      lines->count, cells->count,
-        lines->step[planar], cells->step[interleaved], lines->count, 0};
-    if (m.line_step == m.cells * size)
-        m.planar_end = (uintptr_t)m.planar + m.lines * m.line_step;
-    tensor_cpu_transpose(cpu, size,
-                         planar == FROM ? TENSOR_CPU_INTERLEAVE : TENSOR_CPU_DEINTERLEAVE, &m);
+    tensor_cpu_matrix m = {arrays[planar], arrays[interleaved], lines->count,
+                           cells->count,   lines->step[planar], cells->step[interleaved],
+                           lines->count,   .ahead = LOOK_AHEAD};
+    m.planar_end = tensor_cpu_end_of_lines(&m, size);
+    return m;
+}
+
+static bool has_few_lines(const tensor_cpu *cpu, const tensor_cpu_matrix *m, int size)
+{
+    return m->cell_step >= tensor_cpu_max(m->lines, 2) * size &&
+           m->cell_step <= TENSOR_CPU_FEW_LINES * size && m->cells * size > 2 * cpu->vector_bytes;
+}
+
+/* Moves a block whose `row` is dense in the result alone. Returns false if no kernel suits it. */
+static bool transpose(const tensor_cpu *cpu, char *to, const char *from, const tensor_cpu_loop *row,
+                      const tensor_cpu_loop *rows, int size)
+{
+    const tensor_cpu_transpose_kernel *const few = cpu->copy->transpose_few[__builtin_ctz(size)];
+    tensor_cpu_matrix in = matrix_of(to, from, row, rows, FROM, size),
+                      out = matrix_of(to, from, rows, row, TO, size);
+    if (rows->step[FROM] != size || rows->count == 1) {
+        out.lines = 1; /* Each row is a matrix of its own. */
+        if (rows->count > 1 && out.cells * out.cell_step <= 2 * LOOK_AHEAD)
+            out.ahead = rows->step[FROM];
+        const bool suits = has_few_lines(cpu, &out, size);
+        for (int64_t i = 0; suits && i < rows->count; i++) {
+            out.planar = to + i * rows->step[TO];
+            out.interleaved = (char *)from + i * rows->step[FROM];
+            few[TENSOR_CPU_DEINTERLEAVE](&out);
+        }
+        return suits;
+    }
+    const bool interleaves = in.lines * size >= cpu->vector_bytes;
+    const bool deinterleaves = out.lines * size >= cpu->vector_bytes;
+    if (has_few_lines(cpu, &out, size))
+        few[TENSOR_CPU_DEINTERLEAVE](&out);
+    else if (has_few_lines(cpu, &in, size) && in.cell_step == in.lines * size)
+        few[TENSOR_CPU_INTERLEAVE](&in);
+    /* The planar side is visited a few runs at a time, so it is the one with the longer step. */
+    else if (deinterleaves && (!interleaves || out.line_step > in.line_step))
+        tensor_cpu_transpose(cpu, size, TENSOR_CPU_DEINTERLEAVE, &out);
+    else if (interleaves)
+        tensor_cpu_transpose(cpu, size, TENSOR_CPU_INTERLEAVE, &in);
+    else
+        return false;
+    return true;
 }
 
 void tensor_cpu_move_block(const tensor_cpu *cpu, char *to, const char *from,
@@ -119,22 +136,12 @@ void tensor_cpu_move_block(const tensor_cpu *cpu, char *to, const char *from,
         return;
     }
     const bool writes_rows = row->step[TO] == size;
-    const bool transposes = writes_rows && rows->step[FROM] == size && rows->count > 1;
-    const bool interleaves = transposes && row->count * size >= cpu->vector_bytes;
-    const bool deinterleaves = transposes && rows->count * size >= cpu->vector_bytes;
     if (writes_rows && row->step[FROM] == size) {
         tensor_cpu_move(to, rows->step[TO], from, rows->step[FROM], rows->count, row->count * size);
-    } else if (writes_rows && row->step[FROM] == 0 && row->count * size >= 2 * PIECE) {
-        for (int64_t i = 0; i < rows->count; i++)
-            tensor_cpu_fill(to + i * rows->step[TO], bits_at(from + i * rows->step[FROM], size),
-                            row->count, size);
-    } else if (deinterleaves && (!interleaves || rows->step[TO] > row->step[FROM])) {
-        /* The planar side is visited a few runs at a time, so it is the one with the longer step.
-         */
-        transpose(cpu, to, from, rows, row, TO, size);
-    } else if (interleaves) {
-        transpose(cpu, to, from, row, rows, FROM, size);
-    } else {
+    } else if (writes_rows && row->step[FROM] == 0) {
+        cpu->copy->fill[__builtin_ctz(size)](&(tensor_cpu_rows){
+            to, from, row->count, rows->count, rows->step[TO], .from_step = rows->step[FROM]});
+    } else if (!writes_rows || !transpose(cpu, to, from, row, rows, size)) {
         const tensor_cpu_loop *inner =
             row->count >= PIECE || row->count >= rows->count ? row : rows;
         const tensor_cpu_loop *outer = inner == row ? rows : row;

@@ -9,7 +9,7 @@ typedef struct tensor_cpu {
     const tensor_cpu_combine_kernels *combine;
     const tensor_cpu_fold_kernels *fold;
     const tensor_cpu_window_kernels *window;
-    const tensor_cpu_transpose_kernels *transpose;
+    const tensor_cpu_copy_kernels *copy;
     int vector_bytes;
     int threads;
 } tensor_cpu;
@@ -48,6 +48,6 @@ void tensor_cpu_move_block(const tensor_cpu *cpu, char *to, const char *from,
                            const tensor_cpu_loop *row, const tensor_cpu_loop *rows, int size);
 
 /* A dense vector of `count` copies of the low `size` bytes of `bits`. */
-void tensor_cpu_fill(char *to, uint64_t bits, int64_t count, int size);
+void tensor_cpu_fill(const tensor_cpu *cpu, char *to, uint64_t bits, int64_t count, int size);
 
 #endif

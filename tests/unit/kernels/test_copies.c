@@ -3,6 +3,8 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 /* A view of three dimensions, in an order of its own, with gaps between its rows or none. */
 typedef struct operand {
@@ -78,4 +80,53 @@ Test(copies, every_element_arrives_and_nothing_else_changes)
         if (device)
             tensor_device_close(device);
     }
+}
+
+/* The interleaved side ends where its memory does, so a gap after its last cell cannot be read. */
+static void check_few_lines(tensor_device *device, char *end, tensor_dtype dtype, int64_t lines,
+                            int64_t period, int64_t cells)
+{
+    const int64_t size = tensor_dtype_size(dtype), bytes = ((cells - 1) * period + lines) * size;
+    char *const memory = end - bytes;
+    tensor_t *interleaved, *planar;
+    assert_ok(
+        tensor_wrap(&interleaved, device, memory, dtype, 2, SHAPE(lines, cells), SHAPE(1, period)));
+    assert_ok(tensor_new(&planar, device, dtype, 2, SHAPE(lines, cells)));
+    const char *const parted = tensor_data(planar);
+    for (int64_t i = 0; i < bytes; i++)
+        memory[i] = (char)(1 + i % 113);
+    assert_ok(tensor_copy(planar, interleaved));
+    bool right = true;
+    for (int64_t i = 0; i < lines * cells; i++)
+        right &= !memcmp(parted + i * size, memory + (i % cells * period + i / cells) * size, size);
+    memset(memory, 0, bytes);
+    assert_ok(tensor_copy(interleaved, planar));
+    for (int64_t i = 0; i < bytes; i++)
+        right &= memory[i] == (i / size % period < lines ? 1 + i % 113 : 0);
+    cr_assert(right, "%" PRId64 " of %" PRId64 " lines of %" PRId64 " %s, %s", lines, period, cells,
+              tensor_dtype_name(dtype), tensor_device_info(device)->description);
+    tensor_free(interleaved);
+    tensor_free(planar);
+}
+
+Test(copies, few_lines_keep_their_gaps_and_stay_inside_their_memory)
+{
+    static const tensor_dtype dtypes[] = {TENSOR_U8, TENSOR_I16, TENSOR_I32, TENSOR_I64};
+    const size_t page = sysconf(_SC_PAGESIZE);
+    char *memory = mmap(NULL, 2 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    cr_assert(memory != MAP_FAILED && mprotect(memory + page, page, PROT_NONE) == 0);
+    for (int isa = 0; isa < 4; isa++) {
+        tensor_device *device = open_cpu(isa_names[isa], "1");
+        for (int turn = 0; device && turn < 4 * 4 * 5; turn++) {
+            const int64_t lines = turn / 4 % 4 + 1, period = turn / 16 + 1;
+            /* From just too short for the narrowest vectors, to several of the widest. */
+            for (int bytes = 32; lines <= period && bytes < 400; bytes += 8 + bytes / 64 * 24)
+                for (int more = 0; more < 2; more++)
+                    check_few_lines(device, memory + page, dtypes[turn % 4], lines, period,
+                                    (bytes >> turn % 4) + more);
+        }
+        if (device)
+            tensor_device_close(device);
+    }
+    munmap(memory, 2 * page);
 }

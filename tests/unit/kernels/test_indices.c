@@ -22,6 +22,7 @@ static const layer layers[] = {
     {1, 16, {{3, 1, 1, 0, 1}, {30, 3, 2, 1, 1}, {20, 3, 2, 1, 1}}}, /* A ring within a slab. */
     {2, 50, {{13, 2, 2, 0, 1}, {30, 3, 3, 1, 1}}}, /* Spread, with a row left over. */
     {1, 3, {{9, 3, 3, 0, 1}, {40, 3, 3, 0, 1}}},   /* Few channels. */
+    {1, 43, {{4, 2, 2, 0, 1}, {23, 3, 2, 1, 1}}},  /* A batch, and tails of several turns. */
     {1, 20, {{2000, 40, 15, 0, 1}}},               /* Few values in a long ring. */
 };
 enum { LAYERS = sizeof layers / sizeof *layers };

@@ -12,16 +12,24 @@ static const layer layers[] = {
     {1, 1, {{90, 3, 3, 1, 1}, {100, 5, 3, 2, 1}}}, /* Transposed, with uneven divisors. */
     {2, 3, {{4, 2, 1, 0, 1}, {9, 3, 3, 0, 1}, {40, 3, 3, 0, 1}}}, /* Transposed pixels. */
     {1, 1, {{40, 9, 1, 4, 1}, {50, 15, 1, 7, 1}}},                /* Running along both axes. */
-    {1, 36, {{11, 7, 1, 3, 1}, {9, 7, 1, 3, 1}}}, /* The same, with a tail of channels. */
-    {1, 35, {{150, 14, 4, 5, 1}}},                /* Running at a stride, from the input. */
-    {1, 1, {{420, 300, 4, 9, 1}}},                /* Running sums with subtotals. */
-    {1, 1, {{4000, 5, 3, 2, 1}}},                 /* Segments. */
-    {1, 2, {{1300, 14, 1, 6, 1}}},                /* Segments that run. */
-    {1, 9, {{900, 8, 1, 0, 1}}},                  /* Segments of wide pixels. */
-    {2, 3, {{1000, 0, 1, 0, 1}}},                 /* A row that is folded. */
-    {1, 300, {{37, 0, 1, 0, 1}}},                 /* Groups of taps, and a gradient that fills. */
-    {2, 5, {{40, 9, 1, 4, 1}, {1, 1, 1, 0, 1}}},  /* No width. */
-    {2, 9, {{4, 1, 1, 0, 1}, {21, 5, 5, 0, 1}}},  /* Rows as planes. */
+    {1, 36, {{11, 7, 1, 3, 1}, {9, 7, 1, 3, 1}}},   /* The same, with a tail of channels. */
+    {1, 35, {{150, 14, 4, 5, 1}}},                  /* Running at a stride, from the input. */
+    {1, 1, {{420, 300, 4, 9, 1}}},                  /* Running sums with subtotals. */
+    {1, 1, {{4000, 5, 3, 2, 1}}},                   /* Segments. */
+    {1, 2, {{1300, 14, 1, 6, 1}}},                  /* Segments that run. */
+    {1, 9, {{900, 8, 1, 0, 1}}},                    /* Segments of wide pixels. */
+    {2, 3, {{1000, 0, 1, 0, 1}}},                   /* A row that is folded. */
+    {1, 300, {{37, 0, 1, 0, 1}}},                   /* Groups of taps, and a gradient that fills. */
+    {2, 5, {{40, 9, 1, 4, 1}, {1, 1, 1, 0, 1}}},    /* No width. */
+    {2, 9, {{4, 1, 1, 0, 1}, {21, 5, 5, 0, 1}}},    /* Rows as planes. */
+    {2, 8, {{78, 0, 1, 0, 1}}},                     /* A row of wide pixels that is folded. */
+    {1, 8, {{67, 0, 1, 0, 1}}},                     /* And one that cannot be. */
+    {1, 45, {{130, 50, 25, 0, 1}}},                 /* A tail that joins the block before it. */
+    {1, 520, {{5, 3, 2, 0, 1}, {8, 6, 2, 0, 1}}},   /* Taps that lie far apart. */
+    {1, 8, {{18, 15, 1, 7, 1}, {20, 15, 1, 7, 1}}}, /* A divisor for each output. */
+    {3, 2, {{12, 2, 2, 0, 1}, {14, 2, 2, 0, 1}}},   /* Short runs up to the input's end. */
+    {1, 2, {{7, 3, 3, 1, 1}, {75, 16, 16, 0, 1}}}, /* Windows that are filled, and cells in none. */
+    {1, 1, {{2, 1, 1, 0, 1}, {4200, 19, 19, 0, 1}}}, /* The same, with boxes that cut windows. */
 };
 
 static void check(const problem *p, uint64_t seed, const setting *settings, int count)

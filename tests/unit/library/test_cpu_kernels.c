@@ -164,6 +164,29 @@ static void index_a_vast_plane(tensor_device *device, tensor_dtype dtype)
         tensor_free(all[i]);
 }
 
+/* Three long lines are interleaved and parted again, and then filled. */
+static void copy_few_lines(tensor_device *device, tensor_dtype dtype)
+{
+    enum { LINES = 3, CELLS = 200 };
+    const size_t size = tensor_dtype_size(dtype);
+    tensor_t *planar, *turned, *interleaved;
+    assert_ok(tensor_new(&planar, device, dtype, 2, SHAPE(LINES, CELLS)));
+    assert_ok(tensor_new(&interleaved, device, dtype, 2, SHAPE(CELLS, LINES)));
+    assert_ok(tensor_transpose(&turned, planar, 0, 1));
+    char *const bytes = tensor_data(planar);
+    for (size_t i = 0; i < LINES * CELLS * size; i++)
+        bytes[i] = (char)(i % 127);
+    assert_ok(tensor_copy(interleaved, turned));
+    cr_assert_arr_eq((char *)tensor_data(interleaved) + size, bytes + CELLS * size, size);
+    assert_ok(tensor_fill(planar, 0));
+    assert_ok(tensor_copy(turned, interleaved));
+    for (size_t i = 0; i < LINES * CELLS * size; i++)
+        cr_assert_eq(bytes[i], (char)(i % 127));
+    tensor_free(turned);
+    tensor_free(planar);
+    tensor_free(interleaved);
+}
+
 Test(cpu_kernels, every_entry_runs_at_every_level)
 {
     tensor_port port = *tensor_port_cpu();
@@ -178,6 +201,7 @@ Test(cpu_kernels, every_entry_runs_at_every_level)
                 continue;
             pool_everything(device, dtype);
             index_a_vast_plane(device, dtype);
+            copy_few_lines(device, dtype);
         }
         for (size_t i = 0; i < mark_count; i++)
             cr_expect_eq(*marks[i], '+', "%s:%s never ran", isa_names[isa], marks[i]);

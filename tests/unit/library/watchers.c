@@ -1,7 +1,7 @@
 #include "watchers.h"
 
+#include "cpu/kernels/copy.h"
 #include "cpu/kernels/fold/fold.h"
-#include "cpu/kernels/transpose.h"
 #include "cpu/kernels/window.h"
 
 #include <assert.h>
@@ -10,7 +10,7 @@
 static tensor_cpu_combine_kernels combine_table;
 static tensor_cpu_fold_kernels fold_table;
 static tensor_cpu_window_kernels window_table;
-static tensor_cpu_transpose_kernels transpose_table;
+static tensor_cpu_copy_kernels copy_table;
 
 /* clang-format off */
 #define EIGHT(X, kind, n) X(kind, n##0) X(kind, n##1) X(kind, n##2) X(kind, n##3) \
@@ -28,6 +28,7 @@ typedef tensor_cpu_fold fold_job;
 typedef tensor_cpu_windows window_job;
 typedef tensor_cpu_power power_job;
 typedef tensor_cpu_matrix transpose_job;
+typedef tensor_cpu_rows rows_job;
 
 #define WATCHER(kind, n)                                                                           \
     static void kind##_watcher_##n(const kind##_job *job)                                          \
@@ -64,6 +65,7 @@ WATCH(fold)
 WATCH(window)
 WATCH(power)
 WATCH(transpose)
+WATCH(rows)
 
 void watch_kernels(tensor_cpu *cpu, mark_for_kernel *mark_for)
 {
@@ -73,13 +75,15 @@ void watch_kernels(tensor_cpu *cpu, mark_for_kernel *mark_for)
     _Static_assert(sizeof window_table == (WINDOW_ROWS + 1) * sizeof window_table.power,
                    "every row of the window table is watched");
     _Static_assert(sizeof fold_table == sizeof fold_table.by &&
-                       sizeof combine_table == sizeof combine_table.by,
+                       sizeof combine_table == sizeof combine_table.by &&
+                       sizeof copy_table == 2 * sizeof copy_table.transpose +
+                                                sizeof copy_table.fill + sizeof copy_table.convert,
                    "every member of the other tables is watched");
     combine_table = *cpu->combine;
     fold_table = *cpu->fold;
     window_table = *cpu->window;
-    transpose_table = *cpu->transpose;
-    combine_count = fold_count = window_count = power_count = transpose_count = 0;
+    copy_table = *cpu->copy;
+    combine_count = fold_count = window_count = power_count = transpose_count = rows_count = 0;
     for (int dtype = 0; dtype < TENSOR_DTYPE_COUNT; dtype++)
         watch_combine(combine_table.by[dtype], dtype, TENSOR_CPU_REDUCTIONS, mark_for);
     for (int kind = 0; kind < TENSOR_CPU_KIND_COUNT; kind++)
@@ -87,9 +91,14 @@ void watch_kernels(tensor_cpu *cpu, mark_for_kernel *mark_for)
     for (int i = 0; i < WINDOW_ROWS; i++)
         watch_window(window_rows[i], i, TENSOR_DTYPE_COUNT, mark_for);
     watch_power(window_table.power, 0, TENSOR_DTYPE_COUNT, mark_for);
-    for (int size = 0; size < TENSOR_CPU_SIZES; size++)
-        watch_transpose(transpose_table.by[size], size, TENSOR_CPU_DIRECTIONS, mark_for);
-    cpu->transpose = &transpose_table;
+    for (int size = 0; size < TENSOR_CPU_SIZES; size++) {
+        watch_transpose(copy_table.transpose[size], size, TENSOR_CPU_DIRECTIONS, mark_for);
+        watch_transpose(copy_table.transpose_few[size], TENSOR_CPU_SIZES + size,
+                        TENSOR_CPU_DIRECTIONS, mark_for);
+    }
+    watch_rows(copy_table.fill, 0, TENSOR_CPU_SIZES, mark_for);
+    watch_rows(&copy_table.convert, 1, 1, mark_for);
+    cpu->copy = &copy_table;
     cpu->combine = &combine_table;
     cpu->fold = &fold_table;
     cpu->window = &window_table;

@@ -66,7 +66,7 @@ static tensor_status open_watched(const tensor_port_call *call, int32_t index,
     cpu->combine = first.combine;
     cpu->fold = first.fold;
     cpu->window = first.window;
-    cpu->transpose = first.transpose;
+    cpu->copy = first.copy;
     return TENSOR_OK;
 }
 

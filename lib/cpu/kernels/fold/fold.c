@@ -20,6 +20,8 @@ enum {
  * that its terms pass through, so it may add twice as many in a chain. */
 #define CHAIN_LIMIT(k) (TENSOR_CPU_LONGEST_CHAIN << ((k).reads_data && (k).writes_results))
 #define IS_LONG(k, terms) (!(k).is_max && IS_FLOAT(k) && (terms) > CHAIN_LIMIT(k))
+/* A float addition is slow, so a few vectors at the end of a run join the block before them. */
+#define WIDEST(k) (!(k).is_max && (k).dtype == TENSOR_F32 && !(k).pairs ? 2 * BLOCK - 1 : BLOCK)
 /* The additions that a term passes through if vectors are added three at a time, and then lanes. */
 #define CHAIN_OF(vectors) ((vectors) / 3 + 8)
 
@@ -78,7 +80,8 @@ INLINE void halve_taps(tap_box *parts, const char *from, const tensor_cpu_taps *
  * are shorter than a vector and reading a whole vector would pass `readable_end`. */
 static int list_taps(const tensor_cpu_fold *job, int64_t *offsets, int lanes, int size)
 {
-    if (taps_in(job->taps) > MOST_LISTED)
+    const bool are_far = job->taps[2].step >= LOOK_AHEAD && job->length >= BLOCK * lanes;
+    if (taps_in(job->taps) > (are_far ? 2 * GROUP_TAPS : MOST_LISTED))
         return 0;
     int taps = 0;
     int64_t offset = 0;
@@ -100,6 +103,9 @@ static int list_taps(const tensor_cpu_fold *job, int64_t *offsets, int lanes, in
 #define UNROLLS_EVEN 2
 #define UNROLLS_MOST 3
 #define UNROLLS_ALL 4
+/* Even heavy arithmetic gains by it in the two passes over a window of 3x3. */
+#define UNROLLS_THREE(unrolls, k)                                                                  \
+    ((unrolls) >= UNROLLS_MOST || ((unrolls) && (k).reads_data != (k).writes_results))
 #define IS_HEAVY(dtype, partial, partial_kind)                                                     \
     (TENSOR_CPU_##partial_kind == TENSOR_CPU_SUM_I32 ||                                            \
      ((partial) == 4 && (TENSOR_##dtype == TENSOR_F8E4M3 || TENSOR_##dtype == TENSOR_F8E5M2)))

@@ -24,8 +24,10 @@ INLINE vec term_at(const char *from)
 /* Adds the whole vectors that start before `end` to `v`, three at a time. */
 INLINE vec take_spaced(vec v, const char *from, const char *end, int64_t step)
 {
-    for (; end - from > 2 * step; from += 3 * step)
+    for (; end - from > 2 * step; from += 3 * step) {
         v = join(v, join(join(term_at(from), term_at(from + step)), term_at(from + 2 * step)));
+        look_ahead((uintptr_t)from, 3 * LANES(k) * FROM_SIZE(k));
+    }
     for (; from < end; from += step)
         v = join(v, term_at(from));
     return v;

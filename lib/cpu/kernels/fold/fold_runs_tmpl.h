@@ -109,16 +109,17 @@ INLINE void store_last(const tensor_cpu_fold *job, const run *r, state s, int64_
 
 /* ---- Any number of taps ---- */
 
-/* Adds the taps to the states of `before` + 1 vectors, at most BLOCK. The last vector starts `last`
- * elements after `slab`. */
+/* Adds the taps to the states of `before` + 1 vectors, at most the constant `widest`. The last
+ * vector starts `last` elements after `slab`. */
 INLINE void take_block(const tensor_cpu_fold *job, const char *slab, const tensor_cpu_taps *taps,
-                       int before, int64_t last, bool may_be_short, bool starts, vec *states)
+                       int widest, int before, int64_t last, bool may_be_short, bool starts,
+                       vec *states)
 {
     const int bytes = LANES(k) * FROM_SIZE(k);
     char copy[2 * VECTOR_BYTES];
-    state s[BLOCK];
-#pragma GCC unroll 4
-    for (int v = 0; v < BLOCK; v++)
+    state s[2 * BLOCK];
+#pragma GCC unroll 8
+    for (int v = 0; v < widest; v++)
         s[v] = starts || v > before ? no_taps()
                                     : load_state(states + (v ? v - 1 : before) * MEMBERS(k), k);
     const int64_t step = taps[2].step;
@@ -129,19 +130,19 @@ INLINE void take_block(const tensor_cpu_fold *job, const char *slab, const tenso
         for (int64_t h = taps[1].count; h > 0; h--, row += taps[1].step) {
             const char *tap = row;
             for (int64_t w = taps[2].count; w > 0; w--, tap += step) {
-#pragma GCC unroll 4
-                for (int v = 1; v < BLOCK; v++)
+#pragma GCC unroll 8
+                for (int v = 1; v < widest; v++)
                     if (v <= before)
                         s[v] = add_tap(&s[v], tap + (v - 1) * bytes);
                 const char *const end = tap + last * FROM_SIZE(k);
                 s[0] = add_tap(&s[0], may_be_short ? readable(job, end, copy) : end);
                 if (k.reads_data)
-                    look_ahead((uintptr_t)tap + further, BLOCK * bytes);
+                    look_ahead((uintptr_t)tap + further, widest * bytes);
             }
         }
     }
-#pragma GCC unroll 4
-    for (int v = 0; v < BLOCK; v++)
+#pragma GCC unroll 8
+    for (int v = 0; v < widest; v++)
         if (v <= before)
             store_state(states + (v ? v - 1 : before) * MEMBERS(k), s[v], k);
 }
@@ -153,22 +154,26 @@ SEPARATE void take_groups(const tensor_cpu_fold *restrict job, const char *from,
                           vec *restrict states)
 {
     const int64_t block = BLOCK * LANES(k), count = taps_in(taps);
-    if (length > block && count > GROUP_TAPS && count > GROUP_BYTES / (length * FROM_SIZE(k))) {
+    if (length > WIDEST(k) * LANES(k) && count > GROUP_TAPS &&
+        count > GROUP_BYTES / (length * FROM_SIZE(k))) {
         tap_box parts[2];
         halve_taps(parts, from, taps);
         take_groups(job, parts[0].from, parts[0].taps, length, starts, states);
         take_groups(job, parts[1].from, parts[1].taps, length, false, states);
         return;
     }
-    for (; length >= block; length -= block, from += block * FROM_SIZE(k)) {
-        take_block(job, from, taps, BLOCK - 1, block - LANES(k), false, starts, states);
+    for (; length == block || length > WIDEST(k) * LANES(k);
+         length -= block, from += block * FROM_SIZE(k)) {
+        take_block(job, from, taps, BLOCK, BLOCK - 1, block - LANES(k), false, starts, states);
         states += BLOCK * MEMBERS(k);
     }
+    const int before = (length - 1) / LANES(k);
     if (job->length < LANES(k))
-        take_block(job, from, taps, 0, 0, true, starts, states);
+        take_block(job, from, taps, BLOCK, 0, 0, true, starts, states);
+    else if (WIDEST(k) > BLOCK && length > block)
+        take_block(job, from, taps, WIDEST(k), before, length - LANES(k), false, starts, states);
     else if (length)
-        take_block(job, from, taps, (length - 1) / LANES(k), length - LANES(k), false, starts,
-                   states);
+        take_block(job, from, taps, BLOCK, before, length - LANES(k), false, starts, states);
 }
 
 /* Sets the states, adding in pairs where one chain of additions would be too long. */
@@ -222,11 +227,6 @@ INLINE state take_listed(const char *from, const int64_t *offsets, int taps)
 #pragma GCC unroll 5
     for (int t = first_new; t < taps; t++)
         look_ahead((uintptr_t)from + (t ? offsets[t] : 0), 1);
-    /* The minimum matters only if all nine taps are negative, which is rare. Saying so lets the
-     * compiler move a third of the arithmetic into the rare branch. */
-    if (SKIPS_KEYS(k) && k.partial == 4 && taps == 9 &&
-        __builtin_expect(!any_negative_32(s.value), true))
-        s.least = s.value;
     return s;
 }
 
@@ -333,7 +333,7 @@ static inline void fold_runs(const tensor_cpu_fold *job)
         fold_1(job, offsets);
     else if (OWN(unrolls) >= UNROLLS_EVEN && taps == 2)
         fold_2(job, offsets);
-    else if (OWN(unrolls) >= UNROLLS_MOST && taps == 3)
+    else if (UNROLLS_THREE(OWN(unrolls), k) && taps == 3)
         fold_3(job, offsets);
     else if (OWN(unrolls) >= UNROLLS_EVEN && taps == 4)
         fold_4(job, offsets);

@@ -17,8 +17,9 @@ static void set_gates(const tensor_cpu_item *item)
     for (int64_t tap = 0; tap < w->kernel; tap++) {
         char *const gate = tensor_cpu_tile_at(item, TENSOR_CPU_GATES) + tap * plan->table_gap;
         const int64_t shift = tap * w->dilation - w->pad_begin;
-        tensor_cpu_fill(gate, plan->identity, w->input * plan->channel_block, plan->partial);
-        tensor_cpu_fill(gate + tensor_cpu_max(-shift, 0) * pixel, ~plan->identity,
+        tensor_cpu_fill(plan->cpu, gate, plan->identity, w->input * plan->channel_block,
+                        plan->partial);
+        tensor_cpu_fill(plan->cpu, gate + tensor_cpu_max(-shift, 0) * pixel, ~plan->identity,
                         (w->input - llabs(shift)) * plan->channel_block, plan->partial);
         for (int64_t i = 1; i < plan->box[D] * plan->box[H]; i++)
             memcpy(gate + i * row, gate, row);
@@ -40,7 +41,7 @@ static void enter_box(tensor_cpu_item *item, int64_t box)
                            item->cells[a]);
     }
     if (plan->pads_rows && (changed >> W))
-        tensor_cpu_fill(tensor_cpu_tile_at(item, TENSOR_CPU_ROWS), plan->identity,
+        tensor_cpu_fill(plan->cpu, tensor_cpu_tile_at(item, TENSOR_CPU_ROWS), plan->identity,
                         plan->image_block * plan->box[D] * plan->box[H] * plan->pitch *
                             plan->channel_block,
                         plan->partial);

@@ -5,6 +5,8 @@
 enum { D = TENSOR_CPU_D, H = TENSOR_CPU_H, W = TENSOR_CPU_W };
 enum { FROM = TENSOR_CPU_FROM, TO = TENSOR_CPU_TO, WEIGHTS = TENSOR_CPU_WEIGHTS };
 
+enum { FEWEST_PARTED = 4 }; /* Fewer runs are not worth a second job. */
+
 /* The run, then the axes and the images. */
 typedef struct nest {
     tensor_cpu_loop loops[2 + TENSOR_MAX_SPATIAL];
@@ -43,6 +45,38 @@ static inline void set_loop(tensor_cpu_loop *to, const nest *n, int level)
     to->step[WEIGHTS] = from->step[WEIGHTS];
 }
 
+/* A job of short runs is slow if a whole vector at its last tap would pass the end of the input. So
+ * the turns that come near the end, first of the outer loop and then of the inner, go by
+ * themselves.
+ */
+static void run_short(tensor_cpu_item *item, tensor_cpu_fold_kernel kernel, int fetches)
+{
+    tensor_cpu_fold *job = &item->job;
+    int64_t excess = (uintptr_t)job->from + 2 * item->plan->cpu->vector_bytes - job->readable_end;
+    for (int a = 0; a < TENSOR_MAX_SPATIAL; a++)
+        excess += (job->taps[a].count - 1) * job->taps[a].step;
+    excess += (job->outer.count - 1) * job->outer.step[FROM];
+    excess += (job->inner.count - 1) * job->inner.step[FROM];
+    tensor_cpu_loop *const loop = job->outer.count > 1 ? &job->outer : &job->inner;
+    if (excess <= 0 || loop->count < FEWEST_PARTED * (loop == &job->inner) ||
+        loop->step[FROM] <= 0) {
+        tensor_cpu_run_job(item, kernel, fetches);
+        return;
+    }
+    const int64_t count = loop->count;
+    const char *const from = job->from, *const weights = job->weights;
+    char *const to = job->to;
+    const int64_t near = tensor_cpu_min(tensor_cpu_ceil(excess, loop->step[FROM]), count);
+    for (int64_t turn = 0; turn < count; turn += loop->count) {
+        loop->count = turn < count - near ? count - near : loop == &job->inner ? near : 1;
+        job->from = from + turn * loop->step[FROM];
+        job->to = to + turn * loop->step[TO];
+        job->weights = weights ? weights + turn * loop->step[WEIGHTS] : NULL;
+        (loop == &job->inner ? tensor_cpu_run_job : run_short)(item, kernel, fetches);
+    }
+    loop->count = count;
+}
+
 /* The kernel does the run and the next two loops. */
 static void run_nest(tensor_cpu_item *item, const tensor_cpu_pass *pass, const nest *n)
 {
@@ -57,16 +91,18 @@ static void run_nest(tensor_cpu_item *item, const tensor_cpu_pass *pass, const n
     job->length = n->loops[0].count;
     set_loop(&job->inner, n, 1);
     set_loop(&job->outer, n, 2);
-    tensor_cpu_run_job(item, kernel, fetches);
-    if (n->last < 3)
-        return;
     const char *const from = job->from, *const weights = job->weights;
     char *const to = job->to;
+    const bool is_short = job->length >> plan->lane_bits < 2 && pass->from->is_data &&
+                          job->readable_end && job->readable_end != UINTPTR_MAX;
+    (is_short ? run_short : tensor_cpu_run_job)(item, kernel, fetches);
+    if (n->last < 3)
+        return;
     for (tensor_cpu_turn turn = {0}; tensor_cpu_next_turn(&turn, n->loops + 3, n->last - 2);) {
         job->from = from + turn.offset[FROM];
         job->to = to + turn.offset[TO];
         job->weights = weights ? weights + turn.offset[WEIGHTS] : NULL;
-        tensor_cpu_run_job(item, kernel, fetches);
+        (is_short ? run_short : tensor_cpu_run_job)(item, kernel, fetches);
     }
 }
 

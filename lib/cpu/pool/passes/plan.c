@@ -9,7 +9,9 @@ enum { CACHED_BYTES = 16 << 20 };
 
 enum {
     NARROWEST_PIXEL = 16, /* In bytes, of those that are wide. */
-    FOLDED_ROW = 64       /* The most cells in a row that fold_global_row() makes. */
+    /* The most cells in a row that fold_global_row() makes, of narrow pixels and of wide ones. */
+    FOLDED_ROW = 64,
+    FOLDED_WIDE_ROW = 16
 };
 
 /* 0 if the array may have gaps. */
@@ -133,16 +135,19 @@ static void join_global_axes(tensor_cpu_plan *plan)
     set_axis(plan, W, &row);
 }
 
-/* The reverse: one long row of narrow pixels that is one window is folded into short rows. */
+/* The reverse: one long row of short pixels that is one window is folded into rows, which fill a
+ * block of vectors. */
 static void fold_global_row(tensor_cpu_plan *plan)
 {
     const tensor_port_axis *w = &plan->forward[W].given, *h = &plan->forward[H].given;
-    if (plan->is_wide || plan->channels == 1 || plan->backward || !is_global(w) || !is_global(h) ||
-        h->input > 1 || w->input <= FOLDED_ROW)
+    if (!tensor_cpu_has_short_pixels(plan) || plan->channels == 1 || plan->backward ||
+        !is_global(w) || !is_global(h) || h->input > 1 || w->input < FOLDED_ROW)
         return;
-    int64_t width = FOLDED_ROW;
+    int64_t width = plan->is_wide ? FOLDED_WIDE_ROW : FOLDED_ROW;
     while (w->input % width)
         width--;
+    if (width == 1 && plan->is_wide)
+        return;
     const int64_t rows = w->input / width;
     plan->from.step[H] = width * plan->from.step[W];
     set_axis(plan, H, &(tensor_port_axis){rows, 1, rows, rows, 1, 0, 0});

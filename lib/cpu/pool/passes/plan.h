@@ -137,6 +137,14 @@ static inline int64_t tensor_cpu_whole_vectors(const tensor_cpu_plan *plan, int6
     return (count + lanes - 1) & -lanes;
 }
 
+/* Whether a pixel is too short to keep the processor busy while it waits for the tap before. A
+ * conversion is work to do meanwhile. */
+static inline bool tensor_cpu_has_short_pixels(const tensor_cpu_plan *plan)
+{
+    return plan->channels * plan->partial <= plan->cpu->vector_bytes
+                                                 << (plan->kind == plan->partial_kind);
+}
+
 /* Whether every window lies wholly inside the input. */
 static inline bool tensor_cpu_is_unclipped(const tensor_port_axis *a)
 {

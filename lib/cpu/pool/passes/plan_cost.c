@@ -82,9 +82,10 @@ static double route_cost(const tensor_cpu_plan *plan, const sizes *s, tensor_cpu
             return s->rows * run_cost(plan, row, s->row_taps * s->tap);
         return s->outputs * run_cost(plan, plan->channels, s->row_taps * w->taps * (1 + s->tap));
     case TENSOR_CPU_BY_LANES:
-        return s->outputs * (plan->backward ? s->per_lane
-                                            : 10 - 2 * __builtin_ctz(plan->partial) +
-                                                  (w->taps * s->per_lane + 2) * s->tap);
+        if (plan->backward)
+            return s->rows * (w->inputs * (RUN + run_cost(plan, w->given.kernel, 0)));
+        return s->outputs *
+               (10 - 2 * __builtin_ctz(plan->partial) + (w->taps * s->per_lane + 2) * s->tap);
     case TENSOR_CPU_BY_PAIRS: return s->rows * run_cost(plan, row, 2 * s->row_taps * s->tap);
     case TENSOR_CPU_BY_GATES: return gates_cost(plan, s);
     case TENSOR_CPU_BY_SLIDING:

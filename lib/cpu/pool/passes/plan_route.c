@@ -6,8 +6,10 @@ enum { D = TENSOR_CPU_D, H = TENSOR_CPU_H, W = TENSOR_CPU_W };
 #define BIT(route) (1u << TENSOR_CPU_BY_##route)
 
 enum {
-    MOST_GATES = 7,    /* The longest window for which gates pay. */
-    GATED_VECTORS = 8, /* A row of this many vectors fills its lanes well without gates. */
+    MOST_GATES = 7,     /* The longest window for which gates pay. */
+    GATED_VECTORS = 8,  /* A row of this many vectors fills its lanes well without gates. */
+    LONG_WINDOW = 64,   /* In cells. */
+    MANY_DIVISORS = 15, /* Along one axis. */
     LONGEST_TRANSPOSED = 1 << 16 /* A tile for a window this long would not fit any cache. */
 };
 
@@ -35,10 +37,14 @@ static tensor_cpu_route wide_route(const tensor_cpu_plan *plan)
     const int loops = rows * w->taps > 9 && plan->channels >> plan->lane_bits < 4 ? 2 : 1;
     const double direct = rows * w->taps * tap * loops;
     const double by_columns = rows * w->stride * tap + w->taps + 6;
-    /* Working along rows fills the lanes that a single pixel would leave idle. */
+    /* Working along rows fills the lanes that a single pixel would leave idle, and gives the
+     * processor several vectors to work on at once. */
     const bool idles = rows > 1 && plan->channels * plan->partial < 2 * plan->cpu->vector_bytes &&
                        plan->channels & ((1 << plan->lane_bits) - 1) && !plan->interleaves;
-    return (direct > by_columns && w->taps > w->stride) || idles || plan->runs[H] || plan->runs[W]
+    const bool waits = rows > 1 && rows * w->taps >= LONG_WINDOW &&
+                       tensor_cpu_has_short_pixels(plan) && !plan->interleaves;
+    return (direct > by_columns && w->taps > w->stride) || idles || waits || plan->runs[H] ||
+                   plan->runs[W]
                ? TENSOR_CPU_BY_COLUMNS
                : TENSOR_CPU_BY_WINDOWS;
 }
@@ -68,13 +74,12 @@ static bool has_long_rows(const tensor_cpu_plan *plan)
     return plan->axes[D].taps == 1 && plan->axes[H].taps == 1 && plan->axes[W].step == 1;
 }
 
-/* Whether a gradient is one pixel for all of a row, and the row fills several vectors. */
-static bool fills_rows(const tensor_cpu_plan *plan)
+/* Whether a gradient is one pixel for all the cells that a window has in a row. */
+static bool fills_windows(const tensor_cpu_plan *plan)
 {
-    const tensor_cpu_axis *w = &plan->axes[W];
-    return plan->backward && has_long_rows(plan) && w->inputs == 1 &&
-           w->given.kernel == w->outputs && tensor_cpu_is_unclipped(&w->given) &&
-           w->outputs >> plan->lane_bits;
+    const tensor_port_axis *w = &plan->axes[W].given;
+    return plan->backward && has_long_rows(plan) && w->dilation == 1 &&
+           (w->output == 1 || w->stride == w->kernel) && tensor_cpu_is_unclipped(w);
 }
 
 /* The routes that can take the plan's narrow pixels, as tensor_cpu_cheapest() takes them. */
@@ -89,7 +94,7 @@ static unsigned narrow_routes(const tensor_cpu_plan *plan)
         routes |= takes_gates(plan) ? BIT(GATES) : BIT(SLIDING);
     if (can_pad && given->stride == 2 && plan->channels == 1 && !plan->backward)
         routes |= takes_pairs(plan) ? BIT(PAIRS) : BIT(HALVING);
-    if (plan->channels == 1 && (plan->backward ? fills_rows(plan) : has_long_rows(plan)))
+    if (plan->channels == 1 && (plan->backward ? fills_windows(plan) : has_long_rows(plan)))
         routes |= BIT(LANES);
     if (plan->runs[W] || tensor_cpu_extent(w, 1) < LONGEST_TRANSPOSED)
         routes |= BIT(TRANSPOSING);
@@ -111,7 +116,9 @@ static void interleave_planes(tensor_cpu_plan *plan)
 
 static tensor_cpu_route best_route(tensor_cpu_plan *plan)
 {
-    if (plan->is_wide && fills_rows(plan))
+    if (plan->is_wide && fills_windows(plan) &&
+        plan->axes[W].given.kernel == plan->axes[W].outputs &&
+        plan->axes[W].outputs >> plan->lane_bits)
         return TENSOR_CPU_BY_LANES;
     if (!plan->is_wide) {
         const tensor_cpu_route route = tensor_cpu_cheapest(plan, narrow_routes(plan));
@@ -158,6 +165,14 @@ static bool has_even_rows(const tensor_cpu_plan *plan)
     return even && (plan->images == 1 || plan->to.image == next);
 }
 
+/* Whether most outputs have a divisor of their own, and too few channels to pay for a job each. */
+static bool has_many_divisors(const tensor_cpu_plan *plan)
+{
+    return plan->runs[H] && plan->runs[W] && plan->axes[H].taps >= MANY_DIVISORS &&
+           plan->axes[W].taps >= MANY_DIVISORS && plan->channels >> plan->lane_bits <= 4 &&
+           !plan->interleaves;
+}
+
 void tensor_cpu_choose_route(tensor_cpu_plan *plan)
 {
     const bool divides = plan->request->mode == TENSOR_POOL_AVG && !plan->divides_late;
@@ -169,7 +184,8 @@ void tensor_cpu_choose_route(tensor_cpu_plan *plan)
     const bool transposes = plan->route == TENSOR_CPU_BY_TRANSPOSING;
     plan->weighs_stretches =
         divides && !plan->is_uniform &&
-        (plan->is_wide || (!plan->has_rows && plan->route != TENSOR_CPU_BY_LANES));
+        (plan->is_wide ? !has_many_divisors(plan)
+                       : !plan->has_rows && plan->route != TENSOR_CPU_BY_LANES);
     plan->unpack |= transposes && !has_even_rows(plan);
     plan->runs[H] &= plan->has_rows;
     plan->runs[W] &= plan->is_wide || transposes;

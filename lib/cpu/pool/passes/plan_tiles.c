@@ -57,7 +57,7 @@ static void tile_sizes(const tensor_cpu_plan *plan, volumes v, double *bytes)
                                                 : pools_to_tile * plan->partial);
     if (route == TENSOR_CPU_BY_LANES && plan->backward)
         bytes[TENSOR_CPU_POOLED] =
-            (double)plan->box[D] * plan->box[H] * plan->channel_block * plan->size;
+            v.outputs / plan->box[W] * tensor_cpu_extent(&plan->axes[W], plan->box[W]) * plan->size;
     bytes[TENSOR_CPU_RESULTS] = plan->unpack * v.outputs * plan->size;
 }
 

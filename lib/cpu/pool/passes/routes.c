@@ -1,5 +1,5 @@
 /* The steps of an item, as passes. plan.h gives the outline. */
-#include "cpu/kernels/transpose.h"
+#include "cpu/kernels/copy.h"
 #include "cpu/kernels/window.h"
 #include "pass.h"
 
@@ -113,24 +113,25 @@ static operand data_tile(const item *it, tensor_cpu_tile tile, const int64_t *si
     return o;
 }
 
-static void copy_box(const item *it, const operand *to, const operand *from, const int64_t *sizes)
+/* Each cell of the box stands for the turns of `each`. */
+static void copy_box(const item *it, const tensor_cpu_view *to, const tensor_cpu_view *from,
+                     const int64_t *sizes, tensor_cpu_loop each)
 {
     const tensor_dtype dtype = it->plan->request->dtype;
     const tensor_port_elementwise copy = {.output.dtype = dtype, .input.dtype = dtype};
-    tensor_cpu_loop loops[] = {[3] = {it->images, {from->view.image, to->view.image}},
-                               [4] = {it->planes, {from->view.channel, to->view.channel}}};
+    tensor_cpu_loop loops[] = {[3] = {it->images, {from->image, to->image}},
+                               {it->planes, {from->channel, to->channel}},
+                               each};
     for (int a = 0; a < TENSOR_MAX_SPATIAL; a++)
-        loops[a] = (tensor_cpu_loop){sizes[a], {from->view.step[a], to->view.step[a]}};
-    tensor_cpu_walk(it->plan->cpu, &copy, to->view.at, from->view.at, loops, 5);
+        loops[a] = (tensor_cpu_loop){sizes[a], {from->step[a], to->step[a]}};
+    tensor_cpu_walk(it->plan->cpu, &copy, to->at, from->at, loops, 6);
 }
 
-/* A line may be overrun if the next one, which is written later, starts where it ends. */
 static void deinterleave(const item *it, tensor_cpu_matrix *m, int size)
 {
-    const bool is_dense = m->line_step == m->cells * size;
-    m->planar_end = is_dense ? (uintptr_t)m->planar + m->lines * m->line_step : 0;
+    m->planar_end = tensor_cpu_end_of_lines(m, size);
     m->width = tensor_cpu_whole_vectors(it->plan, m->lines, size);
-    if (is_dense && m->cells == 1)
+    if (m->cells == 1 && m->line_step == size)
         memcpy(m->planar, m->interleaved, m->lines * size);
     else
         tensor_cpu_transpose(it->plan->cpu, size, TENSOR_CPU_DEINTERLEAVE, m);
@@ -145,7 +146,8 @@ static void move_box(const item *it, const operand *array, const operand *tile,
     if (!sizes[D] || !sizes[H] || !sizes[W])
         return;
     if (!it->plan->interleaves) {
-        copy_box(it, packs ? tile : array, packs ? array : tile, sizes);
+        copy_box(it, &(packs ? tile : array)->view, &(packs ? array : tile)->view, sizes,
+                 (tensor_cpu_loop){.count = 1});
         return;
     }
     int64_t cells = sizes[W], rows[] = {[D] = sizes[D], [H] = sizes[H]};
@@ -160,7 +162,7 @@ static void move_box(const item *it, const operand *array, const operand *tile,
                                    array->view.channel,
                                    tile->view.step[W],
                                    it->channels,
-                                   array->readable_end};
+                                   .planar_end = array->readable_end};
             if (packs)
                 tensor_cpu_transpose(it->plan->cpu, size, TENSOR_CPU_INTERLEAVE, &m);
             else
@@ -276,18 +278,43 @@ static void run_last_pass(item *it, pass *p)
     tensor_cpu_run_pass(it, p);
 }
 
-/* The gradient of windows that are whole rows: works out each row's value, and fills the row. */
+/* Fills `count` runs of `length` cells in each row, from `start`. Each run has one pixel of
+ * `values`. */
+static void fill_cells(const item *it, const operand *to, const tensor_cpu_view *values,
+                       int64_t start, int64_t count, int64_t length)
+{
+    const int64_t cell = to->view.step[W];
+    tensor_cpu_view target = to->view;
+    target.at += start * cell;
+    target.step[W] = length * cell;
+    copy_box(it, &target, values, (int64_t[]){it->outputs[D], it->outputs[H], count},
+             (tensor_cpu_loop){length, {0, cell}});
+}
+
+/* The gradient of windows that adjoin along the rows: works out each one's value, and fills its
+ * cells. The box may start or end inside a window, and cells after the last window get 0. */
 static void spread_by_lanes(item *it, const operand *from, const operand *to)
 {
-    const int64_t sizes[] = {it->outputs[D], it->outputs[H], 1};
+    static const uint64_t zero;
+    const int64_t sizes[] = {it->outputs[D], it->outputs[H], it->cells[W]};
+    const int64_t kernel = it->plan->axes[W].given.kernel, cells = it->outputs[W];
     operand values = data_tile(it, TENSOR_CPU_POOLED, sizes);
     pass p;
     start_pass(&p, from, &values, sizes);
     pool_axis(&p, it, D);
     pool_axis(&p, it, H);
     run_last_pass(it, &p);
-    values.view.step[W] = 0;
-    copy_box(it, to, &values, it->outputs);
+    int64_t at = 0;
+    for (int64_t left = sizes[W], count; left > 0; left -= count) {
+        const int64_t length =
+            tensor_cpu_min(kernel - (it->ranges[W].begin + at) % kernel, cells - at);
+        count = length < kernel ? 1 : tensor_cpu_min((cells - at) / kernel, left);
+        fill_cells(it, to, &values.view, at, count, length);
+        values.view.at += count * values.view.step[W];
+        at += count * length;
+    }
+    if (at < cells)
+        fill_cells(it, to, &(tensor_cpu_view){.at = (char *)&zero}, at, 1, cells - at);
 }
 
 /* Completes a pass over wide pixels. */
@@ -314,8 +341,9 @@ static void pool_by_transposing(item *it, const operand *rows, const operand *to
     const operand columns = partials(it, TENSOR_CPU_TRANSPOSED, cells);
     const operand pooled =
         dense(columns.view.at + columns.view.image, outputs, it->channels * to_size, to->is_data);
-    tensor_cpu_matrix m = {rows->view.at,      columns.view.at,       lines, cells[W] * channels,
-                           rows->view.step[H], width * plan->partial, width, UINTPTR_MAX};
+    tensor_cpu_matrix m = {
+        rows->view.at,      columns.view.at,       lines, cells[W] * channels,
+        rows->view.step[H], width * plan->partial, width, .planar_end = UINTPTR_MAX};
     if (m.cells)
         tensor_cpu_transpose(plan->cpu, plan->partial, TENSOR_CPU_INTERLEAVE, &m);
     pass p;
@@ -324,8 +352,8 @@ static void pool_by_transposing(item *it, const operand *rows, const operand *to
     const int64_t line_step = it->outputs[H] > 1   ? to->view.step[H]
                               : it->outputs[D] > 1 ? to->view.step[D]
                                                    : to->view.image;
-    m = (tensor_cpu_matrix){to->view.at, pooled.view.at,  lines, outputs[W] * channels,
-                            line_step,   width * to_size, 0,     0};
+    m = (tensor_cpu_matrix){to->view.at, pooled.view.at,  lines,     outputs[W] * channels,
+                            line_step,   width * to_size, .width = 0};
     deinterleave(it, &m, to_size);
     it->images = images;
     it->channels = channels;

@@ -123,8 +123,8 @@ static void weigh_rows(const tensor_cpu_plan *plan, const tensor_cpu_range *rang
         const tensor_cpu_weight weight =
             tensor_cpu_weight_of(plan, (const tensor_cpu_stretch *[]){d, h, w});
         for (int k = 0; k < words; k++)
-            tensor_cpu_fill(first + k * plan->table_gap + w->start * pixel, weight.word[k],
-                            w->outputs * plan->channel_block, plan->partial);
+            tensor_cpu_fill(plan->cpu, first + k * plan->table_gap + w->start * pixel,
+                            weight.word[k], w->outputs * plan->channel_block, plan->partial);
     }
     for (int k = 0; k < words; k++) {
         char *const from = first + k * plan->table_gap;

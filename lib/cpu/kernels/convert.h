@@ -1,11 +1,15 @@
 /* Conversions between dense vectors. Each goes a block at a time through a type that holds every
  * source value exactly, so that only the last step rounds. That type is f32 where it can be. */
-#include "ops.h"
+#ifndef TENSOR_CPU_CONVERT_H
+#define TENSOR_CPU_CONVERT_H
+
+#include "copy.h"
+#include "floats.h"
 
 #include <math.h>
 #include <string.h>
 
-enum { BLOCK = 512, LANES = 16 };
+enum { BLOCK = 512, SHORT_ROW = 1024, ROWS_AHEAD = 4 };
 
 typedef union block {
     float f32[BLOCK];
@@ -23,8 +27,10 @@ typedef union block {
 #define MAP(...)                                                                                   \
     do {                                                                                           \
         int64_t done = 0;                                                                          \
-        for (; done + LANES <= count; done += LANES)                                               \
-            MAP_RUN(__VA_ARGS__, LANES)                                                            \
+        for (; done + VECTOR_BYTES <= count; done += VECTOR_BYTES)                                 \
+            MAP_RUN(__VA_ARGS__, VECTOR_BYTES)                                                     \
+        for (; done + 8 <= count; done += 8)                                                       \
+            MAP_RUN(__VA_ARGS__, 8)                                                                \
         MAP_RUN(__VA_ARGS__, count - done)                                                         \
     } while (0)
 
@@ -34,12 +40,54 @@ static bool is_narrow(tensor_dtype dtype)
     return tensor_dtype_accumulator(dtype) == TENSOR_F32 && dtype != TENSOR_F32;
 }
 
-/* Converts between f32 and a narrow float, using the first or last step of a sum of one source. */
-static void convert_narrow(const tensor_cpu *cpu, void *to, const void *from, tensor_dtype narrow,
-                           bool widen, int64_t count)
+INLINE vec convert_lanes(vec v, tensor_dtype narrow, bool widens)
 {
-    const tensor_cpu_combine job = {to, from, NULL, count, widen, !widen, 1, 1, 1};
-    cpu->combine->by[narrow][TENSOR_SUM](&job);
+    return widens ? widen_float(v, narrow)
+                  : narrow_float(narrow == TENSOR_BF16 ? with_plain_nans(v) : v, narrow);
+}
+
+/* The last vector overlaps the one before, if there is one. */
+INLINE void convert_vectors(char *to, const char *from, int64_t count, tensor_dtype narrow,
+                            bool widens)
+{
+    const int lanes = VECTOR_BYTES / 4;
+    const int from_size = widens ? tensor_cpu_size(narrow) : 4;
+    const int to_size = widens ? 4 : tensor_cpu_size(narrow);
+    if (count < lanes) {
+        store_part(to, convert_lanes(load_part(from, count * from_size), narrow, widens),
+                   count * to_size);
+        return;
+    }
+#define CONVERT_AT(at)                                                                             \
+    store_low(to + (at)*to_size,                                                                   \
+              convert_lanes(load_low(from + (at)*from_size, lanes * from_size), narrow, widens),   \
+              lanes * to_size)
+#pragma GCC unroll 2
+    for (int64_t at = 0; at < count - lanes; at += lanes)
+        CONVERT_AT(at);
+    CONVERT_AT(count - lanes);
+#undef CONVERT_AT
+}
+
+/* Between f32 and a narrow float. */
+INLINE void convert_narrow(void *to, const void *from, int64_t count, tensor_dtype narrow,
+                           bool widens)
+{
+    switch (narrow) {
+    case TENSOR_F16: convert_vectors(to, from, count, TENSOR_F16, widens); break;
+    case TENSOR_BF16: convert_vectors(to, from, count, TENSOR_BF16, widens); break;
+    case TENSOR_F8E4M3: convert_vectors(to, from, count, TENSOR_F8E4M3, widens); break;
+    case TENSOR_F8E5M2: convert_vectors(to, from, count, TENSOR_F8E5M2, widens); break;
+    case TENSOR_F32:
+    case TENSOR_F64:
+    case TENSOR_ANY_INTEGER:
+    case TENSOR_BOOL: __builtin_unreachable();
+    }
+}
+
+static void narrow_floats(void *to, tensor_dtype dtype, const float *from, int64_t count)
+{
+    convert_narrow(to, from, count, dtype, false);
 }
 
 /* Rounds to odd: toward zero, with the last bit set if that lost anything. Rounding the result to
@@ -128,14 +176,14 @@ static void write_integers(void *restrict to, tensor_dtype dtype, const uint64_t
 }
 
 /* Rounds once, if the source has values that an f32 lacks. */
-static void read_floats(const tensor_cpu *cpu, float *restrict to, const void *restrict from,
-                        tensor_dtype dtype, int64_t count)
+static void read_floats(float *restrict to, const void *restrict from, tensor_dtype dtype,
+                        int64_t count)
 {
     switch (dtype) {
     case TENSOR_F16:
     case TENSOR_BF16:
     case TENSOR_F8E4M3:
-    case TENSOR_F8E5M2: convert_narrow(cpu, to, from, dtype, true, count); break;
+    case TENSOR_F8E5M2: convert_narrow(to, from, count, dtype, true); break;
     case TENSOR_F32: __builtin_unreachable();
     case TENSOR_F64: MAP(float, to, double, from, x); break;
     case TENSOR_I8: MAP(float, to, int8_t, from, x); break;
@@ -151,11 +199,11 @@ static void read_floats(const tensor_cpu *cpu, float *restrict to, const void *r
 }
 
 /* To any type but f32 and the integers of 32 bits or more. */
-static void write_floats(const tensor_cpu *cpu, void *restrict to, tensor_dtype dtype,
-                         const float *restrict from, int64_t count)
+static void write_floats(void *restrict to, tensor_dtype dtype, const float *restrict from,
+                         int64_t count)
 {
     if (is_narrow(dtype)) {
-        convert_narrow(cpu, to, from, dtype, false, count);
+        narrow_floats(to, dtype, from, count);
     } else if (dtype == TENSOR_F64) {
         MAP(double, to, float, from, x);
     } else if (dtype == TENSOR_BOOL) {
@@ -170,13 +218,13 @@ static void write_floats(const tensor_cpu *cpu, void *restrict to, tensor_dtype 
     }
 }
 
-static void write_reals(const tensor_cpu *cpu, void *restrict to, tensor_dtype dtype,
-                        const double *restrict from, int64_t count)
+static void write_reals(void *restrict to, tensor_dtype dtype, const double *restrict from,
+                        int64_t count)
 {
     block next;
     if (is_narrow(dtype)) {
         MAP(float, next.f32, double, from, odd_float(x));
-        convert_narrow(cpu, to, next.f32, dtype, false, count);
+        narrow_floats(to, dtype, next.f32, count);
     } else if (dtype == TENSOR_F64) {
         memcpy(to, from, count * sizeof *from);
     } else if (dtype == TENSOR_BOOL) {
@@ -204,7 +252,7 @@ static bool is_long_integer(tensor_dtype dtype)
 }
 
 /* Between two types, of which the target is not f32. */
-static void convert_block(const tensor_cpu *cpu, void *to, tensor_dtype to_dtype, const void *from,
+static void convert_block(void *to, tensor_dtype to_dtype, const void *from,
                           tensor_dtype from_dtype, int64_t count)
 {
     block first, second;
@@ -214,38 +262,50 @@ static void convert_block(const tensor_cpu *cpu, void *to, tensor_dtype to_dtype
     } else if (is_long_integer(from_dtype)) {
         read_integers(first.u64, from, from_dtype, count);
         integers_to_reals(second.f64, to_dtype, first.u64, from_dtype, count);
-        write_reals(cpu, to, to_dtype, second.f64, count);
+        write_reals(to, to_dtype, second.f64, count);
     } else if (from_dtype == TENSOR_F64) {
-        write_reals(cpu, to, to_dtype, from, count);
+        write_reals(to, to_dtype, from, count);
     } else {
         if (from_dtype != TENSOR_F32) {
-            read_floats(cpu, first.f32, from, from_dtype, count);
+            read_floats(first.f32, from, from_dtype, count);
             from = first.f32;
         }
         const bool needs_f64 = is_long_integer(to_dtype);
-        write_floats(cpu, needs_f64 ? second.f64 : to, needs_f64 ? TENSOR_F64 : to_dtype, from,
-                     count);
+        write_floats(needs_f64 ? second.f64 : to, needs_f64 ? TENSOR_F64 : to_dtype, from, count);
         if (needs_f64)
-            write_reals(cpu, to, to_dtype, second.f64, count);
+            write_reals(to, to_dtype, second.f64, count);
     }
 }
 
-void tensor_cpu_convert(const tensor_cpu *cpu, void *to, tensor_dtype to_dtype, const void *from,
-                        tensor_dtype from_dtype, int64_t count)
+static void make_bools(uint8_t *restrict to, const uint8_t *restrict from, int64_t count)
 {
-    const int to_size = tensor_cpu_size(to_dtype), from_size = tensor_cpu_size(from_dtype);
-    if (to_dtype == from_dtype && to_dtype != TENSOR_BOOL)
-        memmove(to, from, count * to_size);
-    else if (to_dtype == TENSOR_F32)
-        read_floats(cpu, to, from, from_dtype, count);
-    else if (from_dtype == TENSOR_F32 && is_narrow(to_dtype))
-        convert_narrow(cpu, to, from, to_dtype, false, count);
-    else if (to_dtype == TENSOR_BOOL && from_size == 1 && !tensor_dtype_is_float(from_dtype))
-        cpu->combine->by[TENSOR_BOOL][TENSOR_OR](
-            &(tensor_cpu_combine){.to = to, .left = from, .count = count});
-    else
-        for (int64_t at = 0; at < count; at += BLOCK)
-            convert_block(cpu, (char *)to + at * to_size, to_dtype,
-                          (const char *)from + at * from_size, from_dtype,
-                          tensor_cpu_min(BLOCK, count - at));
+    MAP(uint8_t, to, uint8_t, from, x != 0);
 }
+
+static void convert(const tensor_cpu_rows *given)
+{
+    tensor_cpu_rows job = *given;
+    const tensor_dtype target = job.to_dtype, source = job.from_dtype;
+    const int to_size = tensor_cpu_size(target), from_size = tensor_cpu_size(source);
+    /* The processor does not see where short rows that lie apart are going. */
+    const int64_t fetched = job.length * from_size <= SHORT_ROW ? job.length * from_size : 0;
+    for (; job.count > 0; job.count--, job.to += job.to_step, job.from += job.from_step) {
+        for (int64_t at = 0; at < fetched; at += TENSOR_CPU_LINE)
+            tensor_cpu_prefetch((uintptr_t)job.from + ROWS_AHEAD * (uint64_t)job.from_step + at, 1);
+        if (target == source && target != TENSOR_BOOL)
+            memmove(job.to, job.from, job.length * to_size);
+        else if (target == TENSOR_F32)
+            read_floats((float *)job.to, job.from, source, job.length);
+        else if (source == TENSOR_F32 && !is_long_integer(target))
+            write_floats(job.to, target, (const float *)job.from, job.length);
+        else if (target == TENSOR_BOOL && from_size == 1 && !tensor_dtype_is_float(source) &&
+                 job.to != job.from)
+            make_bools((uint8_t *)job.to, (const uint8_t *)job.from, job.length);
+        else
+            for (int64_t at = 0; at < job.length; at += BLOCK)
+                convert_block(job.to + at * to_size, target, job.from + at * from_size, source,
+                              job.length - at < BLOCK ? job.length - at : BLOCK);
+    }
+}
+
+#endif
