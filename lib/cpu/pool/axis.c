@@ -195,6 +195,7 @@ unsigned tensor_cpu_cut_box(tensor_cpu_range *ranges, const tensor_cpu_axis *axe
                             const int64_t *box, int64_t index)
 {
     unsigned changed = 0;
+#pragma GCC unroll 3
     for (int a = TENSOR_CPU_W; a >= 0; a--) {
         const int64_t along = index ? tensor_cpu_ceil(axes[a].outputs, box[a]) : 1;
         const int64_t outer = along > 1 ? index / along : index;

@@ -32,6 +32,7 @@ static void enter_box(tensor_cpu_item *item, int64_t box)
     const unsigned changed = tensor_cpu_cut_box(item->ranges, plan->axes, plan->box, box);
     bool reached = true;
     item->box = box;
+#pragma GCC unroll 3
     for (int a = 0; a < TENSOR_MAX_SPATIAL; a++) {
         item->cells[a] = item->ranges[a].extent;
         item->outputs[a] = item->ranges[a].size;
@@ -54,13 +55,14 @@ static void enter_box(tensor_cpu_item *item, int64_t box)
 }
 
 /* The part of an array that the item starts at. */
-static tensor_cpu_operand locate(const tensor_cpu_item *item, bool is_input, const int64_t *at)
+static inline tensor_cpu_operand locate(const tensor_cpu_item *item, bool is_input, const int64_t *at)
 {
     const tensor_cpu_plan *plan = item->plan;
     const tensor_cpu_view *view = is_input ? &plan->from : &plan->to;
     int64_t offset = at[CHANNELS] * plan->channel_block * view->channel +
                      at[BATCH] * (is_input ? plan->from_batch_step : plan->to_batch_step) +
                      at[IMAGES] * (plan->segments ? 1 : plan->image_block) * view->image;
+#pragma GCC unroll 3
     for (int a = 0; a < TENSOR_MAX_SPATIAL; a++)
         offset += (is_input ? item->ranges[a].low : item->ranges[a].begin) * view->step[a];
     return (tensor_cpu_operand){{view->at + offset,
@@ -116,6 +118,7 @@ static void start_worker(tensor_cpu_item *item, const tensor_cpu_plan *plan, cha
     job->ahead = (uintptr_t)scratch;
     job->ahead_step = 0;
     tensor_cpu_stretch *room = (tensor_cpu_stretch *)tensor_cpu_tile_at(item, TENSOR_CPU_STRETCHES);
+#pragma GCC unroll 3
     for (int a = 0; a < TENSOR_MAX_SPATIAL; room += plan->stretch_room[a++]) {
         item->ranges[a] = (tensor_cpu_range){.stretches = room};
         item->sources[a] = (tensor_cpu_range){.stretches = room + plan->box[a]};

@@ -38,6 +38,7 @@ static inline void start_pass(pass *p, const operand *from, const operand *to, c
     p->from = from;
     p->to = to;
     p->weighting = TENSOR_CPU_UNWEIGHTED;
+#pragma GCC unroll 3
     for (int a = 0; a < TENSOR_MAX_SPATIAL; a++)
         p->axes[a] = (tensor_cpu_pass_axis){.count = sizes[a]};
 }
@@ -405,6 +406,7 @@ static const operand *pool(item *it, const operand *from, const operand *to, con
         break;
     case TENSOR_CPU_BY_WINDOWS:
     case TENSOR_CPU_BY_PAIRS:
+#pragma GCC unroll 3
         for (int a = 0; a < TENSOR_MAX_SPATIAL; a++)
             pool_axis(&p, it, a);
         if (plan->route == TENSOR_CPU_BY_PAIRS)
