@@ -277,8 +277,12 @@ INLINE void argmax_listed(const tensor_cpu_windows *restrict job, const tap_list
     const bool packed = spaced == ADJACENT && !list->resumes &&
                         job->repeat.step[TENSOR_CPU_VALUES] == lanes * size &&
                         job->repeat.step[TENSOR_CPU_INDICES] == lanes * 8;
-    batch b = {.step = {(1 + spaced) * size, size, 8},
-               .advance = splat(step[TENSOR_CPU_CELL] * (uint64_t)(VECTOR_BYTES / 8), 8)};
+    batch b; /* Clearing all of it would slow a small job. */
+    b.step[TENSOR_CPU_INPUT] = (1 + spaced) * size;
+    b.step[TENSOR_CPU_VALUES] = size;
+    b.step[TENSOR_CPU_INDICES] = 8;
+    memset(b.gap, 0, sizeof b.gap);
+    b.advance = splat(step[TENSOR_CPU_CELL] * (uint64_t)(VECTOR_BYTES / 8), 8);
     if (spaced == ANYWHERE)
         memcpy(b.step, step, sizeof b.step);
     vec ramp = splat(job->cell + list->cell, 8);

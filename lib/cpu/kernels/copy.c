@@ -1,5 +1,4 @@
 /* The kernels that copy: those of convert.h and transpose.h, and fills. */
-#include "ahead.h"
 #include "convert.h"
 #include "transpose.h"
 
@@ -10,7 +9,6 @@ INLINE void fill_row(char *to, vec v, int64_t bytes, int size)
     store(to, v);
     const int64_t excess = bytes > 8 * VECTOR_BYTES ? (uintptr_t)to % VECTOR_BYTES & -size : 0;
     for (to += VECTOR_BYTES - excess; last - to > VECTOR_BYTES; to += 2 * VECTOR_BYTES) {
-        look_ahead((uintptr_t)to, 2 * VECTOR_BYTES);
         store(to, v);
         store(to + VECTOR_BYTES, v);
     }

@@ -30,6 +30,7 @@ static const layer layers[] = {
     {3, 2, {{12, 2, 2, 0, 1}, {14, 2, 2, 0, 1}}},   /* Short runs up to the input's end. */
     {1, 2, {{7, 3, 3, 1, 1}, {75, 16, 16, 0, 1}}}, /* Windows that are filled, and cells in none. */
     {1, 1, {{2, 1, 1, 0, 1}, {4200, 19, 19, 0, 1}}}, /* The same, with boxes that cut windows. */
+    {1, 1, {{140000, 139000, 139000, 0, 1}}}, /* One window that is filled in several boxes. */
 };
 
 static void check(const problem *p, uint64_t seed, const setting *settings, int count)

@@ -222,11 +222,6 @@ INLINE state take_listed(const char *from, const int64_t *offsets, int taps)
 #pragma GCC unroll 9
     for (int t = 1; t < taps; t++)
         s = add_tap(&s, from + offsets[t]);
-    /* A large window is likely to share its first taps with the windows before. */
-    const int first_new = !k.reads_data ? taps : taps > 4 ? taps / 2 : 0;
-#pragma GCC unroll 5
-    for (int t = first_new; t < taps; t++)
-        look_ahead((uintptr_t)from + (t ? offsets[t] : 0), 1);
     return s;
 }
 
@@ -286,8 +281,6 @@ INLINE void fold_four(const tensor_cpu_fold *job, run *r, const int64_t *offsets
 #pragma GCC unroll 4
         for (int v = 0; v < BLOCK; v++)
             s[v] = add_tap(&s[v], from + offsets[t] + v * bytes);
-        if (k.reads_data)
-            look_ahead((uintptr_t)from + offsets[t], BLOCK * bytes);
     }
 #pragma GCC unroll 4
     for (int v = 0; v < BLOCK; v++) {
@@ -316,8 +309,6 @@ SEPARATE void fold_some(const tensor_cpu_fold *restrict job, const int64_t *rest
 #pragma GCC unroll 2
                 for (int t = 1; t < taps; t++)
                     s = add_tap(&s, from + offsets[t]);
-                if (k.reads_data)
-                    look_ahead((uintptr_t)from + offsets[taps - 1], 1);
                 store_last(job, &r, s, at);
                 fetch_ahead(&r, job, FETCHES(k));
             }

@@ -55,7 +55,8 @@ static void enter_box(tensor_cpu_item *item, int64_t box)
 }
 
 /* The part of an array that the item starts at. */
-static inline tensor_cpu_operand locate(const tensor_cpu_item *item, bool is_input, const int64_t *at)
+static inline tensor_cpu_operand locate(const tensor_cpu_item *item, bool is_input,
+                                        const int64_t *at)
 {
     const tensor_cpu_plan *plan = item->plan;
     const tensor_cpu_view *view = is_input ? &plan->from : &plan->to;
@@ -119,9 +120,10 @@ static void start_worker(tensor_cpu_item *item, const tensor_cpu_plan *plan, cha
     job->ahead_step = 0;
     tensor_cpu_stretch *room = (tensor_cpu_stretch *)tensor_cpu_tile_at(item, TENSOR_CPU_STRETCHES);
 #pragma GCC unroll 3
-    for (int a = 0; a < TENSOR_MAX_SPATIAL; room += plan->stretch_room[a++]) {
+    for (int a = 0; a < TENSOR_MAX_SPATIAL; a++) {
         item->ranges[a] = (tensor_cpu_range){.stretches = room};
-        item->sources[a] = (tensor_cpu_range){.stretches = room + plan->box[a]};
+        item->sources[a] = (tensor_cpu_range){.stretches = room + plan->range_room[a]};
+        room += plan->range_room[a] + plan->source_room[a];
     }
 }
 

@@ -2,10 +2,15 @@
  * possible. */
 #include "pass.h"
 
+#include "cpu/kernels/copy.h"
+
 enum { D = TENSOR_CPU_D, H = TENSOR_CPU_H, W = TENSOR_CPU_W };
 enum { FROM = TENSOR_CPU_FROM, TO = TENSOR_CPU_TO, WEIGHTS = TENSOR_CPU_WEIGHTS };
 
-enum { FEWEST_PARTED = 4 }; /* Fewer runs are not worth a second job. */
+enum {
+    FEWEST_PARTED = 4, /* Fewer runs are not worth a second job. */
+    SMALL_JOB = 64     /* A job of fewer vectors takes about as long to start as to do. */
+};
 
 /* The run, then the axes and the images. */
 typedef struct nest {
@@ -77,9 +82,31 @@ static void run_short(tensor_cpu_item *item, tensor_cpu_fold_kernel kernel, int 
     loop->count = count;
 }
 
-/* The kernel does the run and the next two loops. */
-static void run_nest(tensor_cpu_item *item, const tensor_cpu_pass *pass, const nest *n)
+/* A gradient's cells that lie in no window. */
+static void clear_runs(const tensor_cpu_item *item, const nest *n)
 {
+    const tensor_cpu_fold *job = &item->job;
+    const tensor_cpu_loop *runs = &job->inner;
+    static const uint64_t zero;
+    tensor_cpu_turn turn = {0};
+    do
+        item->plan->cpu->copy->fill[__builtin_ctz(n->loops[0].step[TO])](
+            &(tensor_cpu_rows){job->to + turn.offset[TO], (const char *)&zero, job->length,
+                               runs->count, .to_step = runs->step[TO]});
+    while (n->last > 1 && tensor_cpu_next_turn(&turn, n->loops + 2, n->last - 1));
+}
+
+/* The kernel does the run and the next two loops. If those would make a small job, the last loop
+ * takes the place of the second. */
+static void run_nest(tensor_cpu_item *item, const tensor_cpu_pass *pass, nest *n)
+{
+    if (n->last > 2 && n->loops[n->last].count > n->loops[2].count &&
+        n->loops[0].count * n->loops[1].count * n->loops[2].count >> item->plan->lane_bits <
+            SMALL_JOB) {
+        const tensor_cpu_loop second = n->loops[2];
+        n->loops[2] = n->loops[n->last];
+        n->loops[n->last] = second;
+    }
     const tensor_cpu_plan *plan = item->plan;
     const bool converts = pass->from->is_data || pass->to->is_data;
     const tensor_cpu_fold_kernel kernel =
@@ -91,6 +118,10 @@ static void run_nest(tensor_cpu_item *item, const tensor_cpu_pass *pass, const n
     job->length = n->loops[0].count;
     set_loop(&job->inner, n, 1);
     set_loop(&job->outer, n, 2);
+    if (plan->backward && !(job->taps[D].count && job->taps[H].count && job->taps[W].count)) {
+        clear_runs(item, n);
+        return;
+    }
     const char *const from = job->from, *const weights = job->weights;
     char *const to = job->to;
     const bool is_short = job->length >> plan->lane_bits < 2 && pass->from->is_data &&

@@ -9,9 +9,7 @@ enum { CACHED_BYTES = 16 << 20 };
 
 enum {
     NARROWEST_PIXEL = 16, /* In bytes, of those that are wide. */
-    /* The most cells in a row that fold_global_row() makes, of narrow pixels and of wide ones. */
-    FOLDED_ROW = 64,
-    FOLDED_WIDE_ROW = 16
+    FOLDED_ROW = 64       /* The most cells in a row that fold_global_row() makes. */
 };
 
 /* 0 if the array may have gaps. */
@@ -143,10 +141,14 @@ static void fold_global_row(tensor_cpu_plan *plan)
     if (!tensor_cpu_has_short_pixels(plan) || plan->channels == 1 || plan->backward ||
         !is_global(w) || !is_global(h) || h->input > 1 || w->input < FOLDED_ROW)
         return;
-    int64_t width = plan->is_wide ? FOLDED_WIDE_ROW : FOLDED_ROW;
-    while (w->input % width)
-        width--;
-    if (width == 1 && plan->is_wide)
+    /* Wide pixels take the fewest cells that fill a block, and narrow ones the most. */
+    const int64_t by = plan->is_wide ? 1 : -1;
+    int64_t width =
+        plan->is_wide ? tensor_cpu_ceil(TENSOR_CPU_BLOCK_VECTORS << plan->lane_bits, plan->channels)
+                      : FOLDED_ROW;
+    while (width <= FOLDED_ROW && w->input % width)
+        width += by;
+    if (width > FOLDED_ROW)
         return;
     const int64_t rows = w->input / width;
     plan->from.step[H] = width * plan->from.step[W];

@@ -93,7 +93,7 @@ typedef struct tensor_cpu_plan {
     int64_t pitch;     /* Pixels in a row of the rows tile. */
     int64_t table_gap; /* From one word of the weights to the next, and from gate to gate. */
     bool has_tables;
-    int64_t stretch_room[TENSOR_MAX_SPATIAL];
+    int64_t range_room[TENSOR_MAX_SPATIAL], source_room[TENSOR_MAX_SPATIAL]; /* In stretches. */
     int64_t tiles[TENSOR_CPU_TILE_COUNT], scratch_bytes; /* Offsets in a thread's scratch. */
 } tensor_cpu_plan;
 
@@ -119,6 +119,9 @@ void tensor_cpu_choose_kind(tensor_cpu_plan *plan);     /* plan_kind.c */
 void tensor_cpu_choose_route(tensor_cpu_plan *plan);    /* plan_route.c */
 void tensor_cpu_choose_item(tensor_cpu_plan *plan);     /* plan_tiles.c */
 void tensor_cpu_lay_out_scratch(tensor_cpu_plan *plan); /* plan_tiles.c */
+
+/* The vectors that a kernel works on at once, and so the fewest in a block of channels. */
+#define TENSOR_CPU_BLOCK_VECTORS 4
 
 /* What a running fold pays for each output, besides two reads of each cell, as a count of taps. */
 #define TENSOR_CPU_RUNNING_COST 4

@@ -75,7 +75,7 @@ static bool has_long_rows(const tensor_cpu_plan *plan)
 }
 
 /* Whether a gradient is one pixel for all the cells that a window has in a row. */
-static bool fills_windows(const tensor_cpu_plan *plan)
+static bool can_fill(const tensor_cpu_plan *plan)
 {
     const tensor_port_axis *w = &plan->axes[W].given;
     return plan->backward && has_long_rows(plan) && w->dilation == 1 &&
@@ -94,7 +94,7 @@ static unsigned narrow_routes(const tensor_cpu_plan *plan)
         routes |= takes_gates(plan) ? BIT(GATES) : BIT(SLIDING);
     if (can_pad && given->stride == 2 && plan->channels == 1 && !plan->backward)
         routes |= takes_pairs(plan) ? BIT(PAIRS) : BIT(HALVING);
-    if (plan->channels == 1 && (plan->backward ? fills_windows(plan) : has_long_rows(plan)))
+    if (plan->channels == 1 && (plan->backward ? can_fill(plan) : has_long_rows(plan)))
         routes |= BIT(LANES);
     if (plan->runs[W] || tensor_cpu_extent(w, 1) < LONGEST_TRANSPOSED)
         routes |= BIT(TRANSPOSING);
@@ -116,8 +116,7 @@ static void interleave_planes(tensor_cpu_plan *plan)
 
 static tensor_cpu_route best_route(tensor_cpu_plan *plan)
 {
-    if (plan->is_wide && fills_windows(plan) &&
-        plan->axes[W].given.kernel == plan->axes[W].outputs &&
+    if (plan->is_wide && can_fill(plan) && plan->axes[W].given.kernel == plan->axes[W].outputs &&
         plan->axes[W].outputs >> plan->lane_bits)
         return TENSOR_CPU_BY_LANES;
     if (!plan->is_wide) {
@@ -169,8 +168,8 @@ static bool has_even_rows(const tensor_cpu_plan *plan)
 static bool has_many_divisors(const tensor_cpu_plan *plan)
 {
     return plan->runs[H] && plan->runs[W] && plan->axes[H].taps >= MANY_DIVISORS &&
-           plan->axes[W].taps >= MANY_DIVISORS && plan->channels >> plan->lane_bits <= 4 &&
-           !plan->interleaves;
+           plan->axes[W].taps >= MANY_DIVISORS &&
+           plan->channels >> plan->lane_bits <= TENSOR_CPU_BLOCK_VECTORS && !plan->interleaves;
 }
 
 void tensor_cpu_choose_route(tensor_cpu_plan *plan)

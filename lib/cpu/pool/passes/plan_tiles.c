@@ -13,9 +13,19 @@ enum {
     PREFETCHED_BAND_BYTES = 128 << 10
 };
 
-enum { BLOCK_VECTORS = 4 }; /* The fewest vectors in a block of channels. */
 /* The segments at a row's ends are pooled alone, so there must be many more for segments to pay. */
 enum { SHORTEST_SEGMENT = 32, SEGMENTS_PER_IMAGE = 6 };
+
+static bool fills_windows(const tensor_cpu_plan *plan)
+{
+    return plan->route == TENSOR_CPU_BY_LANES && plan->backward;
+}
+
+/* Such an axis has two stretches at most: the cells in the window, and those after it. */
+static bool fills_one_window(const tensor_cpu_plan *plan, int a)
+{
+    return a == W && fills_windows(plan) && plan->axes[W].inputs == 1;
+}
 
 static int64_t row_pitch(const tensor_cpu_plan *plan)
 {
@@ -55,7 +65,7 @@ static void tile_sizes(const tensor_cpu_plan *plan, volumes v, double *bytes)
     bytes[TENSOR_CPU_POOLED] = v.outputs * (route == TENSOR_CPU_BY_LANES && !plan->backward
                                                 ? plan->cpu->vector_bytes
                                                 : pools_to_tile * plan->partial);
-    if (route == TENSOR_CPU_BY_LANES && plan->backward)
+    if (fills_windows(plan))
         bytes[TENSOR_CPU_POOLED] =
             v.outputs / plan->box[W] * tensor_cpu_extent(&plan->axes[W], plan->box[W]) * plan->size;
     bytes[TENSOR_CPU_RESULTS] = plan->unpack * v.outputs * plan->size;
@@ -69,7 +79,7 @@ static double load_of(const tensor_cpu_plan *plan)
     tile_sizes(plan, v, bytes);
     for (int t = 0; t <= TENSOR_CPU_RESULTS; t++)
         total += bytes[t];
-    if (total > 0)
+    if (total > 0 && !fills_one_window(plan, W))
         return total / (plan->is_wide || plan->runs[H]             ? WIDE_TILE_BYTES
                         : plan->route == TENSOR_CPU_BY_TRANSPOSING ? 2 * TILE_BYTES
                                                                    : TILE_BYTES);
@@ -88,7 +98,7 @@ static bool keeps_rows_whole(const tensor_cpu_plan *plan)
 /* The fewest rows in an item, for its passes along the width to work on a block of vectors. */
 static int64_t fewest_rows(const tensor_cpu_plan *plan)
 {
-    const int64_t block = BLOCK_VECTORS << plan->lane_bits;
+    const int64_t block = TENSOR_CPU_BLOCK_VECTORS << plan->lane_bits;
     if (plan->route == TENSOR_CPU_BY_TRANSPOSING)
         return tensor_cpu_whole_vectors(plan, block / 2, plan->size);
     return plan->runs[W]
@@ -145,7 +155,7 @@ static bool halve_box(tensor_cpu_plan *plan, int a)
 
 static bool halve_block(tensor_cpu_plan *plan)
 {
-    const int64_t least = BLOCK_VECTORS << plan->lane_bits;
+    const int64_t least = TENSOR_CPU_BLOCK_VECTORS << plan->lane_bits;
     if (plan->channel_block <= least || plan->interleaves ||
         (plan->route == TENSOR_CPU_BY_WINDOWS && !plan->stage))
         return false;
@@ -158,7 +168,7 @@ static void choose_planes(tensor_cpu_plan *plan)
 {
     const int64_t all = tensor_cpu_whole_vectors(plan, plan->channels, plan->size);
     const int64_t unit =
-        tensor_cpu_whole_vectors(plan, BLOCK_VECTORS << plan->lane_bits, plan->size);
+        tensor_cpu_whole_vectors(plan, TENSOR_CPU_BLOCK_VECTORS << plan->lane_bits, plan->size);
     plan->channel_block = unit;
     const double fit = (double)TILE_BYTES / WIDE_TILE_BYTES / load_of(plan);
     plan->channel_block = tensor_cpu_min(all, unit * (fit > 1 ? (int64_t)fit : 1));
@@ -186,7 +196,9 @@ static void fit_the_caches(tensor_cpu_plan *plan)
 void tensor_cpu_choose_item(tensor_cpu_plan *plan)
 {
     for (int a = 0; a < TENSOR_MAX_SPATIAL; a++)
-        plan->box[a] = tensor_cpu_min(plan->axes[a].outputs, TENSOR_CPU_LONGEST_RANGE);
+        plan->box[a] = fills_one_window(plan, a)
+                           ? plan->axes[a].outputs
+                           : tensor_cpu_min(plan->axes[a].outputs, TENSOR_CPU_LONGEST_RANGE);
     plan->channel_block = plan->channels;
     if (plan->interleaves)
         choose_planes(plan);
@@ -243,10 +255,10 @@ void tensor_cpu_lay_out_scratch(tensor_cpu_plan *plan)
         bytes[TENSOR_CPU_ROWS] += 2 * has_gates * row;
     }
     for (int a = 0; a < TENSOR_MAX_SPATIAL; a++) {
-        plan->stretch_room[a] = plan->box[a];
-        if (plan->backward)
-            plan->stretch_room[a] += tensor_cpu_extent(&plan->axes[a], plan->box[a]);
-        bytes[TENSOR_CPU_STRETCHES] += (double)plan->stretch_room[a] * sizeof(tensor_cpu_stretch);
+        plan->range_room[a] = fills_one_window(plan, a) ? 2 : plan->box[a];
+        plan->source_room[a] = plan->backward ? tensor_cpu_extent(&plan->axes[a], plan->box[a]) : 0;
+        bytes[TENSOR_CPU_STRETCHES] +=
+            ((double)plan->range_room[a] + plan->source_room[a]) * sizeof(tensor_cpu_stretch);
     }
     for (int t = 0; t < TENSOR_CPU_TILE_COUNT; t++)
         plan->tiles[t] = tensor_cpu_reserve(&plan->scratch_bytes, capped(bytes[t]));
