@@ -4,6 +4,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 static const layer layers[] = {
     {3, 45, {{5, 3, 2, 1, 1}, {6, 3, 2, 1, 1}}},   /* Interleaved, with planes left over. */
@@ -66,6 +67,30 @@ Test(passes, every_way_of_pooling_matches_the_reference)
         p.options.zero_point = p.dtype == TENSOR_I8 ? -9 : 0;
         for (int i = 1; i < count; i++)
             settings[i].strides_seed = (seed + i) % 7 ? 0 : seed + i;
+        check(&p, seed, settings, count);
+    }
+    close_settings(settings, count);
+}
+
+/* A route is chosen by one axis, and must serve whatever the others are. Every three kinds of axis
+ * meet, in every order. */
+Test(passes, kinds_of_axis_combine)
+{
+    static const int64_t kinds[][5] = {{1, 1, 1, 0, 1}, {4, 1, 2, 0, 1}, {5, 2, 2, 0, 1},
+                                       {5, 3, 2, 1, 1}, {8, 7, 1, 3, 1}, {14, 8, 2, 1, 1},
+                                       {6, 2, 1, 0, 3}, {4, 4, 1, 0, 1}, {17, 8, 8, 0, 1}};
+    static const tensor_dtype dtypes[] = {TENSOR_F32, TENSOR_BF16, TENSOR_F32, TENSOR_I8};
+    static const int64_t channels[] = {1, 9, 3, 16, 2};
+    enum { KINDS = sizeof kinds / sizeof *kinds };
+    setting settings[MOST_SETTINGS];
+    const int count = open_settings(settings);
+    for (uint64_t seed = 0; seed < KINDS * KINDS * KINDS; seed++) {
+        const uint64_t picks[] = {seed, seed / KINDS, seed / KINDS / KINDS};
+        layer l = {1, channels[seed % 5], {{0}}};
+        for (int a = 0; a < TENSOR_MAX_SPATIAL; a++)
+            memcpy(&l.axes[a], kinds[picks[a] % KINDS], sizeof *kinds);
+        const problem p =
+            problem_of(&l, seed % 7 ? TENSOR_POOL_AVG : TENSOR_POOL_MAX, dtypes[seed % 4]);
         check(&p, seed, settings, count);
     }
     close_settings(settings, count);

@@ -82,18 +82,20 @@ static void run_short(tensor_cpu_item *item, tensor_cpu_fold_kernel kernel, int 
     loop->count = count;
 }
 
-/* A gradient's cells that lie in no window. */
-static void clear_runs(const tensor_cpu_item *item, const nest *n)
+/* A gradient's cells that lie in no window. A running fold would not see that they have no taps. */
+static void clear_runs(const tensor_cpu_item *item, tensor_cpu_form form, const nest *n)
 {
-    const tensor_cpu_fold *job = &item->job;
-    const tensor_cpu_loop *runs = &job->inner;
     static const uint64_t zero;
+    const tensor_cpu_fold *job = &item->job;
+    const bool has_line = form == TENSOR_CPU_RUNNING_WIDEN || form == TENSOR_CPU_RUNNING_NARROW;
+    const tensor_cpu_loop *const rows = has_line ? &job->line : &job->inner;
+    const int outer = has_line ? 1 : 2;
     tensor_cpu_turn turn = {0};
     do
         item->plan->cpu->copy->fill[__builtin_ctz(n->loops[0].step[TO])](
             &(tensor_cpu_rows){job->to + turn.offset[TO], (const char *)&zero, job->length,
-                               runs->count, .to_step = runs->step[TO]});
-    while (n->last > 1 && tensor_cpu_next_turn(&turn, n->loops + 2, n->last - 1));
+                               rows->count, .to_step = rows->step[TO]});
+    while (tensor_cpu_next_turn(&turn, n->loops + outer, n->last + 1 - outer));
 }
 
 /* The kernel does the run and the next two loops. If those would make a small job, the last loop
@@ -119,7 +121,7 @@ static void run_nest(tensor_cpu_item *item, const tensor_cpu_pass *pass, nest *n
     set_loop(&job->inner, n, 1);
     set_loop(&job->outer, n, 2);
     if (plan->backward && !(job->taps[D].count && job->taps[H].count && job->taps[W].count)) {
-        clear_runs(item, n);
+        clear_runs(item, pass->form, n);
         return;
     }
     const char *const from = job->from, *const weights = job->weights;
