@@ -178,26 +178,30 @@ INLINE void store_leader(const batch *b, int vector, leader best, vec first, boo
 }
 
 /* Loads one tap of one of the batch's vectors, and asks for what lies ahead of it. */
-INLINE vec load_ahead(const batch *b, const char *tap, int vector, spacing spaced, format f)
+INLINE vec load_ahead(const batch *b, const char *tap, int vector, bool apart, spacing spaced,
+                      format f)
 {
     const char *const from = tap + vector * b->gap[TENSOR_CPU_INPUT];
     const int64_t step = b->step[TENSOR_CPU_INPUT];
-    if (spaced == ANYWHERE || vector * LANES(f) * step % TENSOR_CPU_LINE == 0)
+    if (spaced == ANYWHERE || apart || vector * LANES(f) * step % TENSOR_CPU_LINE == 0)
         look_ahead((uintptr_t)from, spaced == ANYWHERE ? 1 : LANES(f) * step);
     return load_cells(from, step, b->count, spaced, f);
 }
 
-/* Does `together` vectors at once, which shares the cost of going through the list. Stores nothing
- * and returns false if a rough leader may be wrong. */
-INLINE bool argmax_batch(const batch *b, const tap_list *restrict list, int together,
+/* Does `together` vectors at once, which shares the cost of going through the list. They are
+ * `apart` if they do not follow each other. Stores nothing and returns false if a rough leader may
+ * be wrong. */
+INLINE bool argmax_batch(const batch *b, const tap_list *restrict list, int together, bool apart,
                          spacing spaced, bool rough, format f)
 {
-    const int lanes = together * LANES(f), size = tensor_cpu_size(f.dtype);
+    const int runs = apart ? together : 1, lanes = together / runs * LANES(f);
+    const int size = tensor_cpu_size(f.dtype);
     leader best[MOST_TOGETHER];
     vec sum = {0}; /* For rough leaders. */
 #pragma GCC unroll 4
     for (int i = 0; i < together; i++) {
-        const vec x = load_ahead(b, b->at[TENSOR_CPU_INPUT] + list->offsets[0], i, spaced, f);
+        const vec x =
+            load_ahead(b, b->at[TENSOR_CPU_INPUT] + list->offsets[0], i, apart, spaced, f);
         best[i] = leader_of(x, (vec){0}, rough, f);
         sum = i ? real_add(sum, x, 4) : x;
     }
@@ -206,7 +210,8 @@ INLINE bool argmax_batch(const batch *b, const tap_list *restrict list, int toge
         vec own = {0};
 #pragma GCC unroll 4
         for (int i = 0; i < together; i++) {
-            const vec x = load_ahead(b, b->at[TENSOR_CPU_INPUT] + list->offsets[t], i, spaced, f);
+            const vec x =
+                load_ahead(b, b->at[TENSOR_CPU_INPUT] + list->offsets[t], i, apart, spaced, f);
             best[i] = join(best[i], leader_of(x, cell, rough, f), rough, f);
             own = i ? real_add(own, x, 4) : x;
         }
@@ -221,8 +226,13 @@ INLINE bool argmax_batch(const batch *b, const tap_list *restrict list, int toge
         if (any_negative_32(real_differs(sum, sum, 4) | (least & ~subtract(least, splat(1, 4), 4))))
             return false;
     }
-    look_ahead((uintptr_t)b->at[TENSOR_CPU_VALUES], lanes * size);
-    look_ahead((uintptr_t)b->at[TENSOR_CPU_INDICES], lanes * 8);
+#pragma GCC unroll 4
+    for (int i = 0; i < runs; i++) {
+        look_ahead((uintptr_t)b->at[TENSOR_CPU_VALUES] + i * b->gap[TENSOR_CPU_VALUES],
+                   lanes * size);
+        look_ahead((uintptr_t)b->at[TENSOR_CPU_INDICES] + i * b->gap[TENSOR_CPU_INDICES],
+                   lanes * 8);
+    }
     const bool resumes = list->resumes;
     vec first = b->first;
 #pragma GCC unroll 4
@@ -256,7 +266,7 @@ INLINE int64_t argmax_together(const tensor_cpu_windows *restrict job,
     b->room = b->count = LANES(f);
     for (; lane < end; lane += width) {
         aim_batch(b, job, ramp, turn, lane < end - width ? lane : end - width);
-        if (!argmax_batch(b, list, together, ADJACENT, f.dtype == TENSOR_F32, f))
+        if (!argmax_batch(b, list, together, by_turns, ADJACENT, f.dtype == TENSOR_F32, f))
             break;
     }
     return lane;
@@ -296,12 +306,16 @@ INLINE void argmax_listed(const tensor_cpu_windows *restrict job, const tap_list
                 argmax_together(job, list, &b, ramp, turn, tail, lanes, together, true, f) >= lanes)
                 tails_done = turn + together;
         }
+        if (tail == 0 && turn < tails_done) {
+            turn = tails_done - 1;
+            continue;
+        }
         b.count = count;
         b.room = packed && (job->repeat.count - turn) * lanes >= LANES(f) ? LANES(f) : count;
         for (; next < (turn < tails_done ? tail : lanes); next += LANES(f)) {
             aim_batch(&b, job, ramp, turn, next < lanes - count ? next : lanes - count);
-            if (!rough || !argmax_batch(&b, list, 1, spaced, true, f))
-                argmax_batch(&b, list, 1, spaced, false, f);
+            if (!rough || !argmax_batch(&b, list, 1, false, spaced, true, f))
+                argmax_batch(&b, list, 1, false, spaced, false, f);
         }
     }
 }
