@@ -68,10 +68,13 @@ same_mpi = --without-mpi
 endif
 # The AVX-512 kernels are the same source, and slow to compile.
 quick_build = --without-cuda tensor_cv_isa_avx512=no
-SANITIZE_CFLAGS = -O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all
+baseline_build = $(quick_build) tensor_cv_isa_avx2=no
+# Long functions call their checks instead of inlining them, which halves the kernels' compile time.
+SANITIZE_CFLAGS = -O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all \
+	--param=asan-instrumentation-with-call-threshold=200
 
 coverage-build:
-	$(VARIANT) coverage $(same_mpi) $(quick_build) --enable-coverage CFLAGS=-O0 CXXFLAGS=-O0
+	$(VARIANT) coverage $(same_mpi) $(baseline_build) --enable-coverage CFLAGS=-O0 CXXFLAGS=-O0
 	$(MAKE) -C build-coverage test-programs
 
 coverage: coverage-build
@@ -99,7 +102,7 @@ check-clang:
 	$(MAKE) -C build-clang check CHECK_TIER=smoke
 
 intel_venv = $(abs_builddir)/build-intel-venv
-intel_build = MPICC='$(intel_venv)/bin/mpicc' $(quick_build) tensor_cv_cuda_host=no CFLAGS=-O0
+intel_build = MPICC='$(intel_venv)/bin/mpicc' $(baseline_build) tensor_cv_cuda_host=no CFLAGS=-O0
 
 # Intel's compiler wrapper quotes its paths. A launcher that is given must be kept as it is.
 check-intel-mpi:
