@@ -11,7 +11,7 @@ EXTRA_DIST += \
 
 .PHONY: conform bench coverage lint check-sanitizers check-threads check-clang check-aarch64 check-no-avx \
 	check-avx512 check-intel-mpi check-numpy check-browser check-python check-frameworks \
-	coverage-build sanitizers-build bench-pmpi check-pmpi-apps
+	coverage-build intel-mpi-build sanitizers-build bench-pmpi check-pmpi-apps
 
 conform: all
 	conformance/tensor-conform run
@@ -105,13 +105,15 @@ intel_venv = $(abs_builddir)/build-intel-venv
 intel_build = MPICC='$(intel_venv)/bin/mpicc' $(baseline_build) tensor_cv_cuda_host=no CFLAGS=-O0
 
 # Intel's compiler wrapper quotes its paths. A launcher that is given must be kept as it is.
-check-intel-mpi:
+intel-mpi-build:
 	$(PYTHON3) -m venv '$(intel_venv)'
 	'$(intel_venv)/bin/pip' install --quiet --disable-pip-version-check impi-devel==2021.18.1
 	$(VARIANT) intel-mpi $(intel_build) MPIEXEC='srun --mpi=pmi2'
 	grep -q 'MPIEXEC "srun --mpi=pmi2"' build-intel-mpi/config.h
 	$(VARIANT) intel-mpi $(intel_build)
 	$(MAKE) -C build-intel-mpi conformance/tensor-conform
+
+check-intel-mpi: intel-mpi-build
 	I_MPI_FABRICS=shm I_MPI_HYDRA_IFACE=lo build-intel-mpi/conformance/tensor-conform run --tier smoke --exact
 
 check-numpy: lib/libtensor.a
