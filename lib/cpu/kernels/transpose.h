@@ -34,21 +34,22 @@ INLINE void shuffle(vec *v, int count, int ways, int size, bool interleaves)
 INLINE void move_block(char *planar, int64_t line_step, char *interleaved, int64_t cell_step,
                        int cells, int size, bool interleaves)
 {
+    const int side = SIDE(size), lines = LINES(size);
     vec v[PIECE_BYTES];
 #pragma GCC unroll 16
-    for (int i = 0; i < SIDE(size); i++)
-        v[i] = interleaves ? load_pieces(planar + i * line_step, SIDE(size) * line_step)
+    for (int i = 0; i < side; i++)
+        v[i] = interleaves ? load_pieces(planar + i * line_step, side * line_step)
                            : load(interleaved + (i < cells ? i * cell_step : 0));
-    shuffle(v, SIDE(size), SIDE(size), size, true);
+    shuffle(v, side, side, size, true);
     if (interleaves) {
 #pragma GCC unroll 16
-        for (int i = 0; i < SIDE(size); i++, interleaved += cell_step)
+        for (int i = 0; i < side; i++, interleaved += cell_step)
             if (i < cells)
                 store(interleaved, v[i]);
     } else {
 #pragma GCC unroll 64
-        for (int i = 0; i < LINES(size); i++, planar += line_step)
-            store_piece(planar, v[i % SIDE(size)], i / SIDE(size));
+        for (int i = 0; i < lines; i++, planar += line_step)
+            store_piece(planar, v[i % side], i / side);
     }
 }
 

@@ -118,8 +118,10 @@ static bool transpose(const tensor_cpu *cpu, char *to, const char *from, const t
         few[TENSOR_CPU_DEINTERLEAVE](&out);
     else if (has_few_lines(cpu, &in, size) && in.cell_step == in.lines * size)
         few[TENSOR_CPU_INTERLEAVE](&in);
-    /* The planar side is visited a few runs at a time, so it is the one with the longer step. */
-    else if (deinterleaves && (!interleaves || out.line_step > in.line_step))
+    /* The planar side is visited a few runs at a time, so it is the one with the longer step, or
+     * else a result whose rows would evict each other. */
+    else if (deinterleaves && (!interleaves || out.line_step > in.line_step ||
+                               tensor_cpu_rows_collide(out.lines, out.line_step)))
         tensor_cpu_transpose(cpu, size, TENSOR_CPU_DEINTERLEAVE, &out);
     else if (interleaves)
         tensor_cpu_transpose(cpu, size, TENSOR_CPU_INTERLEAVE, &in);

@@ -47,6 +47,13 @@ void tensor_cpu_move(char *to, int64_t to_step, const char *from, int64_t from_s
 void tensor_cpu_move_block(const tensor_cpu *cpu, char *to, const char *from,
                            const tensor_cpu_loop *row, const tensor_cpu_loop *rows, int size);
 
+/* Whether the first-level cache cannot hold a line from each of `count` rows, since their `step`
+ * puts too many in one set. It has 8 ways or more, of 4 KiB each. */
+static inline bool tensor_cpu_rows_collide(int64_t count, int64_t step)
+{
+    return count * tensor_cpu_min(step & -step, 4096) > 8 * 4096;
+}
+
 /* A dense vector of `count` copies of the low `size` bytes of `bits`. */
 void tensor_cpu_fill(const tensor_cpu *cpu, char *to, uint64_t bits, int64_t count, int size);
 

@@ -130,3 +130,42 @@ Test(copies, few_lines_keep_their_gaps_and_stay_inside_their_memory)
     }
     munmap(memory, 2 * page);
 }
+
+/* The result's rows are 8 KiB apart. Every bit pattern is kept, signalling NaNs too. */
+static void check_colliding_rows(tensor_device *device, tensor_dtype dtype, int64_t rows,
+                                 int64_t cells)
+{
+    enum { STEP = 8192 };
+    const int64_t size = tensor_dtype_size(dtype);
+    char *const actual = calloc(2 * rows, STEP), *const expected = actual + rows * STEP;
+    char *const source = malloc(rows * cells * size);
+    uint64_t state = rows * cells;
+    for (int64_t i = 0; i < rows * cells * size; i++)
+        source[i] = (char)draw(&state, 0, 255);
+    for (int64_t i = 0; i < rows * cells; i++)
+        memcpy(expected + i % rows * STEP + i / rows * size, source + i * size, size);
+    tensor_t *from, *to;
+    assert_ok(tensor_wrap(&from, device, source, dtype, 2, SHAPE(rows, cells), SHAPE(1, rows)));
+    assert_ok(
+        tensor_wrap(&to, device, actual, dtype, 2, SHAPE(rows, cells), SHAPE(STEP / size, 1)));
+    assert_ok(tensor_copy(to, from));
+    cr_assert_arr_eq(actual, expected, rows * STEP, "%" PRId64 " rows of %" PRId64 " %s, %s", rows,
+                     cells, tensor_dtype_name(dtype), tensor_device_info(device)->description);
+    tensor_free(from);
+    tensor_free(to);
+    free(source);
+    free(actual);
+}
+
+Test(copies, a_transpose_into_rows_that_share_a_cache_set_keeps_every_bit)
+{
+    static const tensor_dtype dtypes[] = {TENSOR_F8E5M2, TENSOR_F16, TENSOR_F32, TENSOR_F64};
+    static const int64_t rows[] = {3, 9, 64, 301}, cells[] = {2, 31, 64, 333};
+    for (int isa = 0; isa < 4; isa++) {
+        tensor_device *device = open_cpu(isa_names[isa], "1");
+        for (int turn = 0; device && turn < 4 * 4 * 4; turn++)
+            check_colliding_rows(device, dtypes[turn % 4], rows[turn / 4 % 4], cells[turn / 16]);
+        if (device)
+            tensor_device_close(device);
+    }
+}
