@@ -44,7 +44,8 @@ tensor_cpu_axis tensor_cpu_make_axis(const tensor_port_axis *given, bool transpo
     } else if (transposed) {
         axis.common = greatest_divisor(a.stride, a.dilation, &axis.inverse);
         axis.step = a.dilation / axis.common;
-        axis.period = a.output == 1 ? 1 : tensor_cpu_min(a.stride, a.input);
+        if (a.output > 1 && (a.stride <= TENSOR_CPU_SHORT_STRIDE || a.dilation > 1))
+            axis.period = tensor_cpu_min(a.stride, a.input);
         axis.stride = 1;
         axis.taps = tensor_cpu_min(tensor_cpu_ceil(a.kernel, a.stride / axis.common), a.output);
     } else {
@@ -120,6 +121,11 @@ static int64_t covered_alike(const tensor_cpu_axis *axis, const tensor_cpu_stret
         return 0;
     if (a->output == 1)
         return tensor_cpu_max(a->kernel - 1 - at, 0);
+    if (a->stride > TENSOR_CPU_SHORT_STRIDE) {
+        /* The cells until a window could begin or end. */
+        const int64_t phase = at % a->stride, last = (a->kernel - 1) % a->stride;
+        return stretch->advance ? 0 : (phase <= last ? last : a->stride - 1) - phase;
+    }
     return at < a->kernel + a->stride ? 0 : tensor_cpu_max(a->output - 1 - at / a->stride, 0);
 }
 

@@ -28,6 +28,10 @@ tensor_status tensor_cpu_pool(const tensor_port_call *call, const tensor_port_po
 
 /* ---- Axes (axis.c) ---- */
 
+/* A stretch of a transposed axis has cells a stride apart, up to this stride. Beyond it there are
+ * fewer stretches if each has adjacent cells, which lie in the same windows. */
+#define TENSOR_CPU_SHORT_STRIDE 32
+
 /* The gradient of a sum is itself a sum, over a transposed axis: its outputs are the input's cells,
  * and the window of each is the outputs that covered that cell. */
 typedef struct tensor_cpu_axis {

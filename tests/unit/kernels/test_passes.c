@@ -32,6 +32,10 @@ static const layer layers[] = {
     {1, 2, {{7, 3, 3, 1, 1}, {75, 16, 16, 0, 1}}}, /* Windows that are filled, and cells in none. */
     {1, 1, {{2, 1, 1, 0, 1}, {4200, 19, 19, 0, 1}}}, /* The same, with boxes that cut windows. */
     {1, 1, {{140000, 139000, 139000, 0, 1}}}, /* One window that is filled in several boxes. */
+    {1, 1, {{9000, 100, 40, 7, 1}}},          /* A long stride, whose gradient has no segments. */
+    {1, 20, {{2300, 66, 33, 33, 1}}},         /* One window ends where another begins. */
+    {2, 3, {{150, 34, 33, 0, 1}, {130, 5, 41, 2, 1}}}, /* Overlaps of one cell, and gaps. */
+    {1, 2, {{300, 20, 35, 0, 3}}},                     /* A long stride with dilation. */
 };
 
 static void check(const problem *p, uint64_t seed, const setting *settings, int count)

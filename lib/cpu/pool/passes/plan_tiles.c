@@ -122,7 +122,7 @@ int64_t tensor_cpu_segments_in(const tensor_cpu_plan *plan)
     const tensor_cpu_axis *w = &plan->axes[W];
     if (w->outputs < SEGMENTS_PER_IMAGE * SHORTEST_SEGMENT || plan->axes[D].outputs > 1 ||
         plan->axes[H].outputs > 1 || !w->given.kernel || w->given.output == 1 ||
-        w->period > SHORTEST_SEGMENT)
+        (w->transposed && w->given.stride > TENSOR_CPU_SHORT_STRIDE))
         return 1;
     const int64_t segments = w->outputs / segment_length(w);
     return segments / SEGMENTS_PER_IMAGE >= plan->images ? segments : 1;
