@@ -71,10 +71,10 @@ static void run_tile(const tensor_cpu *cpu, const tensor_port_elementwise *reque
     const int to_size = tensor_cpu_size(request->output.dtype);
     const int from_size = copy ? tensor_cpu_size(request->input.dtype) : to_size;
     /* A transpose writes pieces of as many rows as a vector has lanes. */
+    const int lanes = cpu->vector_bytes >> __builtin_ctz(to_size);
     const bool collides =
         row->step[FROM] != from_size && rows->step[FROM] == from_size &&
-        tensor_cpu_rows_collide(tensor_cpu_min(rows->count, cpu->vector_bytes / to_size),
-                                rows->step[TO]);
+        tensor_cpu_rows_collide(tensor_cpu_min(rows->count, lanes), rows->step[TO]);
     if (copy && request->input.dtype == request->output.dtype &&
         request->input.dtype != TENSOR_BOOL && !collides) {
         tensor_cpu_move_block(cpu, to, from, row, rows, to_size);
