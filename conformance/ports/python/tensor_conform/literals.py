@@ -17,7 +17,7 @@ from .source_port import Call, Recorded
 # What the memory around a guarded output holds, and how many elements of it are at each end.
 GUARD, MARGIN = 77, 64
 # More values than these are compressed.
-MOST_LISTED = 600
+MOST_LISTED = 256
 
 
 def number(value: object) -> str:
