@@ -29,6 +29,30 @@ void Pooling::set_axis(int which, const tensor_port_axis &axis)
     output_cells = axes[D].output * axes[H].output * axes[W].output;
 }
 
+Pooling describe(const tensor_port_pool &request)
+{
+    const auto address = [](const tensor_port_array &array) -> void * {
+        return array.data.memory ? address_of(array.data) : nullptr;
+    };
+    const bool first = request.layout == TENSOR_CHANNELS_FIRST;
+    Pooling job = {};
+    job.dtype = request.dtype;
+    job.f8 = f8_format(request.dtype);
+    job.mode = request.mode;
+    job.outer = request.batch * (first ? request.channels : 1);
+    job.inner = first ? 1 : request.channels;
+    for (int a = 0; a < AXES; a++)
+        job.set_axis(a, request.axes[a]);
+    job.p = request.p;
+    job.inverse_p = request.mode == TENSOR_POOL_LP ? 1 / request.p : 0;
+    job.input = address(request.input);
+    job.grad_output = address(request.grad_output);
+    job.output = address(request.output);
+    job.grad_input = address(request.grad_input);
+    job.indices = static_cast<int64_t *>(address(request.indices));
+    return job;
+}
+
 namespace
 {
 
@@ -55,30 +79,6 @@ Averaging averaging_of(const tensor_port_pool &request, const Pooling &job)
             float(1.0L / usual),
             requantises ? request.rescale : 1,
             requantises ? request.output_zero_point : zero_point};
-}
-
-Pooling describe(const tensor_port_pool &request)
-{
-    const auto address = [](const tensor_port_array &array) -> void * {
-        return array.data.memory ? address_of(array.data) : nullptr;
-    };
-    const bool first = request.layout == TENSOR_CHANNELS_FIRST;
-    Pooling job = {};
-    job.dtype = request.dtype;
-    job.f8 = f8_format(request.dtype);
-    job.mode = request.mode;
-    job.outer = request.batch * (first ? request.channels : 1);
-    job.inner = first ? 1 : request.channels;
-    for (int a = 0; a < AXES; a++)
-        job.set_axis(a, request.axes[a]);
-    job.p = request.p;
-    job.inverse_p = request.mode == TENSOR_POOL_LP ? 1 / request.p : 0;
-    job.input = address(request.input);
-    job.grad_output = address(request.grad_output);
-    job.output = address(request.output);
-    job.grad_input = address(request.grad_input);
-    job.indices = static_cast<int64_t *>(address(request.indices));
-    return job;
 }
 
 template <class T> void advance(T *&array, int64_t bytes)

@@ -144,6 +144,9 @@ struct Pooling {
     void set_axis(int which, const tensor_port_axis &axis);
 };
 
+/* Leaves `averaging` to the caller. */
+Pooling describe(const tensor_port_pool &request);
+
 /* (abs(x) / largest) ^ exponent */
 template <class T> DEVICE T relative_power(T x, T largest, T exponent)
 {
