@@ -10,6 +10,7 @@ tensor_port adapter_table(const char *name)
     table.elementwise = NULL;
     table.pool = NULL;
     table.reduce = NULL;
+    table.find_bad_index = NULL;
     return table;
 }
 

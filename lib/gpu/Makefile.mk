@@ -16,7 +16,8 @@ gpu_headers = \
 	lib/gpu/gpu.h \
 	lib/gpu/kernel.h \
 	lib/gpu/numbers.h \
-	lib/gpu/pooling.h
+	lib/gpu/pooling.h \
+	lib/gpu/stream.h
 gpu_prerequisites = $(gpu_headers) lib/core/dtype.h lib/core/float_mode.h lib/core/requantise.h \
 	lib/include/tensor/cuda.h lib/include/tensor/port.h
 EXTRA_DIST += $(gpu_sources) $(gpu_headers) scripts/check-spills

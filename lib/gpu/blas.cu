@@ -1,6 +1,6 @@
 /* The work that cuBLAS does. Each stream has its own handle, which cuBLAS needs for results that
  * repeat. A new handle reads scalars from the host, during the call, and uses no atomics. */
-#include "gpu.h"
+#include "stream.h"
 
 #include <cublas_v2.h>
 
@@ -20,7 +20,7 @@ tensor_status check_blas(Call call, cublasStatus_t status, const char *what)
 /* Pedantic math rules out TF32 and emulation, whatever the environment asks for. */
 tensor_status blas_open(Call call)
 {
-    Stream &stream = stream_of(call);
+    StreamState &stream = state_of(call);
     if (stream.blas)
         return TENSOR_OK;
     cublasHandle_t handle;
@@ -40,7 +40,7 @@ tensor_status blas_open(Call call)
 template <class T, class Scal>
 tensor_status scale(Call call, Scal scal, void *data, int64_t count, T factor)
 {
-    return check_blas(call, scal(stream_of(call).blas, count, &factor, static_cast<T *>(data), 1),
+    return check_blas(call, scal(state_of(call).blas, count, &factor, static_cast<T *>(data), 1),
                       "cuBLAS scal");
 }
 
@@ -61,8 +61,8 @@ tensor_status blas_scale(Call call, tensor_dtype dtype, void *data, int64_t coun
 
 tensor_status blas_close(Call call)
 {
-    const cublasHandle_t handle = stream_of(call).blas;
-    stream_of(call).blas = nullptr;
+    const cublasHandle_t handle = state_of(call).blas;
+    state_of(call).blas = nullptr;
     return handle ? check_blas(call, cublasDestroy(handle), "cublasDestroy") : TENSOR_OK;
 }
 

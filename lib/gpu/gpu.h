@@ -4,10 +4,7 @@
 #define TENSOR_GPU_H
 
 #include <cuda_runtime.h>
-#include <pthread.h>
 #include <tensor/port.h>
-
-struct cublasContext;
 
 namespace gpu
 {
@@ -22,13 +19,9 @@ struct Device {
     bool use_cublas;
 };
 
+/* What only the port's host code sees of a stream is in stream.h. */
 struct Stream {
     cudaStream_t native;
-    bool owned;
-    pthread_mutex_t lock; /* Held while a request is queued, for the members below. */
-    cublasContext *blas;  /* Made on first use, since that takes time and memory. */
-    void *scratch;
-    size_t scratch_bytes;
 };
 
 inline Device &device_of(Call call)
@@ -57,6 +50,7 @@ tensor_status reserve_scratch(Call call, size_t bytes, void **memory);
 tensor_status elementwise(Call call, const tensor_port_elementwise &request);
 tensor_status pool(Call call, const tensor_port_pool &request);
 tensor_status reduce(Call call, const tensor_port_reduce &request);
+tensor_status find_bad_index(Call call, const tensor_port_pool &request, int32_t *found);
 /* `value` is one element of `size` bytes. */
 tensor_status fill(Call call, void *data, int64_t count, const void *value, size_t size);
 /* Fails if the build holds no code that the current device can run. */

@@ -1,6 +1,6 @@
 /* The port table: devices, memory, streams and events. A memory handle is the device address. */
 #include "core/float_mode.h"
-#include "gpu.h"
+#include "stream.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -219,7 +219,7 @@ tensor_status synchronize(Call call)
 
 void stream_destroy(Call call)
 {
-    Stream &stream = stream_of(call);
+    StreamState &stream = state_of(call);
     if (stream.native)
         synchronize(call);
     on_device(call, [&] { return blas_close(call); });
@@ -235,10 +235,10 @@ void stream_destroy(Call call)
  * application filled there can be wrapped and used at once. */
 tensor_status stream_create(Call call, void *native, void **made)
 {
-    Stream *stream = static_cast<Stream *>(malloc(sizeof *stream));
+    StreamState *stream = static_cast<StreamState *>(malloc(sizeof *stream));
     if (!stream)
         return fail(call, TENSOR_ERR_MEMORY, "out of host memory for a stream");
-    *stream = {static_cast<cudaStream_t>(native), !native, PTHREAD_MUTEX_INITIALIZER, {}, {}, 0};
+    *stream = {{static_cast<cudaStream_t>(native)}, !native, PTHREAD_MUTEX_INITIALIZER, {}, {}, 0};
     const tensor_status status =
         native ? TENSOR_OK : run(call, "cudaStreamCreate", cudaStreamCreate, &stream->native);
     if (status) {
@@ -282,11 +282,11 @@ tensor_status event_poll(Call call, void *event, int32_t *done)
 template <class Request, tensor_status (*queue)(Call, const Request &)>
 tensor_status compute(Call call, const Request *request)
 {
-    pthread_mutex_lock(&stream_of(call).lock);
+    pthread_mutex_lock(&state_of(call).lock);
     const tensor_float_mode mode = tensor_float_mode_enter();
     const tensor_status status = on_device(call, [&] { return queue(call, *request); });
     tensor_float_mode_leave(mode);
-    pthread_mutex_unlock(&stream_of(call).lock);
+    pthread_mutex_unlock(&state_of(call).lock);
     return status;
 }
 
@@ -325,7 +325,7 @@ constexpr tensor_port make_table()
 
 tensor_status reserve_scratch(Call call, size_t bytes, void **memory)
 {
-    Stream &stream = stream_of(call);
+    StreamState &stream = state_of(call);
     tensor_status status = TENSOR_OK;
     if (stream.scratch && bytes > stream.scratch_bytes) {
         if ((status = synchronize(call)))

@@ -156,7 +156,12 @@ typedef tensor_port_buffer buffer;
       (call c, void *g, const tensor_port_collective *r, void **op), (c, g, r, op)) \
     X(collective_poll, tensor_status, (call c, void *g, void *op, int32_t *done), \
       (c, g, op, done)) \
-    Y(collective_abort, (call c, void *g, void *op), (c, g, op))
+    Y(collective_abort, (call c, void *g, void *op), (c, g, op)) \
+    X(side_stream_create, tensor_status, (call c, void **s), (c, s)) \
+    X(wait_check, tensor_status, (call c), (c)) \
+    X(scratch_allocate, tensor_status, (call c, size_t n, void **m), (c, n, m)) \
+    Y(scratch_release, (call c, void *m), (c, m)) \
+    X(find_bad_index, tensor_status, (call c, const tensor_port_pool *r, int32_t *f), (c, r, f))
 /* clang-format on */
 
 /* NOLINTBEGIN(bugprone-macro-parentheses) */

@@ -423,6 +423,25 @@ typedef struct tensor_port {
                                      int32_t *done);
     /* Ends an operation that timed out, without waiting. The group is not used again. */
     void (*collective_abort)(const tensor_port_call *call, void *group, void *operation);
+
+    /* The rest are from minor version 1. */
+
+    /* A second stream, for non-blocking collectives, which never waits for work on another. It
+     * needs events, and an event of one stream may then be polled or destroyed with the other.
+     * Null: collectives share the caller's stream. */
+    tensor_status (*side_stream_create)(const tensor_port_call *call, void **stream);
+    /* Refuses while the stream records work instead of running it, as into a CUDA graph. The
+     * library then makes no call that waits, transfers or releases memory. */
+    tensor_status (*wait_check)(const tensor_port_call *call);
+    /* Temporary memory for work on this stream. It is released with the same stream, while that
+     * work may still be pending. Null: the library allocates, synchronises and releases. */
+    tensor_status (*scratch_allocate)(const tensor_port_call *call, size_t bytes, void **memory);
+    void (*scratch_release)(const tensor_port_call *call, void *memory);
+    /* Queues a look at the indices of a gradient of max or of unpooling, which sets `*found` to 1
+     * if one is outside its window or its plane, and otherwise leaves it. `found` is in pinned
+     * memory. Null: the library downloads the indices. */
+    tensor_status (*find_bad_index)(const tensor_port_call *call, const tensor_port_pool *request,
+                                    int32_t *found);
 } tensor_port;
 
 /* The one symbol that a port defines. */

@@ -98,6 +98,7 @@ Table = struct(
     (c_void_p, "event_record event_poll event_destroy elementwise_check elementwise"),
     (c_void_p, "pool_check pool reduce_check reduce group_create group_destroy"),
     (c_void_p, "collective_check collective_start collective_poll collective_abort"),
+    (c_void_p, "side_stream_create wait_check scratch_allocate scratch_release find_bad_index"),
 )
 
 # The parameters of each entry after its first, which is the call.
