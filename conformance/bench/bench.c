@@ -66,6 +66,10 @@ void bench_report(json_t *row)
             "  %s %s", fastest,
             member_text(json_object_get(json_object_get(row, "peers"), fastest), "implementation"));
     putchar('\n');
+    const char *name;
+    const json_t *why;
+    json_object_foreach (json_object_get(row, "dropped"), name, why)
+        printf("  dropped: %s %s\n", name, json_string_value(why));
     fflush(stdout);
     if (json_object_get(row, "pass"))
         json_array_append(kernel_rows, row);
@@ -162,6 +166,9 @@ static void measure_kernels(const run_options *o)
     json_t *figures = summarise_rows(kernel_rows);
     if (json_array_size(kernel_rows) > 1)
         print_figures(figures);
+    if (peers_dropped_rows())
+        printf("\nA peer was dropped from %d row%s, which its speed-ups leave out.\n",
+               peers_dropped_rows(), peers_dropped_rows() > 1 ? "s" : "");
     for (size_t i = 0; i < json_array_size(figures); i++)
         journal_write(&file, json_incref(json_array_get(figures, i)));
     if (file.file)
@@ -197,8 +204,5 @@ int bench_main(const run_options *o)
     if (!o->worker && world_rank() == 0 && row_count == 0)
         die("no benchmark row matches");
     finish_output();
-    if (peers_wrong())
-        die("a peer gave a wrong result in %d row%s, where it was not timed", peers_wrong(),
-            peers_wrong() > 1 ? "s" : "");
     return 0;
 }

@@ -21,11 +21,13 @@ typedef struct peer {
     /* Of the present row. */
     const contest *row;
     void *job;
+    bool has_job;
     tensor_peer_code code;
+    char *fault; /* Why it is dropped, or null. */
 } peer;
 
 static peer peers[MOST_PEERS];
-static int peer_count, wrong_count;
+static int peer_count, dropped_rows;
 
 void must(tensor_status status, const char *name)
 {
@@ -108,9 +110,9 @@ void peers_close(void)
     peer_count = 0;
 }
 
-int peers_wrong(void)
+int peers_dropped_rows(void)
 {
-    return wrong_count;
+    return dropped_rows;
 }
 
 /* ---- The sides ---- */
@@ -133,16 +135,20 @@ static void run_floor(void *context)
     must(floor_run(&c->floor), c->name);
 }
 
-static void peer_must(tensor_status status, const peer *p)
+static void note(peer *p, tensor_status status)
 {
-    if (status)
-        die("%s: %s: %s", p->row->name, p->name, p->call.message);
+    if (!status)
+        return;
+    p->fault = format_text("fails: %s", p->call.message);
+    /* Said at once: if it has ruined the device, libtensor's next call ends the run. */
+    fprintf(stderr, "%s: %s %s\n", p->row->name, p->name, p->fault);
 }
 
 static void run_peer(void *context)
 {
-    const peer *p = context;
-    peer_must(p->table->run(&p->call, p->job), p);
+    peer *p = context;
+    if (!p->fault)
+        note(p, p->table->run(&p->call, p->job));
 }
 
 /* ---- Checking ---- */
@@ -176,13 +182,17 @@ static bool check_peer(peer *p, const contest *c)
                                  : p->table->prepare_copy
                                      ? p->table->prepare_copy(&p->call, c->copy, &p->job)
                                      : TENSOR_ERR_UNSUPPORTED;
-    if (status == TENSOR_ERR_UNSUPPORTED)
+    p->has_job = !status;
+    if (status != TENSOR_ERR_UNSUPPORTED)
+        note(p, status);
+    if (status)
         return false;
-    peer_must(status, p);
     spoil(c);
     run_peer(p);
-    if (p->table->report)
-        peer_must(p->table->report(&p->call, p->job, &p->code), p);
+    if (!p->fault && p->table->report)
+        note(p, p->table->report(&p->call, p->job, &p->code));
+    if (p->fault)
+        return false;
 
     /* A peer may add up in the data's own type, as oneDNN does in a gradient of bf16, and PyTorch
      * in adaptive windows. */
@@ -193,11 +203,8 @@ static bool check_peer(peer *p, const contest *c)
     const criteria by = {
         .info = &info, .edition = port.criteria.edition, .conventions = p->conventions};
     const char *fault = c->check(c->context, &by, &p->code);
-    if (fault) {
-        fprintf(stderr, "%s: %s %s\n", c->name, p->name, fault);
-        wrong_count++;
-        p->table->release(&p->call, p->job);
-    }
+    if (fault)
+        p->fault = format_text("%s", fault);
     return !fault;
 }
 
@@ -211,20 +218,45 @@ static int side_of_peer(int place)
 static json_t *record_of(const contest *c, peer *const *timed, int count, const bench_cost *costs)
 {
     json_t *all = json_object();
-    int fastest = 0;
+    const peer *fastest = NULL;
+    double least = 0;
     for (int i = 0; i < count; i++) {
         const double us = costs[side_of_peer(i)].us;
+        if (timed[i]->fault)
+            continue;
         json_object_set_new_nocheck(all, timed[i]->name,
                                     json_pack("{sf so so}", "us", us, "implementation",
                                               json_text(timed[i]->code.implementation), "grade",
                                               json_text(timed[i]->code.grade)));
-        fastest = us < costs[side_of_peer(fastest)].us ? i : fastest;
+        if (!fastest || us < least) {
+            fastest = timed[i];
+            least = us;
+        }
     }
     return json_pack("{ss sf so sf so so ss ss sI}", "name", c->name, "us", costs[OURS].us,
-                     "peer_us", count ? json_real(costs[side_of_peer(fastest)].us) : json_null(),
-                     "floor_us", costs[FLOOR].us, "peer",
-                     count ? json_text(timed[fastest]->name) : json_null(), "peers", all, "pass",
-                     c->pass, "kind", c->kind, "floor_bytes", (json_int_t)floor_bytes(&c->floor));
+                     "peer_us", fastest ? json_real(least) : json_null(), "floor_us",
+                     costs[FLOOR].us, "peer", fastest ? json_text(fastest->name) : json_null(),
+                     "peers", all, "pass", c->pass, "kind", c->kind, "floor_bytes",
+                     (json_int_t)floor_bytes(&c->floor));
+}
+
+/* Ends each peer's part in the row, and adds to its record those that were dropped. */
+static void dismiss_peers(json_t *record)
+{
+    json_t *dropped = json_object();
+    for (peer *p = peers; p < peers + peer_count; p++) {
+        if (p->has_job)
+            p->table->release(&p->call, p->job);
+        if (p->fault)
+            json_object_set_new_nocheck(dropped, p->name, json_text(p->fault));
+        free(p->fault);
+        p->fault = NULL;
+    }
+    if (json_object_size(dropped)) {
+        json_object_set(record, "dropped", dropped);
+        dropped_rows++;
+    }
+    json_decref(dropped);
 }
 
 void hold_contest(const run_options *o, contest *c)
@@ -244,8 +276,8 @@ void hold_contest(const run_options *o, contest *c)
     must(floor_prepare(&c->floor, port.device), c->name);
     bench_cost costs[MOST_SIDES];
     time_row(o, &row, costs);
-    bench_report(record_of(c, timed, count, costs));
-    for (int i = 0; i < count; i++)
-        timed[i]->table->release(&timed[i]->call, timed[i]->job);
+    json_t *record = record_of(c, timed, count, costs);
+    dismiss_peers(record);
+    bench_report(record);
     floor_release(&c->floor);
 }

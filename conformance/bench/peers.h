@@ -30,8 +30,8 @@ void peers_enter_python(const run_options *o);
 /* Does nothing if they are open. */
 void peers_open(const run_options *o);
 void peers_close(void);
-/* How many results of peers were wrong, and so were not timed. */
-int peers_wrong(void);
+/* In how many rows a peer was dropped, for a wrong result or an error. */
+int peers_dropped_rows(void);
 
 /* Checks each side, times those that can do the work, and reports the row. */
 void hold_contest(const run_options *o, contest *c);

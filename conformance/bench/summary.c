@@ -99,12 +99,13 @@ static void add_figures(json_t *figures, const group *g, const json_t *rows)
             continue;
         if (g->least_speed_up > 0 && number(row, "peer_us") > 0) {
             add_speed_ups(ratios, row);
-            add_ratio(overall, "fastest peer", row, number(row, "peer_us") / number(row, "us"));
+            if (!json_object_get(row, "dropped")) /* That one might have been the fastest. */
+                add_ratio(overall, "fastest peer", row, number(row, "peer_us") / number(row, "us"));
         }
         if (g->most_over_floor > 0)
             add_ratio(overall, "floor", row, number(row, "us") / number(row, "floor_us"));
     }
-    if (json_object_size(ratios) > 1)
+    if (json_object_size(ratios) > 1 && json_object_get(overall, "fastest peer"))
         json_object_set(ratios, "fastest peer", json_object_get(overall, "fastest peer"));
     if (json_object_get(overall, "floor"))
         json_object_set(ratios, "floor", json_object_get(overall, "floor"));

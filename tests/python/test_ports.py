@@ -209,7 +209,7 @@ class Ports(RunnerTest):
         self.assertIn("| forward, global, channels last | ", tables)
 
         (self.here / "peer.py").write_text(PEER.replace(".max(", ".min("))
-        self.assertIn(f"{rows[1]}: peer.py gives ", self.command(*bench, status=2))
+        self.assertIn("dropped: peer.py gives ", self.command(*bench))
         shutil.copy(TEMPLATE, self.here / "peer.py")
         self.assertIn("peer.py is not a peer", self.command(*bench, status=2))
 

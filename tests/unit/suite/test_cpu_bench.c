@@ -95,8 +95,9 @@ Test(cpu_bench, a_wrong_result_is_not_timed)
 {
     command result = shell("PEER_IS_IDLE=1 " CONFORM " bench '*.i8.*last.lenet' --vs '" BUILD_DIR
                            "/tests/unit/bin/peer.so'");
-    assert_exit(result, 2);
+    assert_exit(result, 0);
     assert_contains(result.output, "peer.so gives -100 for element 0");
+    assert_contains(result.output, "A peer was dropped from 1 row,");
     result = shell(CONFORM " bench '*.lenet' --vs '" BUILD_DIR "/tests/unit/bin/rogue.so'");
     assert_exit(result, 2);
     assert_contains(result.output, "is not a peer");
@@ -222,13 +223,40 @@ Test(cpu_bench, several_peers_are_recorded_and_the_fastest_is_compared)
 Test(cpu_bench, a_peer_must_write_its_copy_and_its_indices)
 {
     command result = shell("PEER_IS_IDLE=1 " BENCH "drawn.copy.f32.f32.4x4 " SMALL " --vs " PEER);
-    assert_exit(result, 2);
+    assert_exit(result, 0);
     assert_contains(result.output, "peer.so gives -100 for element 0");
-    assert_contains(result.output, "a peer gave a wrong result in 2 rows");
+    assert_contains(result.output, "A peer was dropped from 2 rows");
     result = shell("PEER_SKIPS_INDICES=1 " BENCH
                    "drawn.max_indices.f32.channels_last.1x2x8.k2 --vs " PEER);
-    assert_exit(result, 2);
+    assert_exit(result, 0);
     assert_contains(result.output, "peer.so gives -100 for element 0");
+}
+
+Test(cpu_bench, a_peer_that_fails_is_dropped_from_that_row_alone)
+{
+    /* The last is a call that is being timed. */
+    static const char *const entries[] = {"prepare", "run", "report", "run"};
+    assert_exit(shell("cp " PEER " one.so"), 0);
+    for (int i = 0; i < COUNT(entries); i++) {
+        const command result = shell("PEER_FAILS=%d " BENCH SMALL " " SMALL
+                                     ".s1 --vs one.so --json rows --summary figures",
+                                     i + 1);
+        char why[32];
+        snprintf(why, sizeof why, "fails: in %s", entries[i]);
+        assert_exit(result, 0);
+        assert_contains(result.output, "\n  dropped: one.so fails: in ");
+        json_t *first = json_loads(shell("head -n 1 rows").output, 0, NULL);
+        json_t *second = json_loads(shell("tail -n 1 rows").output, 0, NULL);
+        cr_assert_str_eq(member_text(json_object_get(first, "dropped"), "one.so"), why);
+        cr_assert(json_is_null(json_object_get(first, "peer_us")));
+        cr_assert_eq(json_object_size(json_object_get(first, "peers")), 0);
+        cr_assert_gt(number(first, "us"), 0);
+        cr_assert_null(json_object_get(second, "dropped"));
+        cr_assert_gt(number(second, "peer_us"), 0);
+        assert_contains(shell("cat figures").output, "\"against\":\"one.so, tuned\",\"rows\":1,");
+        json_decref(first);
+        json_decref(second);
+    }
 }
 
 static json_t *timed(const char *name, const char *pass, int bytes, double us, double peer_us,
@@ -263,6 +291,20 @@ Test(cpu_bench, the_summary_keeps_groups_and_grades_apart)
                            "other; x, jit: 2 4.25 2 0.5 e 1\n"
                            "other; floor: 2 1.62 1.58 2 f 0\n"
                            "other, above 1.3 times the floor; x, jit: 1 8 8 8 f 0\n");
+    json_decref(figures);
+    json_decref(rows);
+}
+
+Test(cpu_bench, the_fastest_peer_is_unknown_where_one_was_dropped)
+{
+    json_t *rows = json_pack("[oo]", timed("a", "forward", 1 << 14, 1, 2, "jit"),
+                             timed("b", "forward", 1 << 14, 1, 50, "plain"));
+    json_object_set_new(json_array_get(rows, 1), "dropped", json_pack("{ss}", "y", "fails"));
+    json_t *figures = summarise_rows(rows);
+    const json_t *fastest = json_array_get(figures, 2);
+    cr_assert_str_eq(member_text(fastest, "against"), "fastest peer");
+    cr_assert_eq(number(fastest, "rows"), 1);
+    cr_assert_eq(number(fastest, "median"), 2);
     json_decref(figures);
     json_decref(rows);
 }
