@@ -57,6 +57,7 @@ include golden/Makefile.mk
 
 include conformance/Makefile.mk
 include tests/cuda_host/Makefile.mk
+include tests/cuda_ptx/Makefile.mk
 include tests/unit/Makefile.mk
 if HAVE_MPI
 include tests/pmpi/Makefile.mk

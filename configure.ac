@@ -63,6 +63,7 @@ libtensor $PACKAGE_VERSION
   DLPack            $have_dlpack
   CUDA              $tensor_cuda_summary
   cuda-host         $tensor_cv_cuda_host
+  cuda-ptx          $tensor_cuda_ptx
   oneDNN            $with_onednn
   unit tests        $have_criterion
   prefix            $prefix

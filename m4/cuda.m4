@@ -14,6 +14,22 @@ AC_CACHE_CHECK([whether $CXX builds the host stand-in for CUDA], [tensor_cv_cuda
 AM_CONDITIONAL([HAVE_CUDA_HOST], [test "$tensor_cv_cuda_host" = yes])
 ])
 
+# TENSOR_CHECK_CUDA_PTX
+# Running nvcc's output on the stand-in needs both of them, and Python. Sets HAVE_CUDA_PTX.
+AC_DEFUN([TENSOR_CHECK_CUDA_PTX], [
+AC_ARG_ENABLE([cuda-ptx],
+  [AS_HELP_STRING([--disable-cuda-ptx], [leave out the port that runs PTX on the CPU])])
+AS_IF([test "$enable_cuda_ptx" = no], [tensor_cuda_ptx="no (--disable-cuda-ptx)"],
+  [test -n "$tensor_cuda_lack" || test "$tensor_cv_cuda_host" != yes],
+  [tensor_cuda_ptx="no (it needs CUDA and cuda-host)"],
+  [python3 -c 'import sys; sys.exit(sys.hexversion < 0x030a0000)' >&AS_MESSAGE_LOG_FD 2>&1],
+  [tensor_cuda_ptx=yes],
+  [tensor_cuda_ptx="no (install Python 3.10 or later)"])
+AS_IF([test "$enable_cuda_ptx" = yes && test "$tensor_cuda_ptx" != yes],
+  [AC_MSG_ERROR([can cuda-ptx be built? $tensor_cuda_ptx])])
+AM_CONDITIONAL([HAVE_CUDA_PTX], [test "$tensor_cuda_ptx" = yes])
+])
+
 # TENSOR_PROBE_CUDA
 # Takes a kernel through every step of lib/gpu/Makefile.mk. Sets tensor_cuda_lack if one fails.
 AC_DEFUN([TENSOR_PROBE_CUDA], [
@@ -112,4 +128,5 @@ AC_SUBST([CUDA_FLAGS])
 AC_SUBST([CUDA_CPPFLAGS])
 AC_SUBST([CUDA_LIBS])
 TENSOR_CHECK_CUDA_HOST
+TENSOR_CHECK_CUDA_PTX
 ])

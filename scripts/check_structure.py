@@ -81,6 +81,7 @@ BELOW: dict[str, list[str]] = {
     "docs/examples": [PUBLIC],
     "tests/cuda_host/include": [],
     "tests/cuda_host": ["tests/cuda_host/include", "lib/core"],
+    "tests/cuda_ptx": ["tests/cuda_host", "conformance/ports"],
     "tests/collectives/support": ["lib/comm", "conformance/ports"],
     "tests/collectives": ["tests/collectives/support", "lib/comm/exact", "tests/unit"],
     "tests/cluster": [],

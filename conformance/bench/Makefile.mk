@@ -2,6 +2,8 @@ suite_sources += \
 	conformance/bench/bench.c \
 	conformance/bench/bench.h \
 	conformance/bench/copy.c \
+	conformance/bench/counts.c \
+	conformance/bench/counts.h \
 	conformance/bench/draw.c \
 	conformance/bench/floor.c \
 	conformance/bench/floor.h \

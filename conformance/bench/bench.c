@@ -1,5 +1,6 @@
 #include "bench.h"
 
+#include "counts.h"
 #include "peers.h"
 #include "runner/launch/message.h"
 #include "runner/launch/process.h"
@@ -45,12 +46,11 @@ static void print_heading(const json_t *row)
     putchar('\n');
 }
 
-void bench_report(json_t *row)
+static void print_times(const json_t *row)
 {
     const double us = number(row, "us"), peer = number(row, "peer_us");
     const double floor = number(row, "floor_us");
     print_heading(row);
-    row_count++;
     printf("%-*s %10.2f ", name_width(row), member_text(row, "name"), us);
     if (peer > 0)
         printf("%10.2f %10.2f %9.2f %10.2f", peer, floor, peer / us, us / floor);
@@ -70,8 +70,17 @@ void bench_report(json_t *row)
     const json_t *why;
     json_object_foreach (json_object_get(row, "dropped"), name, why)
         printf("  dropped: %s %s\n", name, json_string_value(why));
+}
+
+void bench_report(json_t *row)
+{
+    if (is_counting())
+        print_counts(row, row_count == 0);
+    else
+        print_times(row);
+    row_count++;
     fflush(stdout);
-    if (json_object_get(row, "pass"))
+    if (json_object_get(row, "pass") && !is_counting())
         json_array_append(kernel_rows, row);
     journal_write(&rows, row);
 }
@@ -191,18 +200,21 @@ int bench_main(const run_options *o)
     if (o->worker && world_rank() == 0)
         send_message(STDOUT_FILENO, json_pack("{si}", "hosts", world_layout()->host_count));
     port_open(o, world_local_rank());
+    counts_open(o);
 
     if (!o->worker && world_rank() == 0)
         measure_kernels(o);
 
 #ifdef HAVE_MPI
-    bench_collectives(o);
+    if (!is_counting())
+        bench_collectives(o);
 #endif
 
     port_close();
     world_leave();
     if (!o->worker && world_rank() == 0 && row_count == 0)
-        die("no benchmark row matches");
+        die("no benchmark row matches%s",
+            is_counting() ? ": a port that counts has no rows of collectives" : "");
     finish_output();
     return 0;
 }

@@ -2,6 +2,7 @@
 
 #include "base/value.h"
 #include "bench.h"
+#include "counts.h"
 #include "runner/judge/bound.h"
 #include "runner/rank/port_under_test.h"
 #include "runner/rank/python.h"
@@ -163,7 +164,9 @@ static void spoil(const contest *c)
 static bool check_ours(const contest *c)
 {
     spoil(c);
+    counts_start();
     const tensor_status status = complete(c);
+    counts_stop();
     if (status == TENSOR_ERR_UNSUPPORTED)
         return false;
     must(status, c->name);
@@ -263,6 +266,10 @@ void hold_contest(const run_options *o, contest *c)
 {
     if (!check_ours(c))
         return;
+    if (is_counting()) {
+        bench_report(counts_record(c));
+        return;
+    }
     bench_row row = {
         .name = c->name, .sides = {[OURS].call = run_ours, [FLOOR].call = run_floor}, .context = c};
     peer *timed[MOST_PEERS];

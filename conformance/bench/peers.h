@@ -14,7 +14,8 @@ typedef struct contest {
     /* A peer's request is one of these. */
     const tensor_port_pool *pool;
     const tensor_port_elementwise *copy;
-    floor_job floor; /* With its parts set. */
+    const tensor_port_pool *windows; /* Of the forward pass, or null. */
+    floor_job floor;                 /* With its parts set. */
 
     void *context;
     tensor_status (*call)(const void *context);

@@ -208,6 +208,7 @@ void bench_layer(const run_options *o, const char *name, const layer *l)
                                                                 : "forward",
                                .kind = layer_kind(l),
                                .pool = &r.request,
+                               .windows = &l->resolved,
                                .floor = floor_of(&r),
                                .context = &r,
                                .call = call,

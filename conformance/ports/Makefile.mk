@@ -33,7 +33,7 @@ conformance_ports_mpi_so_SOURCES = \
 conformance_ports_mpi_so_LDFLAGS = $(SHARED_FLAGS)
 conformance_ports_mpi_so_LDADD = $(MPI_LIBS)
 
-suite_sources += conformance/ports/peer.h
+suite_sources += conformance/ports/counters.h conformance/ports/peer.h
 if HAVE_ONEDNN
 port_PROGRAMS += conformance/ports/onednn.so
 conformance_ports_onednn_so_SOURCES = conformance/ports/onednn.c

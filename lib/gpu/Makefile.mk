@@ -27,7 +27,8 @@ if HAVE_CUDA
 tensorinclude_HEADERS += lib/include/tensor/cuda.h
 lib_libtensor_a_LIBADD += lib/gpu/cuda-port.o
 gpu_objects = $(gpu_sources:.cu=.nvcc.o)
-CLEANFILES += lib/gpu/cuda-port.o lib/gpu/flags $(gpu_objects) $(gpu_objects:.o=.log)
+CLEANFILES += lib/gpu/cuda-port.o lib/gpu/flags $(gpu_objects) $(gpu_objects:.o=.log) \
+	$(gpu_objects:.o=.ptx)
 
 # Changes when the command does, as with another list of architectures.
 nvcc_command = $(NVCC) $(CUDA_FLAGS) $(NVCCFLAGS)
@@ -35,11 +36,14 @@ lib/gpu/flags: Makefile
 	@$(MKDIR_P) $(@D)
 	@echo '$(nvcc_command)' | cmp -s - $@ || echo '$(nvcc_command)' >$@
 
-# The log has each kernel's registers and spills. Anything else in it is shown.
-$(gpu_objects): %.nvcc.o: %.cu $(gpu_prerequisites) lib/gpu/flags
+# The log has each kernel's registers and spills. Anything else in it is shown. The PTX is kept for
+# tests/cuda_ptx, and is empty for a file with no kernels.
+%.nvcc.o %.nvcc.ptx: %.cu $(gpu_prerequisites) lib/gpu/flags
+	@rm -rf $*.nvcc.tmp && mkdir $*.nvcc.tmp
 	$(AM_V_GEN)$(nvcc_command) $(if $(filter lib/gpu/port lib/gpu/blas,$*),-x c++) -Xptxas -v \
-		-I$(srcdir)/lib/include -I$(srcdir)/lib -c $< -o $@ 2>$*.nvcc.log || \
-		{ cat $*.nvcc.log >&2; exit 1; }
+		--keep --keep-dir $*.nvcc.tmp -I$(srcdir)/lib/include -I$(srcdir)/lib -c $< -o $*.nvcc.o \
+		2>$*.nvcc.log || { cat $*.nvcc.log >&2; rm -r $*.nvcc.tmp; exit 1; }
+	@set -- $*.nvcc.tmp/*.ptx; { test ! -f "$$1" || cat "$$1"; } >$*.nvcc.ptx && rm -r $*.nvcc.tmp
 	@sed '/^ptxas info/d; /bytes stack frame/d' $*.nvcc.log >&2
 
 # One object, in which every C++ name is local.

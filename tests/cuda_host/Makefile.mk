@@ -24,6 +24,7 @@ tests_cuda_host_libcuda_host_a_SOURCES = \
 	tests/cuda_host/fiber.h \
 	tests/cuda_host/halves.cc \
 	tests/cuda_host/launch.cc \
+	tests/cuda_host/launch.h \
 	tests/cuda_host/machine.h \
 	tests/cuda_host/memory.cc \
 	tests/cuda_host/runtime.cc \

@@ -1,40 +1,88 @@
 /* Runs a grid, one block at a time. A fiber runs thread after thread until one has to wait, and
- * only then does another fiber take over, so a kernel without barriers never switches. Blocks run
- * last first, and threads forwards and backwards by turns, to upset code that counts on an order.
- */
-#include "fiber.h"
-#include "machine.h"
+ * only then does another fiber take over, so a kernel without barriers never switches.
+ *
+ * Blocks and threads run in shuffled orders, to upset code that counts on one. An order follows
+ * from CUDA_HOST_SEED and the shape of the launch alone, so a case that fails does so again when it
+ * is run by itself. */
+#include "launch.h"
 
-#include <cuda_pipeline_primitives.h>
+#include "fiber.h"
+
+#include <errno.h>
+#include <map>
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <vector>
 
 dim3 gridDim, blockDim, blockIdx, threadIdx;
-uint4 shared_memory[];
+uint4 (*cuda_host_shared_memory)[];
 
 namespace cuda_host
 {
 namespace
 {
 
-constexpr unsigned WARP = 32, MOST_THREADS = 1024, MOST_BLOCK_Z = 64;
+constexpr unsigned MOST_BLOCK_Z = 64;
 constexpr unsigned MOST_GRID_X = INT32_MAX, MOST_GRID_YZ = 65535;
 constexpr size_t MOST_SHARED = 48 << 10, MOST_PARAMETERS = 4096;
 constexpr size_t SHARED_PAGES = 64 << 10; /* A multiple of any page size. */
 
+uint64_t mix(uint64_t x)
+{
+    x = (x ^ x >> 31 ^ 0x9e3779b97f4a7c15) * 0xbf58476d1ce4e5b9;
+    x = (x ^ x >> 29) * 0x94d049bb133111eb;
+    return x ^ x >> 32;
+}
+
+/* A shuffle of the numbers below a count, which takes no memory however large a grid is. */
+class Order
+{
+    uint64_t count, key, mask;
+    int shift;
+
+  public:
+    Order() = default;
+
+    Order(uint64_t length, uint64_t seed) : count(length), key(mix(seed))
+    {
+        const int bits = 64 - __builtin_clzll((count - 1) | 1);
+        mask = ~uint64_t(0) >> (64 - bits);
+        shift = bits / 2 + 1;
+    }
+
+    /* Each step permutes the numbers within the mask, so repeating them leads back below count. */
+    uint64_t operator[](uint64_t x) const
+    {
+        do {
+            x = (x * (key >> 16 | 1) + key) & mask;
+            x ^= x >> shift;
+            x = (x * (key >> 32 | 1) + (key >> 48)) & mask;
+            x ^= x >> shift;
+        } while (x >= count);
+        return x;
+    }
+};
+
+/* What a round gathers has two copies, since a thread may be one round ahead of another. */
 struct Meeting {
     unsigned arrived, round;
 };
 
-struct Warp {
-    Meeting meeting;
-    uint64_t offers[2][WARP]; /* Two sets, since a lane may be one shuffle ahead of another. */
+/* The lanes of a warp that name the same mask. */
+struct Group {
+    Meeting meeting = {};
+    uint64_t offers[2][WARP];
+
+    Group()
+    {
+        memset(offers, POISON, sizeof offers);
+    }
 };
 
 struct Copy {
     void *to;
     const void *from;
-    size_t bytes, batch;
+    size_t bytes, bytes_read, batch;
 };
 
 struct Worker {
@@ -52,10 +100,15 @@ struct {
     char *shared_end;
     size_t shared_bytes;
     unsigned threads, started;
-    bool backwards, stuck;
+    uint64_t serial;
+    Order order;
+    bool stuck;
     Meeting barrier;
-    Warp warps[MOST_THREADS / WARP];
+    unsigned votes[2];
 } block;
+
+/* Never destroyed, since another thread may be in a kernel when the process exits. */
+auto *const groups = new std::map<unsigned, Group>[MOST_THREADS / WARP];
 
 Worker workers[MOST_THREADS], *self;
 unsigned worker_count;
@@ -73,8 +126,7 @@ void work()
 {
     for (;; Fiber::yield())
         while (block.started < block.threads) {
-            const unsigned turn = block.started++;
-            self->thread = block.backwards ? block.threads - 1 - turn : turn;
+            self->thread = block.order[block.started++];
             become(self->thread);
             (*block.kernel)();
             if (!self->copies.empty())
@@ -102,11 +154,13 @@ void resume(Worker *worker, std::vector<Worker *> &waiting)
     (worker->awaited ? waiting : idle).push_back(worker);
 }
 
-void run_block()
+void run_block(uint64_t seed)
 {
     static std::vector<Worker *> waiting, still_waiting;
     memset(block.shared_end - block.shared_bytes, POISON, block.shared_bytes);
     block.started = 0;
+    block.serial++;
+    block.order = Order(block.threads, seed);
     while (block.started < block.threads) {
         Worker *const worker = idle.back();
         idle.pop_back();
@@ -115,7 +169,9 @@ void run_block()
     for (; !waiting.empty(); waiting.swap(still_waiting)) {
         bool moved = false;
         still_waiting.clear();
-        for (Worker *worker : waiting) {
+        const Order order(waiting.size(), seed = mix(seed));
+        for (size_t turn = 0; turn < waiting.size(); turn++) {
+            Worker *const worker = waiting[order[turn]];
             const bool may_go = block.stuck || worker->awaited->round != worker->round;
             may_go ? resume(worker, still_waiting) : still_waiting.push_back(worker);
             moved |= may_go;
@@ -143,7 +199,7 @@ bool make_room(unsigned threads)
     return true;
 }
 
-void run_grid(const cudaLaunchConfig_t &config)
+void run_grid(const cudaLaunchConfig_t &config, uint64_t seed)
 {
     gridDim = config.gridDim;
     blockDim = config.blockDim;
@@ -152,13 +208,25 @@ void run_grid(const cudaLaunchConfig_t &config)
         return fault(cudaErrorMemoryAllocation, "no memory for the threads of a block");
     block.shared_bytes = (config.dynamicSmemBytes + 15) / 16 * 16;
     cuda_host_shared_memory = reinterpret_cast<uint4(*)[]>(block.shared_end - block.shared_bytes);
-    for (unsigned z = gridDim.z; z--;)
-        for (unsigned y = gridDim.y; y--;)
-            for (unsigned x = gridDim.x; x--;) {
-                blockIdx = dim3(x, y, z);
-                block.backwards = !block.backwards;
-                run_block();
-            }
+    for (unsigned warp = 0; warp * WARP < block.threads; warp++)
+        groups[warp].clear();
+    const uint64_t plane = uint64_t(gridDim.x) * gridDim.y, blocks = plane * gridDim.z;
+    seed = mix(mix(seed) + blocks) + config.dynamicSmemBytes;
+    const Order order(blocks, seed);
+    for (uint64_t turn = 0; turn < blocks; turn++) {
+        const uint64_t place = order[turn];
+        blockIdx = dim3(place % gridDim.x, place % plane / gridDim.x, place / plane);
+        run_block(seed + 1 + place);
+    }
+}
+
+bool read_seed(uint64_t &seed)
+{
+    const char *const text = getenv("CUDA_HOST_SEED");
+    char *end = nullptr;
+    errno = 0;
+    seed = text ? strtoull(text, &end, 10) : 0;
+    return !text || (*text >= '0' && *text <= '9' && !*end && !errno);
 }
 
 bool within(unsigned extent, unsigned most)
@@ -195,24 +263,67 @@ cudaError_t launch(const cudaLaunchConfig_t &config, size_t parameter_bytes,
     return api("cudaLaunchKernel", [&] {
         if (const cudaError_t error = check_limits(config, parameter_bytes))
             return error;
-        return enqueue(config.stream, [config, device = current_device(), run = std::move(thread)] {
+        uint64_t seed;
+        if (!read_seed(seed))
+            return refuse(cudaErrorInvalidValue, "CUDA_HOST_SEED is not a whole number");
+        return enqueue(config.stream, [=, device = current_device(), run = std::move(thread)] {
             block.kernel = &run;
             block.device = device;
-            with_memory_of(device, [&] { run_grid(config); });
+            with_memory_of(device, [&] { run_grid(config, seed); });
         });
     });
 }
 
+unsigned thread_number()
+{
+    return self->thread;
+}
+
+uint64_t blocks_started()
+{
+    return block.serial;
+}
+
+unsigned barrier(bool vote)
+{
+    unsigned &votes = block.votes[block.barrier.round % 2];
+    votes = (block.barrier.arrived ? votes : 0) + vote;
+    meet(block.barrier, block.threads);
+    return votes;
+}
+
+unsigned warp_lanes()
+{
+    const unsigned left = block.threads - self->thread / WARP * WARP;
+    return left < WARP ? (1u << left) - 1 : UINT32_MAX;
+}
+
+const uint64_t *exchange(unsigned mask, uint64_t offer)
+{
+    const unsigned lane = self->thread % WARP;
+    if (!(mask >> lane & 1))
+        fault(cudaErrorLaunchFailure, "a thread is not in the mask that it names");
+    Group &group = groups[self->thread / WARP][mask];
+    uint64_t *const offers = group.offers[group.meeting.round % 2];
+    offers[lane] = offer;
+    meet(group.meeting, __builtin_popcount(mask & warp_lanes()));
+    return offers;
+}
+
 uint64_t shuffle_xor(unsigned mask, uint64_t bits, int distance)
 {
-    const unsigned lane = self->thread % WARP, partner = (lane ^ distance) % WARP;
-    Warp &warp = block.warps[self->thread / WARP];
-    if (mask != UINT32_MAX)
-        fault(cudaErrorLaunchFailure, "the stand-in shuffles whole warps only");
-    uint64_t *const offers = warp.offers[warp.meeting.round % 2];
-    offers[lane] = bits;
-    meet(warp.meeting, WARP);
-    return offers[partner];
+    return exchange(mask, bits)[(self->thread ^ distance) % WARP];
+}
+
+void copy_async(void *shared, const void *global, size_t bytes, size_t bytes_read)
+{
+    if ((reinterpret_cast<uintptr_t>(shared) | reinterpret_cast<uintptr_t>(global)) % bytes)
+        fault(cudaErrorMisalignedAddress, "a copy to shared memory is misaligned");
+    else if (!is_shared(shared, bytes) || bytes_read > bytes ||
+             (bytes_read && owner_of(global, bytes_read) != block.device))
+        fault(cudaErrorIllegalAddress, "a copy to shared memory is out of bounds");
+    else
+        self->copies.push_back({shared, global, bytes, bytes_read, self->batches});
 }
 
 void misaligned(const void *address)
@@ -235,17 +346,12 @@ cudaError_t cudaFuncGetAttributes(cudaFuncAttributes *attributes, const void *)
 
 void __syncthreads()
 {
-    meet(block.barrier, block.threads);
+    barrier(false);
 }
 
 void __pipeline_memcpy_async(void *shared, const void *global, size_t bytes)
 {
-    if ((reinterpret_cast<uintptr_t>(shared) | reinterpret_cast<uintptr_t>(global)) % bytes)
-        fault(cudaErrorMisalignedAddress, "a copy to shared memory is misaligned");
-    else if (!is_shared(shared, bytes) || owner_of(global, bytes) != block.device)
-        fault(cudaErrorIllegalAddress, "a copy to shared memory is out of bounds");
-    else
-        self->copies.push_back({shared, global, bytes, self->batches});
+    copy_async(shared, global, bytes, bytes);
 }
 
 void __pipeline_commit()
@@ -256,7 +362,10 @@ void __pipeline_commit()
 void __pipeline_wait_prior(size_t batches_left)
 {
     auto copy = self->copies.begin();
-    for (; copy != self->copies.end() && copy->batch + batches_left < self->batches; ++copy)
-        memcpy(copy->to, copy->from, copy->bytes);
+    for (; copy != self->copies.end() && copy->batch + batches_left < self->batches; ++copy) {
+        memset(copy->to, 0, copy->bytes);
+        if (copy->bytes_read)
+            memcpy(copy->to, copy->from, copy->bytes_read);
+    }
     self->copies.erase(self->copies.begin(), copy);
 }

@@ -62,6 +62,11 @@ tests_unit_bin_peer_so_SOURCES = tests/unit/programs/peer.c
 tests_unit_bin_peer_so_LDFLAGS = $(SHARED_FLAGS)
 tests_unit_bin_peer_so_LDADD = $(TENSOR_LIBS)
 
+check_PROGRAMS += tests/unit/bin/counting.so
+tests_unit_bin_counting_so_SOURCES = tests/unit/programs/counting_port.c
+tests_unit_bin_counting_so_LDFLAGS = $(SHARED_FLAGS)
+tests_unit_bin_counting_so_LDADD = $(TENSOR_LIBS)
+
 if HAVE_CUDA_HOST
 # The CUDA port, on its stand-in. That comes first, so that the library's own CUDA port is left out.
 tests_unit_bin_unit_CPPFLAGS += -DHAVE_CUDA_HOST
@@ -110,6 +115,7 @@ tests_unit_bin_rogue_so_LDADD = $(TENSOR_LIBS)
 
 # Ports in Python, profiles, and the commands around a run
 tests_unit_bin_unit_SOURCES += \
+	tests/unit/commands/test_counts.c \
 	tests/unit/commands/test_early_end.c \
 	tests/unit/commands/test_export.c \
 	tests/unit/commands/test_leaving_out.c \

@@ -29,7 +29,7 @@ static const struct {
     {"linked", tensor_port_entry},
 };
 
-static const char *const our_ports[] = {"cpu", "queued", "cuda", "cuda-host"};
+static const char *const our_ports[] = {"cpu", "queued", "cuda", "cuda-host", "cuda-ptx"};
 
 static char *path_of(const char *name)
 {
@@ -81,6 +81,12 @@ bool port_is_present(const char *name)
     const bool present = !path || access(path, F_OK) == 0;
     free(path);
     return present;
+}
+
+void *port_symbol(const char *symbol)
+{
+    const char *name = port.choice.name;
+    return built_in_entry(name) || is_python_port(name) ? NULL : dlsym(port_library(name), symbol);
 }
 
 const tensor_port *port_find(const char *name)

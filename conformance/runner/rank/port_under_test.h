@@ -23,6 +23,8 @@ extern port_under_test port;
 const tensor_port *port_find(const char *name);
 /* The shared object of a port that is not built in, for dlsym(). Dies with the cause. */
 void *port_library(const char *name);
+/* An optional symbol in the shared object of the open port, or null. */
+void *port_symbol(const char *symbol);
 /* Whether the port is built in, or has a file on this host. */
 bool port_is_present(const char *name);
 /* Sets `port`, or dies with the cause. */
