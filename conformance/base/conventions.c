@@ -37,7 +37,7 @@ bool fixes_result(convention_choice choice)
 {
     return choice && choice != ANY && choice != UNSPECIFIED && choice != FLUSHED && choice != RAW &&
            choice != THROUGH_F32 && choice != RECIPROCAL && choice != PLAIN && choice != ROUNDED &&
-           choice != TWICE;
+           choice != TWICE && choice != PREMULTIPLIED;
 }
 
 convention_set overflow_convention(tensor_dtype dtype)
@@ -91,10 +91,11 @@ EMBED_TEXT(pytorch_profile, "ports/pytorch.profile");
 EMBED_TEXT(onnx_profile, "ports/onnx.profile");
 EMBED_TEXT(tosa_profile, "ports/tosa.profile");
 EMBED_TEXT(mpi_profile, "ports/mpi.profile");
+EMBED_TEXT(nccl_profile, "ports/nccl.profile");
 
-static const char *const profile_names[] = {"pytorch", "onnx", "tosa", "mpi", "none"};
+static const char *const profile_names[] = {"pytorch", "onnx", "tosa", "mpi", "nccl", "none"};
 static const char *const profile_texts[] = {pytorch_profile, onnx_profile, tosa_profile,
-                                            mpi_profile, ""};
+                                            mpi_profile,     nccl_profile, ""};
 
 /* The families and the operations that add up floats. */
 static const char *const scopes[] = {"",
@@ -189,7 +190,8 @@ conventions load_profile(const char *name)
     static const char accumulator[] = "accumulator.";
     const int found = find_word(name, profile_names, COUNT(profile_names));
     if (found < 0 && access(name, F_OK))
-        die("--profile: \"%s\" is not pytorch, onnx, tosa, mpi or none, and not a file", name);
+        die("--profile: \"%s\" is not pytorch, onnx, tosa, mpi, nccl or none, and not a file",
+            name);
     size_t size = found < 0 ? 0 : strlen(profile_texts[found]);
     char *text = found < 0 ? read_file(name, MAX_FILE_BYTES, &size)
                            : format_text("%s", profile_texts[found]);

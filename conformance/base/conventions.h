@@ -30,7 +30,8 @@
     X(INTEGER_OVERFLOW, "coll.integer.overflow", WRAPS, UNSPECIFIED) \
     X(E4M3_OVERFLOW, "f8e4m3.overflow", TO_NAN, SATURATES) \
     X(E5M2_OVERFLOW, "f8e5m2.overflow", TO_INFINITY, SATURATES) \
-    X(RESCALE_ROUNDING, "pool.rescale.rounding", ONCE, TWICE)
+    X(RESCALE_ROUNDING, "pool.rescale.rounding", ONCE, TWICE) \
+    X(RANK_AVERAGE, "coll.avg", DIVIDED, PREMULTIPLIED)
 
 #define CHOICE_LIST(X) \
     X(ABSOLUTE, "absolute") X(ANY, "any") X(AWAY, "half_away") X(DIRECT, "direct") \
@@ -41,7 +42,8 @@
     X(SATURATES, "saturates") X(SCALED, "scaled") X(SHARED, "shared") X(SIGNED, "signed") \
     X(THROUGH_F32, "through_f32") X(TO_EVEN, "half_even") X(TOWARD_ZERO, "toward_zero") \
     X(UNSPECIFIED, "unspecified") X(UP, "half_up") X(WRAPS, "wraps") X(ZERO, "zero") \
-    X(TO_NAN, "nan") X(TO_INFINITY, "infinity") X(ONCE, "once") X(TWICE, "twice")
+    X(TO_NAN, "nan") X(TO_INFINITY, "infinity") X(ONCE, "once") X(TWICE, "twice") \
+    X(DIVIDED, "divided") X(PREMULTIPLIED, "premultiplied")
 /* clang-format on */
 
 #define CONVENTION_ENUMERATOR(id, ...) id,

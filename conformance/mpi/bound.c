@@ -45,6 +45,21 @@ static int64_t first_reduced(const coll_problem *p, int rank)
                : 0;
 }
 
+static long double rounded_to(tensor_dtype dtype, long double x)
+{
+    return value_of(dtype, bits_of(dtype, x));
+}
+
+/* How far a premultiplied term is from its share of an average. A fused multiply-add may leave the
+ * product unrounded. */
+static long double share_error(tensor_dtype dtype, long double x, int ranks)
+{
+    const long double product = x * rounded_to(dtype, 1.0L / ranks);
+    return isfinite(x)
+               ? fmaxl(fabsl(product - x / ranks), fabsl(rounded_to(dtype, product) - x / ranks))
+               : 0;
+}
+
 bound coll_bound(const problem *base, int rank, int64_t index, const criteria *by, bool any_order)
 {
     (void)any_order;
@@ -56,20 +71,23 @@ bound coll_bound(const problem *base, int rank, int64_t index, const criteria *b
         return product_bound(&a, p, count, index);
 
     terms t = {0};
-    long double lost = 0, grain = INFINITY;
+    const bool averages = p->reduction == TENSOR_AVG;
+    const bool premultiplies = averages && by->conventions.of[RANK_AVERAGE];
+    long double lost = 0, shifted = 0, grain = INFINITY;
     for (int r = 0; r < count; r++) {
         const long double x = sample_value(&p->base.inputs[r], index);
         add_term(&t, x * p->prescale);
         lost += vanishing(&a, x);
+        shifted += premultiplies ? share_error(base->dtype, x * p->prescale, count) : 0;
         grain = is_f8(base->dtype) ? fminl(grain, grain_of(x)) : 0;
     }
-    const bool averages = p->reduction == TENSOR_AVG;
     const int extra =
         DIVIDE_ROUNDINGS * averages + SCALE_ROUNDINGS * ((p->prescale != 1) + (p->postscale != 1));
     bound b = sum_bound(&a, &t, extra, (long double)p->postscale / (averages ? count : 1));
     b.radius += lost * fabsl((long double)p->prescale * p->postscale) / (averages ? count : 1);
-    b.is_exact = is_f8(base->dtype) && lost == 0 && p->prescale == 1 && p->postscale == 1 &&
-                 adds_exactly(&a, &t, grain, averages ? count : 1);
+    b.radius += shifted * fabsl(p->postscale) * (1 + compounded(&a, count + extra));
+    b.is_exact = is_f8(base->dtype) && lost == 0 && shifted == 0 && p->prescale == 1 &&
+                 p->postscale == 1 && adds_exactly(&a, &t, grain, averages ? count : 1);
     /* The rules round the scales to f32, and a wider accumulator may hold them with or without
      * that. For any other, SCALE_ROUNDINGS has counted it. */
     if (p->base.dtype != TENSOR_F64 && accumulator_of(by->info, base->dtype) == TENSOR_F64 &&

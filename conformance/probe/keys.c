@@ -87,6 +87,9 @@ static const key_row rows[] = {
     {E5M2_OVERFLOW, "coll.allreduce", "f8e5m2", NEAR_LIMIT " inf", .reduction = TENSOR_SUM},
     {RESCALE_ROUNDING, "pool.avg", "i8 u8 i16", "0 1 2 3 6 9 20 -1 -2 -3 -6 -9 -20",
      .argument = 0.9},
+    /* Where 1/P is exact, only a product that underflows shows it. */
+    {RANK_AVERAGE, "coll.allreduce", "f16", "0x1p-24 0x5p-24 1 5 7 -11", .reduction = TENSOR_AVG},
+    {RANK_AVERAGE, "coll.allreduce", "f8e4m3", "9t 13t 9t 13t 1 5 -11", .reduction = TENSOR_AVG},
 };
 
 /* ---- Data ---- */

@@ -39,7 +39,7 @@ static double flushed(const numerics *n, tensor_dtype dtype, double x)
     return n->flushes && fabs(x) < format_of(dtype)->smallest_normal ? copysign(0, x) : x;
 }
 
-static long double as_type(tensor_dtype dtype, long double value)
+long double as_type(tensor_dtype dtype, long double value)
 {
     return value_of(dtype, bits_of(dtype, value));
 }

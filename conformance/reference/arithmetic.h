@@ -32,6 +32,7 @@ double read_real(const numerics *n, uint64_t bits);
 whole read_integer(const numerics *n, uint64_t bits);
 uint64_t write_real(const numerics *n, long double value);
 
+long double as_type(tensor_dtype dtype, long double value);
 /* These round to the accumulator. */
 double rounded(const numerics *n, long double value);
 double quotient(const numerics *n, double dividend, int64_t divisor);

@@ -117,14 +117,18 @@ static double reduce_reals(const collective_task *t, const numerics *n, number *
     const double postscale = m->fault == FAULT_POSTSCALE_IGNORED ? 1 : rounded(n, t->r.postscale);
     const int divisor =
         reduction == TENSOR_AVG && m->fault != FAULT_AVERAGE_UNDIVIDED ? t->ranks : 1;
+    const bool premultiplies = divisor > 1 && m->keeps.of[RANK_AVERAGE];
     for (int i = 0; i < count; i++) {
         const double scaled = terms[i].real * prescale;
         terms[i].real = m->fuses && i ? scaled : rounded(n, scaled);
-        if (m->divides_first)
+        if (premultiplies)
+            terms[i].real = as_type(n->dtype, terms[i].real * as_type(n->dtype, 1.0L / divisor));
+        else if (m->divides_first)
             terms[i].real = quotient(n, terms[i].real, divisor);
     }
     const double sum = fold(n, add_reals, terms, count, index).real;
-    return rounded(n, (m->divides_first ? sum : quotient(n, sum, divisor)) * postscale);
+    return rounded(n, (premultiplies || m->divides_first ? sum : quotient(n, sum, divisor)) *
+                          postscale);
 }
 
 int ranks_in_result(const collective_task *t, fault_id fault)

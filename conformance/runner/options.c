@@ -244,7 +244,7 @@ static const flag flags[] = {
      "for a port or peer in Python (default: python3)"},
     {"log", "FILE", ON_A_PORT, set_text, MEMBER(port.log), "for what the port prints"},
     {"profile", "NAME|FILE", JUDGING, set_text, MEMBER(port.profile),
-     "conventions: pytorch, onnx, tosa, mpi, none, or a file"},
+     "conventions: pytorch, onnx, tosa, mpi, nccl, none, or a file"},
     {"device", "N", ON_A_PORT | BENCH, set_device, 0, "default: local rank modulo device count"},
     {"launcher", "COMMAND", ON_A_PORT | BENCH, set_text, MEMBER(launcher),
      "in place of mpirun; -n P is appended"},

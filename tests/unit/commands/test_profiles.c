@@ -59,6 +59,9 @@ static const struct {
                        "f8-ties-away"},
     [RESCALE_ROUNDING] = {POOL("avg", "i8", "[6, 100]", "[1, 24]", "'kernel': 1, 'rescale': 0.24"),
                           "rescale-inverted"},
+    [RANK_AVERAGE] = {ALLREDUCE("avg", "f16", "['0x1p-24', 1]", "['0x1p-24', 2]",
+                                "['0x1p-24', 1.5]"),
+                      "rank-left-out"},
 };
 
 static void write_case(const char *text)
