@@ -61,6 +61,7 @@ include tests/cuda_ptx/Makefile.mk
 include tests/unit/Makefile.mk
 if HAVE_MPI
 include tests/pmpi/Makefile.mk
+include tests/nccl_double/Makefile.mk
 endif
 include tests/compat/Makefile.mk
 include tests/fuzz/Makefile.mk

@@ -75,7 +75,7 @@ AM_CONDITIONAL([HAVE_$1], [test "$tensor_have_peer" = yes])
 ])
 
 # TENSOR_CHECK_CUDA
-# Sets NVCC, CUDA_FLAGS (for nvcc), CUDA_CPPFLAGS, CUDA_LIBS, HAVE_CUDA, HAVE_CUDNN and HAVE_NCCL.
+# Sets NVCC, CUDA_FLAGS (for nvcc), CUDA_CPPFLAGS, CUDA_LIBS, HAVE_CUDA and HAVE_CUDNN.
 # A toolkit that is missing or does not work is an error only if it was asked for.
 AC_DEFUN([TENSOR_CHECK_CUDA], [
 AC_ARG_WITH([cuda], [AS_HELP_STRING([--with-cuda@<:@=DIR@:>@],
@@ -122,7 +122,6 @@ AS_IF([test -z "$tensor_cuda_lack"], [tensor_cuda_summary="$NVCC for $with_cuda_
   [AC_MSG_ERROR([cannot build the CUDA port: $tensor_cuda_lack (see config.log)])])
 AM_CONDITIONAL([HAVE_CUDA], [test -z "$tensor_cuda_lack"])
 TENSOR_PROBE_CUDA_PEER([CUDNN], [cudnn], [cudnnDestroyPoolingDescriptor(0)])
-TENSOR_PROBE_CUDA_PEER([NCCL], [nccl], [ncclCommAbort(0) + ncclBfloat16 + ncclAvg])
 AC_SUBST([CUDA_ARCH], [$with_cuda_arch])
 AC_SUBST([CUDA_FLAGS])
 AC_SUBST([CUDA_CPPFLAGS])

@@ -40,9 +40,6 @@ endif
 if !HAVE_CUDNN
 unavailable += ! -name cudnn*
 endif
-if !HAVE_NCCL
-unavailable += ! -name nccl*
-endif
 
 lint: config.h
 	@UNAVAILABLE="$(unavailable)" $(srcdir)/scripts/lint $(srcdir) -I. $(AM_CPPFLAGS) $(SUITE_CPPFLAGS) $(CRITERION_CFLAGS) \

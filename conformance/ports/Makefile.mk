@@ -15,12 +15,27 @@ conformance_ports_cudnn_so_CPPFLAGS = $(AM_CPPFLAGS) $(CUDA_CPPFLAGS)
 conformance_ports_cudnn_so_LDFLAGS = $(SHARED_FLAGS)
 conformance_ports_cudnn_so_LDADD = $(cuda_port_libs) -lcudnn
 endif
-if HAVE_NCCL
+
+# It loads NCCL when it opens, so it needs none to build.
+nccl_adapter_sources = \
+	$(cuda_adapter_sources) \
+	conformance/ports/mpi_group.c \
+	conformance/ports/nccl/adapter.h \
+	conformance/ports/nccl/api.c \
+	conformance/ports/nccl/api.h \
+	conformance/ports/nccl/calls.c \
+	conformance/ports/nccl/partners.c \
+	conformance/ports/nccl/port.c \
+	conformance/ports/nccl/steps.c
+if HAVE_CUDA
+if HAVE_MPI
 port_PROGRAMS += conformance/ports/nccl.so
-conformance_ports_nccl_so_SOURCES = conformance/ports/nccl.c $(cuda_adapter_sources)
+conformance_ports_nccl_so_SOURCES = $(nccl_adapter_sources) conformance/ports/nccl/layout.c
 conformance_ports_nccl_so_CPPFLAGS = $(AM_CPPFLAGS) $(CUDA_CPPFLAGS)
+conformance_ports_nccl_so_CFLAGS = $(AM_CFLAGS) -fvisibility=hidden
 conformance_ports_nccl_so_LDFLAGS = $(SHARED_FLAGS)
-conformance_ports_nccl_so_LDADD = $(cuda_port_libs) -lnccl
+conformance_ports_nccl_so_LDADD = $(cuda_port_libs) $(MPI_LIBS) -ldl
+endif
 endif
 
 if HAVE_MPI
@@ -46,6 +61,7 @@ endif
 # The runner has these built in.
 profiles = \
 	conformance/ports/mpi.profile \
+	conformance/ports/nccl.profile \
 	conformance/ports/onnx.profile \
 	conformance/ports/pytorch.profile \
 	conformance/ports/tosa.profile

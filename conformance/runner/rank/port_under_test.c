@@ -53,14 +53,19 @@ static char *path_of(const char *name)
 /* The last port that was loaded. The libraries that came with it follow, up to `last_loaded`. */
 static struct link_map *port_loaded, *last_loaded;
 
+static void note_loaded(void)
+{
+    for (last_loaded = port_loaded; last_loaded && last_loaded->l_next;)
+        last_loaded = last_loaded->l_next;
+}
+
 void *port_library(const char *name)
 {
     char *path = path_of(name);
     void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
     if (!library || dlinfo(library, RTLD_DI_LINKMAP, (void *)&port_loaded))
         die("cannot load %s as a port: %s", name, dlerror());
-    for (last_loaded = port_loaded; last_loaded->l_next;)
-        last_loaded = last_loaded->l_next;
+    note_loaded();
     free(path);
     return library;
 }
@@ -133,6 +138,7 @@ void port_open(const run_options *o, int local_rank)
         is_trusted || o->command == COMMAND_BENCH ? port_find(name) : isolate_port(port_find, name);
     if (open_device(&port.device, local_rank, &port.index))
         die("cannot open %s: %s", name, tensor_last_error());
+    note_loaded(); /* An adapter may load its library only now. */
     port.info = tensor_device_info(port.device);
     port.criteria = (criteria){port.info, o->selection.edition, o->exact,
                                find_word(name, our_ports, COUNT(our_ports)) >= 0,
