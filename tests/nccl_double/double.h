@@ -15,8 +15,8 @@
  * Its arithmetic follows NCCL's source: partial results have the data's type, an average multiplies
  * each input by a rounded 1/P, min and max ignore NaN, and 8-bit floats saturate.
  *
- * NCCL_DOUBLE_VERSION sets its version. NCCL_DOUBLE_FAULT="PLACE WHAT" strikes rank 1 once, where
- * PLACE is id (on rank 0), init, launch or kernel, and WHAT is fails or stalls.
+ * NCCL_DOUBLE_VERSION sets its version. NCCL_DOUBLE_FAULT="PLACE WHAT" strikes the first
+ * communicator on rank 1. PLACE is id (on rank 0), init, launch or kernel. WHAT is fails or stalls.
  */
 #ifndef NCCL_DOUBLE_H
 #define NCCL_DOUBLE_H

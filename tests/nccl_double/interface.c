@@ -46,22 +46,21 @@ static void forbid(bool happens, const char *what)
     abort();
 }
 
-static bool strikes(const char *place, const char *what)
+static bool is_asked(const char *place, const char *what)
 {
-    static bool has_struck;
     char name[32];
     const char *fault = getenv("NCCL_DOUBLE_FAULT");
     snprintf(name, sizeof name, "%s %s", place, what);
-    if (has_struck || !fault || strcmp(fault, name) != 0)
-        return false;
-    return has_struck = true;
+    return fault && strcmp(fault, name) == 0;
 }
 
 void meet_fault(nccl_comm *comm, const char *place)
 {
-    if (comm->rank == 1 && strikes(place, "fails"))
+    if (comm->rank != 1 || comm->older)
+        return;
+    if (is_asked(place, "fails"))
         comm->state = refuse(NCCL_SYSTEM_ERROR, "failing as asked");
-    comm->stalls |= comm->rank == 1 && strikes(place, "stalls");
+    comm->stalls |= is_asked(place, "stalls");
 }
 
 static int number_in(const char *variable, int otherwise)
@@ -104,10 +103,12 @@ static size_t shared_bytes(const nccl_comm *comm)
 nccl_result doubleGetUniqueId(nccl_id *id)
 {
     static atomic_int made;
+    const int number = made++;
     *id = (nccl_id){0};
     snprintf(id->bytes, sizeof id->bytes, "/nccl-double-%ld-%ld-%d", (long)time(NULL),
-             (long)getpid(), made++);
-    return strikes("id", "fails") ? refuse(NCCL_SYSTEM_ERROR, "failing as asked") : NCCL_SUCCESS;
+             (long)getpid(), number);
+    return !number && is_asked("id", "fails") ? refuse(NCCL_SYSTEM_ERROR, "failing as asked")
+                                              : NCCL_SUCCESS;
 }
 
 static nccl_result end_creation(const nccl_comm *comm)

@@ -9,7 +9,7 @@
 #include <tensor/comm.h>
 
 #define LENGTH 100000 /* More than one of the double's chunks. */
-#define POLLS 200     /* Ten times what any call here needs, with the ranks in step. */
+#define POLLS 40      /* Several times what any call here needs, with the ranks in step. */
 
 #define MUST(call) must(!(call), #call)
 

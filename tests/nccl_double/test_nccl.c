@@ -134,3 +134,12 @@ Test(nccl, a_bad_option_or_library_is_explained)
         assert_contains(result.output, rows[i][1]);
     }
 }
+
+Test(nccl, the_report_has_a_checksum_of_the_library_that_was_loaded)
+{
+    assert_exit(shell("cp " DOUBLE " one.so && cp one.so two.so && echo >>two.so"), 0);
+    shell("for name in one two; do " RUN "'tensor.copy.*' --tier smoke --shard 1/50 --json report "
+          "--port-option library=./$name.so --port-option prefix=double; "
+          "grep -o '\"libraries_sha256\":\"[0-9a-f]*' report >$name; rm report; done");
+    assert_exit(shell("test -s one && test -s two && ! cmp one two"), 0);
+}

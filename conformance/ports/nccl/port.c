@@ -4,7 +4,6 @@
 #include "ports/mpi_group.h"
 
 #include <pthread.h>
-#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -177,7 +176,7 @@ static tensor_status join(const tensor_port_call *call, nccl_group *g)
                      chosen.timeout);
             return TENSOR_ERR_DEVICE;
         }
-        sched_yield();
+        usleep(100);
     }
     return status;
 }
