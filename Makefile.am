@@ -62,6 +62,7 @@ include tests/unit/Makefile.mk
 if HAVE_MPI
 include tests/pmpi/Makefile.mk
 include tests/nccl_double/Makefile.mk
+include tests/cuda/Makefile.mk
 endif
 include tests/compat/Makefile.mk
 include tests/fuzz/Makefile.mk

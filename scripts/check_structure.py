@@ -80,6 +80,7 @@ BELOW: dict[str, list[str]] = {
         f"{RUNNER}/stored",
     ],
     "docs/examples": [PUBLIC],
+    "tests/cuda": [PUBLIC],
     "tests/cuda_host/include": [],
     "tests/cuda_host": ["tests/cuda_host/include", "lib/core"],
     "tests/cuda_ptx": ["tests/cuda_host", "conformance/ports"],

@@ -31,5 +31,5 @@ tensor_status tensor_comm_check_device(const tensor_comm *comm, const tensor_t *
                            "port %s does not use the library's collectives, and the communicator "
                            "was not made with its device",
                            device->port.name);
-    return TENSOR_OK;
+    return tensor_device_may_wait(device);
 }

@@ -31,6 +31,7 @@ struct tensor_comm {
     tensor_device *host;
     void *group; /* The port's, if `offloaded`. */
     bool offloaded;
+    bool cuda_aware; /* MPI is given CUDA addresses. */
 
     /* The unfinished requests, oldest first. progress.c gives the rules for the lock. */
     pthread_mutex_t lock;
@@ -148,6 +149,8 @@ tensor_status tensor_peer_error_read(const tensor_peer_error *error, int rank);
 /* Gives options that are complete, and usable even when it fails. */
 tensor_status tensor_comm_options_read(tensor_comm_options *options,
                                        const tensor_comm_options *given);
+/* Settles the option `cuda_aware`. */
+bool tensor_is_cuda_aware(const tensor_comm_options *options);
 /* The options that all ranks must share, as a list, and this rank's against rank 0's list. */
 #define TENSOR_SHARED_OPTIONS 5
 void tensor_comm_options_list(const tensor_comm_options *options, int64_t *list);

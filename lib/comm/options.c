@@ -16,6 +16,7 @@ typedef struct choice {
 
 static const choice transports = {"transport", "TENSOR_TRANSPORT", {"auto", "messages"}};
 static const choice progresses = {"progress", "TENSOR_PROGRESS", {"auto", "caller"}};
+static const choice awares = {"cuda_aware", "TENSOR_CUDA_AWARE", {"auto", "off", "on"}};
 static const choice algorithms = {"algorithm", NULL, {"auto", "latency", "bandwidth"}};
 static const choice agrees = {"agree", NULL, {"off", "on"}};
 static const choice natives = {"native", NULL, {"off", "on"}};
@@ -59,7 +60,8 @@ void tensor_comm_options_init(tensor_comm_options *options, size_t size)
                                           .agree = true,
                                           .transport = default_choice(&transports),
                                           .chunk_bytes = TENSOR_AUTO,
-                                          .progress = default_choice(&progresses)};
+                                          .progress = default_choice(&progresses),
+                                          .cuda_aware = default_choice(&awares)};
     tensor_options_init(options, size, &defaults, sizeof defaults);
 }
 
@@ -80,9 +82,11 @@ static tensor_status check_choice(const choice *option, int value)
 {
     if (word_for(option, value))
         return TENSOR_OK;
+    const bool three = option->words[2] != NULL;
     if (option->variable && value == BAD_CHOICE && default_choice(option) == BAD_CHOICE)
-        return tensor_fail(TENSOR_ERR_ARGUMENT, "%s is \"%s\", not %s or %s", option->variable,
-                           variable(option->variable), option->words[0], option->words[1]);
+        return tensor_fail(TENSOR_ERR_ARGUMENT, "%s is \"%s\", not %s%s%s or %s", option->variable,
+                           variable(option->variable), option->words[0], three ? ", " : "",
+                           three ? option->words[1] : "", option->words[1 + three]);
     return tensor_fail(TENSOR_ERR_ARGUMENT, "unknown %s %d", option->name, value);
 }
 
@@ -95,7 +99,8 @@ static tensor_status check(const tensor_comm_options *options)
     tensor_status status;
     if ((status = check_choice(&transports, (int)options->transport)) ||
         (status = check_choice(&algorithms, (int)options->algorithm)) ||
-        (status = check_choice(&progresses, (int)options->progress)))
+        (status = check_choice(&progresses, (int)options->progress)) ||
+        (status = check_choice(&awares, (int)options->cuda_aware)))
         return status;
     if (options->chunk_bytes != TENSOR_AUTO && options->chunk_bytes < TENSOR_LINE_BYTES)
         return tensor_fail(TENSOR_ERR_ARGUMENT, "chunk_bytes %" PRId64 " is below %d",
@@ -116,6 +121,28 @@ tensor_status tensor_comm_options_read(tensor_comm_options *options,
         options->chunk_bytes = TENSOR_CHUNK_BYTES;
     options->chunk_bytes = tensor_min(options->chunk_bytes, TENSOR_STEP_BYTES) & -TENSOR_LINE_BYTES;
     return status ? status : tensor_device_resolve(&options->device);
+}
+
+/* An extension of Open MPI and MPICH. Null where the MPI library lacks it. */
+extern int MPIX_Query_cuda_support(void) __attribute__((weak));
+
+/* Before version 5, Open MPI's answer says only how it was built, and not whether the transports
+ * that it has chosen can read a GPU's memory. */
+static bool answers_truly(void)
+{
+    static const char name[] = "Open MPI v";
+    char version[MPI_MAX_LIBRARY_VERSION_STRING] = "";
+    int length;
+    MPI_Get_library_version(version, &length);
+    return strncmp(version, name, strlen(name)) != 0 ||
+           strtol(version + strlen(name), NULL, 10) >= 5;
+}
+
+bool tensor_is_cuda_aware(const tensor_comm_options *options)
+{
+    if (options->cuda_aware != TENSOR_CUDA_AWARE_AUTO)
+        return options->cuda_aware == TENSOR_CUDA_AWARE_ON;
+    return MPIX_Query_cuda_support && answers_truly() && MPIX_Query_cuda_support();
 }
 
 void tensor_comm_options_list(const tensor_comm_options *options, int64_t *list)

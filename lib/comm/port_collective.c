@@ -6,9 +6,10 @@ tensor_status tensor_offload_check(const tensor_comm *comm, const tensor_port_co
     const tensor_device *device = comm->options.device;
     if (!tensor_device_knows(device, request->dtype))
         return tensor_device_predates(device, tensor_dtype_name(request->dtype));
+    const tensor_status status = tensor_device_may_wait(device);
+    if (status || !device->port.collective_check)
+        return status;
     const tensor_port_call call = tensor_device_call(device);
-    if (!device->port.collective_check)
-        return TENSOR_OK;
     return tensor_port_answer(device, device->port.collective_check(&call, comm->group, request));
 }
 

@@ -97,11 +97,16 @@ void tensor_comm_fail(tensor_comm *comm, tensor_status status)
 
 static void advance(tensor_request *request)
 {
+    const bool aside = !tensor_request_blocks(request);
+    if (aside)
+        tensor_set_aside(true);
     const tensor_status status = request->kind->advance(request);
     if (status)
         tensor_comm_fail(request->comm, status);
     else if (request->done)
         dequeue(request);
+    if (aside)
+        tensor_set_aside(false);
 }
 
 /* Collectives run one at a time, so those behind the first cost nothing. */

@@ -53,6 +53,25 @@ static inline bool tensor_request_blocks(const tensor_request *request)
     return request == request->comm->blocking;
 }
 
+/* A non-blocking request works on the device's side stream, if it has one. It must first wait for
+ * the fence that this then records, which follows the caller's work so far. The host does that
+ * waiting, since a stream that waited would hold up the chunks of earlier requests. */
+static inline void tensor_request_follow(tensor_request *request, tensor_device *device,
+                                         void **fence)
+{
+    if (device->side_stream && !tensor_request_blocks(request))
+        tensor_request_note(request, tensor_fence_record(device, fence));
+}
+
+/* Polls a fence, which may be null, and returns whether it is still pending. */
+static inline bool tensor_request_awaits(tensor_request *request, tensor_device *device,
+                                         void **fence)
+{
+    if (*fence)
+        tensor_request_note(request, tensor_fence_poll(device, fence));
+    return *fence != NULL;
+}
+
 /* progress.c. Those that advance requests return whether any got further. */
 
 /* A public call holds its communicator's lock between these two. The next five need it. */

@@ -40,7 +40,7 @@ tensor_status tensor_copy_async(tensor_t *to, const tensor_t *from, tensor_event
         return tensor_fail(TENSOR_ERR_ARGUMENT, "there is nowhere to put the event");
     bool needed = false;
     tensor_status status = check_copy(to, from, &needed);
-    if (status)
+    if (status || (status = tensor_device_may_wait(to->storage->device)))
         return status;
     tensor_event *made = malloc(sizeof *made);
     if (!made)

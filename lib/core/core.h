@@ -4,6 +4,7 @@
 
 #include "dtype.h"
 
+#include <pthread.h>
 #include <stdatomic.h>
 #include <tensor/tensor.h>
 
@@ -45,23 +46,35 @@ tensor_status tensor_options_read(void *options, size_t known, const void *given
 
 /* ---- Devices (device.c) ---- */
 
+typedef struct tensor_storage tensor_storage;
+
 struct tensor_device {
     tensor_port port;         /* A full-length copy: entries that an older table lacks are null. */
     const tensor_port *table; /* The original, which tells whether two devices share a port. */
     tensor_port_info info;
     int index;
     void *state, *stream;
+    void *side_stream; /* For non-blocking requests, if the port has one. */
     /* The device that a null pointer stands for. It is never closed, and counts nothing. */
     bool is_host;
     /* A failure of queued work that was found while freeing memory. */
     _Atomic tensor_status unreported;
     atomic_long references;
     _Atomic uint64_t port_requests, host_requests;
+    /* Lists of storage that nothing refers to, and that holds no reference to the device. */
+    pthread_mutex_t lock;
+    tensor_storage *_Atomic idle;     /* To be borrowed again. */
+    tensor_storage *_Atomic deferred; /* To be freed by a call that may wait. */
+    tensor_storage *_Atomic captured; /* Freed during a capture, whose graph may use it. */
+    tensor_device *next_unclosed;
 };
 
 /* Turns null into the host, which is opened on first use. */
 tensor_status tensor_device_resolve(tensor_device **device);
 tensor_device *tensor_device_retain(tensor_device *device);
+/* Sends this thread's work to each device's side stream, or back. Returns the previous setting. */
+bool tensor_set_aside(bool aside);
+bool tensor_device_is_aside(const tensor_device *device);
 /* The first argument for a port's entry. Pass the entry's result to tensor_port_result(). */
 tensor_port_call tensor_device_call(const tensor_device *device);
 /* Translates the status of an entry that does work. It is too late to refuse, so a refusal becomes
@@ -96,6 +109,12 @@ tensor_status tensor_device_predates(const tensor_device *device, const char *fe
 /* Returns `status` if it is a failure, and otherwise the device's `unreported` failure, if any. */
 tensor_status tensor_device_settle(tensor_device *device, tensor_status status);
 
+/* Refuses while the stream is being captured. Ask before any step of a call that will wait. */
+tensor_status tensor_device_may_wait(const tensor_device *device);
+/* These two keep this thread's message. The second leaves a failure in `unreported`. */
+bool tensor_device_is_captured(const tensor_device *device);
+void tensor_device_drain(tensor_device *device);
+
 /* Queue a transfer on the device's stream. Host memory is copied at once. Sizes may be 0. */
 tensor_status tensor_device_upload(tensor_device *device, tensor_port_buffer to, const void *from,
                                    size_t bytes);
@@ -103,14 +122,20 @@ tensor_status tensor_device_download(tensor_device *device, void *to, tensor_por
                                      size_t bytes);
 
 /* A point in a device's queue. A null fence is done. Polling clears a fence that is done or has
- * failed; `drop` disposes of one that is neither. */
+ * failed; `drop` disposes of one that is neither. After a failure, no work is pending. */
 tensor_status tensor_fence_record(tensor_device *device, void **fence);
 tensor_status tensor_fence_poll(tensor_device *device, void **fence);
 void tensor_fence_drop(tensor_device *device, void *fence);
 
 /* ---- Storage (storage.c) ---- */
 
-typedef struct tensor_storage {
+typedef enum tensor_storage_kind {
+    TENSOR_STORAGE_OWN,
+    TENSOR_STORAGE_SCRATCH,
+    TENSOR_STORAGE_BORROWED
+} tensor_storage_kind;
+
+struct tensor_storage {
     tensor_device *device;
     tensor_device *pinned_for; /* The device whose pinned memory this is, or null. */
     void *memory;              /* The port's handle. Null when `bytes` is 0. */
@@ -121,15 +146,26 @@ typedef struct tensor_storage {
     void *release_context;
     atomic_long references;
     atomic_long holds; /* Operations in flight and exports, which forbid resizing. */
-} tensor_storage;
+    tensor_storage_kind kind;
+    void *stream;         /* The one that scratch memory belongs to. */
+    tensor_storage *next; /* In one of the device's lists. */
+};
 
 tensor_status tensor_storage_new(tensor_storage **storage, tensor_device *device,
                                  tensor_device *pinned_for, size_t bytes);
 tensor_status tensor_storage_wrap(tensor_storage **storage, tensor_device *device, void *address,
                                   size_t bytes);
+/* Temporary memory for work on the current stream. It may be released while that is pending. */
+tensor_status tensor_storage_scratch(tensor_storage **storage, tensor_device *device, size_t bytes);
+/* At least `bytes` of memory, on the device or pinned for it, which goes back to the device for the
+ * next borrower. No work on it may be pending when it is released. */
+tensor_status tensor_storage_borrow(tensor_storage **storage, tensor_device *device, bool pinned,
+                                    size_t bytes);
 void tensor_storage_retain(tensor_storage *storage);
-/* Completes the device's queued work before it frees memory. Keeps this thread's message. */
+/* Frees memory only once the device's queued work is complete. Keeps this thread's message. */
 void tensor_storage_release(tensor_storage *storage);
+/* Frees a device's deferred storage if it can, or when it closes all that it has kept. */
+void tensor_storage_collect(tensor_device *device, bool closing);
 /* A reference that also forbids resizing. */
 void tensor_storage_hold(tensor_storage *storage);
 void tensor_storage_unhold(tensor_storage *storage);
@@ -205,7 +241,7 @@ tensor_status tensor_check_writable(const tensor_t *tensor, const char *name);
 
 /* Makes a handle from a value. Takes over the value's reference to the storage, even on failure. */
 tensor_status tensor_publish(tensor_t **handle, const tensor_t *value);
-/* A dense tensor with storage of its own, which tensor_storage_release() frees. */
+/* A dense tensor in scratch memory, which tensor_storage_release() frees. */
 tensor_status tensor_temporary(tensor_t *tensor, tensor_device *device, tensor_dtype dtype,
                                int ndim, const int64_t *shape);
 

@@ -1,16 +1,30 @@
 /* Opening ports as devices, and the conventions for calling them. */
 #include "core.h"
 
-#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
 static _Thread_local char port_message[TENSOR_MESSAGE_SIZE];
+static _Thread_local bool works_aside;
+
+bool tensor_set_aside(bool aside)
+{
+    const bool before = works_aside;
+    works_aside = aside;
+    return before;
+}
+
+bool tensor_device_is_aside(const tensor_device *device)
+{
+    return device->side_stream && works_aside;
+}
 
 tensor_port_call tensor_device_call(const tensor_device *device)
 {
     port_message[0] = '\0';
-    return (tensor_port_call){device->state, device->stream, port_message};
+    return (tensor_port_call){device->state,
+                              tensor_device_is_aside(device) ? device->side_stream : device->stream,
+                              port_message};
 }
 
 static tensor_status port_failure(const tensor_device *device, tensor_status status,
@@ -90,6 +104,10 @@ static const char *flaw_in_table(const tensor_device *device)
         return "pinned_allocate and pinned_release go together";
     if (p->event_record && !(p->event_poll && p->synchronize))
         return "event_record needs event_poll and synchronize";
+    if (p->side_stream_create && !p->event_record)
+        return "side_stream_create needs event_record";
+    if (!p->scratch_allocate != !p->scratch_release)
+        return "scratch_allocate and scratch_release go together";
     if (!p->collective_start != !p->collective_poll)
         return "collective_start and collective_poll go together";
     const tensor_dtype *accumulators = device->info.accumulators;
@@ -108,6 +126,26 @@ static tensor_status open_stream(tensor_device *device, void *native)
                       : TENSOR_OK;
     const tensor_port_call call = tensor_device_call(device);
     return tensor_port_answer(device, device->port.stream_create(&call, native, &device->stream));
+}
+
+static void close_stream(const tensor_device *device, void *stream)
+{
+    const tensor_port_call call = {device->state, stream, port_message};
+    if (device->port.stream_destroy)
+        device->port.stream_destroy(&call);
+}
+
+static tensor_status open_streams(tensor_device *device, void *native)
+{
+    tensor_status status = open_stream(device, native);
+    if (status || !device->port.side_stream_create)
+        return status;
+    const tensor_port_call call = tensor_device_call(device);
+    status =
+        tensor_port_answer(device, device->port.side_stream_create(&call, &device->side_stream));
+    if (status)
+        close_stream(device, device->stream);
+    return status;
 }
 
 static void close_state(const tensor_device *device)
@@ -134,7 +172,7 @@ static tensor_status open_state(tensor_device *device, const tensor_device_optio
 
     const char *flaw = flaw_in_table(device);
     status = flaw ? tensor_fail(TENSOR_ERR_ARGUMENT, "port %s: %s", device->port.name, flaw)
-                  : open_stream(device, options->stream);
+                  : open_streams(device, options->stream);
     if (status)
         close_state(device);
     return status;
@@ -190,6 +228,7 @@ tensor_status tensor_device_open(tensor_device **device, const tensor_port *port
         return status;
     }
     made->references = 1;
+    pthread_mutex_init(&made->lock, NULL);
     *device = made;
     return TENSOR_OK;
 }
@@ -197,7 +236,7 @@ tensor_status tensor_device_open(tensor_device **device, const tensor_port *port
 tensor_status tensor_device_resolve(tensor_device **device)
 {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-    static tensor_device host = {.is_host = true};
+    static tensor_device host = {.is_host = true, .lock = PTHREAD_MUTEX_INITIALIZER};
     static atomic_bool ready;
 
     if (*device)
@@ -222,13 +261,23 @@ tensor_device *tensor_device_retain(tensor_device *device)
 
 void tensor_device_close(tensor_device *device)
 {
+    static _Atomic(tensor_device *) unclosed;
     if (!device || device->is_host || --device->references)
         return;
-    const tensor_port_call call = tensor_device_call(device);
-    if (device->port.stream_destroy)
-        device->port.stream_destroy(&call);
-    close_state(device);
-    free(device);
+    const bool aside = tensor_set_aside(false);
+    if (tensor_device_is_captured(device)) {
+        /* Closing would wait for the stream, and so ruin the capture. */
+        device->next_unclosed = atomic_exchange(&unclosed, device);
+    } else {
+        tensor_storage_collect(device, true);
+        if (device->side_stream)
+            close_stream(device, device->side_stream);
+        close_stream(device, device->stream);
+        close_state(device);
+        pthread_mutex_destroy(&device->lock);
+        free(device);
+    }
+    tensor_set_aside(aside);
 }
 
 /* ---- Properties ---- */

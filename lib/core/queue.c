@@ -14,10 +14,43 @@ tensor_status tensor_device_settle(tensor_device *device, tensor_status status)
                        earlier == TENSOR_ERR_MEMORY ? "ran out of memory" : "failed");
 }
 
+static tensor_status ask_to_wait(const tensor_device *device)
+{
+    if (!device->port.wait_check)
+        return TENSOR_OK;
+    const tensor_port_call call = tensor_device_call(device);
+    return device->port.wait_check(&call);
+}
+
+tensor_status tensor_device_may_wait(const tensor_device *device)
+{
+    const tensor_status status = ask_to_wait(device);
+    return status ? tensor_port_answer(device, status) : TENSOR_OK;
+}
+
+bool tensor_device_is_captured(const tensor_device *device)
+{
+    return ask_to_wait(device) == TENSOR_ERR_UNSUPPORTED;
+}
+
+void tensor_device_drain(tensor_device *device)
+{
+    if (!device->port.synchronize)
+        return;
+    const tensor_port_call call = tensor_device_call(device);
+    const tensor_status status = device->port.synchronize(&call);
+    if (status)
+        device->unreported = status;
+}
+
 tensor_status tensor_device_synchronize(tensor_device *device)
 {
     if (!device || !device->port.synchronize)
         return TENSOR_OK;
+    const tensor_status status = tensor_device_may_wait(device);
+    if (status)
+        return status;
+    tensor_storage_collect(device, false);
     const tensor_port_call call = tensor_device_call(device);
     return tensor_device_settle(device,
                                 tensor_port_result(device, device->port.synchronize(&call)));
@@ -53,13 +86,24 @@ tensor_status tensor_device_download(tensor_device *device, void *to, tensor_por
     return tensor_port_result(device, device->port.download(&call, to, from, bytes));
 }
 
+/* Its caller is about to reuse memory. The fence's own failure is the one to report. */
+static tensor_status wait_if_failed(const tensor_device *device, tensor_status status)
+{
+    if (status) {
+        const tensor_port_call call = tensor_device_call(device);
+        (void)device->port.synchronize(&call);
+    }
+    return status;
+}
+
 tensor_status tensor_fence_record(tensor_device *device, void **fence)
 {
     *fence = NULL;
     if (!device->port.event_record)
         return tensor_device_synchronize(device);
     const tensor_port_call call = tensor_device_call(device);
-    return tensor_port_result(device, device->port.event_record(&call, fence));
+    return wait_if_failed(device,
+                          tensor_port_result(device, device->port.event_record(&call, fence)));
 }
 
 void tensor_fence_drop(tensor_device *device, void *fence)
@@ -82,5 +126,5 @@ tensor_status tensor_fence_poll(tensor_device *device, void **fence)
         tensor_fence_drop(device, *fence);
         *fence = NULL;
     }
-    return status;
+    return wait_if_failed(device, status);
 }

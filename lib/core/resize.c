@@ -89,6 +89,9 @@ static tensor_status grow(tensor_fit *fit, size_t needed)
     const size_t ample = old->bytes + old->bytes / 2;
     tensor_status status = TENSOR_OK;
     if (needed > old->bytes + old->spare) {
+        /* In a capture, the contents would move only when the graph ran, and then each time. */
+        if ((status = tensor_device_may_wait(old->device)))
+            return status;
         status = renew(fit, ample > needed ? ample : needed);
         if (status == TENSOR_ERR_MEMORY && ample > needed)
             status = renew(fit, needed);

@@ -16,37 +16,42 @@ tensor_status tensor_publish(tensor_t **handle, const tensor_t *value)
     return TENSOR_OK;
 }
 
-static tensor_status make_dense(tensor_t *tensor, tensor_device *device, tensor_device *pinned_for,
-                                tensor_dtype dtype, int ndim, const int64_t *shape)
+static tensor_status lay_out(tensor_t *tensor, tensor_device **device, tensor_dtype dtype, int ndim,
+                             const int64_t *shape)
 {
     *tensor = (tensor_t){.resizable = true};
-    tensor_status status;
-    if ((status = tensor_device_resolve(&device)) ||
-        (status = tensor_set_geometry(tensor, dtype, ndim, shape, NULL)))
-        return status;
-    return tensor_storage_new(&tensor->storage, device, pinned_for, tensor_nbytes(tensor));
+    const tensor_status status = tensor_device_resolve(device);
+    return status ? status : tensor_set_geometry(tensor, dtype, ndim, shape, NULL);
 }
 
 tensor_status tensor_temporary(tensor_t *tensor, tensor_device *device, tensor_dtype dtype,
                                int ndim, const int64_t *shape)
 {
-    return make_dense(tensor, device, NULL, dtype, ndim, shape);
+    const tensor_status status = lay_out(tensor, &device, dtype, ndim, shape);
+    return status ? status
+                  : tensor_storage_scratch(&tensor->storage, device, tensor_nbytes(tensor));
+}
+
+static tensor_status make_dense(tensor_t **tensor, tensor_device *device, tensor_device *pinned_for,
+                                tensor_dtype dtype, int ndim, const int64_t *shape)
+{
+    tensor_t made;
+    tensor_status status = lay_out(&made, &device, dtype, ndim, shape);
+    if (!status)
+        status = tensor_storage_new(&made.storage, device, pinned_for, tensor_nbytes(&made));
+    return status ? status : tensor_publish(tensor, &made);
 }
 
 tensor_status tensor_new(tensor_t **tensor, tensor_device *device, tensor_dtype dtype, int ndim,
                          const int64_t *shape)
 {
-    tensor_t made;
-    const tensor_status status = make_dense(&made, device, NULL, dtype, ndim, shape);
-    return status ? status : tensor_publish(tensor, &made);
+    return make_dense(tensor, device, NULL, dtype, ndim, shape);
 }
 
 tensor_status tensor_new_pinned(tensor_t **tensor, tensor_device *device, tensor_dtype dtype,
                                 int ndim, const int64_t *shape)
 {
-    tensor_t made;
-    const tensor_status status = make_dense(&made, NULL, device, dtype, ndim, shape);
-    return status ? status : tensor_publish(tensor, &made);
+    return make_dense(tensor, NULL, device, dtype, ndim, shape);
 }
 
 tensor_status tensor_wrap(tensor_t **tensor, tensor_device *device, void *data, tensor_dtype dtype,

@@ -118,7 +118,8 @@ static tensor_status copy_on_host(const tensor_t *to, const tensor_t *from)
 {
     mirror source = {.copy.storage = NULL}, target = {.copy.storage = NULL};
     tensor_status status;
-    if (!(status = mirror_open(&source, from, false)) &&
+    if (!(status = tensor_device_may_wait(device_of(to))) &&
+        !(status = mirror_open(&source, from, false)) &&
         !(status = mirror_open(&target, to, true)) &&
         !(status = copy_on_device(&target.view, &source.view)))
         status = mirror_write_back(&target, to);
@@ -136,11 +137,10 @@ tensor_status tensor_transfer_start(const tensor_t *to, const tensor_t *from,
     *pending = target;
     if (to->numel == 0)
         return TENSOR_OK;
-    tensor_status status = source == target ? TENSOR_OK
-                           : host_can_read(to) && !host_can_read(from)
-                               ? tensor_device_synchronize(target)
-                               : tensor_device_synchronize(source);
-    if (status)
+    tensor_status status;
+    const bool downloads = host_can_read(to) && !host_can_read(from);
+    if (source != target && ((status = tensor_device_may_wait(downloads ? source : target)) ||
+                             (status = tensor_device_synchronize(downloads ? target : source))))
         return status;
 
     if (is_plain_move(to, from) && host_can_read(to) != host_can_read(from)) {

@@ -3,9 +3,11 @@ gpu_sources = \
 	lib/gpu/blas.cu \
 	lib/gpu/elementwise.cu \
 	lib/gpu/forward.cu \
+	lib/gpu/indices.cu \
 	lib/gpu/pool.cu \
 	lib/gpu/port.cu \
-	lib/gpu/reduce.cu
+	lib/gpu/reduce.cu \
+	lib/gpu/stream.cu
 gpu_headers = \
 	lib/gpu/convert.h \
 	lib/gpu/folds.h \
@@ -40,7 +42,7 @@ lib/gpu/flags: Makefile
 # tests/cuda_ptx, and is empty for a file with no kernels.
 %.nvcc.o %.nvcc.ptx: %.cu $(gpu_prerequisites) lib/gpu/flags
 	@rm -rf $*.nvcc.tmp && mkdir $*.nvcc.tmp
-	$(AM_V_GEN)$(nvcc_command) $(if $(filter lib/gpu/port lib/gpu/blas,$*),-x c++) -Xptxas -v \
+	$(AM_V_GEN)$(nvcc_command) $(if $(filter lib/gpu/port lib/gpu/blas lib/gpu/stream,$*),-x c++) -Xptxas -v \
 		--keep --keep-dir $*.nvcc.tmp -I$(srcdir)/lib/include -I$(srcdir)/lib -c $< -o $*.nvcc.o \
 		2>$*.nvcc.log || { cat $*.nvcc.log >&2; rm -r $*.nvcc.tmp; exit 1; }
 	@set -- $*.nvcc.tmp/*.ptx; { test ! -f "$$1" || cat "$$1"; } >$*.nvcc.ptx && rm -r $*.nvcc.tmp

@@ -46,9 +46,11 @@ tensor_status scale(Call call, Scal scal, void *data, int64_t count, T factor)
 
 } // namespace
 
+/* A graph gets the port's own kernel, which gives the same bits and outlives the handle. */
 bool blas_takes(Call call, tensor_dtype dtype)
 {
-    return device_of(call).use_cublas && (dtype == TENSOR_F32 || dtype == TENSOR_F64);
+    return device_of(call).use_cublas && !state_of(call).capturing &&
+           (dtype == TENSOR_F32 || dtype == TENSOR_F64);
 }
 
 tensor_status blas_scale(Call call, tensor_dtype dtype, void *data, int64_t count, double factor)

@@ -1,4 +1,4 @@
-/* The port table: devices, memory, streams and events. A memory handle is the device address. */
+/* The port table: devices, memory and transfers. A memory handle is the device address. */
 #include "core/float_mode.h"
 #include "stream.h"
 
@@ -35,34 +35,6 @@ namespace
 
 constexpr int DLPACK_CUDA = 2;
 
-template <class Work> tensor_status on_device(Call call, int index, Work work)
-{
-    int previous = 0;
-    tensor_status status = check(call, cudaGetDevice(&previous), "cudaGetDevice");
-    if (status)
-        return status;
-    if (previous == index)
-        return work();
-    if ((status = check(call, cudaSetDevice(index), "cudaSetDevice")))
-        return status;
-    status = work();
-    const tensor_status restored = check(call, cudaSetDevice(previous), "restoring the device");
-    return restored ? restored : status;
-}
-
-template <class Work> tensor_status on_device(Call call, Work work)
-{
-    return on_device(call, device_of(call).index, work);
-}
-
-/* Makes one call to the runtime on the port's device. */
-template <class... Parameters, class... Arguments>
-tensor_status run(Call call, const char *what, cudaError_t (*function)(Parameters...),
-                  Arguments... arguments)
-{
-    return on_device(call, [&] { return check(call, function(arguments...), what); });
-}
-
 /* ---- Devices ---- */
 
 tensor_status device_count(Call call, int32_t *count)
@@ -98,7 +70,7 @@ tensor_status describe(Call call, int index, tensor_port_info *info)
 tensor_status open_device(Call call, int32_t index, const tensor_option *options,
                           int32_t option_count, tensor_port_info *info, void **state)
 {
-    Device device = {index, true};
+    DeviceState device = {{index, true}, PTHREAD_MUTEX_INITIALIZER, 0, {}};
     tensor_status status = TENSOR_OK;
     for (int i = 0; !status && i < option_count; i++)
         status = read_option(call, options[i], &device);
@@ -112,7 +84,11 @@ tensor_status open_device(Call call, int32_t index, const tensor_option *options
 
 void close_device(Call call)
 {
-    free(call->device);
+    DeviceState &device = static_cast<DeviceState &>(device_of(call));
+    while (device.idle_count)
+        run(call, "cudaEventDestroy", cudaEventDestroy, device.idle_events[--device.idle_count]);
+    pthread_mutex_destroy(&device.lock);
+    free(&device);
 }
 
 /* ---- Memory. A release has no status to return, so its failure only sets the message. ---- */
@@ -147,7 +123,9 @@ tensor_status obtain(Call call, size_t bytes, bool pinned, void **address)
 
 tensor_status allocate(Call call, size_t bytes, void **memory)
 {
-    return obtain(call, bytes, false, memory);
+    const tensor_status status = obtain(call, bytes, false, memory);
+    const bool may_fit_now = status == TENSOR_ERR_MEMORY && call->stream && shed_scratch(call);
+    return may_fit_now ? obtain(call, bytes, false, memory) : status;
 }
 
 tensor_status pinned_allocate(Call call, size_t bytes, void **address)
@@ -186,8 +164,10 @@ void *address_of_handle(Call, void *memory)
 
 tensor_status move(Call call, void *to, const void *from, size_t bytes, cudaMemcpyKind kind)
 {
-    return run(call, "cudaMemcpyAsync", cudaMemcpyAsync, to, from, bytes, kind,
-               stream_of(call).native);
+    return on_stream(call, [&] {
+        return check(call, cudaMemcpyAsync(to, from, bytes, kind, stream_of(call).native),
+                     "cudaMemcpyAsync");
+    });
 }
 
 tensor_status upload(Call call, tensor_port_buffer to, const void *from, size_t bytes)
@@ -206,88 +186,28 @@ tensor_status copy(Call call, tensor_port_buffer to, void *from_device, tensor_p
     const int target = device_of(call).index, source = static_cast<Device *>(from_device)->index;
     if (target == source)
         return move(call, address_of(to), address_of(from), bytes, cudaMemcpyDeviceToDevice);
-    return run(call, "cudaMemcpyPeerAsync", cudaMemcpyPeerAsync, address_of(to), target,
-               address_of(from), source, bytes, stream_of(call).native);
+    return on_stream(call, [&] {
+        const cudaError_t error = cudaMemcpyPeerAsync(address_of(to), target, address_of(from),
+                                                      source, bytes, stream_of(call).native);
+        return check(call, error, "cudaMemcpyPeerAsync");
+    });
 }
 
-/* ---- Streams and events ---- */
-
-tensor_status synchronize(Call call)
-{
-    return run(call, "cudaStreamSynchronize", cudaStreamSynchronize, stream_of(call).native);
-}
-
-void stream_destroy(Call call)
-{
-    StreamState &stream = state_of(call);
-    if (stream.native)
-        synchronize(call);
-    on_device(call, [&] { return blas_close(call); });
-    if (stream.scratch)
-        release(call, stream.scratch);
-    if (stream.owned && stream.native)
-        run(call, "cudaStreamDestroy", cudaStreamDestroy, stream.native);
-    pthread_mutex_destroy(&stream.lock);
-    free(&stream);
-}
-
-/* A new stream is of the kind that waits for the legacy default stream, so that memory which the
- * application filled there can be wrapped and used at once. */
-tensor_status stream_create(Call call, void *native, void **made)
-{
-    StreamState *stream = static_cast<StreamState *>(malloc(sizeof *stream));
-    if (!stream)
-        return fail(call, TENSOR_ERR_MEMORY, "out of host memory for a stream");
-    *stream = {{static_cast<cudaStream_t>(native)}, !native, PTHREAD_MUTEX_INITIALIZER, {}, {}, 0};
-    const tensor_status status =
-        native ? TENSOR_OK : run(call, "cudaStreamCreate", cudaStreamCreate, &stream->native);
-    if (status) {
-        char ignored[TENSOR_MESSAGE_SIZE];
-        const tensor_port_call undo = {call->device, stream, ignored};
-        stream_destroy(&undo);
-        return status;
-    }
-    *made = stream;
-    return TENSOR_OK;
-}
-
-void event_destroy(Call call, void *event)
-{
-    run(call, "cudaEventDestroy", cudaEventDestroy, static_cast<cudaEvent_t>(event));
-}
-
-tensor_status event_record(Call call, void **made)
-{
-    cudaEvent_t event = nullptr;
-    tensor_status status = run(call, "cudaEventCreateWithFlags", cudaEventCreateWithFlags, &event,
-                               cudaEventDisableTiming);
-    if (!status)
-        status = run(call, "cudaEventRecord", cudaEventRecord, event, stream_of(call).native);
-    if (!status)
-        *made = event;
-    else if (event)
-        event_destroy(call, event);
-    return status;
-}
-
-/* An event may be queried whichever device is current. */
-tensor_status event_poll(Call call, void *event, int32_t *done)
-{
-    const cudaError_t error = cudaEventQuery(static_cast<cudaEvent_t>(event));
-    *done = error == cudaSuccess;
-    return error == cudaErrorNotReady ? TENSOR_OK : check(call, error, "cudaEventQuery");
-}
+/* ---- Computing ---- */
 
 /* The host rounds scales and reciprocals for the kernels, so its floating-point mode matters. */
 template <class Request, tensor_status (*queue)(Call, const Request &)>
 tensor_status compute(Call call, const Request *request)
 {
-    pthread_mutex_lock(&state_of(call).lock);
     const tensor_float_mode mode = tensor_float_mode_enter();
-    const tensor_status status = on_device(call, [&] { return queue(call, *request); });
+    const tensor_status status = on_stream(call, [&] { return queue(call, *request); });
     tensor_float_mode_leave(mode);
-    pthread_mutex_unlock(&state_of(call).lock);
     return status;
+}
+
+tensor_status look_at_indices(Call call, const tensor_port_pool *request, int32_t *found)
+{
+    return on_stream(call, [&] { return find_bad_index(call, *request, found); });
 }
 
 constexpr tensor_port make_table()
@@ -318,28 +238,15 @@ constexpr tensor_port make_table()
     port.elementwise = compute<tensor_port_elementwise, elementwise>;
     port.pool = compute<tensor_port_pool, pool>;
     port.reduce = compute<tensor_port_reduce, reduce>;
+    port.side_stream_create = side_stream_create;
+    port.wait_check = wait_check;
+    port.scratch_allocate = scratch_allocate;
+    port.scratch_release = scratch_release;
+    port.find_bad_index = look_at_indices;
     return port;
 }
 
 } // namespace
-
-tensor_status reserve_scratch(Call call, size_t bytes, void **memory)
-{
-    StreamState &stream = state_of(call);
-    tensor_status status = TENSOR_OK;
-    if (stream.scratch && bytes > stream.scratch_bytes) {
-        if ((status = synchronize(call)))
-            return status;
-        status = check(call, cudaFree(stream.scratch), "cudaFree");
-        stream.scratch = nullptr;
-    }
-    if (!status && !stream.scratch) {
-        status = allocate(call, bytes, &stream.scratch);
-        stream.scratch_bytes = bytes;
-    }
-    *memory = stream.scratch;
-    return status;
-}
 
 } // namespace gpu
 

@@ -103,6 +103,32 @@ static tensor_status describe(tensor_port_pool *request, const tensor_t *const *
     return status;
 }
 
+static bool reads_indices(const tensor_port_pool *request, const tensor_t *const *tensors)
+{
+    return request->pass != TENSOR_PORT_FORWARD && tensors[TENSOR_ROLE_INDICES];
+}
+
+/* The port only says whether there is a bad index. The host then names the first. */
+static tensor_status check_on_device(tensor_device *device, const tensor_port_pool *request,
+                                     const tensor_t *indices)
+{
+    tensor_storage *flag;
+    tensor_status status = tensor_storage_borrow(&flag, device, true, sizeof(int32_t));
+    if (status)
+        return status;
+    int32_t *const found = flag->memory;
+    *found = 0;
+    const tensor_port_call call = tensor_device_call(device);
+    status = tensor_port_result(device, device->port.find_bad_index(&call, request, found));
+    if (status || (status = tensor_device_synchronize(device)))
+        tensor_device_drain(device);
+    else if (*found && !(status = tensor_pool_check_indices(request, indices)))
+        status = tensor_fail(TENSOR_ERR_DEVICE, "port %s found a bad index, and there is none",
+                             device->port.name);
+    tensor_storage_release(flag);
+    return status;
+}
+
 static tensor_status run(tensor_device *device, const tensor_port_pool *request,
                          const tensor_t *const *tensors, const packing *packed)
 {
@@ -113,6 +139,8 @@ static tensor_status run(tensor_device *device, const tensor_port_pool *request,
     for (int i = 0; !status && i < packed->count; i++)
         if (!is_written(request, packed->roles[i]))
             status = tensor_transfer(&packed->tensors[i], tensors[packed->roles[i]]);
+    if (!status && device->port.find_bad_index && reads_indices(request, tensors))
+        status = check_on_device(device, request, tensors[TENSOR_ROLE_INDICES]);
     if (status)
         return status;
 
@@ -148,12 +176,15 @@ tensor_status tensor_pool_dispatch(tensor_port_pool *request,
     const bool backward = request->pass == TENSOR_PORT_BACKWARD;
     const tensor_t *result = tensors[backward ? TENSOR_ROLE_GRAD_INPUT : TENSOR_ROLE_OUTPUT];
     tensor_device *device = result->storage->device;
-    if (result->numel == 0)
-        return TENSOR_OK;
+    tensor_status status = TENSOR_OK;
+    if (reads_indices(request, tensors) && !(status = tensor_device_may_wait(device)) &&
+        !device->port.find_bad_index)
+        status = tensor_pool_check_indices(request, tensors[TENSOR_ROLE_INDICES]);
+    if (status || result->numel == 0)
+        return status;
     if (!device->port.pool)
         return tensor_fail(TENSOR_ERR_UNSUPPORTED, "port %s has no pooling", device->port.name);
-    tensor_status status = suit_version(request, device);
-    if (status)
+    if ((status = suit_version(request, device)))
         return status;
 
     packing packed;

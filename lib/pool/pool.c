@@ -136,9 +136,7 @@ static tensor_status run_backward(pool_call *call)
         call->tensors[TENSOR_ROLE_INPUT] = NULL;
     else if (!input)
         return REFUSE("Lp needs the input");
-    const tensor_status status =
-        indices ? tensor_pool_check_indices(&call->request, indices) : TENSOR_OK;
-    return status ? status : tensor_pool_dispatch(&call->request, call->tensors);
+    return tensor_pool_dispatch(&call->request, call->tensors);
 }
 
 tensor_status tensor_pool_backward(tensor_t *grad_input, const tensor_t *grad_output,
@@ -171,8 +169,7 @@ tensor_status tensor_unpool(tensor_t *output, const tensor_t *values, const tens
         !(status = require(&call, TENSOR_ROLE_INDICES)) &&
         !(status = begin(&call, TENSOR_PORT_UNPOOL, TENSOR_ROLE_INPUT, options)) &&
         !(status = check_shape(&call, TENSOR_ROLE_INDICES, values->shape)) &&
-        !(status = fit_output(&call, TENSOR_ROLE_OUTPUT, output, call.pooled_shape)) &&
-        !(status = tensor_pool_check_indices(&call.request, indices)))
+        !(status = fit_output(&call, TENSOR_ROLE_OUTPUT, output, call.pooled_shape)))
         status = values->numel ? tensor_pool_dispatch(&call.request, call.tensors)
                                : tensor_fill(&call.fits[0].view, 0);
     return finish(&call, status, "unpool");

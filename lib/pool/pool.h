@@ -41,7 +41,8 @@ tensor_status tensor_pool_check_indices(const tensor_port_pool *request, const t
 
 /* A tensor of the request as [N, C, D, H, W]. */
 tensor_port_array tensor_pool_array(const tensor_port_pool *request, const tensor_t *tensor);
-/* Hands the request to the port, packing what it cannot take. Unused roles are null. */
+/* Checks any indices that are read, and hands the request to the port, packing what it cannot take.
+ * Unused roles are null. */
 tensor_status tensor_pool_dispatch(tensor_port_pool *request,
                                    const tensor_t *const tensors[TENSOR_ROLE_COUNT]);
 

@@ -4,6 +4,8 @@
 #include "support/spy.h"
 #include "support/trial.h"
 
+#include <stdlib.h>
+
 static int64_t device_addresses;
 
 static tensor_device_stats stats_of(const tensor_device *device)
@@ -58,11 +60,45 @@ static void give_addresses_to_mpi(int32_t dlpack_type, bool aware)
 {
     mock_reset();
     mock.dlpack_type = dlpack_type;
-    spy = (spy_state){.cuda_aware = aware, .translate = count_address};
+    spy =
+        (spy_state){.cuda_aware = aware, .version = "Open MPI v5.0.8", .translate = count_address};
     device_addresses = 0;
     sweep_device(TENSOR_TRANSPORT_MESSAGES, TENSOR_ALGORITHM_BANDWIDTH);
     ASSERT((device_addresses > 0) == (dlpack_type == 2 && aware && rank != 2));
     spy = (spy_state){0};
+}
+
+/* Open MPI 4 claims support whenever it was built with it. */
+static void choose_whether_to_trust_mpi(void)
+{
+    static const struct {
+        const char *version, *variable;
+        bool claims, given;
+    } rows[] = {
+        {"Open MPI v4.1.4, package: Debian", "auto", true, false},
+        {"Open MPI v10.0.0", "", true, true},
+        {"MPICH Version:\t4.0.2", "", true, true},
+        {"Open MPI v4.1.4", "on", false, true},
+        {"Open MPI v5.0.8", "off", true, false},
+    };
+    mock_reset();
+    mock.dlpack_type = 2;
+    tensor_device *device = mock_open();
+    for (int i = 0; i < COUNT(rows); i++) {
+        spy = (spy_state){
+            .cuda_aware = rows[i].claims, .version = rows[i].version, .translate = count_address};
+        setenv("TENSOR_CUDA_AWARE", rows[i].variable, 1);
+        tensor_comm *comm = open_comm(NULL);
+        tensor_t *data = vector_on(device, TENSOR_F32, 100, 1),
+                 *got = vector_on(device, TENSOR_F32, 100, 2);
+        device_addresses = 0;
+        OK(tensor_sendrecv(comm, got, data, rank, 0, rank, 0, NULL, NULL));
+        ASSERT(is_vector(got, 100, 1) && (device_addresses > 0) == rows[i].given);
+        tensor_comm_free(comm);
+    }
+    unsetenv("TENSOR_CUDA_AWARE");
+    spy = (spy_state){0};
+    tensor_device_close(device);
 }
 
 /* Rank 1's device fails at its `nth` call. Returns false if it makes no such call. */
@@ -168,6 +204,7 @@ void devices(void)
     give_addresses_to_mpi(2, true);
     give_addresses_to_mpi(2, false);
     give_addresses_to_mpi(10, true);
+    choose_whether_to_trust_mpi();
     mock_reset();
     refuse_devices();
 }

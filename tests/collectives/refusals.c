@@ -266,6 +266,9 @@ void bad_options(void)
              "rank 1 has transport messages, rank 0 has auto");
     BLAMED(try_variable("TENSOR_PROGRESS", "no"), "TENSOR_PROGRESS is \"no\", not auto or caller");
     OK(try_variable("TENSOR_PROGRESS", "caller"));
+    BLAMED(try_variable("TENSOR_CUDA_AWARE", "1"),
+           "TENSOR_CUDA_AWARE is \"1\", not auto, off or on");
+    OK(try_variable("TENSOR_CUDA_AWARE", "off"));
     OK(try_variable("TENSOR_TRANSPORT", "auto"));
     OK(try_variable("TENSOR_TIMEOUT", "90.5"));
     bad_mpi_communicators();

@@ -19,6 +19,7 @@ tests_cuda_host_libcuda_host_a_CXXFLAGS = $(CUDA_HOST_CXXFLAGS)
 tests_cuda_host_libcuda_host_a_LIBADD = $(gpu_host_objects)
 tests_cuda_host_libcuda_host_a_SOURCES = \
 	$(cuda_host_headers) \
+	tests/cuda_host/capture.cc \
 	tests/cuda_host/cublas.cc \
 	tests/cuda_host/fiber.cc \
 	tests/cuda_host/fiber.h \
@@ -29,7 +30,9 @@ tests_cuda_host_libcuda_host_a_SOURCES = \
 	tests/cuda_host/memory.cc \
 	tests/cuda_host/runtime.cc \
 	tests/cuda_host/specimens.cc \
-	tests/cuda_host/specimens.h
+	tests/cuda_host/specimens.h \
+	tests/cuda_host/streams.cc \
+	tests/cuda_host/streams.h
 
 # Full optimisation and debugging information would triple the time that the kernels take to build.
 gpu_host_objects = $(gpu_sources:.cu=.host.o)

@@ -77,6 +77,8 @@ const char *cublasGetStatusName(cublasStatus_t status)
 cublasStatus_t cublasCreate(cublasHandle_t *handle)
 {
     const auto create = [&] {
+        if (const cudaError_t error = check_unsafe_call())
+            return error;
         *handle = new cublasContext{current_device(), nullptr, CUBLAS_DEFAULT_MATH};
         handles.insert(*handle);
         count_objects(1);

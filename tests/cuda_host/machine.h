@@ -3,6 +3,8 @@
 #define CUDA_HOST_MACHINE_H
 
 #include <cuda_runtime.h>
+#include <memory>
+#include <vector>
 
 #if defined(__SANITIZE_ADDRESS__)
 #define CUDA_HOST_ASAN 1
@@ -25,12 +27,21 @@ cudaError_t api(const char *function, const std::function<cudaError_t()> &body,
 cudaError_t refuse(cudaError_t error, const char *reason);
 /* A failure in queued work. As on a GPU, it is for good. */
 void fault(cudaError_t error, const char *reason);
+bool has_faulted();
 
 int current_device();
 void count_objects(int change);
 
-/* The stream must be the current device's. */
+/* ---- Streams ---- */
+
+/* The stream must be the current device's. If it is being captured, the job joins the graph. */
 cudaError_t enqueue(cudaStream_t stream, std::function<void()> job);
+void drain_streams();
+size_t pending_jobs(cudaStream_t stream);
+/* For a call that allocates, frees, waits or polls. A capture that forbids it is ruined. */
+cudaError_t check_unsafe_call();
+/* What the graph that the stream is captured into has allocated. Null if there is none. */
+std::vector<std::shared_ptr<void>> *graph_memory(cudaStream_t stream);
 
 /* ---- Memory ---- */
 

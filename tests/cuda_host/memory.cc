@@ -22,6 +22,9 @@ namespace
 
 constexpr size_t ALIGNMENT = 256; /* What cudaMalloc() promises. */
 constexpr size_t MOST_POISON = 64 << 20;
+/* Scratch memory is kept for long, and hiding much of it after every job would take most of a run.
+ */
+constexpr size_t MOST_HIDDEN_SCRATCH = 64 << 10;
 constexpr int HOST = -1;
 
 struct Allocation {
@@ -29,10 +32,11 @@ struct Allocation {
     size_t bytes;
     char *pages;
     size_t page_bytes;
+    bool stays_open = false;
 
     void expose(bool open) const
     {
-        if (device != HOST &&
+        if (device != HOST && !stays_open &&
             mprotect(pages, page_bytes, open ? PROT_READ | PROT_WRITE : PROT_NONE))
             fault(cudaErrorUnknown, "mprotect failed");
     }
@@ -125,6 +129,61 @@ cudaError_t copy(void *to, int to_device, const void *from, int from_device, siz
     });
 }
 
+cudaError_t allocate_now(void **address, size_t bytes, int device)
+{
+    const cudaError_t error = check_unsafe_call();
+    return error ? error : allocate(address, bytes, device);
+}
+
+cudaError_t release_now(void *address, bool pinned)
+{
+    const cudaError_t error = check_unsafe_call();
+    return error ? error : release(address, pinned);
+}
+
+/* A graph's memory holds nothing before its allocation or after its release, in any launch. */
+cudaError_t enqueue_poison(cudaStream_t stream, void *address)
+{
+    return enqueue(stream, [address] {
+        const Allocation &holder = *holder_of(address, 1);
+        holder.expose(true);
+        memset(address, POISON, std::min(holder.bytes, MOST_POISON));
+        holder.expose(false);
+    });
+}
+
+cudaError_t allocate_in_order(void **address, size_t bytes, cudaStream_t stream)
+{
+    const auto graphs = graph_memory(stream);
+    cudaError_t error = graphs ? allocate(address, bytes, current_device())
+                               : allocate_now(address, bytes, current_device());
+    if (!error && bytes > MOST_HIDDEN_SCRATCH) {
+        Allocation &made = allocations[reinterpret_cast<uintptr_t>(*address)];
+        made.expose(true);
+        made.stays_open = true;
+    }
+    if (error || !graphs)
+        return error;
+    graphs->emplace_back(*address, [](void *memory) { release(memory, false); });
+    return enqueue_poison(stream, *address);
+}
+
+cudaError_t release_in_order(void *address, cudaStream_t stream)
+{
+    const auto graphs = graph_memory(stream);
+    if (!graphs) {
+        const cudaError_t error = check_unsafe_call();
+        return error ? error : enqueue(stream, [address] {
+            if (release(address, false))
+                fault(cudaErrorInvalidValue, "memory was freed twice");
+        });
+    }
+    for (const auto &memory : *graphs)
+        if (memory.get() == address)
+            return enqueue_poison(stream, address);
+    return refuse(cudaErrorInvalidValue, "a graph can free only what a graph has allocated");
+}
+
 void expose_device(int device, bool open)
 {
     for (const auto &entry : allocations)
@@ -168,24 +227,36 @@ using namespace cuda_host;
 cudaError_t cudaMalloc(void **address, size_t bytes)
 {
     return api(
-        __func__, [&] { return allocate(address, bytes, current_device()); },
+        __func__, [&] { return allocate_now(address, bytes, current_device()); },
         cudaErrorMemoryAllocation);
 }
 
 cudaError_t cudaHostAlloc(void **address, size_t bytes, unsigned)
 {
     return api(
-        __func__, [&] { return allocate(address, bytes, HOST); }, cudaErrorMemoryAllocation);
+        __func__, [&] { return allocate_now(address, bytes, HOST); }, cudaErrorMemoryAllocation);
 }
 
 cudaError_t cudaFree(void *address)
 {
-    return api(__func__, [&] { return release(address, false); });
+    return api(__func__, [&] { return release_now(address, false); });
 }
 
 cudaError_t cudaFreeHost(void *address)
 {
-    return api(__func__, [&] { return release(address, true); });
+    return api(__func__, [&] { return release_now(address, true); });
+}
+
+cudaError_t cudaMallocAsync(void **address, size_t bytes, cudaStream_t stream)
+{
+    return api(
+        __func__, [&] { return allocate_in_order(address, bytes, stream); },
+        cudaErrorMemoryAllocation);
+}
+
+cudaError_t cudaFreeAsync(void *address, cudaStream_t stream)
+{
+    return api(__func__, [&] { return release_in_order(address, stream); });
 }
 
 cudaError_t cudaPointerGetAttributes(cudaPointerAttributes *attributes, const void *address)

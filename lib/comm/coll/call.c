@@ -194,6 +194,7 @@ void tensor_call_ready(tensor_call *call)
     call->started = call->running = call->ready = call->told = call->offloaded.running = false;
     call->terms = &call->signature;
     call->damage = TENSOR_OK;
+    call->fence = NULL;
     call->odd_float_mode = false;
     if (tensor_request_blocks(&call->request))
         return;
@@ -218,24 +219,25 @@ static void end(tensor_call *call)
     call->request.done = true;
 }
 
-/* Follows the last chunk. The stage is free for another call only once the device has caught up. */
+/* Follows the last chunk. The call is over only once the device has caught up, for which the
+ * closing vote waits as any step does. */
 static void close_call(tensor_call *call, tensor_channel *channel)
 {
     call->running = false;
     if (call->staged)
-        tensor_call_note(call, tensor_device_synchronize(call->staged));
+        tensor_call_note(call, tensor_device_settle(call->staged, TENSOR_OK));
     if (call->fallible) {
         tensor_vote_begin(call, channel, true);
         tensor_step_run(call, channel, closed);
+    } else if (call->staged) {
+        tensor_call_note(call, tensor_fence_record(call->staged, &call->fence));
     }
 }
 
 static tensor_status advance_channel(tensor_call *call, tensor_channel *channel)
 {
     if (channel->state == TENSOR_CHANNEL_STAGING) {
-        if (channel->fence)
-            tensor_call_note(call, tensor_fence_poll(call->staged, &channel->fence));
-        if (channel->fence)
+        if (tensor_request_awaits(&call->request, call->staged, &channel->fence))
             return TENSOR_OK;
         /* Staging may have failed since the vote was cast. */
         if (call->request.status)
@@ -270,6 +272,8 @@ static tensor_status advance(tensor_request *request)
 {
     tensor_call *call = (tensor_call *)request;
     tensor_comm *comm = request->comm;
+    if (tensor_request_awaits(request, call->staged, &call->fence))
+        return TENSOR_OK;
     if (!call->started) {
         call->started = true;
         open_call(call, comm->channels, request->status ? 0 : tensor_guess_shapes(call));
@@ -287,7 +291,7 @@ static tensor_status advance(tensor_request *request)
                                           (call->algorithm->partitions ? comm->size : 1));
     if (is_idle(comm) && call->running)
         close_call(call, comm->channels);
-    if (is_idle(comm))
+    if (is_idle(comm) && !call->fence)
         end(call);
     return TENSOR_OK;
 }

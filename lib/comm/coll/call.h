@@ -73,7 +73,8 @@ struct tensor_call {
     int64_t *received;
     void *allocated;       /* The parts of a fused call, or a copy of the splits. */
     tensor_device *staged; /* The tensors' device, unless they are all on plain ones. */
-    bool fallible;         /* A device may fail: this rank's, or after the opening vote any. */
+    void *fence;   /* Before the start, the caller's work. Before the end, the call's own. */
+    bool fallible; /* A device may fail: this rank's, or after the opening vote any. */
 
     bool ready; /* The outputs fit and there is a plan. */
     bool told;  /* Ranks have exchanged their shapes. */

@@ -64,8 +64,9 @@ static tensor_status add_part(tensor_call *call, tensor_t *output, const tensor_
 
     const bool first = call->part_count == 0;
     tensor_part *part = &call->parts[call->part_count++];
-    tensor_operand_begin(&part->in, gives ? input : NULL);
-    tensor_operand_begin(&part->out, gets ? output : NULL);
+    const bool cuda_aware = tensor_call_comm(call)->cuda_aware;
+    tensor_operand_begin(&part->in, gives ? input : NULL, cuda_aware);
+    tensor_operand_begin(&part->out, gets ? output : NULL, cuda_aware);
     part->out.target = output;
     part->dtype = gives ? input->dtype : output->dtype;
     part->extent = (tensor_range){0, INT64_MAX};

@@ -37,6 +37,8 @@ static tensor_status submit(tensor_comm *comm, const tensor_arguments *arguments
     tensor_call_note(call, verdict);
     tensor_call_note(call, tensor_check_call(call, arguments));
     tensor_call_ready(call);
+    if (call->staged)
+        tensor_request_follow(request, call->staged, &call->fence);
     return tensor_request_submit(request, handle);
 }
 

@@ -127,10 +127,11 @@ static bool end(tensor_exact_call *exact)
     return false;
 }
 
-/* The stage is free for another call only once the device has caught up. */
+/* Every stage has waited for its own work on the device. */
 static bool close_call(tensor_exact_call *exact)
 {
-    note(exact, tensor_device_synchronize(exact->staged));
+    if (exact->staged)
+        note(exact, tensor_device_settle(exact->staged, TENSOR_OK));
     return exact->fallible || has_failed(exact) ? vote(exact, CLOSING, end) : end(exact);
 }
 
@@ -314,7 +315,7 @@ static tensor_status reserve(tensor_exact_call *exact)
     const size_t bytes =
         (TENSOR_HEADER_WORDS + tensor_min(words, TENSOR_EXACT_WORDS)) * sizeof words;
     for (int side = IN; side <= OUT && comm->offloaded && !status; side++)
-        status = tensor_storage_new(&exact->copies[side], comm->options.device, NULL, bytes);
+        status = tensor_storage_borrow(&exact->copies[side], comm->options.device, false, bytes);
     return status;
 }
 
@@ -341,8 +342,8 @@ void tensor_exact_ready(tensor_exact_call *exact)
         exact->in = inner->only.in;
         exact->out = inner->only.out;
     } else {
-        tensor_operand_begin(&exact->in, NULL);
-        tensor_operand_begin(&exact->out, NULL);
+        tensor_operand_begin(&exact->in, NULL, false);
+        tensor_operand_begin(&exact->out, NULL, false);
     }
     inner->part_count = 0;
     exact->staged = inner->staged;
@@ -351,6 +352,8 @@ void tensor_exact_ready(tensor_exact_call *exact)
     exact->fence = exact->copies[IN] = exact->copies[OUT] = NULL;
     exact->damage = TENSOR_OK;
     exact->next = start;
+    if (exact->staged)
+        tensor_request_follow(&inner->request, exact->staged, &exact->fence);
 }
 
 static tensor_status advance(tensor_request *request)
@@ -373,9 +376,7 @@ static tensor_status advance(tensor_request *request)
             }
             collect(exact);
         }
-        if (exact->fence)
-            note(exact, tensor_fence_poll(exact->staged, &exact->fence));
-        if (exact->fence)
+        if (tensor_request_awaits(request, exact->staged, &exact->fence))
             return TENSOR_OK;
         comm->progress++;
         go_on = has_failed(exact) ? close_call(exact) : exact->next(exact);

@@ -2,13 +2,10 @@
 
 enum { DLPACK_CUDA = 2 };
 
-/* An extension of Open MPI and MPICH. Null where the MPI library lacks it. */
-extern int MPIX_Query_cuda_support(void) __attribute__((weak));
-
-static bool mpi_can_address(const tensor_device *device)
+bool tensor_mpi_can_address(const tensor_operand *operand)
 {
-    return device->info.dlpack_type == DLPACK_CUDA && device->port.address &&
-           MPIX_Query_cuda_support && MPIX_Query_cuda_support();
+    const tensor_device *device = tensor_operand_device(operand);
+    return operand->cuda_aware && device->info.dlpack_type == DLPACK_CUDA && device->port.address;
 }
 
 static void describe(tensor_operand *operand, const tensor_t *view)
@@ -22,12 +19,13 @@ static void describe(tensor_operand *operand, const tensor_t *view)
         return;
     if (tensor_device_is_plain(storage->device))
         operand->mpi_address = operand->host = tensor_port_pointer(tensor_buffer(view));
-    else if (mpi_can_address(storage->device))
+    else if (tensor_mpi_can_address(operand))
         operand->mpi_address = tensor_storage_address(storage) + view->offset;
 }
 
-void tensor_operand_begin(tensor_operand *operand, const tensor_t *tensor)
+void tensor_operand_begin(tensor_operand *operand, const tensor_t *tensor, bool cuda_aware)
 {
+    operand->cuda_aware = cuda_aware;
     operand->target = operand->fit.target = NULL;
     operand->view.storage = operand->held = operand->packed.storage = NULL;
     operand->host = operand->mpi_address = NULL;

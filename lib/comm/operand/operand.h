@@ -16,6 +16,7 @@ typedef struct tensor_operand {
     tensor_t view; /* Its storage is null if this rank has no such tensor. */
     int64_t bytes;
     bool dense;
+    bool cuda_aware;      /* MPI takes CUDA addresses. */
     char *host;           /* The first byte, if the view is dense and its device plain. */
     char *mpi_address;    /* The first byte, if the view is dense and MPI can address it. */
     tensor_t *target;     /* For an output: the caller's tensor. */
@@ -34,8 +35,11 @@ static inline tensor_device *tensor_operand_device(const tensor_operand *operand
     return operand->view.storage->device;
 }
 
+/* Whether MPI may be given addresses on a staged operand's device. */
+bool tensor_mpi_can_address(const tensor_operand *operand);
+
 /* `tensor` may be null. Every operand that is begun must be ended. */
-void tensor_operand_begin(tensor_operand *operand, const tensor_t *tensor);
+void tensor_operand_begin(tensor_operand *operand, const tensor_t *tensor, bool cuda_aware);
 /* Keeps the storage alive, and at its size, until the end. */
 void tensor_operand_hold(tensor_operand *operand);
 /* Gives an output this shape. The caller's tensor follows only if the end commits. */

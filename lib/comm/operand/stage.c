@@ -14,7 +14,10 @@ static tensor_status reserve(tensor_storage **storage, tensor_device *device,
         old->bytes >= (size_t)bytes)
         return TENSOR_OK;
     drop(storage);
-    return tensor_storage_new(storage, device, pinned_for, (size_t)bytes);
+    if (!bytes || (device->is_host && !pinned_for))
+        return tensor_storage_new(storage, device, pinned_for, (size_t)bytes);
+    return tensor_storage_borrow(storage, pinned_for ? pinned_for : device, pinned_for != NULL,
+                                 (size_t)bytes);
 }
 
 tensor_status tensor_stage_reserve(tensor_stage *stage, tensor_device *device, int64_t host_bytes,

@@ -28,9 +28,8 @@ static tensor_status prepare(tensor_p2p_call *call, tensor_half *half)
         half->channels[0].data = half->header.data;
         direct = tensor_device_is_plain(device);
     }
-    /* MPI must not write a device's memory ahead of the work that is queued on it. */
     if (direct || !bytes)
-        return receives ? tensor_device_synchronize(device) : TENSOR_OK;
+        return TENSOR_OK;
     return tensor_stage_reserve(&half->stage, device, TENSOR_CHANNELS * bytes, bytes);
 }
 
@@ -38,14 +37,6 @@ static void fence(tensor_p2p_call *call, const tensor_half *half, tensor_p2p_cha
 {
     tensor_request_note(&call->request, tensor_fence_record(tensor_operand_device(&half->operand),
                                                             &channel->fence));
-}
-
-static bool is_fenced(tensor_p2p_call *call, const tensor_half *half, tensor_p2p_channel *channel)
-{
-    if (channel->fence)
-        tensor_request_note(&call->request, tensor_fence_poll(tensor_operand_device(&half->operand),
-                                                              &channel->fence));
-    return channel->fence != NULL;
 }
 
 static char *place_of(const tensor_p2p_call *call, const tensor_half *half, int index,
@@ -74,7 +65,7 @@ static int send_chunk(tensor_p2p_call *call, tensor_half *half, int index)
         fence(call, half, channel);
         channel->state = TENSOR_P2P_LOADED;
     }
-    const bool waiting = is_fenced(call, half, channel);
+    const bool waiting = tensor_p2p_awaits(call, half, &channel->fence);
     half->device_failed |= call->request.status != before;
     if (waiting)
         return MPI_SUCCESS;
@@ -112,7 +103,7 @@ static int receive_chunk(tensor_p2p_call *call, tensor_half *half, int index)
     tensor_p2p_channel *channel = &half->channels[index];
     const tensor_range range = range_of(call, half, channel);
     if (channel->state == TENSOR_P2P_FREE) {
-        if (is_fenced(call, half, channel) || !range.bytes)
+        if (tensor_p2p_awaits(call, half, &channel->fence) || !range.bytes)
             return MPI_SUCCESS;
         channel->data = place_of(call, half, index, range);
         channel->state = TENSOR_P2P_MOVING;

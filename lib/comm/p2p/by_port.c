@@ -97,8 +97,11 @@ static tensor_status poll(tensor_p2p_call *call, tensor_half *half)
     const tensor_status status = tensor_offload_poll(call->request.comm, &half->offloaded);
     if (status || half->offloaded.running)
         return status;
-    if (half == &call->receive)
+    if (half == &call->receive && half->operand.packed.storage) {
         tensor_request_note(&call->request, tensor_operand_unpack(&half->operand));
+        /* The caller's later work does not follow a side stream's. */
+        tensor_request_follow(&call->request, tensor_operand_device(&half->operand), &half->fence);
+    }
     half->state = TENSOR_HALF_DONE;
     call->request.comm->progress++;
     return TENSOR_OK;

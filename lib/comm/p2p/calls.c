@@ -41,14 +41,15 @@ static tensor_status check(const tensor_comm *comm, const half_arguments *to,
     return TENSOR_OK;
 }
 
-static void begin_half(tensor_half *half, const half_arguments *given)
+static void begin_half(const tensor_comm *comm, tensor_half *half, const half_arguments *given)
 {
-    tensor_operand_begin(&half->operand, given->tensor);
+    tensor_operand_begin(&half->operand, given->tensor, comm->cuda_aware);
     half->state = given->present ? TENSOR_HALF_PENDING : TENSOR_HALF_DONE;
     half->peer = given->peer;
     half->tag = given->tag;
     half->header.number = TENSOR_EAGER;
     half->header_request = half->reply_request = MPI_REQUEST_NULL;
+    half->fence = NULL;
     half->stage = (tensor_stage){NULL, NULL};
     half->device_failed = half->offloaded.running = false;
     for (int i = 0; i < TENSOR_CHANNELS; i++)
@@ -75,8 +76,8 @@ static tensor_status submit(const char *name, tensor_comm *comm, half_arguments 
     call->in_place = in_place;
     call->unpaired = 0;
     call->envelope = envelope;
-    begin_half(&call->send, &to);
-    begin_half(&call->receive, &from);
+    begin_half(comm, &call->send, &to);
+    begin_half(comm, &call->receive, &from);
     call->receive.operand.target = (tensor_t *)from.tensor;
     if (!tensor_request_blocks(request))
         tensor_p2p_hold(call);

@@ -44,6 +44,7 @@ typedef struct tensor_half {
     int32_t reply;      /* The receiver's status. */
     bool device_failed; /* The sender's device has failed. */
     MPI_Request header_request, reply_request;
+    void *fence; /* Before any data moves, the caller's work. Before the end, the unpacking. */
     tensor_stage stage;
     tensor_p2p_channel channels[TENSOR_CHANNELS];
     tensor_offloaded offloaded;
@@ -62,6 +63,12 @@ typedef struct tensor_p2p_call {
 static inline int tensor_p2p_tag(const tensor_half *half, int index)
 {
     return TENSOR_TAG_P2P + half->header.number * TENSOR_P2P_TAGS + index;
+}
+
+static inline bool tensor_p2p_awaits(tensor_p2p_call *call, const tensor_half *half, void **fence)
+{
+    return *fence &&
+           tensor_request_awaits(&call->request, tensor_operand_device(&half->operand), fence);
 }
 
 static inline void tensor_p2p_hold(tensor_p2p_call *call)

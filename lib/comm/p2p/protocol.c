@@ -206,7 +206,20 @@ static tensor_status await_header(tensor_p2p_call *call)
 
 /* ---- The request ---- */
 
-static int start(tensor_p2p_call *call)
+static void follow_caller(tensor_p2p_call *call, tensor_half *half)
+{
+    if (!half->state)
+        return;
+    tensor_device *device = tensor_operand_device(&half->operand);
+    /* MPI must not write a device's memory ahead of the work that is queued on it. */
+    if (half == &call->receive && !call->request.comm->offloaded &&
+        tensor_mpi_can_address(&half->operand))
+        tensor_request_note(&call->request, tensor_fence_record(device, &half->fence));
+    else
+        tensor_request_follow(&call->request, device, &half->fence);
+}
+
+static int post(tensor_p2p_call *call)
 {
     const tensor_comm *comm = call->request.comm;
     tensor_half *half = &call->receive;
@@ -218,6 +231,26 @@ static int start(tensor_p2p_call *call)
             half->peer == TENSOR_ANY_SOURCE ? MPI_ANY_SOURCE : half->peer,
             half->tag == TENSOR_ANY_TAG ? MPI_ANY_TAG : half->tag, &half->header_request);
     return code || !call->send.state ? code : start_sending(call);
+}
+
+/* This happens inside the public call, and on the caller's stream. */
+static int start(tensor_p2p_call *call)
+{
+    const bool aside = tensor_set_aside(false);
+    const int code = post(call);
+    follow_caller(call, &call->send);
+    follow_caller(call, &call->receive);
+    tensor_set_aside(aside);
+    return code;
+}
+
+static bool awaits_device(tensor_p2p_call *call)
+{
+    const tensor_status before = call->request.status;
+    const bool awaits = tensor_p2p_awaits(call, &call->send, &call->send.fence) ||
+                        tensor_p2p_awaits(call, &call->receive, &call->receive.fence);
+    call->send.device_failed |= call->request.status != before;
+    return awaits;
 }
 
 static void end(tensor_p2p_call *call)
@@ -250,11 +283,11 @@ static tensor_status advance(tensor_request *request)
         status = await_header(call);
     if (!status && send->state == TENSOR_HALF_PENDING)
         status = await_reply(call);
-    if (!status)
+    if (!status && !awaits_device(call))
         status = transport_of(request->comm)->advance(call);
     if (status)
         return status;
-    if (send->state || receive->state)
+    if (send->state || receive->state || send->fence || receive->fence)
         return TENSOR_OK;
 
     int sent = 0, replied = 0;

@@ -104,6 +104,7 @@ tensor_status tensor_comm_allocate(tensor_comm **made, int own_rank, int size,
         return tensor_fail(TENSOR_ERR_MEMORY, "out of memory for a communicator of %zu bytes",
                            bytes);
     }
+    plan.cuda_aware = tensor_is_cuda_aware(options);
     int level = MPI_THREAD_SINGLE;
     MPI_Query_thread(&level);
     plan.threaded = level == MPI_THREAD_MULTIPLE && plan.options.progress == TENSOR_PROGRESS_AUTO;

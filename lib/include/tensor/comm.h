@@ -14,7 +14,8 @@
  *
  * Non-blocking calls. Pass `request` to return at once, or null to block. Leave the tensors alone
  * until the request has been waited for; the options need not outlive the call. Errors that need
- * the other ranks are reported by the wait.
+ * the other ranks are reported by the wait. On a device, the call follows the work that was queued
+ * before it, and its result is complete when the wait returns.
  *
  * Progress. Under MPI_THREAD_MULTIPLE, requests advance on their own, on a thread that runs only
  * while some are outstanding. At a lower thread level, or with TENSOR_PROGRESS_CALLER, they advance
@@ -66,7 +67,14 @@ typedef enum tensor_progress {
     TENSOR_PROGRESS_CALLER = 1 /* Only the caller, inside libtensor's calls. */
 } tensor_progress;
 
-/* Ranks must give the same options, `device`, `timeout` and `progress` aside. */
+/* Whether MPI is given the addresses of CUDA memory. Otherwise data is staged through the host. */
+typedef enum tensor_cuda_aware {
+    TENSOR_CUDA_AWARE_AUTO = 0, /* If MPI says that it takes them, and is not Open MPI before 5. */
+    TENSOR_CUDA_AWARE_OFF = 1,
+    TENSOR_CUDA_AWARE_ON = 2
+} tensor_cuda_aware;
+
+/* Ranks must give the same options, `device`, `timeout`, `progress` and `cuda_aware` aside. */
 typedef struct tensor_comm_options {
     size_t size;
     /* If its port has its own collectives, they serve this communicator, whose tensors must then
@@ -81,6 +89,8 @@ typedef struct tensor_comm_options {
     tensor_algorithm algorithm;
     int64_t chunk_bytes;      /* The most that one step carries to a peer. Default: TENSOR_AUTO. */
     tensor_progress progress; /* Default: TENSOR_PROGRESS ("auto", "caller"), or else auto. */
+    /* Default: TENSOR_CUDA_AWARE ("auto", "off", "on"), or else auto. */
+    tensor_cuda_aware cuda_aware;
 } tensor_comm_options;
 
 typedef struct tensor_coll_options {

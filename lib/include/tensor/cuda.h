@@ -2,7 +2,11 @@
  *
  * Devices. The index in tensor_device_options is the CUDA runtime's, and `stream` is a cudaStream_t
  * of that GPU. Null makes a new stream; for the default stream, pass cudaStreamLegacy. Every call
- * leaves the thread's current device as it found it.
+ * leaves the thread's current device as it found it. With cudaStreamPerThread, a call goes on its
+ * own thread's stream, and events keep the calls on one handle in order.
+ *
+ * Graphs. A call that only queues work may be captured. One that would wait for the stream is
+ * refused with TENSOR_ERR_UNSUPPORTED, and the capture goes on.
  *
  * Memory. tensor_data() is a device address, and tensor_wrap() takes one that belongs to the same
  * GPU. Running out is TENSOR_ERR_MEMORY, and the device stays usable.

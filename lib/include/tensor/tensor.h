@@ -88,8 +88,9 @@ tensor_status tensor_new(tensor_t **tensor, tensor_device *device, tensor_dtype 
 /* A host tensor in memory that `device` transfers without staging. */
 tensor_status tensor_new_pinned(tensor_t **tensor, tensor_device *device, tensor_dtype dtype,
                                 int ndim, const int64_t *shape);
-/* The caller's memory, which must be aligned to the element and outlive the tensor and its views.
- * `data` is the element whose coordinates are all 0. */
+/* The caller's memory, which must be aligned to the element and outlive the tensor, its views and
+ * the work queued on them: freeing the tensor need not wait for that. `data` is the element whose
+ * coordinates are all 0. */
 tensor_status tensor_wrap(tensor_t **tensor, tensor_device *device, void *data, tensor_dtype dtype,
                           int ndim, const int64_t *shape, const int64_t *strides);
 /* Storage lives until its last tensor or view is freed. Null is ignored. */

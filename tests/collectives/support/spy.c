@@ -2,6 +2,7 @@
 
 #include <mpi.h>
 #include <stddef.h>
+#include <stdio.h>
 
 _Thread_local spy_state spy;
 const char *spy_placement;
@@ -18,6 +19,14 @@ int MPIX_Query_cuda_support(void); /* NOLINT(readability-redundant-declaration) 
 int MPIX_Query_cuda_support(void)
 {
     return spy.cuda_aware;
+}
+
+int MPI_Get_library_version(char *version, int *resultlen)
+{
+    if (!spy.version)
+        return PMPI_Get_library_version(version, resultlen);
+    *resultlen = snprintf(version, MPI_MAX_LIBRARY_VERSION_STRING, "%s", spy.version);
+    return MPI_SUCCESS;
 }
 
 static int outcome(int code)

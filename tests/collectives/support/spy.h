@@ -17,6 +17,7 @@ typedef struct spy_state {
     /* Counts down with each call that starts or completes a request. At 0, that call fails. */
     int64_t calls_to_failure;
     bool cuda_aware;
+    const char *version; /* If set, what the MPI library calls itself. */
     /* If set, sees the buffer of each send and receive, and returns the one to use. */
     void *(*translate)(const void *buffer);
     /* If set, may change each message that arrives, and returns its length. */

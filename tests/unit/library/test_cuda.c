@@ -153,6 +153,71 @@ Test(cuda, running_out_of_memory_is_an_ordinary_error)
     tensor_device_close(device);
 }
 
+/* Each view is packed into 300 KB of scratch memory, which the stream then keeps. */
+Test(cuda, idle_scratch_memory_makes_way_for_other_memory)
+{
+    cuda_host_set_machine(1, 1 << 20);
+    tensor_device *device = open_cuda(0, NULL);
+    tensor_t *big, *view, *x = filled_with(2, device, TENSOR_U8, 1, SHAPE(600000));
+    assert_ok(tensor_slice(&view, x, 0, 0, 600000, 2));
+    assert_ok(tensor_fill(view, 3));
+    assert_ok(tensor_new(&big, device, TENSOR_U8, 1, SHAPE(400000)));
+    assert_fails(tensor_fill(view, 4), TENSOR_ERR_MEMORY, "300000 bytes of scratch memory");
+    tensor_free(big);
+    cr_assert_eq(value_of(view), 3);
+    tensor_free(view);
+    tensor_free(x);
+    tensor_device_close(device);
+    cr_assert_eq(cuda_host_objects(), 0);
+}
+
+Test(cuda, events_beyond_those_that_a_device_keeps_are_destroyed)
+{
+    tensor_device *device = open_cuda(0, NULL);
+    tensor_t *x = filled_with(2, device, TENSOR_U8, 0, NULL);
+    tensor_event *events[300];
+    for (int i = 0; i < 300; i++)
+        assert_ok(tensor_copy_async(x, x, &events[i]));
+    for (int i = 0; i < 300; i++)
+        assert_ok(tensor_event_wait(events[i]));
+    cr_assert_eq(cuda_host_calls("cudaEventDestroy"), 300 - 256);
+    tensor_free(x);
+    tensor_device_close(device);
+    cr_assert_eq(cuda_host_objects(), 0);
+}
+
+static tensor_status always_find(const tensor_port_call *call, const tensor_port_pool *request,
+                                 int32_t *found)
+{
+    (void)call, (void)request;
+    *found = 1;
+    return TENSOR_OK;
+}
+
+Test(cuda, a_port_that_finds_fault_with_a_good_index_has_failed)
+{
+    tensor_port port = *tensor_port_cuda();
+    port.find_bad_index = always_find;
+    tensor_device *device;
+    assert_ok(tensor_device_open(&device, &port, NULL));
+    tensor_t *x = filled_with(1, device, TENSOR_F32, 3, SHAPE(1, 1, 1));
+    tensor_t *y = filled_with(2, device, TENSOR_F32, 3, SHAPE(1, 1, 1));
+    tensor_t *at = filled_with(0, device, TENSOR_I64, 3, SHAPE(1, 1, 1));
+    tensor_pool_options options;
+    tensor_pool_options_init(&options, sizeof options);
+    options.output_size[0] = 1;
+    assert_fails(tensor_unpool(y, x, at, &options), TENSOR_ERR_DEVICE, "and there is none");
+    cr_assert_eq(value_of(y), 2);
+    tensor_free(x), tensor_free(y), tensor_free(at);
+    tensor_device_close(device);
+
+    port.scratch_release = NULL;
+    assert_refused(tensor_device_open(&device, &port, NULL), "go together");
+    port.event_record = NULL;
+    assert_refused(tensor_device_open(&device, &port, NULL), "side_stream_create needs");
+    cr_assert_eq(cuda_host_objects(), 0);
+}
+
 Test(cuda, opening_says_what_is_wrong)
 {
     tensor_device *none;
@@ -265,6 +330,15 @@ Test(cuda, threads_may_share_a_device)
     tensor_device_close(device);
     cr_assert_eq(cuda_host_objects(), 0);
 }
+
+#ifdef HAVE_MPI
+Test(cuda, streams_memory_and_graphs_are_used_as_promised, .timeout = TEST_TIMEOUT)
+{
+    const command c = shell(MPIEXEC " -n 2 '" BUILD_DIR "/tests/cuda/cuda-host-test'");
+    assert_exit(c, 0);
+    assert_contains(c.output, "5 passed, 0 failed");
+}
+#endif
 
 /* ---- The loadable ports ---- */
 

@@ -14,10 +14,12 @@ typedef struct scene {
     tensor_pool_options options;
 } scene;
 
+static cudaStream_t stream;
+
 static void set_up(scene *s)
 {
     const int64_t *const shape = SHAPE(1, 1, SIDE, SIDE);
-    *s = (scene){.device = open_cuda(1, NULL), .other = open_cuda(0, NULL)};
+    *s = (scene){.device = open_cuda(1, stream), .other = open_cuda(0, NULL)};
     s->image = filled_with(2, s->device, TENSOR_F32, 4, shape);
     s->same = filled_with(2, s->device, TENSOR_F32, 4, shape);
     s->pixel = filled_with(2, s->device, TENSOR_F32, 4, SHAPE(1, 1, 1, 1));
@@ -39,7 +41,7 @@ static void tear_down(const scene *s)
 
 static tensor_status open_again(scene *s)
 {
-    return try_cuda(&s->opened, 1, NULL, NULL);
+    return try_cuda(&s->opened, 1, stream, NULL);
 }
 
 static tensor_status allocate(scene *s)
@@ -108,7 +110,8 @@ static tensor_status copy_with_event(scene *s)
 
 static tensor_status close_after_use(scene *s)
 {
-    const tensor_status status = pin(s) || scale(s) ? TENSOR_ERR_DEVICE : global_average(s);
+    const tensor_status status =
+        pin(s) || scale(s) || copy_with_event(s) ? TENSOR_ERR_DEVICE : global_average(s);
     tear_down(s);
     *s = (scene){0};
     return status;
@@ -148,7 +151,7 @@ static bool fail_one(tensor_status (*operation)(scene *), long nth, bool must_te
 
     /* A release that fails, or cannot reach its device, loses its one object. */
     const long leaked = cuda_host_objects() - objects;
-    const bool may_leak = failed && (!must_tell || strcmp(failed, "cudaFree") == 0);
+    const bool may_leak = failed && (!must_tell || strncmp(failed, "cudaFree", 8) == 0);
     cr_assert_leq(leaked, may_leak, "call %ld, %s", nth, failed);
     return failed;
 }
@@ -179,7 +182,9 @@ Test(cuda_failures, devices_and_memory)
     assert_failed(NAMES("cudaGetDeviceCount", "cudaGetDeviceProperties", "cudaGetDevice ",
                         "cudaSetDevice", "cudaFuncGetAttributes", "cudaStreamCreate", "cudaMalloc",
                         "cudaHostAlloc", "cudaPointerGetAttributes", "cudaMemcpyAsync",
-                        "cudaMemcpyPeerAsync", "cudaStreamSynchronize"));
+                        "cudaMemcpyPeerAsync", "cudaStreamSynchronize",
+                        "cudaStreamCreateWithPriority", "cudaStreamIsCapturing",
+                        "cudaThreadExchangeStreamCaptureMode"));
 }
 
 Test(cuda_failures, kernels_and_cublas)
@@ -188,8 +193,16 @@ Test(cuda_failures, kernels_and_cublas)
     fail_each(global_average, true);
     fail_each(wide_max, true);
     fail_each(unpool, true);
-    assert_failed(NAMES("cudaLaunchKernel", "cudaFree", "cublasCreate", "cublasSetStream",
-                        "cublasSetMathMode", "cublasSscal_64"));
+    assert_failed(NAMES("cudaLaunchKernel", "cudaMallocAsync", "cudaFreeAsync", "cublasCreate",
+                        "cublasSetStream", "cublasSetMathMode", "cublasSscal_64"));
+}
+
+Test(cuda_failures, the_stream_of_each_thread)
+{
+    stream = cudaStreamPerThread;
+    fail_each(open_again, true);
+    fail_each(unpool, true);
+    assert_failed(NAMES("cudaEventCreateWithFlags", "cudaStreamWaitEvent", "cudaEventRecord"));
 }
 
 /* A copy that gets no event is seen through instead, and closing has no status. */

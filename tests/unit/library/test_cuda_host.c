@@ -2,6 +2,7 @@
 #include "cuda_host/specimens.h"
 #include "cuda_support.h"
 
+#include <pthread.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -98,7 +99,6 @@ Test(cuda_host, a_launch_beyond_the_limits_is_refused)
     for (size_t i = 0; i < sizeof bad / sizeof *bad; i++)
         cr_assert_neq(launch_specimen(SPECIMEN_NUMBER, bad[i], stream, data), cudaSuccess, "%zu",
                       i);
-    cr_assert_neq(launch_specimen(SPECIMEN_NUMBER, two_blocks, NULL, data), cudaSuccess);
     assert_cuda(cudaSetDevice(1));
     cr_assert_neq(launch_specimen(SPECIMEN_NUMBER, two_blocks, stream, data), cudaSuccess);
     cr_assert_eq(cuda_host_pending(stream), 1);
@@ -114,6 +114,114 @@ Test(cuda_host, a_copy_must_say_where_its_sides_are_and_keep_them)
     assert_cuda(cudaFree(data));
     cr_assert_eq(cudaStreamSynchronize(stream), cudaErrorIllegalAddress);
 }
+
+/* ---- Default streams and capture ---- */
+
+static void count(void *counter)
+{
+    ++*(int *)counter;
+}
+
+static void *count_on_own_stream(void *counter)
+{
+    assert_cuda(cudaLaunchHostFunc(cudaStreamPerThread, count, counter));
+    return NULL;
+}
+
+static void in_a_thread(void *(*work)(void *), void *argument)
+{
+    pthread_t thread;
+    cr_assert(!pthread_create(&thread, NULL, work, argument) && !pthread_join(thread, NULL));
+}
+
+Test(cuda_host, the_legacy_stream_and_the_blocking_streams_wait_for_each_other)
+{
+    cudaStream_t apart;
+    int of_thread = 0, of_apart = 0, of_legacy = 0;
+    assert_cuda(cudaStreamCreateWithFlags(&apart, cudaStreamNonBlocking));
+    assert_cuda(cudaLaunchHostFunc(apart, count, &of_apart));
+    in_a_thread(count_on_own_stream, &of_thread);
+    assert_cuda(cudaStreamSynchronize(cudaStreamPerThread));
+    cr_assert_eq(of_thread, 0);
+    assert_cuda(cudaStreamSynchronize(NULL));
+    cr_assert(of_thread == 1 && of_apart == 0 && cuda_host_pending(stream) == 0);
+
+    assert_cuda(cudaLaunchHostFunc(cudaStreamLegacy, count, &of_legacy));
+    assert_cuda(cudaLaunchHostFunc(apart, count, &of_apart));
+    assert_cuda(cudaStreamSynchronize(apart));
+    cr_assert(of_apart == 2 && of_legacy == 0);
+    assert_cuda(download());
+    assert_cuda(cudaStreamSynchronize(stream));
+    cr_assert_eq(of_legacy, 1);
+}
+
+static void *allocate_some(void *error)
+{
+    void *memory;
+    *(cudaError_t *)error = cudaMalloc(&memory, 1);
+    return NULL;
+}
+
+static cudaError_t call_in_capture(int which, cudaEvent_t event)
+{
+    cudaError_t error;
+    switch (which) {
+    case 0: allocate_some(&error); return error;
+    case 1: in_a_thread(allocate_some, &error); return error;
+    case 2: return cudaEventQuery(event);
+    case 3: return cudaStreamSynchronize(stream);
+    case 4: return cudaLaunchHostFunc(cudaStreamLegacy, count, NULL);
+    case 5: return cudaStreamWaitEvent(stream, event, 0);
+    default: assert_cuda(cudaEventRecord(event, stream)); return cudaEventQuery(event);
+    }
+}
+
+Test(cuda_host, what_a_capture_forbids_is_refused_and_ruins_it)
+{
+    /* For each call, in the global, thread-local and relaxed modes. */
+    static const int errors[][3] = {{900, 900, 0},   {900, 0, 0},     {900, 900, 0},
+                                    {900, 900, 900}, {906, 906, 906}, {905, 905, 905},
+                                    {907, 907, 907}};
+    cudaEvent_t event;
+    cudaGraph_t graph;
+    assert_cuda(cudaEventCreateWithFlags(&event, 0));
+    cr_assert_neq(cudaStreamBeginCapture(NULL, cudaStreamCaptureModeRelaxed), cudaSuccess);
+    for (int i = 0; i < 21; i++) {
+        const int expected = errors[i / 3][i % 3];
+        assert_cuda(cudaEventRecord(event, stream));
+        assert_cuda(cudaStreamSynchronize(stream));
+        assert_cuda(cudaStreamBeginCapture(stream, i % 3));
+        cr_assert_eq((int)call_in_capture(i / 3, event), expected, "%d", i);
+        const cudaError_t after = expected ? cudaErrorStreamCaptureInvalidated : cudaSuccess;
+        cr_assert(download() == after && cudaStreamEndCapture(stream, &graph) == after, "%d", i);
+        cr_assert(graph ? !cudaGraphDestroy(graph) : expected);
+    }
+}
+
+Test(cuda_host, a_graph_runs_only_when_launched_and_its_memory_lasts_one_launch)
+{
+    cudaGraph_t graph;
+    cudaGraphExec_t executable, second;
+    int *own;
+    assert_cuda(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+    assert_cuda(cudaMallocAsync((void **)&own, sizeof seen, stream));
+    assert_cuda(cudaMemcpyAsync(seen, own, sizeof seen, cudaMemcpyDeviceToHost, stream));
+    assert_cuda(launch_specimen(SPECIMEN_NUMBER, two_blocks, stream, own));
+    assert_cuda(cudaFreeAsync(own, stream));
+    cr_assert_eq(cudaFreeAsync(data, stream), cudaErrorInvalidValue);
+    assert_cuda(cudaStreamEndCapture(stream, &graph));
+    assert_cuda(cudaGraphInstantiate(&executable, graph, 0));
+    cr_assert_neq(cudaGraphInstantiate(&second, graph, 0), cudaSuccess);
+    for (int launches = 0; launches < 3; launches++) {
+        assert_cuda(cudaStreamSynchronize(stream));
+        cr_assert_eq(poisoned(), launches ? COUNT : 0);
+        assert_cuda(cudaGraphLaunch(executable, stream));
+    }
+    assert_cuda(cudaGraphExecDestroy(executable));
+    assert_cuda(cudaGraphDestroy(graph));
+}
+
+/* ---- Memory ---- */
 
 enum { NOTHING_WRONG, HOST_TOUCH, PAST_DEVICE_MEMORY, PAST_SHARED_MEMORY, OTHER_DEVICE };
 
