@@ -26,7 +26,7 @@ endif
 CLEANFILES += bench-coll.json bench-pool.json
 
 check-local: test-programs
-	@$(srcdir)/scripts/check $(CHECK_TIER)
+	@ON_TWO_RANKS='$(ANY_LAUNCH) $(MPIEXEC) -n 2' $(srcdir)/scripts/check $(CHECK_TIER)
 
 installcheck-local:
 	prefix='$(prefix)' bindir='$(bindir)' libdir='$(libdir)' MPIEXEC='$(MPIEXEC)' $(ANY_LAUNCH) \
