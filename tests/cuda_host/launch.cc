@@ -8,6 +8,7 @@
 
 #include "fiber.h"
 
+#include <algorithm>
 #include <errno.h>
 #include <map>
 #include <stdlib.h>
@@ -26,6 +27,9 @@ constexpr unsigned MOST_BLOCK_Z = 64;
 constexpr unsigned MOST_GRID_X = INT32_MAX, MOST_GRID_YZ = 65535;
 constexpr size_t MOST_SHARED = 48 << 10, MOST_PARAMETERS = 4096;
 constexpr size_t SHARED_PAGES = 64 << 10; /* A multiple of any page size. */
+/* Blocks are shuffled within waves of so many, and then the waves are, to spare the host's cache.
+ */
+constexpr uint64_t WAVE = 512;
 
 uint64_t mix(uint64_t x)
 {
@@ -212,11 +216,16 @@ void run_grid(const cudaLaunchConfig_t &config, uint64_t seed)
         groups[warp].clear();
     const uint64_t plane = uint64_t(gridDim.x) * gridDim.y, blocks = plane * gridDim.z;
     seed = mix(mix(seed) + blocks) + config.dynamicSmemBytes;
-    const Order order(blocks, seed);
-    for (uint64_t turn = 0; turn < blocks; turn++) {
-        const uint64_t place = order[turn];
-        blockIdx = dim3(place % gridDim.x, place % plane / gridDim.x, place / plane);
-        run_block(seed + 1 + place);
+    const uint64_t waves = (blocks - 1) / WAVE + 1;
+    const Order of_waves(waves, ~seed);
+    for (uint64_t wave = 0; wave < waves; wave++) {
+        const uint64_t first = of_waves[wave] * WAVE, count = std::min(WAVE, blocks - first);
+        const Order order(count, seed + first);
+        for (uint64_t turn = 0; turn < count; turn++) {
+            const uint64_t place = first + order[turn];
+            blockIdx = dim3(place % gridDim.x, place % plane / gridDim.x, place / plane);
+            run_block(seed + 1 + place);
+        }
     }
 }
 

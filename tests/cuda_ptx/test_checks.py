@@ -110,6 +110,10 @@ class Kernels(unittest.TestCase):
                 self.assertNotEqual(first, other)
                 self.assertTrue(30 < sum(map(int.__lt__, first, first[1:])) < 70, first)
 
+    def test_every_block_of_a_large_grid_runs_once(self):
+        turns = self.module.run("turns", [0] * 1301, blocks=1300)
+        self.assertEqual(sorted(turns), list(range(1301)))
+
     def test_a_kernel_that_counts_on_an_order_is_caught(self):
         for shape in [(64, 1), (1, 64)]:
             winners = {self.module.run("last_writer", [0], *shape, seed=s)[0] for s in range(6)}
