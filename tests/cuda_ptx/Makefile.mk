@@ -23,7 +23,7 @@ ptx_compile = $(CC) -O2 -w -Werror=implicit-function-declaration -fPIC -fwrapv -
 
 # The C is left in build-ptx, where a debugger or a reader can find it.
 ptx_kernels = $(gpu_sources:lib/gpu/%.cu=build-ptx/%.o)
-$(ptx_kernels): build-ptx/%.o: lib/gpu/%.nvcc.ptx $(ptx_translator) $(ptx_kernel_headers)
+$(ptx_kernels): build-ptx/%.o: lib/gpu/%.nvcc.ptx lib/gpu/%.nvcc.o $(ptx_translator) $(ptx_kernel_headers)
 	@$(MKDIR_P) $(@D)
 	$(AM_V_GEN)$(ptx_python) -m translator $< $(@:.o=.c)
 	$(AM_V_at)$(ptx_compile) -c $(@:.o=.c) -o $@
