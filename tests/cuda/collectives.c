@@ -56,7 +56,12 @@ static void run_kind(int kind, cudaStream_t stream, tensor_device *device, tenso
     test_until_done(early);
     ASSERT(counted.waits == 0 && counted.frees == 0);
     ASSERT(is_all(first, 2 * factor) && counted.frees > 0);
-    post(kind, comm, second, input, NULL);
+
+    /* CUDA may wait for a held stream when it allocates, so find the buffers for two calls now. */
+    post(kind, comm, first, input, &early);
+    post(kind, comm, second, input, &late);
+    OK(tensor_request_wait(early));
+    OK(tensor_request_wait(late));
 
     released = false;
     delay(stream);

@@ -76,8 +76,8 @@ static tensor_status submit(const char *name, tensor_comm *comm, half_arguments 
     call->in_place = in_place;
     call->unpaired = 0;
     call->envelope = envelope;
-    begin_half(comm, &call->send, &to);
-    begin_half(comm, &call->receive, &from);
+    begin_half(request->comm, &call->send, &to);
+    begin_half(request->comm, &call->receive, &from);
     call->receive.operand.target = (tensor_t *)from.tensor;
     if (!tensor_request_blocks(request))
         tensor_p2p_hold(call);

@@ -105,7 +105,10 @@ Test(cuda, dlpack_device_types_are_taken_where_their_memory_fits)
     managed->dl_tensor.device.device_type = kDLCUDAManaged;
     assert_ok(tensor_from_dlpack(&back, device, managed));
     cr_assert_eq(value_of(back), 7);
+    /* The deleter may hand the memory to anyone, so unlike a plain wrapper this waits. */
+    const long waits = cuda_host_calls("cudaStreamSynchronize");
     tensor_free(back);
+    cr_assert_eq(cuda_host_calls("cudaStreamSynchronize"), waits + 1);
     tensor_free(owner);
     tensor_device_close(device);
 }
