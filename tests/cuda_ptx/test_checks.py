@@ -60,6 +60,12 @@ class Refusals(unittest.TestCase):
             with self.subTest(text), self.assertRaisesRegex(PtxError, "unknown directive"):
                 translate(text)
 
+    def test_line_information_changes_nothing(self):
+        marked = (
+            kernel("k", "\n.loc 1 2 3\nret") + '.file 1 "k.cu"\n.section .debug_str\n{\n.b8 0\n}'
+        )
+        self.assertEqual(translate(marked), translate(kernel("k", "ret")))
+
     def test_the_command_names_the_line_and_writes_nothing(self):
         source = temporary_folder(self) / "bad.ptx"
         source.write_text(HEADER + "/* a\nb */ .entry k()\n{\n  ret; // c\n  brkpt;\n}\n")
@@ -169,7 +175,8 @@ class Port(unittest.TestCase):
             o for o in shlex.split(os.environ["PTX_PORT"]) if not o.endswith("/elementwise.o")
         ]
         build(ptx.replace("div.rn.f32", "mul.rn.f32"), port, *others)
-        wrong = run(CONFORM, *cases, port)
+        wrong = run("env", "CUDA_HOST_SEED=7", CONFORM, *cases, port)
+        self.assertIn("CUDA_HOST_SEED=7", wrong.stdout)
         self.assertEqual(wrong.returncode, 1, wrong.stdout + wrong.stderr)
         self.assertRegex(wrong.stdout, r"[1-9]\d* failed")
 

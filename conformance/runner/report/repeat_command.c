@@ -75,9 +75,9 @@ run_options placed_as(const run_options *o, const record *r)
 /* Opens a stream for the command, and writes as far as "run". */
 static FILE *begin(const run_options *o, char **text, size_t *size)
 {
-    static const char *const variables[] = {"TENSOR_ISA",        "TENSOR_THREADS",
-                                            "TENSOR_TRANSPORT",  "TENSOR_PROGRESS",
-                                            "TENSOR_CUDA_AWARE", "TENSOR_GOLDENS"};
+    static const char *const variables[] = {
+        "TENSOR_ISA",        "TENSOR_THREADS", "TENSOR_TRANSPORT", "TENSOR_PROGRESS",
+        "TENSOR_CUDA_AWARE", "TENSOR_GOLDENS", "CUDA_HOST_SEED"};
     FILE *out = open_memstream(text, size);
     if (!out)
         die("out of memory for a command");

@@ -90,8 +90,10 @@ class Module:
     functions: list[Function] = field(default_factory=list)
 
 
-# These have no semicolon, and no effect on what the code does.
-COMMENT = re.compile(r"//.*|/\*(?s:.*?)\*/|^[ \t]*\.(?:loc|file)\s.*", re.MULTILINE)
+# Comments, and the debugging information of -lineinfo.
+COMMENT = re.compile(
+    r"//.*|/\*(?s:.*?)\*/|^[ \t]*\.(?:loc|file)\s.*|\.section\s+\.debug_[^}]*\}", re.MULTILINE
+)
 HEADER = re.compile(r"\.version \d+\.\d+|\.target sm_\d+[af]?(?!\S)|\.address_size 64")
 FUNCTION = re.compile(
     rf"(?:\.(?:visible|weak|extern)\s+)?\.(entry|func)\s*(?:\(([^)]*)\))?\s*({NAME})"
