@@ -66,6 +66,7 @@ BELOW: dict[str, list[str]] = {
         f"{RUNNER}/launch",
     ],
     "conformance/bench": ["conformance/kernels/pool", f"{RUNNER}/launch"],
+    "conformance/bench/mpi": ["conformance/bench"],
     "conformance/probe": [
         "conformance/kernels/pool",
         "conformance/kernels/tensor",
@@ -73,7 +74,7 @@ BELOW: dict[str, list[str]] = {
         f"{RUNNER}/launch",
     ],
     "conformance": [
-        "conformance/bench",
+        "conformance/bench/mpi",
         "conformance/mpi/soak",
         "conformance/probe",
         f"{RUNNER}/export",

@@ -19,8 +19,8 @@ suite_sources += \
 	conformance/bench/timing.h
 if HAVE_MPI
 suite_sources += \
-	conformance/bench/collectives.c \
-	conformance/bench/exact.c \
-	conformance/bench/negate.c \
-	conformance/bench/negate.h
+	conformance/bench/mpi/collectives.c \
+	conformance/bench/mpi/exact.c \
+	conformance/bench/mpi/negate.c \
+	conformance/bench/mpi/negate.h
 endif

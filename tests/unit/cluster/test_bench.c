@@ -1,6 +1,6 @@
 /* The benchmark's collective rows on any ranks, and the table of bench-hosts. Speed is never
  * tested. */
-#include "bench/negate.h"
+#include "bench/mpi/negate.h"
 #include "bench/timing.h"
 #include "unit/support.h"
 

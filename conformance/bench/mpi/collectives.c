@@ -1,5 +1,5 @@
 /* The benchmark's collective rows. A size is the larger of a rank's input and output. */
-#include "bench.h"
+#include "bench/bench.h"
 
 #include "base/hash.h"
 #include "negate.h"

@@ -1,6 +1,6 @@
 /* The rows of tensor_allreduce_exact. A size is that of a rank's input. The peer is what a program
  * would do instead: a plain loop over its own rows, and then MPI_Allreduce. */
-#include "bench.h"
+#include "bench/bench.h"
 
 #include "base/hash.h"
 #include "negate.h"
