@@ -26,6 +26,15 @@ constexpr size_t MOST_POISON = 64 << 20;
  */
 constexpr size_t MOST_HIDDEN_SCRATCH = 64 << 10;
 constexpr int HOST = -1;
+/* Hiding costs a system call for each allocation, which a long run of like calls cannot afford. So
+ * after so many jobs in a row, a device's memory stays open until any is allocated or freed. */
+constexpr int STEADY_JOBS = 1024;
+int steady_jobs, steady_device = HOST;
+
+bool is_steady(int device)
+{
+    return device == steady_device && steady_jobs == STEADY_JOBS;
+}
 
 struct Allocation {
     int device; /* HOST for pinned memory. */
@@ -36,7 +45,7 @@ struct Allocation {
 
     void expose(bool open) const
     {
-        if (device != HOST && !stays_open &&
+        if (device != HOST && !stays_open && !is_steady(device) &&
             mprotect(pages, page_bytes, open ? PROT_READ | PROT_WRITE : PROT_NONE))
             fault(cudaErrorUnknown, "mprotect failed");
     }
@@ -45,6 +54,21 @@ struct Allocation {
 std::map<uintptr_t, Allocation> allocations;
 size_t capacity = size_t(64) << 30, used;
 const size_t page = sysconf(_SC_PAGESIZE);
+
+void expose_device(int device, bool open)
+{
+    for (const auto &entry : allocations)
+        if (entry.second.device == device)
+            entry.second.expose(open);
+}
+
+void end_steady_run()
+{
+    const bool was_open = is_steady(steady_device);
+    steady_jobs = 0;
+    if (was_open)
+        expose_device(steady_device, false);
+}
 
 size_t round_up(size_t bytes, size_t unit)
 {
@@ -63,6 +87,7 @@ const Allocation *holder_of(const void *address, size_t bytes)
 
 cudaError_t allocate(void **address, size_t bytes, int device)
 {
+    end_steady_run();
     const size_t page_bytes = round_up(bytes, page);
     char *const all = bytes <= capacity - used ? reserve_pages(page_bytes + 2 * page) : nullptr;
     if (!all)
@@ -89,6 +114,7 @@ cudaError_t release(void *address, bool pinned)
     const auto found = allocations.find(reinterpret_cast<uintptr_t>(address));
     if (found == allocations.end() || (found->second.device == HOST) != pinned)
         return refuse(cudaErrorInvalidValue, "not an allocation of this kind");
+    end_steady_run();
     const Allocation &gone = found->second;
     ASAN_UNPOISON_MEMORY_REGION(gone.pages, gone.page_bytes);
     munmap(gone.pages - page, gone.page_bytes + 2 * page);
@@ -184,13 +210,6 @@ cudaError_t release_in_order(void *address, cudaStream_t stream)
     return refuse(cudaErrorInvalidValue, "a graph can free only what a graph has allocated");
 }
 
-void expose_device(int device, bool open)
-{
-    for (const auto &entry : allocations)
-        if (entry.second.device == device)
-            entry.second.expose(open);
-}
-
 } // namespace
 
 char *reserve_pages(size_t bytes)
@@ -209,8 +228,12 @@ int owner_of(const void *address, size_t bytes)
 void with_memory_of(int device, const std::function<void()> &work)
 {
     const tensor_float_mode hosts = tensor_float_mode_enter(); /* A GPU knows nothing of it. */
+    if (device != steady_device)
+        end_steady_run();
+    steady_device = device;
     expose_device(device, true);
     work();
+    steady_jobs += steady_jobs < STEADY_JOBS;
     tensor_float_mode_leave(hosts);
     expose_device(device, false);
 }
