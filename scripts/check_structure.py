@@ -22,6 +22,7 @@ BELOW: dict[str, list[str]] = {
     "lib/core": [PUBLIC],
     "lib/pool": ["lib/core"],
     "lib/gpu": ["lib/core"],
+    "lib/gpu/pool": ["lib/gpu"],
     "lib/cpu/kernels": ["lib/core"],
     "lib/cpu/kernels/fold": ["lib/cpu/kernels"],
     "lib/cpu/ops": ["lib/cpu/kernels"],
@@ -100,6 +101,7 @@ BELOW: dict[str, list[str]] = {
     "tests/unit/cluster": ["tests/unit"],
     "tests/unit/commands": ["tests/unit"],
     "tests/unit/library": ["tests/unit", "tests/cuda_host", "lib/comm", "lib/cpu"],
+    "tests/unit/cuda": ["tests/unit/library"],
     "tests/unit/types": ["tests/unit/library"],
 }
 

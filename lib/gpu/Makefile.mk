@@ -1,23 +1,32 @@
 gpu_sources = \
-	lib/gpu/backward.cu \
 	lib/gpu/blas.cu \
 	lib/gpu/elementwise.cu \
-	lib/gpu/forward.cu \
 	lib/gpu/indices.cu \
 	lib/gpu/pool.cu \
+	lib/gpu/pool/backward.cu \
+	lib/gpu/pool/forward.cu \
+	lib/gpu/pool/strips.cu \
+	lib/gpu/pool/unpool.cu \
 	lib/gpu/port.cu \
 	lib/gpu/reduce.cu \
 	lib/gpu/stream.cu
 gpu_headers = \
+	lib/gpu/axis.h \
 	lib/gpu/convert.h \
-	lib/gpu/folds.h \
-	lib/gpu/forward_direct.h \
-	lib/gpu/forward_global.h \
-	lib/gpu/forward_small.h \
-	lib/gpu/forward_tile.h \
 	lib/gpu/gpu.h \
 	lib/gpu/kernel.h \
 	lib/gpu/numbers.h \
+	lib/gpu/pool/backward_direct.h \
+	lib/gpu/pool/backward_strips.h \
+	lib/gpu/pool/cells.h \
+	lib/gpu/pool/folds.h \
+	lib/gpu/pool/forward_direct.h \
+	lib/gpu/pool/forward_global.h \
+	lib/gpu/pool/forward_strips.h \
+	lib/gpu/pool/forward_unrolled.h \
+	lib/gpu/pool/lanes.h \
+	lib/gpu/pool/strips.h \
+	lib/gpu/pool/tiles.h \
 	lib/gpu/pooling.h \
 	lib/gpu/stream.h
 gpu_prerequisites = $(gpu_headers) lib/core/dtype.h lib/core/float_mode.h lib/core/requantise.h \

@@ -12,7 +12,7 @@ namespace gpu
 using Call = const tensor_port_call *;
 
 constexpr int WARP = 32;
-constexpr int BLOCK = 256; /* Threads in every block. */
+constexpr int BLOCK = 256; /* The most threads in a block, and the usual number. */
 
 struct Device {
     int index;
@@ -72,15 +72,22 @@ constexpr int64_t ceil_div(int64_t a, int64_t b)
 }
 
 template <class... Parameters, class... Arguments>
-tensor_status launch_blocks(Call call, void (*kernel)(Parameters...), int64_t blocks,
-                            size_t shared_bytes, const Arguments &...arguments)
+tensor_status launch_threads(Call call, void (*kernel)(Parameters...), int64_t blocks,
+                             int64_t threads, size_t shared_bytes, const Arguments &...arguments)
 {
     cudaLaunchConfig_t config = {};
     config.gridDim = dim3(static_cast<unsigned>(blocks));
-    config.blockDim = dim3(BLOCK);
+    config.blockDim = dim3(static_cast<unsigned>(threads));
     config.dynamicSmemBytes = shared_bytes;
     config.stream = stream_of(call).native;
     return check(call, cudaLaunchKernelEx(&config, kernel, arguments...), "launching a kernel");
+}
+
+template <class... Parameters, class... Arguments>
+tensor_status launch_blocks(Call call, void (*kernel)(Parameters...), int64_t blocks,
+                            size_t shared_bytes, const Arguments &...arguments)
+{
+    return launch_threads(call, kernel, blocks, BLOCK, shared_bytes, arguments...);
 }
 
 /* For a kernel that steps through its items from first_item(), by item_step(). */

@@ -56,8 +56,9 @@ template <class Int> struct DividerOf {
     {
         while ((Unsigned(1) << shift) < Unsigned(by))
             shift++;
-        const __uint128_t excess = (Unsigned(1) << shift) - by;
-        multiplier = Unsigned((excess << 8 * sizeof(Int)) / by) + 1;
+        using Twice = std::conditional_t<sizeof(Int) == 4, uint64_t, __uint128_t>;
+        const Twice excess = (Unsigned(1) << shift) - by;
+        multiplier = excess ? Unsigned((excess << 8 * sizeof(Int)) / by) + 1 : 1;
     }
 
     DEVICE Int quotient(Int n) const
@@ -115,6 +116,23 @@ template <int N, class T> DEVICE Pack<T, N> load(const T *from)
     return pack;
 }
 
+/* To device memory, in one instruction. The compiler may split a plain assignment. */
+template <class Bits> DEVICE void store_whole(Bits *to, Bits bits)
+{
+#ifdef __CUDA_ARCH__
+    const size_t address = __cvta_generic_to_global(to);
+    if constexpr (sizeof bits == 16)
+        asm volatile("st.global.v4.u32 [%0], {%1, %2, %3, %4};" ::"l"(address), "r"(bits.x),
+                     "r"(bits.y), "r"(bits.z), "r"(bits.w)
+                     : "memory");
+    else if constexpr (sizeof bits == 8)
+        asm volatile("st.global.v2.u32 [%0], {%1, %2};" ::"l"(address), "r"(bits.x), "r"(bits.y)
+                     : "memory");
+    else
+#endif
+        *to = bits;
+}
+
 template <int N, class T> DEVICE void store(T *to, const Pack<T, N> &pack)
 {
     if constexpr (N == 1) {
@@ -125,25 +143,9 @@ template <int N, class T> DEVICE void store(T *to, const Pack<T, N> &pack)
         for (int i = 0; i < N; i += STEP) {
             Access<T, N> bits;
             memcpy(static_cast<void *>(&bits), pack.lane + i, sizeof bits);
-            *reinterpret_cast<Access<T, N> *>(to + i) = bits;
+            store_whole(reinterpret_cast<Access<T, N> *>(to + i), bits);
         }
     }
-}
-
-/* The pack, or zeros. This selects whole words, however narrow the lanes are. */
-template <int N, class T> DEVICE Pack<T, N> keep_if(bool keep, Pack<T, N> pack)
-{
-    if constexpr (N == 1) {
-        pack.lane[0] = keep ? pack.lane[0] : T();
-    } else {
-        uint32_t words[sizeof pack / 4];
-        memcpy(words, &pack, sizeof pack);
-#pragma unroll
-        for (uint32_t &word : words)
-            word = keep ? word : 0;
-        memcpy(&pack, words, sizeof pack);
-    }
-    return pack;
 }
 
 /* Lanes that lie `pitch` elements apart. Those from `count` on repeat the first. */

@@ -189,6 +189,39 @@ template <class T> DEVICE T maximum(T a, T b)
     }
 }
 
+/* The same for each half of a word. For T of uint8_t, each half holds a byte: as an f16 that is a
+ * subnormal, and sm_80 has no such instruction for integers. */
+template <class T> DEVICE uint32_t maximum_of_halves(uint32_t a, uint32_t b)
+{
+    uint32_t larger = 0;
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+    if constexpr (std::is_same_v<T, BF16>)
+        asm("max.NaN.bf16x2 %0, %1, %2;" : "=r"(larger) : "r"(a), "r"(b));
+    else
+        asm("max.NaN.f16x2 %0, %1, %2;" : "=r"(larger) : "r"(a), "r"(b));
+#else
+    for (int shift = 0; shift < 32; shift += 16) {
+        const uint16_t x = uint16_t(a >> shift), y = uint16_t(b >> shift);
+        if constexpr (IS_INTEGER<T>)
+            larger |= uint32_t(most(x, y)) << shift;
+        else
+            larger |= uint32_t(narrow<T>(maximum(widen(T{x}), widen(T{y}))).bits) << shift;
+    }
+#endif
+    return larger;
+}
+
+/* Adds one byte of a word, as a T, to a sum if `mask` is all ones, in one instruction. */
+template <class T> DEVICE int32_t add_byte(int32_t sum, uint32_t word, int byte, uint32_t mask)
+{
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 610
+    using Word = std::conditional_t<std::is_signed_v<T>, int32_t, uint32_t>;
+    return __dp4a(Word(word), Word(mask & 1U << 8 * byte), Word(sum));
+#else
+    return sum + T((word & mask) >> 8 * byte);
+#endif
+}
+
 template <class T> DEVICE T minimum(T a, T b)
 {
     if constexpr (IS_INTEGER<T>)

@@ -4,29 +4,47 @@
 namespace gpu
 {
 
+template <class T> static void advance(T *&array, int64_t bytes)
+{
+    if (array)
+        array = (T *)((const char *)array + bytes);
+}
+
 bool Pooling::is_global() const
 {
-    for (const Axis &axis : axes) {
-        const tensor_port_span span = tensor_port_window(&axis, 0);
-        if (axis.output != 1 || span.count != axis.input || span.padded != axis.input)
+    for (const Axis &axis : axes)
+        if (axis.output != 1 || !axis.is_partitioned())
             return false;
-    }
     return true;
 }
 
-void Pooling::set_axis(int which, const tensor_port_axis &axis)
+/* Windows that are the same get the same numbers, however the caller described them. */
+void Pooling::set_axis(int which, tensor_port_axis axis)
 {
-    const int64_t stride = axis.kernel ? axis.stride : 1;
-    const int64_t dilation = axis.kernel > 1 ? axis.dilation : 1;
-    axes[which] = {
-        {axis.input, axis.output, axis.kernel, stride, dilation, axis.pad_begin, axis.pad_end},
-        Divider(axis.input),
-        Divider(axis.output),
-        Divider(stride),
-        Divider(dilation),
-        least(dilation, axis.input)};
+    if (axis.kernel == 0 && axis.input % axis.output == 0) {
+        const int64_t kernel = axis.input / axis.output;
+        axis = {axis.input, axis.output, kernel, kernel, 1, 0, 0};
+    }
+    axis.dilation = axis.kernel > 1 ? axis.dilation : 1;
+    if (axis.kernel == 0 || axis.output == 1)
+        axis.stride = most<int64_t>(axis.kernel, 1);
+    axes[which] = Axis(axis);
     input_cells = axes[D].input * axes[H].input * axes[W].input;
     output_cells = axes[D].output * axes[H].output * axes[W].output;
+}
+
+Pooling Pooling::part(int64_t first, int64_t count, bool unpools) const
+{
+    const int64_t size = tensor_dtype_size(dtype);
+    const int64_t inputs = first * input_cells * inner, outputs = first * output_cells * inner;
+    Pooling made = *this;
+    made.outer = least(count, outer - first);
+    advance(made.input, inputs * size);
+    advance(made.grad_input, inputs * size);
+    advance(made.output, outputs * size);
+    advance(made.grad_output, outputs * size);
+    advance(made.indices, (unpools ? inputs : outputs) * sizeof(int64_t));
+    return made;
 }
 
 Pooling describe(const tensor_port_pool &request)
@@ -61,6 +79,7 @@ namespace
 constexpr int64_t SLICE_BYTES = 32 << 20;
 /* If this many windows share each cell, a max is taken along W first, then along the other axes. */
 constexpr int64_t SEPARABLE_OVERLAP = 25;
+constexpr int64_t LONG_RUN = 16;
 /* Global sums this few and this long would leave most of the GPU idle, since no team spans blocks.
  * They are first shortened, by a factor of SHORTENING in each pass. */
 constexpr int64_t FEW_SUMS = 128, MANY_TERMS = 4096, SHORTENING = 32;
@@ -72,19 +91,16 @@ Averaging averaging_of(const tensor_port_pool &request, const Pooling &job)
     const int64_t usual = given ? given : job.widest();
     const int32_t zero_point = averages ? request.zero_point : 0;
     const bool requantises = averages && tensor_port_requantises(&request);
-    return {usual,
-            given != 0,
-            request.include_pad != 0,
-            zero_point,
-            float(1.0L / usual),
-            requantises ? request.rescale : 1,
-            requantises ? request.output_zero_point : zero_point};
-}
-
-template <class T> void advance(T *&array, int64_t bytes)
-{
-    if (array)
-        array = (T *)((const char *)array + bytes);
+    bool varies = false;
+    for (const Axis &axis : job.axes)
+        varies |= request.include_pad && axis.kernel && axis.kernel <= axis.input
+                      ? (axis.output - 1) * axis.stride + axis.reach() >
+                            axis.pad_begin + axis.input + axis.pad_end
+                      : axis.is_clipped();
+    return {
+        {usual, float(1.0L / usual)},      given != 0 || !varies,
+        request.include_pad != 0,          zero_point,
+        requantises ? request.rescale : 1, requantises ? request.output_zero_point : zero_point};
 }
 
 /* Calls work(slice, scratch) on runs of `outer`, where each needs `bytes` of scratch memory. */
@@ -92,26 +108,26 @@ template <class Work>
 tensor_status in_slices(Call call, const Pooling &job, bool unpools, int64_t bytes, Work work)
 {
     const int64_t run = least(job.outer, most<int64_t>(SLICE_BYTES / bytes, 1));
-    const int64_t size = tensor_dtype_size(job.dtype);
-    const int64_t inputs = job.input_cells * job.inner, outputs = job.output_cells * job.inner;
     void *scratch;
     tensor_status status = reserve_scratch(call, run * bytes, &scratch);
-    for (int64_t done = 0; !status && done < job.outer; done += run) {
-        Pooling slice = job;
-        slice.outer = least(run, job.outer - done);
-        advance(slice.input, done * inputs * size);
-        advance(slice.grad_input, done * inputs * size);
-        advance(slice.output, done * outputs * size);
-        advance(slice.grad_output, done * outputs * size);
-        advance(slice.indices, done * (unpools ? inputs : outputs) * sizeof(int64_t));
-        status = work(slice, scratch);
-    }
+    for (int64_t done = 0; !status && done < job.outer; done += run)
+        status = work(job.part(done, run, unpools), scratch);
     return status;
 }
 
-tensor_port_axis unchanged(int64_t extent)
+/* Makes the request global over one row. */
+void make_one_row(Pooling &job, int64_t cells)
 {
-    return {extent, extent, 1, 1, 1, 0, 0};
+    job.set_axis(D, unchanged(1));
+    job.set_axis(H, unchanged(1));
+    job.set_axis(W, {cells, 1, cells, 1, 1, 0, 0});
+}
+
+/* Whether each window could be a plane of its own, and is long enough for threads to share. */
+bool has_long_runs(const Pooling &job)
+{
+    return !job.indices && job.axes[D].is_unchanged() && job.axes[H].is_unchanged() &&
+           job.axes[W].is_partitioned() && job.axes[W].kernel >= LONG_RUN;
 }
 
 tensor_status separable_max(Call call, const Pooling &job)
@@ -156,20 +172,17 @@ tensor_status shortened_sums(Call call, Pooling job)
         bytes += bytes_of(ceil_div(left, SHORTENING));
     void *scratch;
     tensor_status status = reserve_scratch(call, bytes, &scratch);
-    job.averaging.always = true;
-    job.set_axis(D, unchanged(1));
-    job.set_axis(H, unchanged(1));
     while (!status && cells >= MANY_TERMS) {
         const int64_t sums = ceil_div(cells, SHORTENING);
         Pooling pass = job;
         pass.set_axis(W, {cells, sums, SHORTENING, 1, sums, 0, SHORTENING * sums - cells});
-        pass.averaging = {1, true, false, 0, 1, 1, 0};
+        pass.averaging = {{1, 1}, true, false, 0, 1, 0};
         job.input = pass.output = scratch;
         status = pool_forward(call, pass);
         job.spent += SHORTENING;
         advance(scratch, bytes_of(cells = sums));
     }
-    job.set_axis(W, {cells, 1, cells, 1, 1, 0, 0});
+    make_one_row(job, cells);
     return status ? status : pool_forward(call, job);
 }
 
@@ -195,10 +208,15 @@ tensor_status pool(Call call, const tensor_port_pool &request)
 {
     Pooling job = describe(request);
     if (request.pass == TENSOR_PORT_UNPOOL)
-        return in_slices(call, job, true, job.output_cells * job.inner * sizeof(uint64_t),
-                         [&](const Pooling &slice, void *scratch) {
-                             return unpool(call, slice, static_cast<unsigned long long *>(scratch));
-                         });
+        return in_slices(
+            call, job, true, job.output_cells * job.inner * owner_bytes(job),
+            [&](const Pooling &slice, void *scratch) { return unpool(call, slice, scratch); });
+    if (job.is_global()) {
+        make_one_row(job, job.input_cells);
+    } else if (has_long_runs(job)) {
+        job.outer *= job.output_cells;
+        make_one_row(job, job.axes[W].kernel);
+    }
     job.averaging = averaging_of(request, job);
     const bool backward = request.pass == TENSOR_PORT_BACKWARD;
     if (job.mode == TENSOR_POOL_LP && (backward || needs_largest(job)))

@@ -4,82 +4,49 @@
 #ifndef TENSOR_GPU_POOLING_H
 #define TENSOR_GPU_POOLING_H
 
+#include "axis.h"
 #include "numbers.h"
 
 namespace gpu
 {
 
-enum { D, H, W, AXES };
+/* With indices, a thread takes this many channels at most. With more, its indices would lie so far
+ * from its neighbour's that a warp would move them much more slowly. */
+constexpr int INDEXED_LANES = 4;
 
-struct Axis : tensor_port_axis {
-    Divider by_input, by_output, by_stride, by_dilation;
-    int64_t step; /* The dilation, cut to the input's extent so that offsets cannot overflow. */
-
-    /* As tensor_port_window(), without its divisions. */
-    DEVICE tensor_port_span window(int64_t index) const
-    {
-        if (kernel == 0) {
-            const int64_t first = by_output.quotient(index * input);
-            const int64_t count = by_output.quotient((index + 1) * input + output - 1) - first;
-            return {first, count, count};
-        }
-        const int64_t start = index * stride - pad_begin;
-        if (dilation == 1) {
-            const int64_t first = most<int64_t>(start, 0);
-            return {first, least(start + kernel, input) - first,
-                    least(kernel, input + pad_end - start)};
-        }
-        const int64_t before = taps_below(0, start);
-        return {start + before * dilation, taps_below(input, start) - before,
-                taps_below(input + pad_end, start)};
-    }
-
-    DEVICE int64_t taps_below(int64_t limit, int64_t start) const
-    {
-        return limit <= start ? 0 : least(kernel, by_dilation.quotient(limit - 1 - start) + 1);
-    }
-
-    /* No window has more input cells than this. */
-    int64_t widest() const
-    {
-        return least(input, kernel ? kernel : ceil_div(input, output) + 1);
-    }
-
-    /* No cell is in more windows than this. */
-    int64_t most_holders() const
-    {
-        return least(output, kernel ? least(kernel, (kernel - 1) * dilation / stride + 1)
-                                    : ceil_div(output, input) + 1);
-    }
-
-    /* About how many windows share a cell. */
-    int64_t overlap() const
-    {
-        return kernel ? least(output, most<int64_t>(widest() / stride, 1)) : 1;
-    }
+struct Divisor {
+    int64_t by;
+    float reciprocal;
 };
+
+/* The largest divisor whose reciprocal is in a table. */
+constexpr int SMALL_DIVISOR = 9;
 
 /* What turns a sum into a result. A plain sum is an average with a divisor of 1. */
 struct Averaging {
-    int64_t usual; /* The divisor of a window that nothing clips. */
+    Divisor usual; /* That of a window that nothing clips. */
     bool always;   /* Every window has that divisor. */
     bool include_pad;
     int32_t zero_point;
-    float usual_reciprocal;
     float rescale;
     int32_t output_zero_point;
+    float reciprocals[SMALL_DIVISOR] = {1,        1 / 2.0F, 1 / 3.0F, 1 / 4.0F, 1 / 5.0F,
+                                        1 / 6.0F, 1 / 7.0F, 1 / 8.0F, 1 / 9.0F};
 
-    DEVICE int64_t divisor(int64_t cells, int64_t padded) const
+    /* The reciprocal is rounded once, so a divisor that f32 cannot hold goes through f64. */
+    template <class Int> DEVICE Divisor divisor(Int cells, Int padded) const
     {
-        return always ? usual : include_pad ? padded : cells;
+        const Int by = include_pad ? padded : cells;
+        if (always || by == Int(usual.by))
+            return usual;
+        return {by, by <= 1 << 24 ? 1 / float(int32_t(by)) : float(1 / double(by))};
     }
 
-    /* Rounded once, so a divisor that f32 cannot hold goes through f64. */
-    DEVICE float reciprocal(int64_t by) const
+    /* The same, if no divisor is above SMALL_DIVISOR. */
+    DEVICE Divisor small_divisor(int32_t cells, int32_t padded) const
     {
-        if (by == usual)
-            return usual_reciprocal;
-        return by <= 1 << 24 ? 1 / float(int32_t(by)) : float(1 / double(by));
+        const int32_t by = always ? int32_t(usual.by) : include_pad ? padded : cells;
+        return {by, reciprocals[by - 1]};
     }
 };
 
@@ -87,10 +54,11 @@ struct Averaging {
 template <class T> struct Share {
     T by; /* For f32, its reciprocal. */
 
-    DEVICE Share(const Averaging &averaging, int64_t cells, int64_t padded)
+    Share() = default;
+
+    DEVICE Share(const Averaging &, int64_t, Divisor divisor)
+        : by(sizeof(T) == 4 ? divisor.reciprocal : T(divisor.by))
     {
-        const int64_t divisor = averaging.divisor(cells, padded);
-        by = sizeof(T) == 4 ? averaging.reciprocal(divisor) : T(divisor);
     }
 
     DEVICE T of(T sum) const
@@ -99,15 +67,19 @@ template <class T> struct Share {
     }
 };
 
-struct Pooling {
-    tensor_dtype dtype;
+/* What a request does with the cells of a window, wherever they are. */
+struct Arithmetic {
     F8Format f8;
+    Averaging averaging;
+    double p, inverse_p;
+};
+
+struct Pooling : Arithmetic {
+    tensor_dtype dtype;
     tensor_pool_mode mode;
     int64_t outer, inner;
     Axis axes[AXES];
     int64_t input_cells, output_cells; /* In one plane. */
-    Averaging averaging;
-    double p, inverse_p;
     /* The arrays of the request. Unused ones are null. */
     const void *input, *grad_output;
     void *output, *grad_input;
@@ -133,16 +105,17 @@ struct Pooling {
                is_vector_aligned(indices);
     }
 
-    /* Whether the depth can be ignored. */
-    bool is_flat() const
-    {
-        return axes[D].input == 1 && axes[D].output == 1 && axes[D].kernel <= 1;
-    }
-
     /* Whether there is one window, which holds the whole plane and no padding. */
     bool is_global() const;
-    void set_axis(int which, const tensor_port_axis &axis);
+    void set_axis(int which, tensor_port_axis axis);
+    /* Up to `count` of `outer`, from `first` on. Only unpooling has an index for each input. */
+    Pooling part(int64_t first, int64_t count, bool unpools = false) const;
 };
+
+inline tensor_port_axis unchanged(int64_t extent)
+{
+    return {extent, extent, 1, 1, 1, 0, 0};
+}
 
 /* Leaves `averaging` to the caller. */
 Pooling describe(const tensor_port_pool &request);
@@ -164,8 +137,9 @@ tensor_status pool_forward(Call call, const Pooling &job);
 tensor_status lp_divisors(Call call, const Pooling &job);
 /* For Lp, `output` holds the result of lp_divisors(). */
 tensor_status pool_backward(Call call, const Pooling &job);
-/* `owners` is scratch memory, with an entry for each element of the output. */
-tensor_status unpool(Call call, const Pooling &job, unsigned long long *owners);
+/* The scratch memory that unpooling needs for each element of its output. */
+int owner_bytes(const Pooling &job);
+tensor_status unpool(Call call, const Pooling &job, void *owners);
 
 } // namespace gpu
 

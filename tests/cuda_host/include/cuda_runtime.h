@@ -111,11 +111,44 @@ template <class T> T __shfl_xor_sync(unsigned mask, T value, int distance)
 }
 
 /* Threads take turns, and give way only at barriers and shuffles. */
-inline unsigned long long atomicMax(unsigned long long *address, unsigned long long value)
+template <class T> T atomicMax(T *address, T value)
 {
-    const unsigned long long old = *address;
+    const T old = *address;
     *address = old < value ? value : old;
     return old;
+}
+
+template <class T> T __ldg(const T *address)
+{
+    return *address;
+}
+
+/* An address in shared memory counts from the start of the block's. */
+extern uint4 shared_memory[];
+
+inline size_t __cvta_generic_to_shared(const void *address)
+{
+    return static_cast<const char *>(address) - reinterpret_cast<char *>(shared_memory);
+}
+
+inline void *__cvta_shared_to_generic(size_t address)
+{
+    return reinterpret_cast<char *>(shared_memory) + address;
+}
+
+/* Each digit of the selector picks one of the eight bytes. */
+inline unsigned __byte_perm(unsigned low, unsigned high, unsigned selector)
+{
+    unsigned result = 0;
+    for (int i = 0; i < 4; i++)
+        result |= unsigned((uint64_t(high) << 32 | low) >> 8 * (selector >> 4 * i & 7) & 255)
+                  << 8 * i;
+    return result;
+}
+
+inline unsigned __funnelshift_lc(unsigned low, unsigned high, unsigned shift)
+{
+    return (uint64_t(high) << 32 | low) << (shift < 32 ? shift : 32) >> 32;
 }
 
 inline unsigned __umulhi(unsigned a, unsigned b)

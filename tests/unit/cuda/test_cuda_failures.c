@@ -1,6 +1,6 @@
 /* Fails each CUDA and cuBLAS call of each operation in turn. The operation must say so, leave the
  * current device alone, work when it is tried again, and leak nothing. */
-#include "cuda_support.h"
+#include "unit/library/cuda_support.h"
 
 #include <stdio.h>
 #include <tensor/pool.h>

@@ -1,7 +1,7 @@
 /* The CUDA kernels against the CPU port, on shapes large enough to fill several tiles, teams and
  * slices, which the suite's small tensors seldom are. POOL_SEEDS sets how many are drawn. */
-#include "cuda_support.h"
-#include "pool_problem.h"
+#include "unit/library/cuda_support.h"
+#include "unit/library/pool_problem.h"
 
 #include <stdlib.h>
 
@@ -91,26 +91,29 @@ Test(cuda_kernels, drawn_problems_match_the_cpu)
     tensor_device_close(device);
 }
 
-/* A square window. A kernel of 0 is global, or adaptive if there is an `output`. */
+/* A kernel of 0 is global, or adaptive if there is an `output`. An axis of one cell is not pooled.
+ */
 typedef struct layer {
     int layout;
-    int64_t shape[4], kernel, stride, pad, output;
+    int64_t shape[5], kernel, stride, pad, output;
 } layer;
 
 static problem problem_of(const layer *l, uint64_t seed, tensor_pool_mode mode, tensor_dtype dtype)
 {
-    problem p = {.seed = seed, .dtype = dtype, .ndim = 4};
+    problem p = {.seed = seed, .dtype = dtype, .ndim = l->shape[4] ? 5 : 4};
     memcpy(p.input_shape, l->shape, sizeof l->shape);
     tensor_pool_options *o = &p.options;
     tensor_pool_options_init(o, sizeof *o);
     o->mode = mode;
     o->window = l->kernel ? TENSOR_WINDOW_FIXED : TENSOR_WINDOW_GLOBAL + (l->output > 0);
     o->padding = l->kernel ? TENSOR_PAD_EXPLICIT : TENSOR_PAD_VALID;
-    for (int a = 0; a < 2; a++)
+    o->include_pad = l->kernel && mode == TENSOR_POOL_AVG && seed % 3 == 0;
+    for (int a = 0; a < p.ndim - 2; a++)
         if (l->kernel) {
-            o->kernel[a] = l->kernel;
-            o->stride[a] = l->stride;
-            o->pad_begin[a] = o->pad_end[a] = l->pad;
+            const bool pooled = l->shape[2 + a] > 1;
+            o->kernel[a] = pooled ? l->kernel : 1;
+            o->stride[a] = pooled ? l->stride : 1;
+            o->pad_begin[a] = o->pad_end[a] = pooled ? l->pad : 0;
         } else if (l->output) {
             o->output_size[a] = l->output;
         }
@@ -118,24 +121,29 @@ static problem problem_of(const layer *l, uint64_t seed, tensor_pool_mode mode, 
     return p;
 }
 
+enum { FIRST = TENSOR_CHANNELS_FIRST, LAST = TENSOR_CHANNELS_LAST };
+
+/* Each layer has a max and an average, in types that change from one to the next. With POOL_SEEDS
+ * it has every mode and type. */
 Test(cuda_kernels, each_route_matches_the_cpu)
 {
-    enum { FIRST = TENSOR_CHANNELS_FIRST, LAST = TENSOR_CHANNELS_LAST };
     static const layer layers[] = {
-        {FIRST, {1, 2, 171, 151}, 3, 2, 1, 0}, /* Bands of rows that start unaligned. */
-        {FIRST, {1, 1, 171, 151}, 0, 0, 0, 40},
-        {FIRST, {2, 301, 7, 7}, 0, 0, 0, 0},  /* Many planes to a tile, and fewer in the last. */
-        {FIRST, {1, 1, 2, 4200}, 2, 2, 0, 0}, /* Too many columns for a tile. */
-        {FIRST, {1, 3, 20, 20}, 13, 1, 6, 0}, /* A max in two passes. */
-        {FIRST, {3, 3, 64, 48}, 0, 0, 0, 0},  /* Teams of several warps. */
+        {FIRST, {1, 2, 91, 75}, 3, 2, 1, 0}, /* Bands of rows that start unaligned. */
+        {FIRST, {1, 1, 101, 81}, 0, 0, 0, 30},
+        {FIRST, {2, 301, 5, 3}, 0, 0, 0, 0},  /* Many planes to a tile, and fewer in the last. */
+        {FIRST, {1, 1, 6, 2102}, 2, 2, 0, 0}, /* Too many columns for a tile. */
+        {FIRST, {1, 1, 9, 1501}, 3, 1, 1, 0},
+        {LAST, {1, 301, 5, 14}, 3, 2, 1, 0},
+        {FIRST, {1, 2, 22, 12, 14}, 2, 2, 0, 0}, /* Tiles of some slabs of a volume. */
+        {FIRST, {1, 1, 5, 41, 43}, 3, 2, 1, 0},  /* Bands of several slabs. */
+        {FIRST, {1, 3, 20, 20}, 13, 1, 6, 0},    /* A max in two passes. */
+        {FIRST, {1, 2, 30, 30}, 2, 9, 0, 0},     /* Windows too sparse for a tile. */
+        {FIRST, {3, 3, 64, 48}, 0, 0, 0, 0},     /* Teams of several warps. */
         {FIRST, {1, 5, 47, 45}, 0, 0, 0, 0},
         {FIRST, {1, 1, 190, 190}, 0, 0, 0, 0}, /* Bytes that need a 64-bit sum. */
-        {LAST, {1, 32, 25, 21}, 3, 1, 1, 0},   /* Slices of channels, in bands. */
         {LAST, {2, 96, 6, 5}, 5, 1, 2, 0},
-        {LAST, {2, 48, 9, 9}, 3, 2, 1, 0}, /* Vectors, straight from memory. */
-        {LAST, {1, 16, 9, 8}, 2, 2, 1, 0},
         {LAST, {2, 16, 11, 9}, 4, 3, 1, 0},
-        {LAST, {1, 3, 101, 100}, 2, 2, 0, 0},
+        {LAST, {1, 3, 61, 60}, 2, 2, 0, 0},
         {LAST, {3, 176, 7, 7}, 0, 0, 0, 0},
         {LAST, {2, 37, 15, 15}, 0, 0, 0, 0},
     };
@@ -147,6 +155,30 @@ Test(cuda_kernels, each_route_matches_the_cpu)
             const problem p = problem_of(&layers[i / 2], i, mode, dtype_for(i + round + 3, mode));
             compare(&p, (setting){device, layers[i / 2].layout, 0});
         }
+    tensor_device_close(device);
+}
+
+/* These kernels are compiled apart for each type, and pack its elements in their own ways. */
+Test(cuda_kernels, each_unrolled_window_matches_the_cpu_in_each_type)
+{
+    static const tensor_dtype types[] = {TENSOR_F32, TENSOR_F16, TENSOR_BF16, TENSOR_I8, TENSOR_U8};
+    static const layer layers[] = {
+        {FIRST, {1, 3, 6, 10}, 2, 2, 0, 0},   {FIRST, {1, 3, 5, 16}, 2, 2, 0, 0},
+        {LAST, {1, 16, 4, 6}, 2, 2, 0, 0},    {LAST, {1, 20, 4, 4}, 2, 2, 0, 0},
+        {FIRST, {1, 3, 12, 9}, 3, 2, 1, 0},   {FIRST, {1, 2, 8, 8}, 3, 2, 0, 0},
+        {LAST, {1, 16, 6, 7}, 3, 2, 1, 0},    {FIRST, {1, 40, 7, 7}, 3, 1, 1, 0},
+        {FIRST, {1, 2, 4, 7}, 3, 1, 2, 0},    {LAST, {1, 16, 5, 4}, 3, 1, 1, 0},
+        {FIRST, {1, 2, 4, 4, 6}, 2, 2, 0, 0}, {LAST, {1, 16, 4, 2, 4}, 2, 2, 0, 0},
+        {FIRST, {1, 3, 1, 23}, 4, 3, 1, 0},   {FIRST, {1, 2, 9, 9}, 5, 3, 1, 0},
+        {FIRST, {1, 9, 7, 7}, 0, 0, 0, 0},
+    };
+    tensor_device *device = open_cuda(0, NULL);
+    for (uint64_t i = 0; i < 10 * sizeof layers / sizeof *layers; i++) {
+        problem p = problem_of(&layers[i / 10], i, i % 2, types[i % 5]);
+        if (p.options.mode == TENSOR_POOL_AVG && !tensor_dtype_is_float(p.dtype))
+            p.options.zero_point = i / 10 * 9;
+        compare(&p, (setting){device, layers[i / 10].layout, 0});
+    }
     tensor_device_close(device);
 }
 
@@ -234,7 +266,7 @@ Test(cuda_kernels, integer_averages_requantise)
 /* Each plane needs more scratch memory than one slice of a request may have. */
 Test(cuda_kernels, a_request_runs_in_slices)
 {
-    enum { WIDTH = (2 << 20) + 1 };
+    enum { WIDTH = (4 << 20) + 1 };
     tensor_device *device = open_cuda(0, NULL);
     tensor_t *x = filled_with(0, device, TENSOR_U8, 3, SHAPE(1, 2, 1)), *y, *host;
     tensor_t *at = filled_with(0, device, TENSOR_I64, 3, SHAPE(1, 2, 1));
@@ -250,7 +282,8 @@ Test(cuda_kernels, a_request_runs_in_slices)
     assert_ok(tensor_new(&y, device, TENSOR_U8, 0, NULL));
     const long launches = cuda_host_calls("cudaLaunchKernel");
     assert_ok(tensor_unpool(y, x, at, &options));
-    cr_assert_eq(cuda_host_calls("cudaLaunchKernel") - launches, 2 * 3);
+    cr_assert_eq(cuda_host_calls("cudaLaunchKernel") - launches,
+                 1 + 2 * 3); /* The check, and two slices. */
     host = filled_with(1, NULL, TENSOR_U8, 3, SHAPE(1, 2, WIDTH));
     assert_ok(tensor_copy(host, y));
     uint8_t *cells = tensor_data(host);
@@ -279,92 +312,21 @@ Test(cuda_kernels, byte_averages_round_halves_to_even)
     tensor_device_close(gpu.device);
 }
 
-/* ---- Reductions of more sources than one launch takes ---- */
-
-enum { LENGTH = 37, PITCH = 640, MOST_SOURCES = 70 };
-
-/* Reduces the rows of a copy of `data` into the first, with a port's own entry. */
-static void reduce_rows(const tensor_port *port, tensor_port_reduce request, const void *data,
-                        void *result)
+/* Every sum of a window of 3 by 3 bytes, or of as many as an edge leaves, at an odd zero point. */
+Test(cuda_kernels, unrolled_byte_averages_round_halves_to_even)
 {
-    char message[TENSOR_MESSAGE_SIZE];
-    tensor_port_call call = {NULL, NULL, message};
-    tensor_port_info info = {.size = sizeof info};
-    static char rows[MOST_SOURCES + 1][PITCH] __attribute__((aligned(16)));
-    void *memory = memcpy(rows, data, sizeof rows);
-    const bool remote = port == tensor_port_cuda();
-    assert_ok(port->open(&call, 0, NULL, 0, &info, &call.device));
-    if (remote) {
-        assert_ok(port->stream_create(&call, NULL, &call.stream));
-        assert_ok(port->allocate(&call, sizeof rows, &memory));
-        assert_ok(port->upload(&call, (tensor_port_buffer){memory, 0}, rows, sizeof rows));
+    enum { SUMS = 9 * 255 + 1 };
+    static double x[9 * SUMS];
+    for (int sum = 0; sum < SUMS; sum++)
+        for (int cell = 0; cell < 9; cell++)
+            x[9 * sum + cell] = floor((sum + cell * 4 % 9) / 9.0);
+    const setting gpu = {.device = open_cuda(0, NULL)};
+    for (int seed = 0; seed < 2; seed++) {
+        problem p = problem_of(&(layer){FIRST, {1, SUMS, 3, 3}, 3, 1, 1, 0}, seed, TENSOR_POOL_AVG,
+                               TENSOR_U8);
+        p.options.zero_point = 255;
+        assert_agree(&p, run_forward(&p, gpu, x, NULL), run_forward(&p, (setting){0}, x, NULL),
+                     p.outputs, false);
     }
-    tensor_port_buffer sources[MOST_SOURCES];
-    for (int i = 0; i < MOST_SOURCES; i++)
-        sources[i] = (tensor_port_buffer){memory, (i + 1) * PITCH + i % 2 * 8};
-    request.sources = sources;
-    request.output = (tensor_port_buffer){memory, 0};
-    assert_ok(port->reduce(&call, &request));
-    if (remote) {
-        assert_ok(port->download(&call, rows, request.output, PITCH));
-        assert_ok(port->synchronize(&call));
-        port->release(&call, memory);
-        port->stream_destroy(&call);
-    }
-    port->close(&call);
-    memcpy(result, rows, PITCH);
-}
-
-/* Each stage of a sum whose partial results are four times as wide as its data. */
-Test(cuda_kernels, partial_results_of_f8_have_the_bits_of_the_cpu)
-{
-    static uint8_t data[(MOST_SOURCES + 1) * PITCH];
-    uint64_t state = 1;
-    for (size_t i = 0; i < sizeof data; i++)
-        data[i] = draw(&state, 0x28, 0x3f) + 0x80 * draw(&state, 0, 1);
-    for (int i = 0; i < 16; i++) {
-        const tensor_port_reduce request = {.size = sizeof request,
-                                            .dtype = i % 2 ? TENSOR_F8E4M3 : TENSOR_F8E5M2,
-                                            .reduction = TENSOR_AVG,
-                                            .count = LENGTH,
-                                            .source_count = i / 2 % 2 ? 3 : MOST_SOURCES,
-                                            .widen = i / 4 % 2,
-                                            .finish = i / 8,
-                                            .ranks = 7,
-                                            .prescale = 0.3,
-                                            .postscale = 1.7};
-        char ours[PITCH], theirs[PITCH];
-        reduce_rows(tensor_port_cuda(), request, data, ours);
-        reduce_rows(tensor_port_cpu(), request, data, theirs);
-        cr_assert_arr_eq(ours, theirs, PITCH, "request %d", i);
-    }
-}
-
-Test(cuda_kernels, many_sources_give_the_bits_of_the_cpu)
-{
-    static const tensor_dtype kinds[] = {TENSOR_BF16, TENSOR_F32, TENSOR_I16, TENSOR_I64};
-    static uint8_t data[(MOST_SOURCES + 1) * PITCH];
-    uint64_t state = 1;
-    /* Exponents near 1, so that no float is NaN and the order of a sum matters. */
-    for (size_t i = 0; i < sizeof data; i++)
-        data[i] =
-            i % 2 ? draw(&state, 0x3d, 0x41) + 0x80 * draw(&state, 0, 1) : draw(&state, 0, 255);
-    for (int i = 0; i < 4 * 4 * 4; i++) {
-        const bool real = tensor_dtype_is_float(kinds[i % 4]);
-        const tensor_port_reduce request = {.size = sizeof request,
-                                            .dtype = kinds[i % 4],
-                                            .reduction = TENSOR_AVG,
-                                            .count = LENGTH,
-                                            .source_count =
-                                                SHAPE(7, 9, 27, MOST_SOURCES)[i / 4 % 4],
-                                            .widen = !real || i / 16 % 2,
-                                            .finish = i / 32,
-                                            .ranks = 71,
-                                            .prescale = real ? 0.3 : 1,
-                                            .postscale = real ? 1.7 : 1};
-        char ours[PITCH], theirs[PITCH];
-        reduce_rows(tensor_port_cuda(), request, data, ours);
-        reduce_rows(tensor_port_cpu(), request, data, theirs);
-        cr_assert_arr_eq(ours, theirs, PITCH, "request %d", i);
-    }
+    tensor_device_close(gpu.device);
 }

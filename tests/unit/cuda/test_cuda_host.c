@@ -1,6 +1,6 @@
 /* The stand-in for CUDA runs right code rightly, and catches each mistake that it claims to. */
 #include "cuda_host/specimens.h"
-#include "cuda_support.h"
+#include "unit/library/cuda_support.h"
 
 #include <pthread.h>
 #include <signal.h>
@@ -254,4 +254,16 @@ Test(cuda_host, touching_the_wrong_memory_faults)
         cr_assert_eq(WIFSIGNALED(status) ? WTERMSIG(status) : 0, mistake ? SIGSEGV : 0, "%d",
                      mistake);
     }
+}
+
+Test(cuda_host, an_allocation_hides_memory_again_after_a_long_run)
+{
+    int ends[2];
+    void *more;
+    cr_assert_eq(pipe(ends), 0);
+    for (int i = 0; i < 2000; i++)
+        assert_cuda(run(SPECIMEN_NUMBER, two_blocks, data));
+    cr_assert_eq(write(ends[1], data, 1), 1);
+    assert_cuda(cudaMalloc(&more, 1));
+    cr_assert_eq(write(ends[1], data, 1), -1);
 }

@@ -1,6 +1,6 @@
 /* What the CUDA port promises an application, beyond the results that the suite checks. */
 #include "core/dtype.h"
-#include "cuda_support.h"
+#include "unit/library/cuda_support.h"
 
 #include <pthread.h>
 #include <tensor/pool.h>

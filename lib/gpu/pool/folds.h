@@ -1,11 +1,11 @@
 /* The pooling modes, as folds. A fold lifts each cell to a State, merges states in any order, and
  * finishes with an element of type Out, from a Window that all channels share. The forward kernels
  * are written once over them. */
-#ifndef TENSOR_GPU_FOLDS_H
-#define TENSOR_GPU_FOLDS_H
+#ifndef TENSOR_GPU_POOL_FOLDS_H
+#define TENSOR_GPU_POOL_FOLDS_H
 
 #include "core/requantise.h"
-#include "pooling.h"
+#include "gpu/pooling.h"
 
 namespace gpu
 {
@@ -13,15 +13,17 @@ namespace gpu
 /* How many kernels a fold is compiled into, since each costs build time and space. */
 enum Effort {
     MINIMAL, /* The direct and global kernels, an element at a time. */
-    USUAL,   /* Also the direct kernel on vectors, and tiles. */
-    FULL     /* Every kernel on vectors, and unrolled windows. */
+    USUAL,   /* Also strips of any windows. */
+    FULL     /* Also the global kernel on vectors. */
 };
 
 struct AnyWindow {
     int64_t cells, divisor;
 
-    DEVICE AnyWindow(const Averaging &averaging, int64_t input_cells, int64_t padded)
-        : cells(input_cells), divisor(averaging.divisor(input_cells, padded))
+    AnyWindow() = default;
+
+    DEVICE AnyWindow(const Averaging &, int64_t input_cells, Divisor given)
+        : cells(input_cells), divisor(given.by)
     {
     }
 };
@@ -35,8 +37,15 @@ template <class T, Effort E> struct Fold {
     static constexpr bool INDEXED = false;
     static constexpr bool IDEMPOTENT = false; /* A cell may be added twice. */
     static constexpr bool SCALED = false; /* A state starts with its window's entry of `largest`. */
+    static constexpr bool SUMS_BYTES = false; /* A state is an int32_t, which adds bytes. */
 
     using Window = AnyWindow;
+    using General = void; /* If not void, the fold to use where sizes may not fit in 32 bits. */
+
+    static bool suits(const Pooling &)
+    {
+        return true;
+    }
 };
 
 template <class T>
@@ -55,7 +64,7 @@ template <class T> struct Max : Fold<T, FULL> {
             return -INFINITY;
     }
 
-    static DEVICE State lift(const Pooling &job, T x, int64_t)
+    static DEVICE State lift(const Arithmetic &job, T x, int64_t)
     {
         return widen(x, job.f8);
     }
@@ -65,28 +74,31 @@ template <class T> struct Max : Fold<T, FULL> {
         return maximum(a, b);
     }
 
-    static DEVICE T finish(const Pooling &job, State state, AnyWindow)
+    static DEVICE T finish(const Arithmetic &job, State state, AnyWindow)
     {
         return narrow<T>(state, job.f8);
     }
 };
 
-template <class T> struct IndexedMax : Fold<T, USUAL> {
+template <class T, class Index>
+struct IndexedMax : Fold<T, sizeof(Index) == 4 && !std::is_same_v<T, F8> ? FULL : MINIMAL> {
     static constexpr bool INDEXED = true, IDEMPOTENT = true;
+    static constexpr int VECTOR = least(LANES<T>, INDEXED_LANES);
+    using General = IndexedMax<T, int64_t>;
 
     struct State {
         typename Max<T>::State value;
-        int64_t index;
+        Index index;
     };
 
     static DEVICE State start()
     {
-        return {Max<T>::start(), INT64_MAX};
+        return {Max<T>::start(), Index(sizeof(Index) == 4 ? INT32_MAX : INT64_MAX)};
     }
 
-    static DEVICE State lift(const Pooling &job, T x, int64_t cell)
+    static DEVICE State lift(const Arithmetic &job, T x, int64_t cell)
     {
-        return {widen(x, job.f8), cell};
+        return {widen(x, job.f8), Index(cell)};
     }
 
     static DEVICE State merge(State a, State b)
@@ -96,7 +108,14 @@ template <class T> struct IndexedMax : Fold<T, USUAL> {
         return {maximum(a.value, b.value), second ? b.index : a.index};
     }
 
-    static DEVICE T finish(const Pooling &job, State state, AnyWindow)
+    /* Cheaper, when no cell of `b` comes before one of `a`. */
+    static DEVICE State append(State a, State b)
+    {
+        const bool second = !(b.value <= a.value) & !is_nan(a.value);
+        return {maximum(a.value, b.value), second ? b.index : a.index};
+    }
+
+    static DEVICE T finish(const Arithmetic &job, State state, AnyWindow)
     {
         return narrow<T>(state.value, job.f8);
     }
@@ -110,7 +129,7 @@ template <class T, class Total, Effort E> struct Adding : Fold<T, E> {
         return 0;
     }
 
-    static DEVICE State lift(const Pooling &job, T x, int64_t)
+    static DEVICE State lift(const Arithmetic &job, T x, int64_t)
     {
         return widen(x, job.f8);
     }
@@ -124,7 +143,7 @@ template <class T, class Total, Effort E> struct Adding : Fold<T, E> {
 template <class T, class Total, Effort E> struct FloatSumIn : Adding<T, Total, E> {
     using Window = Share<Wide<T>>;
 
-    static DEVICE T finish(const Pooling &job, Total sum, Window share)
+    static DEVICE T finish(const Arithmetic &job, Total sum, Window share)
     {
         return narrow<T>(share.of(Wide<T>(sum)), job.f8);
     }
@@ -139,22 +158,24 @@ template <class T> using CarriedSum = FloatSumIn<T, Carried<Wide<T>>, USUAL>;
 constexpr int64_t BYTE_SUM_CELLS = 1 << 14;
 
 template <class T> struct ByteSum : Adding<T, int32_t, FULL> {
+    static constexpr bool SUMS_BYTES = true;
+
     struct Window {
         int32_t zeros; /* The sum if every cell were the zero point. */
         float divisor, reciprocal;
 
-        DEVICE Window(const Averaging &averaging, int64_t cells, int64_t padded)
+        Window() = default;
+
+        DEVICE Window(const Averaging &averaging, int64_t cells, Divisor given)
+            : zeros(averaging.zero_point * int32_t(cells)), divisor(float(given.by)),
+              reciprocal(given.reciprocal)
         {
-            const int64_t by = averaging.divisor(cells, padded);
-            zeros = averaging.zero_point * int32_t(cells);
-            divisor = float(by);
-            reciprocal = averaging.reciprocal(by);
         }
     };
 
     /* One correction by the remainder makes the product such a quotient. Adding 1.5 * 2^23 then
      * rounds it, and leaves the integer in the low bits. */
-    static DEVICE T finish(const Pooling &job, int32_t sum, Window window)
+    static DEVICE T finish(const Arithmetic &job, int32_t sum, Window window)
     {
         constexpr float ROUNDER = 0x1.8p23F;
         const float centred = float(sum - window.zeros), guess = centred * window.reciprocal;
@@ -162,6 +183,41 @@ template <class T> struct ByteSum : Adding<T, int32_t, FULL> {
         const int32_t result = int32_t(__float_as_uint(mean + ROUNDER) - __float_as_uint(ROUNDER)) +
                                job.averaging.output_zero_point;
         return T(least(most(result, int32_t(LOWEST<T>)), int32_t(HIGHEST<T>)));
+    }
+};
+
+/* The same in four instructions, if the divisor is small and no result can saturate. */
+template <class T> struct ByteMean : ByteSum<T> {
+    /* The bits of an integer, read as an f32, are that integer times 2^-149. */
+    static constexpr float UP = 0x1p100F, UNIT = 0x1p-49F;
+
+    /* The bias takes off the zero points, and adds 256 to the quotient to keep it positive. */
+    struct Window {
+        int32_t bias;
+        float reciprocal;
+
+        Window() = default;
+
+        DEVICE Window(const Averaging &averaging, int64_t cells, Divisor given)
+            : bias(256 * int32_t(given.by) - averaging.zero_point * int32_t(cells)),
+              reciprocal(given.reciprocal * UP)
+        {
+        }
+    };
+
+    static bool suits(const Pooling &job)
+    {
+        const Averaging &how = job.averaging;
+        return how.usual.by >= job.widest() && how.output_zero_point == how.zero_point;
+    }
+
+    /* The first rounding, to 2^-8, makes a half exact and nothing else a half. The second leaves
+     * the integer in the low bits. */
+    static DEVICE T finish(const Arithmetic &job, int32_t sum, Window window)
+    {
+        constexpr float COARSE = 0x1.8p15F * UNIT, WHOLE = 0x1.8p23F * UNIT;
+        const float mean = fmaf(__uint_as_float(sum + window.bias), window.reciprocal, COARSE);
+        return T(__float_as_uint(mean + (WHOLE - COARSE)) + job.averaging.zero_point);
     }
 };
 
@@ -173,7 +229,7 @@ static __device__ __noinline__ int64_t requantise(int64_t sum, int64_t divisor, 
 
 /* Any integer sum or average. */
 template <class T> struct LongSum : Adding<T, int64_t, USUAL> {
-    static DEVICE T finish(const Pooling &job, int64_t sum, AnyWindow window)
+    static DEVICE T finish(const Arithmetic &job, int64_t sum, AnyWindow window)
     {
         const Averaging &how = job.averaging;
         const int64_t result =
@@ -195,7 +251,7 @@ struct Largest : Fold<T, std::is_same_v<T, Result> ? USUAL : MINIMAL> {
         return 0;
     }
 
-    static DEVICE State lift(const Pooling &job, T x, int64_t)
+    static DEVICE State lift(const Arithmetic &job, T x, int64_t)
     {
         return fabs(widen(x, job.f8));
     }
@@ -205,7 +261,7 @@ struct Largest : Fold<T, std::is_same_v<T, Result> ? USUAL : MINIMAL> {
         return maximum(a, b);
     }
 
-    static DEVICE Result finish(const Pooling &job, State state, AnyWindow)
+    static DEVICE Result finish(const Arithmetic &job, State state, AnyWindow)
     {
         return narrow<Result>(state, job.f8);
     }
@@ -228,7 +284,7 @@ template <class T> struct Euclidean : Fold<T, USUAL> {
         return {0, 0, 0};
     }
 
-    static DEVICE State lift(const Pooling &job, T cell, int64_t)
+    static DEVICE State lift(const Arithmetic &job, T cell, int64_t)
     {
         const Real x = widen(cell, job.f8), lowered = x * DOWN, raised = x * UP;
         return {lowered * lowered, x * x, raised * raised};
@@ -239,7 +295,7 @@ template <class T> struct Euclidean : Fold<T, USUAL> {
         return {a.lowered + b.lowered, a.plain + b.plain, a.raised + b.raised};
     }
 
-    static DEVICE T finish(const Pooling &job, State s, AnyWindow)
+    static DEVICE T finish(const Arithmetic &job, State s, AnyWindow)
     {
         const bool small = s.plain < TRUSTED, large = s.plain == Real(INFINITY);
         return narrow<T>(sqrt(small   ? s.raised
@@ -269,7 +325,7 @@ template <class T, bool DIVISORS> struct ScaledLp : Fold<T, MINIMAL> {
         return {0, 0};
     }
 
-    static DEVICE State lift(const Pooling &job, T x, Real largest)
+    static DEVICE State lift(const Arithmetic &job, T x, Real largest)
     {
         return {largest, relative_power(widen(x, job.f8), largest, Real(job.p))};
     }
@@ -281,7 +337,7 @@ template <class T, bool DIVISORS> struct ScaledLp : Fold<T, MINIMAL> {
 
     /* Where the largest magnitude is 0, infinite or NaN, the sum is NaN and that magnitude is the
      * norm. */
-    static DEVICE Out finish(const Pooling &job, State s, AnyWindow)
+    static DEVICE Out finish(const Arithmetic &job, State s, AnyWindow)
     {
         const Real sum = isnan(s.sum.value) ? 1 : s.sum.value;
         const Real root =
@@ -289,66 +345,6 @@ template <class T, bool DIVISORS> struct ScaledLp : Fold<T, MINIMAL> {
         return narrow<Out>(DIVISORS ? root : s.largest * root, job.f8);
     }
 };
-
-/* The folds of N adjacent channels. */
-template <class F, int N> struct Folds {
-    typename F::State lane[N];
-
-    DEVICE Folds()
-    {
-#pragma unroll
-        for (int i = 0; i < N; i++)
-            lane[i] = F::start();
-    }
-
-    /* Before the first cell of the window of output `at`. Only the kernels of MINIMAL call it. */
-    DEVICE void begin(const Pooling &job, int64_t at)
-    {
-        if constexpr (F::SCALED)
-            lane[0].largest = static_cast<const Wide<typename F::In> *>(job.largest)[at];
-    }
-
-    DEVICE void add(const Pooling &job, const Pack<typename F::In, N> &pack, int64_t cell)
-    {
-#pragma unroll
-        for (int i = 0; i < N; i++)
-            if constexpr (F::SCALED)
-                lane[i] = F::merge(lane[i], F::lift(job, pack.lane[i], lane[i].largest));
-            else
-                lane[i] = F::merge(lane[i], F::lift(job, pack.lane[i], cell));
-    }
-
-    /* Adds a pack if it is `wanted`. If it is not, it must repeat a cell of the window, which does
-     * not change a max, and its bits are cleared for a sum. Not branching lets all loads be issued
-     * before the first is used. */
-    DEVICE void add_if(bool wanted, const Pooling &job, Pack<typename F::In, N> pack, int64_t cell)
-    {
-        if constexpr (!F::IDEMPOTENT)
-            pack = keep_if(wanted, pack);
-        add(job, pack, cell);
-    }
-
-    /* Writes the results from element `at` of the output. */
-    DEVICE void emit(const Pooling &job, int64_t at, int64_t cells, int64_t padded) const
-    {
-        const typename F::Window window(job.averaging, cells, padded);
-        Pack<typename F::Out, N> results;
-#pragma unroll
-        for (int i = 0; i < N; i++)
-            results.lane[i] = F::finish(job, lane[i], window);
-        store(static_cast<typename F::Out *>(job.output) + at, results);
-        if constexpr (F::INDEXED) {
-            Pack<int64_t, N> indices;
-#pragma unroll
-            for (int i = 0; i < N; i++)
-                indices.lane[i] = lane[i].index;
-            store(job.indices + at, indices);
-        }
-    }
-};
-
-/* Loads that a thread issues before it uses the first, to cover the latency of device memory. */
-constexpr int IN_FLIGHT = 4;
 
 } // namespace gpu
 

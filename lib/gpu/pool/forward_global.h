@@ -1,0 +1,208 @@
+/* Global pooling. A team of threads shares a few adjacent columns of one image, where a column is
+ * N channels. Each thread folds some of the cells, and the team then merges by shuffles, and
+ * through shared memory if it is more than a warp. The order depends on the shape and alignment. */
+#ifndef TENSOR_GPU_POOL_FORWARD_GLOBAL_H
+#define TENSOR_GPU_POOL_FORWARD_GLOBAL_H
+
+#include "lanes.h"
+
+namespace gpu
+{
+
+struct Teams {
+    int64_t cells, width;  /* An image, as rows of columns. */
+    bool one_channel;      /* The lanes of a column are adjacent cells of one plane. */
+    int32_t columns, ways; /* Powers of two. A team has their product of threads. */
+    int32_t column_bits, team_bits;
+    Divider by_slices; /* Teams in an image. */
+    int64_t count;
+};
+
+/* A team reads up to a 128-byte line of each cell, and a thread folds at least two batches. */
+inline Teams plan_teams(const Pooling &job, int lanes)
+{
+    Teams teams = {};
+    teams.one_channel = job.inner == 1;
+    teams.cells = job.input_cells / (teams.one_channel ? lanes : 1);
+    teams.width = teams.one_channel ? 1 : job.inner / lanes;
+    while (1 << teams.column_bits < least<int64_t>(teams.width, lanes == 1 ? WARP : 8))
+        teams.column_bits++;
+    teams.columns = 1 << teams.column_bits;
+    teams.ways = 1;
+    teams.team_bits = teams.column_bits;
+    /* Two threads to a plane unless it is tiny, so that they use whole 32-byte sectors. */
+    while (1 << teams.team_bits < BLOCK && (teams.ways * 4 * IN_FLIGHT <= teams.cells ||
+                                            (teams.team_bits == 0 && teams.cells > IN_FLIGHT))) {
+        teams.ways *= 2;
+        teams.team_bits++;
+    }
+    teams.by_slices = Divider(ceil_div(teams.width, teams.columns));
+    teams.count = job.outer * teams.by_slices.divisor;
+    return teams;
+}
+
+inline int64_t blocks_of(const Teams &teams)
+{
+    return ceil_div(teams.count, BLOCK >> teams.team_bits);
+}
+
+/* The most additions that a cell passes through: in its thread, then across lanes, warp and
+ * team. */
+inline int64_t chain_of(const Teams &teams, int lanes)
+{
+    return ceil_div(teams.cells, teams.ways) + 3 * lanes + 5 + BLOCK / WARP;
+}
+
+template <class State> DEVICE State shuffle(State state, int distance)
+{
+    uint32_t words[sizeof state / 4];
+    memcpy(words, &state, sizeof state);
+#pragma unroll
+    for (uint32_t &word : words)
+        word = __shfl_xor_sync(0xffffffff, word, distance);
+    memcpy(static_cast<void *>(&state), words, sizeof state);
+    return state;
+}
+
+/* One way's share of `count` cells that lie `pitch` elements apart, for output `at`. */
+template <class F, int N, class Int>
+DEVICE Folds<F, N> fold_cells(const Pooling &job, const typename F::In *from, Int count, Int pitch,
+                              int way, int ways, int64_t at)
+{
+    auto folds = Folds<F, N>::start();
+    if (way < count || F::SCALED)
+        folds = Folds<F, N>::begin(job, at, way);
+#pragma unroll 1
+    for (Int first = way; first < count; first += IN_FLIGHT * ways) {
+        Cells<typename F::In, N> loaded[IN_FLIGHT];
+        Int places[IN_FLIGHT];
+#pragma unroll
+        for (int i = 0; i < IN_FLIGHT; i++) {
+            places[i] = first + i * ways < count ? first + i * ways : first;
+            loaded[i] = loaded[i].read(from + int64_t(places[i]) * pitch);
+        }
+#pragma unroll
+        for (int i = 0; i < IN_FLIGHT; i++)
+            folds.add(job, loaded[i], places[i], i == 0 || first + i * ways < count);
+    }
+    return folds;
+}
+
+/* The bytes of a vector from `first` up to `end`, and `filler` in place of the rest. */
+template <class T, int N>
+DEVICE Cells<T, N> cut_out(Cells<T, N> cells, int32_t first, int32_t end, Cells<T, N> filler)
+{
+#pragma unroll
+    for (int i = 0; i < cells.WORDS; i++) {
+        const auto below = [&](int32_t byte) {
+            return __funnelshift_lc(UINT32_MAX, 0, most(8 * byte - 32 * i, 0));
+        };
+        const uint32_t inside = below(end) & ~below(first);
+        cells.word[i] = (cells.word[i] & inside) | (filler.word[i] & ~inside);
+    }
+    return cells;
+}
+
+/* One way's share of a plane of more than a vector. Its aligned vectors come first. Then come the
+ * two that it shares with its neighbours, or at the ends of the array and for indices, their cells.
+ */
+template <class F, int N>
+DEVICE Folds<F, 1> fold_plane(const Pooling &job, const typename F::In *plane, bool has_neighbours,
+                              int way, int ways)
+{
+    using T = typename F::In;
+    const int32_t cells = int32_t(job.input_cells);
+    const int32_t head = -reinterpret_cast<uintptr_t>(plane) % VECTOR_BYTES / sizeof(T);
+    const int32_t vectors = uint32_t(cells - head) / N;
+    int32_t loose = cells - vectors * N;
+    auto folds = fold_cells<F, N>(job, plane + head, vectors, N, way, ways, 0);
+    if (!F::INDEXED && has_neighbours && loose) {
+        if (way == 0) {
+            const auto before = Cells<T, N>::read(plane + head - N);
+            const auto after = Cells<T, N>::read(plane + head + vectors * N);
+            Pack<T, N> filler;
+#pragma unroll
+            for (T &lane : filler.lane)
+                lane = F::IDEMPOTENT ? *plane : T();
+            const auto rest = Cells<T, N>::of(filler);
+            folds.add(job, cut_out(before, (N - head) * sizeof(T), VECTOR_BYTES, rest), 0);
+            folds.add(job, cut_out(after, 0, (loose - head) * sizeof(T), rest), 0);
+        }
+        loose = 0;
+    }
+    auto total = Folds<F, 1>::start();
+    if (!F::INDEXED || way < vectors) {
+#pragma unroll
+        for (int i = 0; i < N; i++) {
+            Folds<F, 1> lane = {{folds.state(job, i)}};
+            if constexpr (F::INDEXED)
+                lane.lane[0].index = head + lane.lane[0].index * N + i;
+            total = i ? total.merge(lane) : lane;
+        }
+    }
+#pragma unroll 1
+    for (int32_t i = way; i < loose; i += ways) {
+        const int32_t cell = i < head ? i : i + vectors * N;
+        total = total.merge(total.of(job, {plane[cell]}, cell));
+    }
+    return total;
+}
+
+/* Leaves the result with the threads of way 0. Every thread of the block must come here. */
+template <class F, int N> DEVICE void merge_team(Folds<F, N> &folds, const Teams &teams)
+{
+    const int size = 1 << teams.team_bits, thread = threadIdx.x;
+#pragma unroll 1
+    for (int distance = teams.columns; distance < least(size, WARP); distance *= 2)
+        folds = folds.merge(shuffle(folds, distance));
+    if (size <= WARP)
+        return;
+    auto *mine = reinterpret_cast<Folds<F, N> *>(shared_memory) + thread / WARP * teams.columns +
+                 (thread & (teams.columns - 1));
+    if (thread % WARP < teams.columns)
+        *mine = folds;
+    __syncthreads();
+    if ((thread & (size - 1)) >= teams.columns)
+        return;
+#pragma unroll 1
+    for (int warp = 1; warp < size / WARP; warp++)
+        folds = folds.merge(mine[warp * teams.columns]);
+}
+
+template <class F, int N> KERNEL global_kernel(CONSTANT Pooling job, CONSTANT Teams teams)
+{
+    using Int = std::conditional_t<N == 1, int64_t, int32_t>;
+    const int member = threadIdx.x & ((1 << teams.team_bits) - 1),
+              way = member >> teams.column_bits;
+    int64_t image = first_item() >> teams.team_bits;
+    const bool has_team = image < teams.count;
+    const int64_t column =
+        teams.by_slices.take(image) * teams.columns + (member & (teams.columns - 1));
+    const bool active = has_team && column < teams.width;
+    const int64_t at = image * job.inner + column * N;
+    const auto *from = static_cast<const typename F::In *>(job.input) +
+                       (active ? image * job.input_cells * job.inner + column * N : 0);
+    const auto finish = [&](auto folds) {
+        merge_team(folds, teams);
+        if (active && way == 0)
+            emit_at(folds, job, at, job.input_cells, job.input_cells);
+    };
+    if constexpr (N > 1)
+        if (teams.one_channel)
+            return finish(active ? fold_plane<F, N>(job, from, image > 0 && image < job.outer - 1,
+                                                    way, teams.ways)
+                                 : Folds<F, 1>::start());
+    finish(active ? fold_cells<F, N, Int>(job, from, teams.cells, job.inner, way, teams.ways, at)
+                  : Folds<F, N>::start());
+}
+
+template <class F, int N> tensor_status run_global(Call call, const Pooling &job)
+{
+    const Teams teams = plan_teams(job, N);
+    return launch_blocks(call, global_kernel<F, N>, blocks_of(teams),
+                         BLOCK / WARP * teams.columns * sizeof(Folds<F, N>), job, teams);
+}
+
+} // namespace gpu
+
+#endif
