@@ -76,7 +76,7 @@ typedef struct outcome {
     bool reached_port;   /* The port did some of the work. */
     bool used_host;      /* The host did some in its place. */
     bool proves_nothing; /* The profile's bounds would have allowed a result of zeros. */
-    bool stranded;       /* A collective timed out, so this launch cannot go on. */
+    bool stranded;       /* A collective timed out or the device failed: the launch must end. */
     int rank;            /* In the world. -1: unknown. */
     rule rule;
     symptom symptom;

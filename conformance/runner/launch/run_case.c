@@ -120,6 +120,10 @@ outcome run_case(const run_options *options, const case_list *list, int index)
         o = run_once(options, list, index);
         o.deviation = o.deviation ? o.deviation : deviation;
     }
+    /* A device that still fails with no work to do would fail every later case. On a GPU, only a
+     * new process gets a working one. */
+    if (o.status == STATUS_FAIL && !o.stranded)
+        o.stranded = world_max(tensor_device_synchronize(port.device) == TENSOR_ERR_DEVICE) > 0;
     /* A failure may have left a communicator in any state. */
     if (o.status == STATUS_FAIL && !o.stranded)
         release_families();

@@ -66,7 +66,8 @@ static void close_after_cases(const run_options *o)
     world_barrier();
 }
 
-/* After a timeout MPI may never finalize. The others wait until rank 0 has had its say. */
+/* After a timeout MPI may never finalize, and a failed device may never close. The others wait
+ * until rank 0 has had its say. */
 static _Noreturn void abandon(int status)
 {
     world_barrier();
@@ -195,7 +196,10 @@ static bool run_list(const run_options *o, report *r, const catalogue *cases, in
             going = report_case(r, &list.cases[i], record_of(&result));
         own_time_end();
         if (result.stranded && r->results.count < r->results.planned)
-            r->results.stopped = "a collective that timed out, after which MPI cannot go on";
+            r->results.stopped =
+                result.status == STATUS_FAIL && tensor_device_synchronize(port.device)
+                    ? "a failure of the device, which only a new process can use again"
+                    : "a collective that timed out, after which MPI cannot go on";
         if (result.stranded)
             abandon(end_report(r, EXIT_FAILURES));
         if (o->fail_fast)

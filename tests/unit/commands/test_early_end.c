@@ -73,6 +73,15 @@ Test(early_end, by_a_port_that_no_longer_opens)
                  "\n0 passed, 2 failed");
 }
 
+Test(early_end, by_a_failed_device_only_where_no_new_worker_can_start)
+{
+    assert_ended(shell(LOCAL "--in-process --port-option do=ruin"), 1, "a failure of the device",
+                 "\n0 passed, 2 failed");
+    const command c = shell(LOCAL "--port-option do=ruin");
+    assert_exit(c, 1);
+    assert_contains(c.output, "\n1 passed, 2 failed");
+}
+
 Test(early_end, by_fail_fast)
 {
     assert_ended(shell(LOCAL "--fail-fast"), 1, "fail-fast", "\n0 passed, 1 failed");

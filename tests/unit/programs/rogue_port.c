@@ -12,7 +12,7 @@
 
 static const char *deed = "", *place = "work";
 static tensor_port table;
-static bool has_worked;
+static bool has_worked, is_ruined;
 
 static bool does(const char *what)
 {
@@ -65,7 +65,8 @@ static tensor_status misbehave(const tensor_port_call *call, const char *here)
     }
     if (does("chatter"))
         printf("a line of the port's\nand half a line");
-    if (!does("complain"))
+    is_ruined |= does("ruin");
+    if (!does("complain") && !is_ruined)
         return TENSOR_OK;
     snprintf(call->message, TENSOR_MESSAGE_SIZE, "<b>&\"\033[31m\xff]]> %%s");
     return TENSOR_ERR_DEVICE;
@@ -98,6 +99,12 @@ static void close_device(const tensor_port_call *call)
         misbehave(call, "after_work");
     if (tensor_port_cpu()->close)
         tensor_port_cpu()->close(call);
+}
+
+/* As on a GPU, a ruined device fails all later work of its process. */
+static tensor_status synchronize(const tensor_port_call *call)
+{
+    return is_ruined ? misbehave(call, place) : TENSOR_OK;
 }
 
 static tensor_status pool(const tensor_port_call *call, const tensor_port_pool *request)
@@ -144,6 +151,7 @@ const tensor_port *tensor_port_entry(void)
     table.name = "rogue <i>";
     table.open = open_device;
     table.close = close_device;
+    table.synchronize = synchronize;
     table.pool = pool;
     table.reduce = reduce;
     return &table;
