@@ -213,6 +213,13 @@ class Ports(RunnerTest):
         shutil.copy(TEMPLATE, self.here / "peer.py")
         self.assertIn("peer.py is not a peer", self.command(*bench, status=2))
 
+    def test_a_launcher_that_changes_the_path_does_not_change_the_interpreter(self):
+        (self.here / "python3").write_text("#!/bin/sh\nexit 9\n")
+        (self.here / "python3").chmod(0o755)
+        (self.here / "launch").write_text(f'shift 2; PATH="{self.here}:$PATH" exec "$@"')
+        run = self.run_suite(AVERAGES, "--port", TEMPLATE, "--launcher", "sh launch")
+        self.assertTrue(run.cases)
+
     def test_prints_go_to_the_log_and_the_interpreter_starts_once_a_launch(self):
         port = self.subclass("""
             def __init__(self, options, index):

@@ -4,6 +4,7 @@
 #include "base/util.h"
 #include "mpi_environment.h"
 #include "reaper.h"
+#include "runner/rank/python.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -73,6 +74,7 @@ static pid_t start_launcher(const run_options *o, const launch_request *request,
     const pid_t started = fork_reaper(out, err);
     if (started == 0) {
         allow_any_launch();
+        hand_down_path();
         /* The benchmark measures one host. */
         if (request->ranks != LAUNCHER_DECIDES && o->command != COMMAND_BENCH)
             spread_over_hosts(script, request->ranks ? request->ranks : 1);

@@ -59,8 +59,20 @@ static const char *mpi_library(void)
     return function && dladdr(function, &found) ? found.dli_fname : "";
 }
 
+#define USERS_PATH "TENSOR_CONFORM_PATH"
+
+void hand_down_path(void)
+{
+    const char *path = getenv("PATH");
+    if (path)
+        setenv(USERS_PATH, path, 1);
+}
+
 void become_python(const run_options *o)
 {
+    const char *path = o->worker ? getenv(USERS_PATH) : NULL;
+    if (path)
+        setenv("PATH", path, 1);
     const char *start[] = {python_interpreter(&o->port), python_file("host.py"),
                            locate_part(".", "../lib/" PACKAGE, RUNNER_DIR, LIBRARY), mpi_library(),
                            program_path()};

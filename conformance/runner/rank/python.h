@@ -33,6 +33,10 @@ const char *python_interpreter(const port_choice *choice);
 void check_python_options(const run_options *o);
 /* Starts the same command again in this process, inside the interpreter. */
 _Noreturn void become_python(const run_options *o);
+/* For a driver. A launcher may put its own folder first in the PATH of its ranks, where the
+ * system's Python would hide that of the user's environment. This lets become_python() undo that.
+ */
+void hand_down_path(void);
 /* Dies with the cause. */
 const python_port *python_port_load(const char *name);
 
