@@ -31,4 +31,4 @@ bundle: $(bundle_venv)/installed
 check-bundle: bundle
 	$(srcdir)/scripts/bundle-check $(bundle_archive) $(BUNDLE_RUN_FLAGS)
 
-bundle-programs: conformance/tensor-conform $(port_PROGRAMS)
+bundle-programs: conformance/tensor-conform $(filter-out %/cuda-ptx.so,$(port_PROGRAMS))

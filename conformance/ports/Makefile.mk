@@ -1,19 +1,22 @@
 suite_sources += conformance/ports/queued.c conformance/ports/queued.h
 
 cuda_port_libs = lib/gpu/cuda-port.o $(CUDA_LIBS) -lpthread -lm
+# The adapters load the port from beside themselves, so that the kernels are stored once.
+cuda_adapter_libs = conformance/ports/cuda.so $(CUDA_LIBS) -lpthread
+cuda_adapter_flags = $(SHARED_FLAGS) -Wl,-rpath,'$$ORIGIN'
 cuda_adapter_sources = conformance/ports/cuda_adapter.c conformance/ports/cuda_adapter.h
 if HAVE_CUDA
 port_PROGRAMS += conformance/ports/cuda.so
 conformance_ports_cuda_so_SOURCES = conformance/ports/cuda.c
-conformance_ports_cuda_so_LDFLAGS = $(SHARED_FLAGS)
+conformance_ports_cuda_so_LDFLAGS = $(SHARED_FLAGS) -Wl,-soname,cuda.so
 conformance_ports_cuda_so_LDADD = $(cuda_port_libs)
 endif
 if HAVE_CUDNN
 port_PROGRAMS += conformance/ports/cudnn.so
 conformance_ports_cudnn_so_SOURCES = conformance/ports/cudnn.c $(cuda_adapter_sources)
 conformance_ports_cudnn_so_CPPFLAGS = $(AM_CPPFLAGS) $(CUDA_CPPFLAGS)
-conformance_ports_cudnn_so_LDFLAGS = $(SHARED_FLAGS)
-conformance_ports_cudnn_so_LDADD = $(cuda_port_libs) -lcudnn
+conformance_ports_cudnn_so_LDFLAGS = $(cuda_adapter_flags)
+conformance_ports_cudnn_so_LDADD = $(cuda_adapter_libs) -lcudnn
 endif
 
 # It loads NCCL when it opens, so it needs none to build.
@@ -33,8 +36,8 @@ port_PROGRAMS += conformance/ports/nccl.so
 conformance_ports_nccl_so_SOURCES = $(nccl_adapter_sources) conformance/ports/nccl/layout.c
 conformance_ports_nccl_so_CPPFLAGS = $(AM_CPPFLAGS) $(CUDA_CPPFLAGS)
 conformance_ports_nccl_so_CFLAGS = $(AM_CFLAGS) -fvisibility=hidden
-conformance_ports_nccl_so_LDFLAGS = $(SHARED_FLAGS)
-conformance_ports_nccl_so_LDADD = $(cuda_port_libs) $(MPI_LIBS) -ldl
+conformance_ports_nccl_so_LDFLAGS = $(cuda_adapter_flags)
+conformance_ports_nccl_so_LDADD = $(cuda_adapter_libs) $(MPI_LIBS) -ldl
 endif
 endif
 
