@@ -85,14 +85,6 @@ tensor_status cast(Call call, void *to, const void *from, int64_t count, F8Forma
     return map<To, From>(call, to, from, count, Cast<To, From>{f8});
 }
 
-int64_t element_count(const tensor_port_array &array)
-{
-    int64_t count = 1;
-    for (int i = 0; i < array.ndim; i++)
-        count *= array.shape[i];
-    return count;
-}
-
 /* BLAS libraries differ on whether a factor of 0 clears NaN, so the port's own kernel does that. */
 tensor_status scale(Call call, tensor_dtype dtype, void *data, int64_t count, double factor)
 {

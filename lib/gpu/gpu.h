@@ -39,6 +39,14 @@ inline char *address_of(tensor_port_buffer buffer)
     return static_cast<char *>(tensor_port_pointer(buffer));
 }
 
+inline int64_t element_count(const tensor_port_array &array)
+{
+    int64_t count = 1;
+    for (int i = 0; i < array.ndim; i++)
+        count *= array.shape[i];
+    return count;
+}
+
 tensor_status fail(Call call, tensor_status status, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 tensor_status check(Call call, cudaError_t error, const char *what);

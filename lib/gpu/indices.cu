@@ -89,14 +89,6 @@ Test test_of(const tensor_port_axis &axis)
     return {1, axis.stride, axis.pad_begin, (axis.kernel - 1) * dilation + 1, dilation};
 }
 
-int64_t count_of(const tensor_port_array &array)
-{
-    int64_t count = 1;
-    for (int i = 0; i < array.ndim; i++)
-        count *= array.shape[i];
-    return count;
-}
-
 template <class Int, int AXES, bool DILATED>
 tensor_status search_with(Call call, const tensor_port_pool &request, int32_t *found)
 {
@@ -105,7 +97,7 @@ tensor_status search_with(Call call, const tensor_port_pool &request, int32_t *f
     Search<Int> search = {};
     search.indices = reinterpret_cast<const int64_t *>(address_of(request.indices.data));
     search.found = found;
-    search.count = Int(count_of(request.indices));
+    search.count = Int(element_count(request.indices));
     search.head = !is_vector_aligned(search.indices);
     search.pairs = (search.count - search.head) / 2;
     search.inner = Divide(request.layout == TENSOR_CHANNELS_FIRST ? 1 : request.channels);
@@ -134,7 +126,7 @@ tensor_status find_bad_index(Call call, const tensor_port_pool &request, int32_t
         return search_with<int64_t, 0, false>(call, request, found);
     const tensor_port_axis *axes = request.axes;
     bool dilated = false;
-    bool narrow = count_of(request.indices) <= INT32_MAX &&
+    bool narrow = element_count(request.indices) <= INT32_MAX &&
                   axes[0].input * axes[1].input * axes[2].input <= INT32_MAX;
     for (const tensor_port_axis &axis : request.axes) {
         const Test test = test_of(axis);
