@@ -97,6 +97,9 @@ cudaError_t allocate(void **address, size_t bytes, int device)
         munmap(all, page_bytes + 2 * page);
         return refuse(cudaErrorMemoryAllocation, "out of memory");
     }
+#ifdef MADV_HUGEPAGE
+    madvise(made.pages, page_bytes, MADV_HUGEPAGE); /* Hiding takes time for each page. */
+#endif
     char *const start = made.pages + page_bytes - round_up(bytes, ALIGNMENT);
     memset(start, POISON, std::min(bytes, MOST_POISON));
     ASAN_POISON_MEMORY_REGION(made.pages, start - made.pages);
