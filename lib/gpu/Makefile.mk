@@ -20,6 +20,7 @@ gpu_headers = \
 	lib/gpu/pool/backward_strips.h \
 	lib/gpu/pool/cells.h \
 	lib/gpu/pool/folds.h \
+	lib/gpu/pool/forward_bytes.h \
 	lib/gpu/pool/forward_direct.h \
 	lib/gpu/pool/forward_global.h \
 	lib/gpu/pool/forward_strips.h \

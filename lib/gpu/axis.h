@@ -50,14 +50,19 @@ template <class Int> struct AxisOf {
             return {cells.first, cells.end - cells.first, cells.end - cells.first};
         }
         const Int start = index * stride - pad_begin;
-        if (dilation == 1) {
-            const Int first = most<Int>(start, 0);
-            return {first, least(start + kernel, input) - first,
-                    least(kernel, input + pad_end - start)};
-        }
+        if (dilation == 1)
+            return adjacent_cells(start, kernel);
         const Int before = taps_below(0, start);
         return {start + before * dilation, taps_below(input, start) - before,
                 taps_below(input + pad_end, start)};
+    }
+
+    /* A window with no dilation, which may start in the padding. */
+    DEVICE SpanOf<Int> adjacent_cells(Int start, Int length) const
+    {
+        const Int first = most<Int>(start, 0);
+        return {first, least(start + length, input) - first,
+                least(length, input + pad_end - start)};
     }
 
     DEVICE Int taps_below(Int limit, Int start) const

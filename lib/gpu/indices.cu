@@ -10,7 +10,9 @@ namespace gpu
 namespace
 {
 
-constexpr int LOADS = 4; /* The pairs of indices that a thread has in flight. */
+/* A thread takes this many pairs of indices. They have the same two windows, which it finds once.
+ */
+constexpr int LOADS = 4;
 constexpr int LAST = TENSOR_MAX_SPATIAL - 1;
 
 template <class Int> struct Search {
@@ -22,22 +24,37 @@ template <class Int> struct Search {
     Int head, pairs; /* The index before the first aligned pair, if any, and the pairs. */
     uint64_t cells;  /* In a plane. */
     DividerOf<Int> inner;
+    DividerOf<Int> apart; /* The pairs from one of a thread's to the next. */
     struct {
         DividerOf<Int> input, output, dilation;
         Unsigned a, b, c, limit;
     } axes[TENSOR_MAX_SPATIAL];
+};
 
-    /* Looks at the last AXES axes. The others have one cell. */
-    template <int AXES, bool DILATED> DEVICE bool fits(int64_t index, Int element) const
+/* The window of one element, on the last AXES axes. The others have one cell. */
+template <class Int, int AXES, bool DILATED> struct Window {
+    using Unsigned = typename Search<Int>::Unsigned;
+    Unsigned origin[TENSOR_MAX_SPATIAL]; /* c - o * b */
+
+    DEVICE Window(const Search<Int> &search, Int element)
     {
-        bool inside = uint64_t(index) < cells;
-        Int cell = inside ? Int(index) : 0, position = inner.quotient(element);
+        Int position = search.inner.quotient(element);
 #pragma unroll
         for (int n = 0; n < AXES; n++) {
-            const auto &axis = axes[LAST - n];
+            const auto &axis = search.axes[LAST - n];
+            origin[n] = axis.c - Unsigned(axis.output.take(position)) * axis.b;
+        }
+    }
+
+    DEVICE bool holds(const Search<Int> &search, int64_t index) const
+    {
+        bool inside = uint64_t(index) < search.cells;
+        Int cell = inside ? Int(index) : 0;
+#pragma unroll
+        for (int n = 0; n < AXES; n++) {
+            const auto &axis = search.axes[LAST - n];
             const Unsigned i = n == AXES - 1 ? cell : axis.input.take(cell);
-            const Unsigned along =
-                i * axis.a - Unsigned(axis.output.take(position)) * axis.b + axis.c;
+            const Unsigned along = i * axis.a + origin[n];
             inside &= along < axis.limit;
             if constexpr (DILATED) {
                 Int distance = inside ? Int(along) : 0;
@@ -49,31 +66,46 @@ template <class Int> struct Search {
 };
 
 /* Blocks go backwards, so that the cache is left with the indices that the next kernel reads first.
- * Threads past the end look at the last pair again. */
+ * In place of a pair past the end, a thread looks at its first again. */
 template <class Int, int AXES, bool DILATED> KERNEL search_kernel(CONSTANT Search<Int> search)
 {
-    const Int first = Int(gridDim.x - 1 - blockIdx.x) * (BLOCK * LOADS) + threadIdx.x;
+    using Cells = Window<Int, AXES, DILATED>;
+    const Int thread = Int(gridDim.x - 1 - blockIdx.x) * BLOCK + threadIdx.x;
+    const Int apart = search.apart.divisor;
+    const Int first = thread + search.apart.quotient(thread) * apart * (LOADS - 1);
     bool good = true;
-    if (search.pairs) {
-        Int at[LOADS];
+    if (first < search.pairs) {
+        const Int at = search.head + 2 * first;
         Pack<int64_t, 2> pairs[LOADS];
 #pragma unroll
-        for (int i = 0; i < LOADS; i++) {
-            at[i] = search.head + 2 * least<Int>(first + i * BLOCK, search.pairs - 1);
-            pairs[i] = load<2>(search.indices + at[i]);
-        }
+        for (int i = 0; i < LOADS; i++)
+            pairs[i] = load<2>(search.indices + at +
+                               (i * apart < search.pairs - first ? 2 * i * apart : 0));
+        const Cells windows[] = {{search, at}, {search, at + 1}};
 #pragma unroll
         for (int i = 0; i < 2 * LOADS; i++)
-            good &=
-                search.template fits<AXES, DILATED>(pairs[i / 2].lane[i % 2], at[i / 2] + i % 2);
+            good &= windows[i % 2].holds(search, pairs[i / 2].lane[i % 2]);
     }
     /* The first and the last may be in no pair. */
-    if (first < 2) {
-        const Int end = first * (search.count - 1);
-        good &= search.template fits<AXES, DILATED>(search.indices[end], end);
+    if (thread < 2) {
+        const Int end = thread * (search.count - 1);
+        good &= Cells(search, end).holds(search, search.indices[end]);
     }
     if (!good)
         *search.found = 1;
+}
+
+/* A thread's pairs are channels of one pixel, if a warp then takes whole sectors. Otherwise they
+ * are at one place in different planes or images. */
+int64_t pairs_apart(const tensor_port_pool &request, int64_t inner, bool has_head)
+{
+    if (!has_head && inner % (4 * LOADS) == 0)
+        return inner / (2 * LOADS);
+    int64_t period = inner;
+    for (const tensor_port_axis &axis : request.axes)
+        period *= axis.output;
+    const int64_t pairs = period % 2 ? period : period / 2;
+    return pairs * ceil_div(BLOCK, pairs);
 }
 
 /* What the kernel needs of an axis. */
@@ -114,8 +146,12 @@ tensor_status search_with(Call call, const tensor_port_pool &request, int32_t *f
                           Unsigned(test.c),
                           Unsigned(test.limit)};
     }
-    const int64_t blocks = most<int64_t>(ceil_div(search.pairs, BLOCK * LOADS), 1);
-    return launch_blocks(call, search_kernel<Int, AXES, DILATED>, blocks, 0, search);
+    const int64_t apart = AXES ? pairs_apart(request, search.inner.divisor, search.head) : BLOCK;
+    search.apart = Divide(apart);
+    const int64_t run = LOADS * apart;
+    const int64_t threads = search.pairs / run * apart + least(search.pairs % run, apart);
+    return launch_blocks(call, search_kernel<Int, AXES, DILATED>,
+                         ceil_div(most<int64_t>(threads, 1), BLOCK), 0, search);
 }
 
 } // namespace
@@ -126,7 +162,7 @@ tensor_status find_bad_index(Call call, const tensor_port_pool &request, int32_t
         return search_with<int64_t, 0, false>(call, request, found);
     const tensor_port_axis *axes = request.axes;
     bool dilated = false;
-    bool narrow = element_count(request.indices) <= INT32_MAX &&
+    bool narrow = element_count(request.indices) <= INT32_MAX / (2 * LOADS) &&
                   axes[0].input * axes[1].input * axes[2].input <= INT32_MAX;
     for (const tensor_port_axis &axis : request.axes) {
         const Test test = test_of(axis);

@@ -211,14 +211,31 @@ template <class T> DEVICE uint32_t maximum_of_halves(uint32_t a, uint32_t b)
     return larger;
 }
 
-/* Adds one byte of a word, as a T, to a sum if `mask` is all ones, in one instruction. */
-template <class T> DEVICE int32_t add_byte(int32_t sum, uint32_t word, int byte, uint32_t mask)
+/* Adds bytes of a word, each as a T, to a sum in one instruction. Each byte of `chosen` is 0 or 1.
+ */
+template <class T> DEVICE int32_t add_bytes(int32_t sum, uint32_t word, uint32_t chosen)
 {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 610
     using Word = std::conditional_t<std::is_signed_v<T>, int32_t, uint32_t>;
-    return __dp4a(Word(word), Word(mask & 1U << 8 * byte), Word(sum));
+    return __dp4a(Word(word), Word(chosen), Word(sum));
 #else
-    return sum + T((word & mask) >> 8 * byte);
+    for (int shift = 0; shift < 32; shift += 8)
+        sum += T((word & chosen * 0xff) >> shift);
+    return sum;
+#endif
+}
+
+constexpr uint32_t EVERY_BYTE = 0x01010101;
+
+/* fmaf() on the bits of `a`, giving bits. A cast on either side would be a move in the PTX. */
+DEVICE uint32_t fma_of_bits(uint32_t a, float b, float c)
+{
+#ifdef __CUDA_ARCH__
+    uint32_t result;
+    asm("fma.rn.f32 %0, %1, %2, %3;" : "=r"(result) : "r"(a), "f"(b), "f"(c));
+    return result;
+#else
+    return __float_as_uint(fmaf(__uint_as_float(a), b, c));
 #endif
 }
 

@@ -30,8 +30,8 @@ struct Averaging {
     int32_t zero_point;
     float rescale;
     int32_t output_zero_point;
-    float reciprocals[SMALL_DIVISOR] = {1,        1 / 2.0F, 1 / 3.0F, 1 / 4.0F, 1 / 5.0F,
-                                        1 / 6.0F, 1 / 7.0F, 1 / 8.0F, 1 / 9.0F};
+    float reciprocals[1 + SMALL_DIVISOR] = {0,        1,        1 / 2.0F, 1 / 3.0F, 1 / 4.0F,
+                                            1 / 5.0F, 1 / 6.0F, 1 / 7.0F, 1 / 8.0F, 1 / 9.0F};
 
     /* The reciprocal is rounded once, so a divisor that f32 cannot hold goes through f64. */
     template <class Int> DEVICE Divisor divisor(Int cells, Int padded) const
@@ -45,8 +45,12 @@ struct Averaging {
     /* The same, if no divisor is above SMALL_DIVISOR. */
     DEVICE Divisor small_divisor(int32_t cells, int32_t padded) const
     {
-        const int32_t by = always ? int32_t(usual.by) : include_pad ? padded : cells;
-        return {by, reciprocals[by - 1]};
+        return tabled(always ? int32_t(usual.by) : include_pad ? padded : cells);
+    }
+
+    DEVICE Divisor tabled(int32_t by) const
+    {
+        return {by, reciprocals[by]};
     }
 };
 

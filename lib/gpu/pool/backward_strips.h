@@ -14,11 +14,15 @@ template <class T, int N> struct Gradients {
 
     template <class Address> static DEVICE Gradients read(Address from, Mask wanted = true)
     {
-        const auto cells = Cells<T, N>::read(from).only_if(wanted);
+        const auto cells = Cells<T, N>::read(from);
         Gradients given;
 #pragma unroll
         for (int i = 0; i < N; i++)
-            given.lane[i] = widen(cells[i]);
+            /* One multiplication both widens a bf16 and clears it. */
+            if constexpr (N == 1 && std::is_same_v<T, BF16>)
+                given.lane[i] = __uint_as_float(cells[i].bits * (wanted.bits & 1 << 16));
+            else
+                given.lane[i] = widen(cells.only_if(wanted)[i]);
         return given;
     }
 
@@ -141,80 +145,91 @@ template <class T, int N, bool MAX, class S> struct UnrolledHolders {
         true, MAX, N, WIDTH, S::CLIPPED ? 1 : STRIDE, N == 1 && !S::CLIPPED, 1, S::CLIPPED ? 8 : 2,
         true};
 
-    /* What a window adds to its divisor along one axis. */
+    /* A window's divisor is the product of this for H and for W. */
     static DEVICE int32_t counted(const Strips &plan, int which, int32_t index)
     {
         const SmallAxis &axis = plan.axes[which];
-        const int32_t start = index * STRIDE - axis.pad_begin;
-        const int32_t padded = plan.averaging.include_pad;
-        return least(start + SIDE, axis.input + padded * axis.pad_end) -
-               most(start, -padded * axis.pad_begin);
+        const Averaging &how = plan.averaging;
+        const SmallSpan span = axis.adjacent_cells(index * STRIDE - axis.pad_begin, SIDE);
+        if (how.always)
+            return which == W ? int32_t(how.usual.by) : 1;
+        return how.include_pad ? span.padded : span.count;
+    }
+
+    /* Whether the jth column of holders reaches the strip's mth. Of two columns at a stride of 2,
+     * one has two holders and the other has one. */
+    static constexpr ANYWHERE bool holds(int j, int m)
+    {
+        return WIDTH == 1 || (STRIDE == 1 ? j + m >= 1 && j + m <= SIDE : j == 0 || m == 0);
     }
 
     /* The columns of the holders. One that the strip lacks reads where another does. */
     struct Columns {
-        Address given[HOLDERS], indices[HOLDERS]; /* In row 0. */
-        bool wanted[HOLDERS], holds[HOLDERS][WIDTH];
+        int32_t first;                            /* That of the first holder. */
+        int32_t given[HOLDERS], indices[HOLDERS]; /* In bytes from the first. */
+        bool wanted[HOLDERS];
         int32_t widths[HOLDERS];
+        int32_t own[WIDTH]; /* The strip's columns. One past the last stands for the last. */
 
         DEVICE Columns(const Strips &plan, const Strip &strip, const Place<N> *places)
         {
             const SmallAxis &w = plan.axes[W];
             const uint32_t x = strip.column + (S::CLIPPED ? w.pad_begin : 0);
-            const int32_t latest = (x + WIDTH - 1) / STRIDE;
+            /* The column that has two holders comes first. */
+            const int32_t swapped = WIDTH > 1 && S::CARRY == 1 ? x % 2 : 0;
+            const int32_t nearest = STRIDE == 1 ? x + WIDTH - 1 : x / STRIDE;
+            first = S::CLIPPED ? least(nearest, w.output - 1) : nearest;
+#pragma unroll
+            for (int m = 0; m < WIDTH; m++) {
+                own[m] = strip.column + (m ^ swapped);
+                own[m] = WIDTH > 1 && S::CLIPPED ? least(own[m], w.input - 1) : own[m];
+            }
 #pragma unroll
             for (int j = 0; j < HOLDERS; j++) {
-                const uint32_t holder = latest - j;
-#pragma unroll
-                for (int m = 0; m < WIDTH; m++)
-                    holds[j][m] = !S::CLIPPED || x + m - holder * STRIDE < SIDE;
-                wanted[j] = !S::CLIPPED ||
-                            ((holder < uint32_t(w.output)) & (holds[j][0] | holds[j][WIDTH - 1]));
-                const int32_t column = wanted[j] ? holder : least(latest, w.output - 1);
-                given[j] = places[SMALL].at(strip.slab, column, strip.channel);
-                indices[j] = places[INDICES].at(strip.slab, column, strip.channel);
-                widths[j] = S::CLIPPED && !MAX ? kept(counted(plan, W, column)) : 0;
+                const uint32_t holder = swapped ? nearest + j : nearest - j;
+                wanted[j] = !S::CLIPPED || ((holder < uint32_t(w.output)) &
+                                            (WIDTH > 1 || x - holder * STRIDE < SIDE));
+                const int32_t away = j && wanted[j] ? int32_t(holder) - first : 0;
+                given[j] = j ? kept(away * int32_t(places[SMALL].pitch[W])) : 0;
+                indices[j] = j && MAX ? kept(away * int32_t(places[INDICES].pitch[W])) : 0;
+                widths[j] = S::CLIPPED && !MAX ? kept(counted(plan, W, first + away)) : 0;
             }
         }
     };
 
-    /* Where a run of rows is in each column of the holders. */
+    /* Where a run of rows is in the first column of the holders, and what it needs of each. */
     struct Reader {
         Address given, indices;
-        Mask wanted;
-        uint32_t cell; /* The strip's in the window's first row, or else one that no index has. */
-        Share<Wide<T>> share;
+        Mask wanted[HOLDERS];
+        /* The strip's in the window's first row, or else one that no index has. */
+        uint32_t cell[HOLDERS];
+        Share<Wide<T>> share[HOLDERS];
     };
 
-    /* What one row of the holders gives to the rows of its windows. Moves on by `step` rows. */
-    static DEVICE void gather(Sum (*parts)[WIDTH], const Strips &plan, const Place<N> *places,
-                              const Columns &columns, Reader *readers, int32_t step)
+    /* What one row of the holders gives to the rows of its windows. */
+    static DEVICE void gather(Sum (*parts)[WIDTH], const Columns &columns, const Reader &reader,
+                              const uint32_t (*cells)[WIDTH])
     {
         bool begun[WIDTH] = {};
 #pragma unroll
         for (int j = 0; j < HOLDERS; j++) {
-            Reader &reader = readers[j];
-            const Sum given = Sum::read(reader.given, MAX ? Mask(true) : reader.wanted);
+            const Sum given =
+                Sum::read(reader.given + columns.given[j], MAX ? Mask(true) : reader.wanted[j]);
             Cells<int64_t, N> chosen = {};
             if constexpr (MAX)
-                chosen = chosen.read(reader.indices);
+                chosen = chosen.read(reader.indices + columns.indices[j]);
 #pragma unroll
             for (int m = 0; m < WIDTH; m++) {
-                if (STRIDE == 1 && !columns.holds[j][m])
+                if (!holds(j, m))
                     continue;
 #pragma unroll
                 for (int i = 0; i < PARTS; i++) {
-                    const Sum part =
-                        MAX ? given.sent_to(reader.cell, i * plan.row_cells + m, chosen)
-                        : WIDTH == 1 || columns.holds[j][m] ? given.shared_by(reader.share)
-                                                            : Sum{};
+                    const Sum part = MAX ? given.sent_to(reader.cell[j], cells[i][m], chosen)
+                                         : given.shared_by(reader.share[j]);
                     parts[i][m] = begun[m] ? parts[i][m] + part : part;
                 }
                 begun[m] = true;
             }
-            reader.given += step * places[SMALL].pitch[H];
-            reader.indices += step * places[INDICES].pitch[H];
-            reader.cell += step * STRIDE * plan.row_cells;
         }
     }
 
@@ -222,18 +237,27 @@ template <class T, int N, bool MAX, class S> struct UnrolledHolders {
     static DEVICE void walk(const Strips &plan, const Strip &strip, const Place<N> *places)
     {
         const SmallAxis &h = plan.axes[H];
-        const Place<N> &to = places[LARGE];
+        const Place<N> &to = places[LARGE], &from = places[SMALL], &chosen = places[INDICES];
         const Columns columns(plan, strip, places);
         const int32_t pad = S::CLIPPED ? h.pad_begin : 0;
-        const uint32_t beside =
-            !S::CLIPPED || strip.column + 1 < plan.axes[W].input ? to.pitch[W] : 0;
+        const int32_t across = columns.own[WIDTH - 1] - columns.own[0];
+        const uint32_t beside = across * to.pitch[W];
+        uint32_t cells[PARTS][WIDTH]; /* A window's, counted from the first. */
+#pragma unroll
+        for (int i = 0; i < PARTS * WIDTH; i++) {
+            const uint32_t cell = i / WIDTH * plan.row_cells + i % WIDTH * across;
+            cells[i / WIDTH][i % WIDTH] = MAX && S::CLIPPED && i ? kept(cell) : cell;
+        }
         int32_t volume = strip.slab;
-        const int32_t cell = plan.axes[D].by_input.take(volume) * plan.slab_cells + strip.column;
-        const Address output = to.at(strip.slab, strip.column, strip.channel);
+        const int32_t cell = plan.axes[D].by_input.take(volume) * plan.slab_cells + columns.own[0];
+        const Address output = to.at(strip.slab, columns.own[0], strip.channel);
+        const Address given = from.at(strip.slab, columns.first, strip.channel);
+        const Address indices = chosen.at(strip.slab, columns.first, strip.channel);
         const int32_t end = uint32_t(strip.end + pad + STRIDE - 1) / STRIDE;
         const int32_t inner_end = MAX ? h.output : uint32_t(h.input + pad - S::CARRY) / STRIDE;
-
-        const uint32_t rows = kept(strip.end - strip.row);
+        const uint32_t rows = kept(strip.end - strip.row), down = strip.step * STRIDE;
+        const uint32_t cells_down = kept(down * plan.row_cells);
+        const uint32_t bytes_down = kept(down * to.pitch[H]);
 
         Sum carried[SIDE][WIDTH] = {};
         int32_t row = uint32_t(most(strip.row + pad - S::CARRY, 0)) / STRIDE;
@@ -245,27 +269,27 @@ template <class T, int N, bool MAX, class S> struct UnrolledHolders {
                                      ? row + 1
                                      : least(end, inner_end);
             const int32_t read = has_row ? row : h.output - 1, top = row * STRIDE - pad;
-            Reader readers[HOLDERS];
+            Reader reader = {
+                given + read * from.pitch[H], indices + read * chosen.pitch[H], {}, {}, {}};
 #pragma unroll
             for (int j = 0; j < HOLDERS; j++) {
                 const Mask wanted = columns.wanted[j] & has_row;
-                const int32_t cells = counted(plan, H, read) * columns.widths[j];
-                readers[j] = {columns.given[j] + read * places[SMALL].pitch[H],
-                              columns.indices[j] + read * places[INDICES].pitch[H],
-                              S::CLIPPED && !MAX ? wanted.for_loop() : wanted,
-                              wanted.bits ? uint32_t(cell + top * plan.row_cells) : 1U << 31,
-                              {plan.averaging, cells,
-                               S::CLIPPED && !MAX ? plan.averaging.small_divisor(cells, cells)
-                                                  : plan.averaging.usual}};
+                const int32_t count = counted(plan, H, read) * columns.widths[j];
+                reader.wanted[j] = S::CLIPPED && !MAX ? wanted.for_loop() : wanted;
+                reader.cell[j] = wanted.bits ? uint32_t(cell + top * plan.row_cells) : 1U << 31;
+                reader.share[j] = {plan.averaging, count,
+                                   S::CLIPPED && !MAX ? plan.averaging.tabled(count)
+                                                      : plan.averaging.usual};
             }
             Address first =
                 output + std::conditional_t<N == 1, uint32_t, int64_t>(top) * to.pitch[H];
-            uint32_t y = top - strip.row, left = stop - row;
+            int32_t y = top - strip.row;
+            const int32_t last = kept(y + (stop - row) * STRIDE);
             row = stop;
 #pragma unroll 1
             do {
                 Sum parts[PARTS][WIDTH] = {};
-                gather(parts, plan, places, columns, readers, strip.step);
+                gather(parts, columns, reader, cells);
 #pragma unroll
                 for (int i = 0; i < SIDE; i++) {
                     Sum sums[WIDTH];
@@ -276,16 +300,21 @@ template <class T, int N, bool MAX, class S> struct UnrolledHolders {
                         if (i >= STRIDE)
                             carried[i - STRIDE][m] = sums[m];
                     }
-                    if (i >= STRIDE || (S::CLIPPED && y + i >= rows))
+                    if (i >= STRIDE || (S::CLIPPED && uint32_t(y + i) >= rows))
                         continue;
-                    /* A column past the last is written in its place, before the last itself is. */
+                    /* If the two columns are one, the first has its sum. */
+                    const Address at = first + i * to.pitch[H];
                     if constexpr (WIDTH > 1)
-                        sums[1].write(first + (i * to.pitch[H] + beside));
-                    sums[0].write(first + i * to.pitch[H]);
+                        sums[1].write(at + beside);
+                    sums[0].write(at);
                 }
-                first += strip.step * STRIDE * to.pitch[H];
-                y += STRIDE;
-            } while (int32_t(left -= strip.step) > 0);
+                reader.given += strip.step * from.pitch[H];
+                reader.indices += strip.step * chosen.pitch[H];
+#pragma unroll
+                for (uint32_t &origin : reader.cell)
+                    origin += cells_down;
+                first += bytes_down;
+            } while ((y += int32_t(down)) < last);
         } while (S::CLIPPED && row < end);
     }
 };

@@ -73,12 +73,13 @@ template <class T, int N> struct Cells {
         store(static_cast<uint32_t *>(to), words);
     }
 
-    static DEVICE Cells of(const Pack<T, N> &pack)
+    /* A byte may be given as a word, whose other bytes are ignored. */
+    template <class Given> static DEVICE Cells of(const Pack<Given, N> &pack)
     {
         Cells cells;
         if constexpr (sizeof(T) == 1) {
-            uint8_t b[N];
-            memcpy(b, &pack, N);
+            std::conditional_t<sizeof(Given) == 1, uint8_t, uint32_t> b[N];
+            memcpy(b, &pack, sizeof b);
 #pragma unroll
             for (int i = 0; i < N; i += 4)
                 cells.word[i / 4] = __byte_perm(__byte_perm(b[i], b[i + 1], 0x40),
@@ -150,9 +151,9 @@ template <class T> struct Cells<T, 1> {
         *pointer_to<T>(to) = element;
     }
 
-    static DEVICE Cells of(const Pack<T, 1> &pack)
+    template <class Given> static DEVICE Cells of(const Pack<Given, 1> &pack)
     {
-        return {pack.lane[0]};
+        return {T(pack.lane[0])};
     }
 
     DEVICE T operator[](int) const

@@ -48,6 +48,14 @@ template <class T, Effort E> struct Fold {
     }
 };
 
+/* The Window of some rows and columns, if no divisor is above SMALL_DIVISOR. */
+template <class F>
+DEVICE typename F::Window small_window(const Averaging &averaging, SmallSpan h, SmallSpan w)
+{
+    return {averaging, h.count * w.count,
+            averaging.small_divisor(h.count * w.count, h.padded * w.padded)};
+}
+
 template <class T>
 constexpr int64_t HIGHEST = (int64_t(1) << (8 * sizeof(T) - std::is_signed_v<T>)) - 1;
 template <class T> constexpr int64_t LOWEST = std::is_signed_v<T> ? -HIGHEST<T> - 1 : 0;
@@ -211,13 +219,19 @@ template <class T> struct ByteMean : ByteSum<T> {
         return how.usual.by >= job.widest() && how.output_zero_point == how.zero_point;
     }
 
+    /* The result is the lowest byte. */
+    static DEVICE uint32_t finish(const Arithmetic &job, int32_t sum, Window window)
+    {
+        return finish_biased(job, sum + window.bias, window);
+    }
+
     /* The first rounding, to 2^-8, makes a half exact and nothing else a half. The second leaves
      * the integer in the low bits. */
-    static DEVICE T finish(const Arithmetic &job, int32_t sum, Window window)
+    static DEVICE uint32_t finish_biased(const Arithmetic &job, int32_t sum, Window window)
     {
         constexpr float COARSE = 0x1.8p15F * UNIT, WHOLE = 0x1.8p23F * UNIT;
-        const float mean = fmaf(__uint_as_float(sum + window.bias), window.reciprocal, COARSE);
-        return T(__float_as_uint(mean + (WHOLE - COARSE)) + job.averaging.zero_point);
+        const uint32_t mean = fma_of_bits(sum, window.reciprocal, COARSE);
+        return fma_of_bits(mean, 1, WHOLE - COARSE) + job.averaging.zero_point;
     }
 };
 

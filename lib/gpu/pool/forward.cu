@@ -1,4 +1,5 @@
 /* Chooses the fold and the kernel for a forward pass. */
+#include "forward_bytes.h"
 #include "forward_direct.h"
 #include "forward_global.h"
 #include "forward_strips.h"
@@ -58,26 +59,39 @@ template <class F> bool is_too_long(const Pooling &job)
     return job.spent + chain > LONGEST_CHAIN;
 }
 
+bool can_zip(const Pooling &job, int lanes)
+{
+    return job.inner == 1 && job.axes[W].input % (2 * lanes) == 0 && job.has_vectors(1);
+}
+
+template <class F, int N> tensor_status run_zipped(Call call, Pooling job)
+{
+    const int64_t columns = job.axes[W].input / N;
+    job.inner = N;
+    job.set_axis(W, {columns, columns / 2, 2, 2, 1, 0, 0});
+    return run_walker<UnrolledWindows<F, N, ZippedSquare2>>(call, job);
+}
+
 template <class F, class S> tensor_status run_shape(Call call, const Pooling &job, Route route)
 {
     if constexpr (!std::is_same_v<S, ShortLine>)
         if (route == VECTOR_STRIPS)
             return run_walker<UnrolledWindows<F, F::VECTOR, S>>(call, job);
-    /* The commonest window is also walked in device memory on four elements, which saves the delay
-     * of a tile. They are channels, or else adjacent outputs. */
+    /* The commonest window is also walked in device memory on adjacent outputs of one channel, and
+     * on four elements where a vector does not fit. That saves the delay of a tile. */
     if constexpr (std::is_same_v<S, Square2> && !F::INDEXED) {
         constexpr int FOUR = 4;
         if (job.has_vectors(FOUR))
             return run_walker<UnrolledWindows<F, FOUR, S>>(call, job);
-        const int64_t columns = job.axes[W].input / FOUR;
-        if (job.inner == 1 && job.axes[W].input % (2 * FOUR) == 0 && job.has_vectors(1)) {
-            Pooling zipped = job;
-            zipped.inner = FOUR;
-            zipped.set_axis(W, {columns, columns / 2, 2, 2, 1, 0, 0});
-            return run_walker<UnrolledWindows<F, FOUR, ZippedSquare2>>(call, zipped);
-        }
+        if (can_zip(job, F::VECTOR))
+            return run_zipped<F, F::VECTOR>(call, job);
+        if (can_zip(job, FOUR))
+            return run_zipped<F, FOUR>(call, job);
     }
-    return run_walker<UnrolledWindows<F, 1, S>>(call, job);
+    if constexpr (F::SUMS_BYTES && std::is_same_v<S, Square3Stride1>)
+        return run_walker<ByteWindows<F>>(call, job);
+    else
+        return run_walker<UnrolledWindows<F, 1, S>>(call, job);
 }
 
 template <class S> bool takes(const Pooling &job, Route route)

@@ -64,14 +64,41 @@ template <class State> DEVICE State shuffle(State state, int distance)
     return state;
 }
 
+/* Stands in for Folds where the N lanes are bytes of one sum, so that a word is added at once. */
+template <class T, int N> struct ByteTotal {
+    int32_t sum;
+
+    static DEVICE ByteTotal start()
+    {
+        return {0};
+    }
+
+    static DEVICE ByteTotal begin(const Pooling &, int64_t, int64_t)
+    {
+        return start();
+    }
+
+    DEVICE void add(const Arithmetic &, Cells<T, N> cells, int64_t, Mask wanted = true)
+    {
+#pragma unroll
+        for (const uint32_t word : cells.word)
+            sum = add_bytes<T>(sum, word, wanted.bits & EVERY_BYTE);
+    }
+
+    DEVICE int32_t state(const Arithmetic &, int i) const
+    {
+        return i ? 0 : sum;
+    }
+};
+
 /* One way's share of `count` cells that lie `pitch` elements apart, for output `at`. */
-template <class F, int N, class Int>
-DEVICE Folds<F, N> fold_cells(const Pooling &job, const typename F::In *from, Int count, Int pitch,
-                              int way, int ways, int64_t at)
+template <class F, int N, class Partial = Folds<F, N>, class Int>
+DEVICE Partial fold_cells(const Pooling &job, const typename F::In *from, Int count, Int pitch,
+                          int way, int ways, int64_t at)
 {
-    auto folds = Folds<F, N>::start();
+    auto folds = Partial::start();
     if (way < count || F::SCALED)
-        folds = Folds<F, N>::begin(job, at, way);
+        folds = Partial::begin(job, at, way);
 #pragma unroll 1
     for (Int first = way; first < count; first += IN_FLIGHT * ways) {
         Cells<typename F::In, N> loaded[IN_FLIGHT];
@@ -115,7 +142,8 @@ DEVICE Folds<F, 1> fold_plane(const Pooling &job, const typename F::In *plane, b
     const int32_t head = -reinterpret_cast<uintptr_t>(plane) % VECTOR_BYTES / sizeof(T);
     const int32_t vectors = uint32_t(cells - head) / N;
     int32_t loose = cells - vectors * N;
-    auto folds = fold_cells<F, N>(job, plane + head, vectors, N, way, ways, 0);
+    using Partial = std::conditional_t<F::SUMS_BYTES, ByteTotal<T, N>, Folds<F, N>>;
+    auto folds = fold_cells<F, N, Partial>(job, plane + head, vectors, N, way, ways, 0);
     if (!F::INDEXED && has_neighbours && loose) {
         if (way == 0) {
             const auto before = Cells<T, N>::read(plane + head - N);
@@ -192,8 +220,9 @@ template <class F, int N> KERNEL global_kernel(CONSTANT Pooling job, CONSTANT Te
             return finish(active ? fold_plane<F, N>(job, from, image > 0 && image < job.outer - 1,
                                                     way, teams.ways)
                                  : Folds<F, 1>::start());
-    finish(active ? fold_cells<F, N, Int>(job, from, teams.cells, job.inner, way, teams.ways, at)
-                  : Folds<F, N>::start());
+    finish(active
+               ? fold_cells<F, N>(job, from, Int(teams.cells), Int(job.inner), way, teams.ways, at)
+               : Folds<F, N>::start());
 }
 
 template <class F, int N> tensor_status run_global(Call call, const Pooling &job)

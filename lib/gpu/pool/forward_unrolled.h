@@ -56,9 +56,12 @@ template <class F, int N, class S, int WIDTH> struct Taps {
     DEVICE void fold(Partial *parts, const Strips &plan, Address row, int32_t row_cell,
                      const Mask *masks) const
     {
+        const typename F::In *adjacent = nullptr;
+        if constexpr (ADJACENT)
+            adjacent = pointer_to<typename F::In>(row);
         const auto read = [&](int t, int slab) {
             if constexpr (ADJACENT)
-                return Partial::In::read(pointer_to<typename F::In>(row) + t);
+                return Partial::In::read(adjacent + t);
             else
                 return Partial::In::read(row + (offset[t] + slab * slab_pitch));
         };
@@ -112,20 +115,11 @@ template <class F, int N, class S> struct UnrolledWindows {
                                   WIDTH, 1,          N == 1 && !S::CARRY,
                                   1,     LENGTH,     S::ROWS > 1 && S::SLABS == 1};
 
-    static DEVICE SmallSpan span_of(const SmallAxis &axis, int32_t index)
-    {
-        const int32_t start = index * axis.stride - axis.pad_begin;
-        const int32_t end = start + axis.kernel;
-        return {start, least(end, axis.input) - most(start, 0),
-                least(end, axis.input + axis.pad_end) - start};
-    }
-
     static DEVICE typename F::Window window_of(const Averaging &averaging, SmallSpan h, SmallSpan w)
     {
         if (!S::CLIPPED)
             return {averaging, S::SLABS * S::ROWS * S::COLUMNS, averaging.usual};
-        return {averaging, h.count * w.count,
-                averaging.small_divisor(h.count * w.count, h.padded * w.padded)};
+        return small_window<F>(averaging, h, w);
     }
 
     /* Takes one column's new rows, and returns its whole window. `open` has the windows that have
@@ -154,7 +148,8 @@ template <class F, int N, class S> struct UnrolledWindows {
         for (int m = 0; m < WIDTH; m++) {
             const int32_t along = m ? kept(least(m, w.output - 1 - strip.column)) : 0;
             beside[m] = along * SIZE;
-            columns[m] = span_of(w, strip.column + along);
+            columns[m] =
+                w.adjacent_cells((strip.column + along) * w.stride - w.pad_begin, w.kernel);
             if constexpr (HAS_RUNS)
                 columns[m] = {0, kept(columns[m].count), kept(columns[m].padded)};
         }
@@ -180,7 +175,8 @@ template <class F, int N, class S> struct UnrolledWindows {
         int32_t row = strip.row;
 #pragma unroll 1
         do {
-            const SmallSpan rows = S::CARRY ? span_of(h, row) : SmallSpan{row * S::ROWS, 1, 1};
+            const int32_t top = row * NEW_ROWS - (S::CARRY ? h.pad_begin : 0);
+            const SmallSpan rows = S::CARRY ? h.adjacent_cells(top, S::ROWS) : SmallSpan{top, 1, 1};
             const int32_t inner_end = uint32_t(h.input + h.pad_begin - S::CARRY) / NEW_ROWS;
             const int32_t stop = !HAS_RUNS              ? strip.end
                                  : rows.count < S::ROWS ? row + 1
@@ -190,7 +186,7 @@ template <class F, int N, class S> struct UnrolledWindows {
             Mask masks[NEW_ROWS][TAPS];
 #pragma unroll
             for (int i = 0; i < NEW_ROWS; i++) {
-                const int32_t y = rows.first + S::CARRY + i, read = S::CARRY ? least(y, last) : y;
+                const int32_t y = top + S::CARRY + i, read = S::CARRY ? least(y, last) : y;
                 taps.find_masks(masks[i], read == y);
                 inputs[i] = taps.first + read * from.pitch[H];
                 cells[i] = read * plan.row_cells;

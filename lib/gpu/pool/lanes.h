@@ -51,7 +51,8 @@ template <class F, int N, class = void> struct Folds {
         } else if constexpr (F::SUMS_BYTES && N > 1) {
 #pragma unroll
             for (int i = 0; i < N; i++)
-                lane[i] = add_byte<typename F::In>(lane[i], cells.word[i / 4], i % 4, wanted.bits);
+                lane[i] = add_bytes<typename F::In>(lane[i], cells.word[i / 4],
+                                                    wanted.bits & 1U << i % 4 * 8);
         } else {
             *this = then(of(job, cells, cell, wanted));
         }
@@ -108,7 +109,7 @@ template <class F, int N, class = void> struct Folds {
     DEVICE void emit(const Arithmetic &job, const typename F::Window &window, Address output,
                      Address indices) const
     {
-        Pack<typename F::Out, N> results;
+        Pack<decltype(F::finish(job, lane[0], window)), N> results;
 #pragma unroll
         for (int i = 0; i < N; i++)
             results.lane[i] = F::finish(job, lane[i], window);

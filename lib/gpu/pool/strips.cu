@@ -186,7 +186,8 @@ int64_t choose_length(const Gait &gait, int64_t columns, int64_t rows, int64_t t
     constexpr int64_t SETUP_ROWS = 4;
     int64_t best = 0, least_cost = INT64_MAX;
     for (int64_t rounds = 1; rounds <= 3; rounds++) {
-        const int64_t strips = most<int64_t>(rounds * threads / columns, 1);
+        const int64_t strips =
+            most<int64_t>(least(rounds * threads / columns, rows / gait.shortest), 1);
         const int64_t length = ceil_div(rows, strips * gait.batch) * gait.batch;
         const int64_t cost =
             ceil_div(columns * ceil_div(rows, length), threads) * (length + SETUP_ROWS);

@@ -67,6 +67,7 @@ struct Gait {
     int batch;    /* The rows that a thread takes at once. */
     int length;   /* The best number of rows for a strip in device memory. */
     bool is_lean; /* A row takes so few instructions that starting a strip costs several rows. */
+    int shortest = 1; /* A tile's rows are not split into strips of fewer than this. */
 };
 
 /* Only a strip of one channel has more than two columns. */
@@ -107,8 +108,7 @@ using Square3Stride2 = Shape<1, 3, 3, 1, true>;
 using Square3Stride1 = Shape<1, 3, 3, 2, true>;
 using ShortLine = Shape<1, 1, 5, 0, true>;
 
-/* Square2 on one channel, where four adjacent outputs stand in for channels. Their cells alternate.
- */
+/* Square2 on one channel, where adjacent outputs stand in for channels. Their cells alternate. */
 struct ZippedSquare2 : Square2 {
     static constexpr bool ZIPPED = true;
 };

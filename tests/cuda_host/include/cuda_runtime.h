@@ -151,6 +151,11 @@ inline unsigned __funnelshift_lc(unsigned low, unsigned high, unsigned shift)
     return (uint64_t(high) << 32 | low) << (shift < 32 ? shift : 32) >> 32;
 }
 
+inline unsigned __funnelshift_r(unsigned low, unsigned high, unsigned shift)
+{
+    return (uint64_t(high) << 32 | low) >> shift % 32;
+}
+
 inline unsigned __umulhi(unsigned a, unsigned b)
 {
     return uint64_t(a) * b >> 32;

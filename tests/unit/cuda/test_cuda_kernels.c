@@ -146,6 +146,9 @@ Test(cuda_kernels, each_route_matches_the_cpu)
         {LAST, {1, 3, 61, 60}, 2, 2, 0, 0},
         {LAST, {3, 176, 7, 7}, 0, 0, 0, 0},
         {LAST, {2, 37, 15, 15}, 0, 0, 0, 0},
+        {FIRST, {1, 2, 103, 71}, 3, 1, 1, 0}, /* Several strips to a column. */
+        {FIRST, {1, 1, 107, 95}, 3, 4, 1, 0}, /* Bands that start between two windows. */
+        {LAST, {2, 8, 7, 8, 9}, 2, 3, 1, 0},
     };
     const char *given = getenv("POOL_SEEDS");
     tensor_device *device = open_cuda(0, NULL);
@@ -170,7 +173,7 @@ Test(cuda_kernels, each_unrolled_window_matches_the_cpu_in_each_type)
         {FIRST, {1, 2, 4, 7}, 3, 1, 2, 0},    {LAST, {1, 16, 5, 4}, 3, 1, 1, 0},
         {FIRST, {1, 2, 4, 4, 6}, 2, 2, 0, 0}, {LAST, {1, 16, 4, 2, 4}, 2, 2, 0, 0},
         {FIRST, {1, 3, 1, 23}, 4, 3, 1, 0},   {FIRST, {1, 2, 9, 9}, 5, 3, 1, 0},
-        {FIRST, {1, 9, 7, 7}, 0, 0, 0, 0},
+        {FIRST, {1, 9, 7, 7}, 0, 0, 0, 0},    {FIRST, {1, 2, 4, 64}, 2, 2, 0, 0},
     };
     tensor_device *device = open_cuda(0, NULL);
     for (uint64_t i = 0; i < 10 * sizeof layers / sizeof *layers; i++) {
@@ -178,6 +181,38 @@ Test(cuda_kernels, each_unrolled_window_matches_the_cpu_in_each_type)
         if (p.options.mode == TENSOR_POOL_AVG && !tensor_dtype_is_float(p.dtype))
             p.options.zero_point = i / 10 * 9;
         compare(&p, (setting){device, layers[i / 10].layout, 0});
+    }
+    tensor_device_close(device);
+}
+
+/* A thread takes several columns and rows at once, so each remainder and each padding is a case of
+ * its own. */
+Test(cuda_kernels, small_windows_match_the_cpu_at_every_edge)
+{
+    static const tensor_dtype types[] = {TENSOR_I8, TENSOR_BF16, TENSOR_U8, TENSOR_F16, TENSOR_F32};
+    static const int windows[][2] = {{3, 1}, {3, 2}, {3, 3}, {2, 2}, {2, 3}, {3, 1}};
+    const char *given = getenv("POOL_SEEDS");
+    tensor_device *device = open_cuda(0, NULL);
+    for (uint64_t seed = 0; seed < (given ? 20 * strtoull(given, NULL, 10) : 480); seed++) {
+        uint64_t state = seed;
+        const int kernel = windows[seed % 6][0];
+        const layer l = {seed / 60 % 4 == 3, {2, 3, 3, 3}, kernel, windows[seed % 6][1], 0, 0};
+        problem p = problem_of(&l, seed / 6, seed / 6 % 2, types[seed / 12 % 5]);
+        p.input_shape[1] = l.layout == LAST && draw(&state, 0, 1) ? 8 : 3;
+        p.options.ceil_mode = draw(&state, 0, 1);
+        if (p.options.mode == TENSOR_POOL_AVG) {
+            p.options.divisor = draw(&state, 0, 5) ? TENSOR_AUTO : 9;
+            p.options.zero_point = tensor_dtype_is_float(p.dtype) ? 0 : draw(&state, 0, 127);
+        }
+        do
+            for (int a = 0; a < 2; a++) {
+                p.input_shape[2 + a] = draw(&state, 1, 11);
+                p.options.pad_begin[a] = draw(&state, 0, kernel - 1) * draw(&state, 0, 1);
+                p.options.pad_end[a] = draw(&state, 0, kernel - 1);
+            }
+        while (!resolve_problem(&p));
+        p.seed = seed;
+        compare(&p, (setting){device, l.layout, 0});
     }
     tensor_device_close(device);
 }
