@@ -18,6 +18,7 @@ gpu_headers = \
 	lib/gpu/numbers.h \
 	lib/gpu/pool/backward_direct.h \
 	lib/gpu/pool/backward_strips.h \
+	lib/gpu/pool/backward_unrolled.h \
 	lib/gpu/pool/cells.h \
 	lib/gpu/pool/folds.h \
 	lib/gpu/pool/forward_bytes.h \

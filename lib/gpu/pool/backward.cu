@@ -2,6 +2,7 @@
  * fixed order, so there are no floating-point atomics and results repeat. */
 #include "backward_direct.h"
 #include "backward_strips.h"
+#include "backward_unrolled.h"
 
 namespace gpu
 {
@@ -88,6 +89,8 @@ template <class T, int N, bool MAX> tensor_status walk(Call call, const Pooling 
         if (Square3Stride1::fits(job))
             return run_walker<UnrolledHolders<T, N, MAX, Square3Stride1>>(call, job);
     }
+    if (OneHolder<T, N, MAX>::fits(job))
+        return run_walker<OneHolder<T, N, MAX>>(call, job);
     return run_walker<AnyHolders<T, N, MAX>>(call, job);
 }
 

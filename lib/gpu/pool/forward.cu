@@ -74,7 +74,7 @@ template <class F, int N> tensor_status run_zipped(Call call, Pooling job)
 
 template <class F, class S> tensor_status run_shape(Call call, const Pooling &job, Route route)
 {
-    if constexpr (!std::is_same_v<S, ShortLine>)
+    if constexpr (S::ON_VECTORS)
         if (route == VECTOR_STRIPS)
             return run_walker<UnrolledWindows<F, F::VECTOR, S>>(call, job);
     /* The commonest window is also walked in device memory on adjacent outputs of one channel, and
@@ -96,9 +96,8 @@ template <class F, class S> tensor_status run_shape(Call call, const Pooling &jo
 
 template <class S> bool takes(const Pooling &job, Route route)
 {
-    if (std::is_same_v<S, ShortLine>)
-        return route == TILES && S::fits(job);
-    return (route == VECTOR_STRIPS || (route == TILES && (S::CARRY < 2 || job.inner == 1))) &&
+    return (route == VECTOR_STRIPS ? S::ON_VECTORS
+                                   : route == TILES && (S::CARRY < 2 || job.inner == 1)) &&
            S::fits(job);
 }
 
@@ -132,7 +131,8 @@ template <class F, class U = void, class... Shapes> tensor_status run(Call call,
 
 template <class F, class U = F> tensor_status run_plain(Call call, const Pooling &job)
 {
-    return run<F, U, Square2, Square3Stride2, Square3Stride1, Cube2, ShortLine>(call, job);
+    return run<F, U, Square2, ClippedSquare2, Square3Stride3, Square3Stride2, Square3Stride1, Cube2,
+               ShortLine>(call, job);
 }
 
 template <class T> tensor_status run_float(Call call, const Pooling &job)

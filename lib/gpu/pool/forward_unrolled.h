@@ -104,15 +104,15 @@ template <class F, int N, class S> struct UnrolledWindows {
     static constexpr int TAPS = Taps<F, N, S, WIDTH>::COUNT;
     /* Past the last row, a max reads that row again. A sum is walked in runs of rows that are
      * clipped alike, so that the inner loop tests nothing. */
-    static constexpr bool REPEATS_ROW = S::CARRY > 0 && F::IDEMPOTENT;
-    static constexpr bool HAS_RUNS = S::CARRY > 0 && !F::IDEMPOTENT;
+    static constexpr bool REPEATS_ROW = S::CLIPS_ROWS && F::IDEMPOTENT;
+    static constexpr bool HAS_RUNS = S::CLIPS_ROWS && !F::IDEMPOTENT;
     static constexpr int UNROLL = WIDTH > 2 ? 2 : 1;
     /* Short strips keep the GPU's accesses close together, and long ones save instructions. */
     static constexpr int LENGTH = S::CARRY == 2               ? (F::SUMS_BYTES ? 12 : 4)
                                   : S::CARRY || N * SIZE == 4 ? 2
                                                               : 1;
     static constexpr Gait GAIT = {false, F::INDEXED, N,
-                                  WIDTH, 1,          N == 1 && !S::CARRY,
+                                  WIDTH, 1,          N == 1 && !S::CLIPS_ROWS,
                                   1,     LENGTH,     S::ROWS > 1 && S::SLABS == 1};
 
     static DEVICE typename F::Window window_of(const Averaging &averaging, SmallSpan h, SmallSpan w)
@@ -127,8 +127,9 @@ template <class F, int N, class S> struct UnrolledWindows {
     static DEVICE Partial complete(Partial (*open)[WIDTH], const Partial (*rows)[WIDTH], int m)
     {
         Partial total = S::CARRY ? open[0][m].then(rows[0][m]) : rows[0][m];
-        if constexpr (NEW_ROWS == 2)
-            total = total.then(rows[1][m]);
+#pragma unroll
+        for (int i = 1; i < NEW_ROWS; i++)
+            total = total.then(rows[i][m]);
         if constexpr (S::CARRY == 2)
             open[0][m] = open[1][m].then(rows[0][m]);
         if constexpr (S::CARRY > 0)
@@ -176,7 +177,8 @@ template <class F, int N, class S> struct UnrolledWindows {
 #pragma unroll 1
         do {
             const int32_t top = row * NEW_ROWS - (S::CARRY ? h.pad_begin : 0);
-            const SmallSpan rows = S::CARRY ? h.adjacent_cells(top, S::ROWS) : SmallSpan{top, 1, 1};
+            const SmallSpan rows =
+                S::CLIPS_ROWS ? h.adjacent_cells(top, S::ROWS) : SmallSpan{top, 1, 1};
             const int32_t inner_end = uint32_t(h.input + h.pad_begin - S::CARRY) / NEW_ROWS;
             const int32_t stop = !HAS_RUNS              ? strip.end
                                  : rows.count < S::ROWS ? row + 1
@@ -186,7 +188,7 @@ template <class F, int N, class S> struct UnrolledWindows {
             Mask masks[NEW_ROWS][TAPS];
 #pragma unroll
             for (int i = 0; i < NEW_ROWS; i++) {
-                const int32_t y = top + S::CARRY + i, read = S::CARRY ? least(y, last) : y;
+                const int32_t y = top + S::CARRY + i, read = S::CLIPS_ROWS ? least(y, last) : y;
                 taps.find_masks(masks[i], read == y);
                 inputs[i] = taps.first + read * from.pitch[H];
                 cells[i] = read * plan.row_cells;

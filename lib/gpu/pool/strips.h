@@ -88,6 +88,9 @@ tensor_status run_strips(Call call, const Pooling &job, const Gait &gait, StripK
 template <int SLABS_, int ROWS_, int COLUMNS_, int CARRY_, bool CLIPPED_> struct Shape {
     static constexpr int SLABS = SLABS_, ROWS = ROWS_, COLUMNS = COLUMNS_, CARRY = CARRY_;
     static constexpr bool CLIPPED = CLIPPED_, ZIPPED = false;
+    static constexpr bool CLIPS_ROWS = CLIPPED && ROWS > 1;
+    /* Others cost few enough instructions on vectors without being unrolled. */
+    static constexpr bool ON_VECTORS = CARRY > 0 || !CLIPPED;
 
     static bool fits(const Pooling &job)
     {
@@ -103,7 +106,9 @@ template <int SLABS_, int ROWS_, int COLUMNS_, int CARRY_, bool CLIPPED_> struct
 };
 
 using Square2 = Shape<1, 2, 2, 0, false>;
+using ClippedSquare2 = Shape<1, 2, 2, 0, true>;
 using Cube2 = Shape<2, 2, 2, 0, false>;
+using Square3Stride3 = Shape<1, 3, 3, 0, true>;
 using Square3Stride2 = Shape<1, 3, 3, 1, true>;
 using Square3Stride1 = Shape<1, 3, 3, 2, true>;
 using ShortLine = Shape<1, 1, 5, 0, true>;

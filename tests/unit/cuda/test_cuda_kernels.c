@@ -179,7 +179,7 @@ Test(cuda_kernels, each_unrolled_window_matches_the_cpu_in_each_type)
     for (uint64_t i = 0; i < 10 * sizeof layers / sizeof *layers; i++) {
         problem p = problem_of(&layers[i / 10], i, i % 2, types[i % 5]);
         if (p.options.mode == TENSOR_POOL_AVG && !tensor_dtype_is_float(p.dtype))
-            p.options.zero_point = i / 10 * 9;
+            p.options.zero_point = i / 10 * 9 % 127;
         compare(&p, (setting){device, layers[i / 10].layout, 0});
     }
     tensor_device_close(device);
