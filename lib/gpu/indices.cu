@@ -10,8 +10,7 @@ namespace gpu
 namespace
 {
 
-/* A thread takes this many pairs of indices. They have the same two windows, which it finds once.
- */
+/* The pairs of indices that a thread takes. They share two windows, which it finds once. */
 constexpr int LOADS = 4;
 constexpr int LAST = TENSOR_MAX_SPATIAL - 1;
 

@@ -35,8 +35,8 @@ template <class F> struct ByteWindows {
         SmallSpan span;
     };
 
-    /* Writes one row of outputs, or two, which share their middle rows. `rows` has all that they
-     * need, and is left with the last two first. */
+    /* Writes one row of outputs, or two, which share their middle rows. It then moves the last
+     * two rows that it read to the front of `rows`. */
     template <int COUNT>
     static DEVICE void emit(const Strips &plan, Row *rows, const Column *columns,
                             const typename F::Window *windows, Shared output, uint32_t pitch)

@@ -27,7 +27,7 @@
 extern "C" {
 #endif
 
-#define TENSOR_VERSION "1.0.0"
+#define TENSOR_VERSION "1.1.0"
 
 /* "Not given", in an integer option where 0 would be a value. */
 #define TENSOR_AUTO INT64_MIN
