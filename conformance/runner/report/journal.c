@@ -246,6 +246,11 @@ static void check_same_run(const run_options *o, json_t *old, json_t *now)
         check_same_file(o, old_port, port, "sha256", "the file of port", o->port.name);
         check_same_file(o, old_port, port, "libraries_sha256", "a library of port", o->port.name);
     }
+    /* The edition and the goldens fix the cases, so an earlier release's run can go on. */
+    const char *release = member_text(old, "suite_version");
+    if (strverscmp(release, PACKAGE_VERSION) > 0)
+        die("%s cannot be resumed: it is from a later release, %s", o->reports.json, release);
+    json_object_set(old, "suite_version", json_object_get(now, "suite_version"));
     /* Release 1.0 recorded neither of these. */
     if (!json_object_get(old, "repeat"))
         json_object_set(old, "repeat", json_object_get(now, "repeat"));
