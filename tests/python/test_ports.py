@@ -57,6 +57,14 @@ class Ports(RunnerTest):
         (self.here / "mine.py").write_text(text + "\n")
         return "--port", "mine.py"
 
+    def test_a_port_of_release_1_1_runs(self):
+        port = "--port", SOURCE / "tests/compat/1.1/port.py", "--edition", "1.1"
+        run = self.run_suite(*port, "pool.avg.i16.*", "tensor.fill.*")
+        passed = [case["name"] for case in run.cases if case.get("reached_port")]
+        self.assertEqual(run.failures, [])
+        self.assertTrue(any("rescale" in name for name in passed), passed)
+        self.assertTrue(any("fill" in name for name in passed), passed)
+
     def test_the_template_passes_the_smoke_tier(self):
         run = self.run_suite("--port", TEMPLATE)
         self.assertEqual((run.failed, run.verdict), (0, "pass"))
