@@ -16,17 +16,17 @@ gpu_headers = \
 	lib/gpu/gpu.h \
 	lib/gpu/kernel.h \
 	lib/gpu/numbers.h \
-	lib/gpu/pool/backward_direct.h \
-	lib/gpu/pool/backward_strips.h \
-	lib/gpu/pool/backward_unrolled.h \
+	lib/gpu/pool/backward/direct.h \
+	lib/gpu/pool/backward/strips.h \
+	lib/gpu/pool/backward/unrolled.h \
 	lib/gpu/pool/cells.h \
-	lib/gpu/pool/folds.h \
-	lib/gpu/pool/forward_bytes.h \
-	lib/gpu/pool/forward_direct.h \
-	lib/gpu/pool/forward_global.h \
-	lib/gpu/pool/forward_strips.h \
-	lib/gpu/pool/forward_unrolled.h \
-	lib/gpu/pool/lanes.h \
+	lib/gpu/pool/forward/bytes.h \
+	lib/gpu/pool/forward/direct.h \
+	lib/gpu/pool/forward/folds.h \
+	lib/gpu/pool/forward/global.h \
+	lib/gpu/pool/forward/lanes.h \
+	lib/gpu/pool/forward/strips.h \
+	lib/gpu/pool/forward/unrolled.h \
 	lib/gpu/pool/strips.h \
 	lib/gpu/pool/tiles.h \
 	lib/gpu/pooling.h \

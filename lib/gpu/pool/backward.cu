@@ -1,8 +1,8 @@
 /* Chooses the kernel for a gradient. In each, a thread gathers all that its own cells receive, in a
  * fixed order, so there are no floating-point atomics and results repeat. */
-#include "backward_direct.h"
-#include "backward_strips.h"
-#include "backward_unrolled.h"
+#include "backward/direct.h"
+#include "backward/strips.h"
+#include "backward/unrolled.h"
 
 namespace gpu
 {

@@ -1,9 +1,9 @@
 /* Chooses the fold and the kernel for a forward pass. */
-#include "forward_bytes.h"
-#include "forward_direct.h"
-#include "forward_global.h"
-#include "forward_strips.h"
-#include "forward_unrolled.h"
+#include "forward/bytes.h"
+#include "forward/direct.h"
+#include "forward/global.h"
+#include "forward/strips.h"
+#include "forward/unrolled.h"
 
 namespace gpu
 {

@@ -2,8 +2,8 @@
 #ifndef TENSOR_GPU_POOL_FORWARD_STRIPS_H
 #define TENSOR_GPU_POOL_FORWARD_STRIPS_H
 
+#include "gpu/pool/tiles.h"
 #include "lanes.h"
-#include "tiles.h"
 
 namespace gpu
 {

@@ -5,7 +5,7 @@
 #define TENSOR_GPU_POOL_FORWARD_BYTES_H
 
 #include "folds.h"
-#include "tiles.h"
+#include "gpu/pool/tiles.h"
 
 namespace gpu
 {

@@ -2,7 +2,7 @@
 #ifndef TENSOR_GPU_POOL_BACKWARD_UNROLLED_H
 #define TENSOR_GPU_POOL_BACKWARD_UNROLLED_H
 
-#include "backward_strips.h"
+#include "strips.h"
 
 namespace gpu
 {

@@ -2,8 +2,8 @@
 #ifndef TENSOR_GPU_POOL_FORWARD_UNROLLED_H
 #define TENSOR_GPU_POOL_FORWARD_UNROLLED_H
 
+#include "gpu/pool/tiles.h"
 #include "lanes.h"
-#include "tiles.h"
 
 namespace gpu
 {

@@ -3,7 +3,7 @@
 #ifndef TENSOR_GPU_POOL_BACKWARD_STRIPS_H
 #define TENSOR_GPU_POOL_BACKWARD_STRIPS_H
 
-#include "tiles.h"
+#include "gpu/pool/tiles.h"
 
 namespace gpu
 {

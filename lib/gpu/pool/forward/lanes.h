@@ -1,9 +1,9 @@
 /* The folds of N adjacent channels. A max of narrow elements keeps two of them to a register. */
-#ifndef TENSOR_GPU_POOL_LANES_H
-#define TENSOR_GPU_POOL_LANES_H
+#ifndef TENSOR_GPU_POOL_FORWARD_LANES_H
+#define TENSOR_GPU_POOL_FORWARD_LANES_H
 
-#include "cells.h"
 #include "folds.h"
+#include "gpu/pool/cells.h"
 
 namespace gpu
 {

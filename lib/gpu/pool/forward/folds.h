@@ -1,8 +1,8 @@
 /* The pooling modes, as folds. A fold lifts each cell to a State, merges states in any order, and
  * finishes with an element of type Out, from a Window that all channels share. The forward kernels
  * are written once over them. */
-#ifndef TENSOR_GPU_POOL_FOLDS_H
-#define TENSOR_GPU_POOL_FOLDS_H
+#ifndef TENSOR_GPU_POOL_FORWARD_FOLDS_H
+#define TENSOR_GPU_POOL_FORWARD_FOLDS_H
 
 #include "core/requantise.h"
 #include "gpu/pooling.h"
