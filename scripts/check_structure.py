@@ -23,6 +23,8 @@ BELOW: dict[str, list[str]] = {
     "lib/pool": ["lib/core"],
     "lib/gpu": ["lib/core"],
     "lib/gpu/pool": ["lib/gpu"],
+    "lib/gpu/pool/forward": ["lib/gpu/pool"],
+    "lib/gpu/pool/backward": ["lib/gpu/pool"],
     "lib/cpu/kernels": ["lib/core"],
     "lib/cpu/kernels/fold": ["lib/cpu/kernels"],
     "lib/cpu/ops": ["lib/cpu/kernels"],

@@ -3,8 +3,9 @@ gpu_sources = \
 	lib/gpu/elementwise.cu \
 	lib/gpu/indices.cu \
 	lib/gpu/pool.cu \
-	lib/gpu/pool/backward.cu \
-	lib/gpu/pool/forward.cu \
+	lib/gpu/pool/backward/backward.cu \
+	lib/gpu/pool/forward/forward.cu \
+	lib/gpu/pool/stencil.cu \
 	lib/gpu/pool/strips.cu \
 	lib/gpu/pool/unpool.cu \
 	lib/gpu/port.cu \
@@ -17,6 +18,8 @@ gpu_headers = \
 	lib/gpu/kernel.h \
 	lib/gpu/numbers.h \
 	lib/gpu/pool/backward/direct.h \
+	lib/gpu/pool/backward/spread.h \
+	lib/gpu/pool/backward/stencil.h \
 	lib/gpu/pool/backward/strips.h \
 	lib/gpu/pool/backward/unrolled.h \
 	lib/gpu/pool/cells.h \
@@ -24,11 +27,17 @@ gpu_headers = \
 	lib/gpu/pool/forward/direct.h \
 	lib/gpu/pool/forward/folds.h \
 	lib/gpu/pool/forward/global.h \
+	lib/gpu/pool/forward/integers.h \
 	lib/gpu/pool/forward/lanes.h \
+	lib/gpu/pool/forward/lp.h \
+	lib/gpu/pool/forward/stencil.h \
 	lib/gpu/pool/forward/strips.h \
 	lib/gpu/pool/forward/unrolled.h \
+	lib/gpu/pool/runs.h \
+	lib/gpu/pool/stencil.h \
 	lib/gpu/pool/strips.h \
 	lib/gpu/pool/tiles.h \
+	lib/gpu/pool/walkers.h \
 	lib/gpu/pooling.h \
 	lib/gpu/stream.h
 gpu_prerequisites = $(gpu_headers) lib/core/dtype.h lib/core/float_mode.h lib/core/requantise.h \

@@ -31,13 +31,14 @@ struct F8Format {
     uint32_t past;         /* The value after the largest, whose bits are NaN's or infinity's. */
     uint32_t nan_carry;    /* See widen(). */
     float scale;           /* 2^15 over 2 to the power of the bias. */
+    uint32_t headroom;     /* See ranks_of(). */
 };
 
 /* For any other type, the result goes unused. */
 ANYWHERE F8Format f8_format(tensor_dtype dtype)
 {
-    return dtype == TENSOR_F8E4M3 ? F8Format{3, 0x3c800000, 0x43f00000, 0x4000, 256}
-                                  : F8Format{2, 0x38800000, 0x47800000, 0, 1};
+    return dtype == TENSOR_F8E4M3 ? F8Format{3, 0x3c800000, 0x43f00000, 0x4000, 256, 0x7f027f02}
+                                  : F8Format{2, 0x38800000, 0x47800000, 0, 1, 0x7f047f04};
 }
 
 /* Each of these calls `work` with a value of the C++ type. The library sends no other type. */
@@ -149,6 +150,17 @@ template <class T> DEVICE Wide<T> widen(T x, const F8Format &format)
     }
 }
 
+/* Adds two 8-bit floats to two sums. Each is in the top byte of one half of the word. */
+DEVICE void add_f8_pair(float *sums, uint32_t halves, const F8Format &format)
+{
+    const uint32_t sizes = (halves & 0x7f007f00) >> (format.digits - 2);
+    const uint32_t nans = (sizes + 0x00800080) & format.nan_carry * 0x00010001;
+    const uint32_t moved = sizes | nans | (halves & 0x80008000);
+#pragma unroll
+    for (int i = 0; i < 2; i++)
+        sums[i] = fmaf(widen(F16{uint16_t(moved >> 16 * i)}), format.scale, sums[i]);
+}
+
 /* Adding a power of two whose last place is the result's rounds the significand into the low bits.
  * CUDA's own instruction saturates, and needs sm_89. */
 template <class T> DEVICE T narrow(Wide<T> x, const F8Format &format)
@@ -170,7 +182,7 @@ template <class T> DEVICE bool is_nan(T x)
     if constexpr (IS_INTEGER<T>)
         return false;
     else
-        return isnan(x);
+        return x != x;
 }
 
 /* NaN wins, and +0 is above -0. */
@@ -209,6 +221,21 @@ template <class T> DEVICE uint32_t maximum_of_halves(uint32_t a, uint32_t b)
     }
 #endif
     return larger;
+}
+
+/* Two 8-bit floats as bf16 that are in the same order, and are NaN if they are. The highest that is
+ * not becomes infinity. Each half of the word has a float in its low byte, and that float's sign
+ * in its top bit. */
+DEVICE uint32_t ranks_of(uint32_t halves, const F8Format &format)
+{
+    return (halves & 0x807f807f) + format.headroom;
+}
+
+/* The reverse, into the low byte of each half. A max may have given a NaN any bits. */
+DEVICE uint32_t from_ranks(uint32_t ranks, const F8Format &format)
+{
+    const uint32_t codes = ranks - format.headroom;
+    return (codes & 0x007f007f) | (codes >> 7 & 0x00010001) * 0x7f | (codes >> 8 & 0x00800080);
 }
 
 /* Adds bytes of a word, each as a T, to a sum in one instruction. Each byte of `chosen` is 0 or 1.

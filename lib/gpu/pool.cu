@@ -80,9 +80,6 @@ constexpr int64_t SLICE_BYTES = 32 << 20;
 /* If this many windows share each cell, a max is taken along W first, then along the other axes. */
 constexpr int64_t SEPARABLE_OVERLAP = 25;
 constexpr int64_t LONG_RUN = 16;
-/* Global sums this few and this long would leave most of the GPU idle, since no team spans blocks.
- * They are first shortened, by a factor of SHORTENING in each pass. */
-constexpr int64_t FEW_SUMS = 128, MANY_TERMS = 4096, SHORTENING = 32;
 
 Averaging averaging_of(const tensor_port_pool &request, const Pooling &job)
 {
@@ -151,39 +148,15 @@ bool is_separable(const Pooling &job)
            job.axes[W].overlap() > 1 && job.axes[W].overlap() < job.overlap();
 }
 
-/* Partial sums are in the data's type, which must therefore be an accumulator. */
-bool has_few_long_sums(const Pooling &job)
+/* The gradient of a global Lp whose p is whole. */
+tensor_status spread_lp(Call call, const Pooling &job)
 {
-    return (job.mode == TENSOR_POOL_AVG || job.mode == TENSOR_POOL_SUM) &&
-           (job.dtype == TENSOR_F32 || job.dtype == TENSOR_F64) && job.input_cells >= MANY_TERMS &&
-           job.is_global() && job.outer * job.inner <= FEW_SUMS;
-}
-
-/* A pass adds cells that lie as far apart as it has outputs, so neighbouring threads read
- * neighbouring cells. */
-tensor_status shortened_sums(Call call, Pooling job)
-{
-    const auto bytes_of = [&](int64_t cells) {
-        const int64_t bytes = job.outer * cells * job.inner * tensor_dtype_size(job.dtype);
-        return ceil_div(bytes, VECTOR_BYTES) * VECTOR_BYTES;
-    };
-    int64_t cells = job.input_cells, bytes = 0;
-    for (int64_t left = cells; left >= MANY_TERMS; left = ceil_div(left, SHORTENING))
-        bytes += bytes_of(ceil_div(left, SHORTENING));
-    void *scratch;
-    tensor_status status = reserve_scratch(call, bytes, &scratch);
-    while (!status && cells >= MANY_TERMS) {
-        const int64_t sums = ceil_div(cells, SHORTENING);
-        Pooling pass = job;
-        pass.set_axis(W, {cells, sums, SHORTENING, 1, sums, 0, SHORTENING * sums - cells});
-        pass.averaging = {{1, 1}, true, false, 0, 1, 0};
-        job.input = pass.output = scratch;
-        status = pool_forward(call, pass);
-        job.spent += SHORTENING;
-        advance(scratch, bytes_of(cells = sums));
-    }
-    make_one_row(job, cells);
-    return status ? status : pool_forward(call, job);
+    return in_slices(call, job, false, job.inner * sizeof(double),
+                     [&](Pooling slice, void *scratch) {
+                         slice.output = scratch;
+                         const tensor_status status = lp_factors(call, slice);
+                         return status ? status : pool_backward(call, slice);
+                     });
 }
 
 /* The gradient keeps its divisors after the largest magnitudes. */
@@ -219,12 +192,12 @@ tensor_status pool(Call call, const tensor_port_pool &request)
     }
     job.averaging = averaging_of(request, job);
     const bool backward = request.pass == TENSOR_PORT_BACKWARD;
+    if (job.mode == TENSOR_POOL_LP && backward && spreads_lp(job))
+        return spread_lp(call, job);
     if (job.mode == TENSOR_POOL_LP && (backward || needs_largest(job)))
         return scaled_lp(call, job, backward);
     if (backward)
         return pool_backward(call, job);
-    if (has_few_long_sums(job))
-        return shortened_sums(call, job);
     return is_separable(job) ? separable_max(call, job) : pool_forward(call, job);
 }
 

@@ -89,7 +89,6 @@ struct Pooling : Arithmetic {
     void *output, *grad_input;
     int64_t *indices;
     void *largest; /* For Lp: the largest magnitude in each window, in the accumulator's type. */
-    int64_t spent; /* The additions that the input's cells have been through already. */
 
     int64_t widest() const
     {
@@ -107,6 +106,11 @@ struct Pooling : Arithmetic {
         return inner % lanes == 0 && is_vector_aligned(input) && is_vector_aligned(grad_output) &&
                is_vector_aligned(output) && is_vector_aligned(grad_input) &&
                is_vector_aligned(indices);
+    }
+
+    bool has_whole_p() const
+    {
+        return dtype != TENSOR_F64 && (p == 1 || p == 2 || p == 3);
     }
 
     /* Whether there is one window, which holds the whole plane and no padding. */
@@ -133,13 +137,24 @@ template <class T> DEVICE T relative_power(T x, T largest, T exponent)
     return exponent == 1 ? ratio : exponent == 2 ? ratio * ratio : power(ratio, exponent);
 }
 
-/* Whether the forward pass of Lp works from `largest`. Its gradient always does. */
+/* size ^ (p - 1), for a p of 1, 2 or 3. */
+DEVICE double lower_power(double size, double p)
+{
+    return (p >= 2 ? size : 1) * (p >= 3 ? size : 1);
+}
+
+/* Whether the forward pass of Lp works from `largest`. Its gradient does unless it is spread. */
 bool needs_largest(const Pooling &job);
 tensor_status find_largest(Call call, const Pooling &job);
 tensor_status pool_forward(Call call, const Pooling &job);
 /* Writes (y / largest) ^ (p - 1) for each result y of Lp, in the accumulator's type. */
 tensor_status lp_divisors(Call call, const Pooling &job);
-/* For Lp, `output` holds the result of lp_divisors(). */
+/* Whether the gradient of Lp has a global window, a whole p, and vectors to write. */
+bool spreads_lp(const Pooling &job);
+/* Then this writes y ^ (1 - p) for each result y, in f64. */
+tensor_status lp_factors(Call call, const Pooling &job);
+/* For Lp, `output` holds the result of lp_divisors() if there is a `largest`, or of lp_factors().
+ */
 tensor_status pool_backward(Call call, const Pooling &job);
 /* The scratch memory that unpooling needs for each element of its output. */
 int owner_bytes(const Pooling &job);

@@ -73,10 +73,13 @@ tests_unit_bin_unit_CPPFLAGS += -DHAVE_CUDA_HOST
 unit_cuda_libs = tests/cuda_host/libcuda-host.a -lstdc++
 tests_unit_bin_unit_SOURCES += \
 	tests/unit/library/cuda_support.h \
+	tests/unit/cuda/against_cpu.c \
+	tests/unit/cuda/against_cpu.h \
 	tests/unit/cuda/test_cuda.c \
 	tests/unit/cuda/test_cuda_failures.c \
 	tests/unit/cuda/test_cuda_host.c \
 	tests/unit/cuda/test_cuda_kernels.c \
+	tests/unit/cuda/test_cuda_numbers.c \
 	tests/unit/cuda/test_cuda_reduce.c
 endif
 

@@ -17,6 +17,8 @@ constexpr int64_t ENOUGH_TILES = 256, ENOUGH_THREADS = 1 << 17;
 constexpr int64_t FEWER_THREADS = 1 << 14;
 /* A thread of a tile has up to this much to do, to pay for finding its place. */
 constexpr int64_t THREAD_BYTES = 224, THREAD_TAPS = 1024;
+/* The same for a thread of a stencil in device memory. */
+constexpr int64_t STENCIL_BYTES = 128;
 /* Tiles of fewer rows than this are cut along W instead. */
 constexpr int64_t FEW_ROWS = 4;
 
@@ -34,6 +36,14 @@ int64_t extent_of(const Axis &axis, int array)
 int64_t bytes_of_volume(const Pooling &job, int array)
 {
     return (array == LARGE ? job.input_cells : job.output_cells) * job.inner * size_in(job, array);
+}
+
+int64_t traffic_of(const Pooling &job)
+{
+    int64_t bytes = 0;
+    for (int i = 0; i < ARRAYS; i++)
+        bytes += job.outer * bytes_of_volume(job, i);
+    return bytes;
 }
 
 int64_t largest_volume(const Pooling &job)
@@ -54,6 +64,16 @@ bool join_volumes(Pooling &job)
     job.set_axis(H, {h.input * times, h.output * times, h.kernel, h.kernel, 1, 0, 0});
     job.set_axis(D, unchanged(job.outer = 1));
     return true;
+}
+
+/* If windows divide D exactly, those of each slab become a volume, so that there are many. */
+void split_volumes(Pooling &job)
+{
+    const Axis d = job.axes[D];
+    if (job.indices || !d.is_partitioned())
+        return;
+    job.outer *= d.output;
+    job.set_axis(D, {d.kernel, 1, d.kernel, d.kernel, 1, 0, 0});
 }
 
 /* ---- Tiles ---- */
@@ -147,15 +167,25 @@ Cut whole_of(const Pooling &job, const Gait &gait)
     return cut;
 }
 
+/* A tile's extent is a multiple of this. */
+int64_t unit_of(const Pooling &job, const Gait &gait, int axis)
+{
+    if (gait.is_stencil && gait.backward)
+        return job.axes[axis].stride;
+    return axis == W ? gait.columns : axis == H ? gait.rows : 1;
+}
+
 /* The largest tile that has few cuts, and fits the room if any does. */
 Cut choose_cut(const Pooling &job, const Gait &gait, Room room)
 {
-    const int64_t units[] = {1, gait.rows, gait.columns};
+    const int64_t units[] = {unit_of(job, gait, D), unit_of(job, gait, H), unit_of(job, gait, W)};
     Cut cut = whole_of(job, gait);
     if (shrink(job, gait.backward, cut, cut.volumes, 1, 1, room))
         return cut;
     /* Where rows share cells, a thin band would read most of them twice. */
-    const int64_t few_rows = FEW_ROWS * (gait.backward && job.axes[H].stride > 1 ? 2 : 1);
+    const int64_t few_rows = gait.is_stencil && job.axes[H].most_holders() == 1
+                                 ? 1
+                                 : FEW_ROWS * (gait.backward && job.axes[H].stride > 1 ? 2 : 1);
     for (cut.axis = D; cut.axis < AXES; cut.axis++)
         if (shrink(job, gait.backward, cut, cut.count[cut.axis], units[cut.axis],
                    cut.axis == H ? few_rows : 1, room))
@@ -169,15 +199,13 @@ Cut choose_cut(const Pooling &job, const Gait &gait, Room room)
  * thread takes, so there it writes few. Narrow types can least afford the instructions for that. */
 int64_t thread_share(const Pooling &job, const Gait &gait, int64_t written)
 {
-    int64_t bytes = 0;
-    for (int i = 0; i < ARRAYS; i++)
-        bytes += job.outer * bytes_of_volume(job, i);
     const int64_t taps = gait.backward ? job.overlap() : job.widest();
-    const int64_t full = least(THREAD_BYTES * written / bytes, THREAD_TAPS / taps);
+    const int64_t full = least(THREAD_BYTES * written / traffic_of(job), THREAD_TAPS / taps);
     if (!gait.is_lean)
         return most<int64_t>(least(full, written / ENOUGH_THREADS), gait.batch);
-    return most<int64_t>(
-        least(full, most(written / (2 * FEWER_THREADS), full / size_in(job, LARGE))), 1);
+    /* A stencil takes longer to find its place. */
+    const int64_t fewest = full * (gait.is_stencil ? 2 : 1) / size_in(job, LARGE);
+    return most<int64_t>(least(full, most(written / (2 * FEWER_THREADS), fewest)), 1);
 }
 
 /* The length of strips that takes a block the least time. */
@@ -214,6 +242,28 @@ void divide(Strips &plan, const Gait &gait, int64_t channels, int64_t columns, i
     plan.items = int32_t(channels * columns * strips * slabs);
 }
 
+/* Shares out a box of the written array, so that a thread writes about `share` times. */
+void divide_stencil(Strips &plan, const Pooling &job, const Gait &gait, const Cut &box,
+                    int64_t share)
+{
+    Ground ground = {{},
+                     job.inner / gait.lanes,
+                     box.axis < 0,
+                     {},
+                     {uint32_t(plan.slab_cells), uint32_t(plan.row_cells), 1}};
+    int64_t writes = 1, threads[AXES];
+    for (int a = 0; a < AXES; a++) {
+        const int64_t unit = unit_of(job, gait, a);
+        ground.places[a] = ceil_div(box.count[a], unit) * (a == D ? box.volumes : 1);
+        writes *= unit;
+        for (int i = 0; i < ARRAYS; i++)
+            ground.pitch[i][a] =
+                gait.tiled && a < W ? plan.arrays[i].tile_pitch[a] : plan.arrays[i].pitch[a];
+    }
+    plan.stencil = plan_stencil(job, gait.backward, ground, ceil_div(share, writes), threads);
+    divide(plan, gait, ground.channels, threads[W], threads[D], threads[H], 1);
+}
+
 Launch plan_tiles(Strips &plan, const Pooling &job, const Gait &gait)
 {
     const int64_t written = written_by(job, whole_of(job, gait));
@@ -237,25 +287,37 @@ Launch plan_tiles(Strips &plan, const Pooling &job, const Gait &gait)
     const int64_t columns = ceil_div(cut.count[W], gait.columns), rows = cut.count[H];
     const int64_t across = plan.tile[D] * columns * job.inner;
     launch.threads = least<int64_t>(ceil_div(written_by(job, cut), share * WARP) * WARP, BLOCK);
-    divide(plan, gait, job.inner, columns, plan.tile[D], rows,
-           choose_length(gait, across, rows, launch.threads));
+    if (gait.is_stencil) {
+        divide_stencil(plan, job, gait, cut, share);
+        /* A few more threads are better than a second round. */
+        if (plan.items < 2 * launch.threads)
+            launch.threads = BLOCK;
+    } else {
+        divide(plan, gait, job.inner, columns, plan.tile[D], rows,
+               choose_length(gait, across, rows, launch.threads));
+    }
     /* The same number of rounds, with no idle warps. */
     const int64_t rounds = ceil_div(plan.items, launch.threads);
     launch.threads = ceil_div(ceil_div(plan.items, rounds), WARP) * WARP;
     return launch;
 }
 
-/* ---- Vectors ---- */
+/* ---- Device memory ---- */
 
-Launch plan_vectors(Strips &plan, const Pooling &job, const Gait &gait)
+Launch plan_in_memory(Strips &plan, const Pooling &job, const Gait &gait)
 {
     const int64_t vectors = job.inner / gait.lanes, rows = plan.extent[H];
     const int64_t all = plan.extent[D] * rows * plan.extent[W] * vectors;
     const int64_t enough =
         gait.is_lean && job.axes[H].most_holders() > 1 ? FEWER_THREADS : ENOUGH_THREADS;
-    const int64_t length = least<int64_t>(gait.length, most<int64_t>(all / enough, gait.batch));
-    divide(plan, gait, vectors, plan.extent[W], plan.extent[D], rows,
-           ceil_div(rows, ceil_div(rows, length)));
+    if (gait.is_stencil) {
+        const int64_t share = least(STENCIL_BYTES * all / traffic_of(job), all / FEWER_THREADS);
+        divide_stencil(plan, job, gait, whole_of(job, gait), most<int64_t>(share, 1));
+    } else {
+        const int64_t length = least<int64_t>(gait.length, most<int64_t>(all / enough, gait.batch));
+        divide(plan, gait, vectors, plan.extent[W], plan.extent[D], rows,
+               ceil_div(rows, ceil_div(rows, length)));
+    }
     const int64_t threads = least<int64_t>(ceil_div(plan.items, WARP) * WARP, BLOCK);
     return {ceil_div(plan.items, threads), threads, 0};
 }
@@ -265,6 +327,8 @@ tensor_status launch_strips(Call call, Pooling job, const Gait &gait, StripKerne
     Strips plan = {};
     static_cast<Arithmetic &>(plan) = job;
     if (!join_volumes(job)) {
+        if (gait.is_stencil)
+            split_volumes(job);
         plan.row_cells = int32_t(job.axes[W].input);
         plan.slab_cells = int32_t(job.axes[H].input * job.axes[W].input);
     }
@@ -281,13 +345,13 @@ tensor_status launch_strips(Call call, Pooling job, const Gait &gait, StripKerne
         plan.extent[a] = int32_t(extent_of(job.axes[a], gait.backward ? LARGE : SMALL) *
                                  (a == D ? job.outer : 1));
     }
-    const Launch launch = (gait.lanes > 1 ? plan_vectors : plan_tiles)(plan, job, gait);
+    const Launch launch = (gait.tiled ? plan_tiles : plan_in_memory)(plan, job, gait);
     return launch_threads(call, kernel, launch.blocks, launch.threads, launch.shared_bytes, plan);
 }
 
 } // namespace
 
-bool suits_strips(const Pooling &job, bool backward, int lanes)
+bool suits_strips(const Pooling &job, int lanes)
 {
     double padded = 1;
     for (const Axis &axis : job.axes) {
@@ -295,10 +359,14 @@ bool suits_strips(const Pooling &job, bool backward, int lanes)
         if (!axis.is_small())
             return false;
     }
-    if (padded > INT32_MAX || largest_volume(job) > LAUNCH_BYTES)
+    return padded <= INT32_MAX && largest_volume(job) <= LAUNCH_BYTES &&
+           (lanes == 1 || job.has_vectors(lanes));
+}
+
+bool suits_tiles(const Pooling &job, bool backward)
+{
+    if (!suits_strips(job, 1))
         return false;
-    if (lanes > 1)
-        return job.has_vectors(lanes);
     /* A tile skips no cells, so it would waste most of its loads on sparse windows. */
     double loaded = 1;
     for (const Axis &axis : job.axes)

@@ -9,13 +9,10 @@
 #define TENSOR_GPU_POOL_STRIPS_H
 
 #include "cells.h"
-#include "gpu/pooling.h"
+#include "stencil.h"
 
 namespace gpu
 {
-
-/* The arrays: one shaped like the input, and two like the output. */
-enum { LARGE, SMALL, INDICES, ARRAYS };
 
 struct Strip {
     int32_t slab, column, channel;
@@ -23,17 +20,18 @@ struct Strip {
 };
 
 /* Where a thread finds an array. In a tile, `origin` is where its first element would be. */
-template <int N> struct Place {
-    using Address = std::conditional_t<N == 1, Shared, char *>;
+template <bool TILED> struct PlaceIn {
+    using Address = std::conditional_t<TILED, Shared, char *>;
     Address origin;
     uint32_t pitch[AXES], size; /* In bytes. */
 
-    /* In row 0. */
-    DEVICE Address at(uint32_t slab, uint32_t column, uint32_t channel) const
+    DEVICE Address at(uint32_t slab, uint32_t column, uint32_t channel, uint32_t row = 0) const
     {
-        return origin + (slab * pitch[D] + column * pitch[W] + channel * size);
+        return origin + (slab * pitch[D] + column * pitch[W] + channel * size + row * pitch[H]);
     }
 };
+
+template <int N> using Place = PlaceIn<N == 1>;
 
 /* An array in device memory, and the room for its part of a tile. */
 struct Layout {
@@ -55,12 +53,13 @@ struct Strips : Arithmetic {
     int32_t tile[AXES];
     SmallDivider by_tiles[AXES];
     int32_t cut_axis; /* The last axis on which a tile is not whole, or -1. */
+    Stencil stencil;
 };
 
 /* What a kernel of strips needs of its plan. */
 struct Gait {
     bool backward, indexed;
-    int lanes;    /* 1 for tiles. */
+    int lanes;
     int columns;  /* In a strip. */
     int rows;     /* A strip's first row and its length are multiples of this. */
     bool leaps;   /* A strip's rows lie apart, which spreads threads over shared memory's banks. */
@@ -68,6 +67,8 @@ struct Gait {
     int length;   /* The best number of rows for a strip in device memory. */
     bool is_lean; /* A row takes so few instructions that starting a strip costs several rows. */
     int shortest = 1; /* A tile's rows are not split into strips of fewer than this. */
+    bool tiled = lanes == 1;
+    bool is_stencil = false;
 };
 
 /* Only a strip of one channel has more than two columns. */
@@ -79,39 +80,40 @@ constexpr int LINE_BYTES = 128;
 
 using StripKernel = void (*)(Strips);
 
-/* `lanes` is 1 for tiles. */
-bool suits_strips(const Pooling &job, bool backward, int lanes);
+/* In device memory. */
+bool suits_strips(const Pooling &job, int lanes);
+bool suits_tiles(const Pooling &job, bool backward);
+
+/* Whether a cell's channels fill a cache line. Threads that take one each then read whole lines of
+ * device memory, and a tile would hold few cells. */
+inline bool has_wide_cells(const Pooling &job)
+{
+    return job.inner * tensor_dtype_size(job.dtype) >= LINE_BYTES;
+}
+
 tensor_status run_strips(Call call, const Pooling &job, const Gait &gait, StripKernel kernel);
 
-/* A window of a size that is known when compiling. It may have fewer columns, if it is CLIPPED. A
- * row of outputs shares CARRY rows of the input with the next. */
-template <int SLABS_, int ROWS_, int COLUMNS_, int CARRY_, bool CLIPPED_> struct Shape {
-    static constexpr int SLABS = SLABS_, ROWS = ROWS_, COLUMNS = COLUMNS_, CARRY = CARRY_;
-    static constexpr bool CLIPPED = CLIPPED_, ZIPPED = false;
-    static constexpr bool CLIPS_ROWS = CLIPPED && ROWS > 1;
-    /* Others cost few enough instructions on vectors without being unrolled. */
-    static constexpr bool ON_VECTORS = CARRY > 0 || !CLIPPED;
+/* A square window of a size that is known when compiling. A row of outputs shares CARRY rows of the
+ * input with the next. An edge may clip it if it shares any. */
+template <int SIDE_, int CARRY_, int SLABS_ = 1> struct Shape {
+    static constexpr int SIDE = SIDE_, CARRY = CARRY_, SLABS = SLABS_;
+    static constexpr bool CLIPPED = CARRY > 0, ZIPPED = false;
 
     static bool fits(const Pooling &job)
     {
         const Axis &d = job.axes[D], &h = job.axes[H], &w = job.axes[W];
-        const bool rows_fit = ROWS > 1 ? h.kernel == ROWS && h.stride == ROWS - CARRY &&
-                                             h.pad_begin <= CARRY && w.kernel == ROWS &&
-                                             w.stride == h.stride
-                                       : h.is_unchanged() && w.kernel && w.kernel <= COLUMNS;
-        return rows_fit && d.is_partitioned() && d.kernel == SLABS && h.dilation == 1 &&
-               w.dilation == 1 && (CLIPPED || !(h.is_clipped() || w.is_clipped())) &&
+        return h.kernel == SIDE && w.kernel == SIDE && h.stride == SIDE - CARRY &&
+               w.stride == h.stride && h.pad_begin <= CARRY && d.is_partitioned() &&
+               d.kernel == SLABS && h.dilation == 1 && w.dilation == 1 &&
+               (CLIPPED || !(h.is_clipped() || w.is_clipped())) &&
                job.averaging.usual.by <= SMALL_DIVISOR;
     }
 };
 
-using Square2 = Shape<1, 2, 2, 0, false>;
-using ClippedSquare2 = Shape<1, 2, 2, 0, true>;
-using Cube2 = Shape<2, 2, 2, 0, false>;
-using Square3Stride3 = Shape<1, 3, 3, 0, true>;
-using Square3Stride2 = Shape<1, 3, 3, 1, true>;
-using Square3Stride1 = Shape<1, 3, 3, 2, true>;
-using ShortLine = Shape<1, 1, 5, 0, true>;
+using Square2 = Shape<2, 0>;
+using Cube2 = Shape<2, 0, 2>;
+using Square3Stride2 = Shape<3, 1>;
+using Square3Stride1 = Shape<3, 2>;
 
 /* Square2 on one channel, where adjacent outputs stand in for channels. Their cells alternate. */
 struct ZippedSquare2 : Square2 {
@@ -132,22 +134,6 @@ DEVICE Strip strip_of(const Strips &plan, int32_t item, const int32_t *first, in
     strip.end = GAIT.leaps ? end_row : least(strip.row + plan.length, end_row);
     strip.step = GAIT.leaps ? plan.by_strips.divisor : 1;
     return strip;
-}
-
-template <class Walker> KERNEL vector_kernel(CONSTANT Strips plan)
-{
-    const int32_t item = blockIdx.x * blockDim.x + threadIdx.x, corner[AXES] = {};
-    if (item >= plan.items)
-        return;
-    Place<Walker::GAIT.lanes> places[ARRAYS];
-#pragma unroll
-    for (int i = 0; i < ARRAYS; i++) {
-        const Layout &array = plan.arrays[i];
-        places[i] = {array.data,
-                     {array.pitch[D], array.pitch[H], array.pitch[W]},
-                     uint32_t(i == INDICES ? sizeof(int64_t) : sizeof(typename Walker::Element))};
-    }
-    Walker::walk(plan, strip_of<Walker>(plan, item, corner, plan.extent[H]), places);
 }
 
 } // namespace gpu

@@ -4,9 +4,10 @@
 #ifndef TENSOR_GPU_POOL_TILES_H
 #define TENSOR_GPU_POOL_TILES_H
 
-#include "strips.h"
+#include "runs.h"
 
 #include <cuda_pipeline_primitives.h>
+#include <stddef.h>
 
 namespace gpu
 {
@@ -61,11 +62,17 @@ struct alignas(16) Part {
 struct Header {
     Part parts[ARRAYS];
     struct alignas(16) {
-        int32_t first[AXES], end[AXES]; /* Of the written box. */
+        int32_t first[AXES], end[AXES]; /* Of the written box, or of a stencil's places. */
+        uint64_t zeros;
     } written;
 };
 
 static_assert(sizeof(Header) <= HEADER_BYTES);
+
+DEVICE Shared zeros_of_tile()
+{
+    return Shared(__cvta_generic_to_shared(shared_memory)) + offsetof(Header, written.zeros);
+}
 
 /* The box is contiguous from the cut axis on. */
 DEVICE void describe_part(Part &part, const Layout &array, const Box &box, int32_t cut_axis)
@@ -144,9 +151,16 @@ template <class Walker> KERNEL tile_kernel(CONSTANT Strips plan)
                           (i == LARGE) == GAIT.backward ? written : read, plan.cut_axis);
 #pragma unroll
         for (int a = 0; a < AXES; a++) {
-            header.written.first[a] = written.first[a];
-            header.written.end[a] = written.first[a] + written.count[a];
+            Range range = {written.first[a], written.first[a] + written.count[a]};
+            if constexpr (GAIT.is_stencil && GAIT.backward) {
+                const SmallDivider &by_stride = plan.axes[a].by_stride;
+                range = {by_stride.quotient(range.first), by_stride.quotient(range.end - 1) + 1};
+            }
+            header.written.first[a] = range.first;
+            header.written.end[a] = range.end;
         }
+        if constexpr (GAIT.is_stencil)
+            header.written.zeros = 0;
     }
     __syncthreads();
 
@@ -168,25 +182,20 @@ template <class Walker> KERNEL tile_kernel(CONSTANT Strips plan)
 
 #pragma unroll 1
     for (int32_t item = threadIdx.x; item < plan.items; item += blockDim.x) {
-        const Strip strip = strip_of<Walker>(plan, item, written.first, written.end[H]);
-        if ((strip.slab < written.end[D]) & (strip.column < written.end[W]) &
-            (strip.row < strip.end))
-            Walker::walk(plan, strip, places);
+        if constexpr (GAIT.is_stencil) {
+            walk_runs<Walker>(plan, item, written.first, written.end, places);
+        } else {
+            const Strip strip = strip_of<Walker>(plan, item, written.first, written.end[H]);
+            if ((strip.slab < written.end[D]) & (strip.column < written.end[W]) &
+                (strip.row < strip.end))
+                Walker::walk(plan, strip, places);
+        }
     }
     __syncthreads();
 
     move_part<Element, false>(plan, header, WRITTEN);
     if constexpr (GAIT.indexed && !GAIT.backward)
         move_part<int64_t, false>(plan, header, INDICES);
-}
-
-template <class Walker> tensor_status run_walker(Call call, const Pooling &job)
-{
-    constexpr Gait GAIT = Walker::GAIT;
-    if constexpr (GAIT.lanes > 1)
-        return run_strips(call, job, GAIT, vector_kernel<Walker>);
-    else
-        return run_strips(call, job, GAIT, tile_kernel<Walker>);
 }
 
 } // namespace gpu

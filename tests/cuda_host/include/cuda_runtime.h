@@ -156,6 +156,16 @@ inline unsigned __funnelshift_r(unsigned low, unsigned high, unsigned shift)
     return (uint64_t(high) << 32 | low) >> shift % 32;
 }
 
+inline int __popc(unsigned bits)
+{
+    return __builtin_popcount(bits);
+}
+
+inline int __clz(int bits)
+{
+    return bits ? __builtin_clz(bits) : 32;
+}
+
 inline unsigned __umulhi(unsigned a, unsigned b)
 {
     return uint64_t(a) * b >> 32;

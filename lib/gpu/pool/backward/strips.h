@@ -3,7 +3,7 @@
 #ifndef TENSOR_GPU_POOL_BACKWARD_STRIPS_H
 #define TENSOR_GPU_POOL_BACKWARD_STRIPS_H
 
-#include "gpu/pool/tiles.h"
+#include "gpu/pool/walkers.h"
 
 namespace gpu
 {
@@ -26,13 +26,18 @@ template <class T, int N> struct Gradients {
         return given;
     }
 
-    template <class Address> DEVICE void write(Address to) const
+    DEVICE Cells<T, N> narrowed() const
     {
         Pack<T, N> results;
 #pragma unroll
         for (int i = 0; i < N; i++)
             results.lane[i] = narrow<T>(lane[i]);
-        Cells<T, N>::of(results).write(to);
+        return Cells<T, N>::of(results);
+    }
+
+    template <class Address> DEVICE void write(Address to) const
+    {
+        narrowed().write(to);
     }
 
     DEVICE Gradients operator+(Gradients other) const

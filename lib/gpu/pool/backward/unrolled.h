@@ -14,7 +14,7 @@ template <class T, int N, bool MAX, class S> struct UnrolledHolders {
     using Element = T;
     using Sum = Gradients<T, N>;
     using Address = typename Place<N>::Address;
-    static constexpr int SIDE = S::ROWS, STRIDE = SIDE - S::CARRY, WIDTH = N == 1 ? 2 : 1;
+    static constexpr int SIDE = S::SIDE, STRIDE = SIDE - S::CARRY, WIDTH = N == 1 ? 2 : 1;
     static constexpr int HOLDERS = STRIDE == 1 ? SIDE + WIDTH - 1 : 1 + S::CARRY;
     static constexpr int PARTS = MAX ? SIDE : 1; /* The rows of a window that get different sums. */
     static constexpr Gait GAIT = {

@@ -5,14 +5,14 @@
 #define TENSOR_GPU_POOL_FORWARD_BYTES_H
 
 #include "folds.h"
-#include "gpu/pool/tiles.h"
+#include "gpu/pool/walkers.h"
 
 namespace gpu
 {
 
 template <class F> struct ByteWindows {
     using Element = typename F::In;
-    static constexpr int WIDTH = MOST_COLUMNS, SIDE = Square3Stride1::ROWS;
+    static constexpr int WIDTH = MOST_COLUMNS, SIDE = Square3Stride1::SIDE;
     static constexpr Gait GAIT = {false, false, 1, WIDTH, 1, false, 1, 0, true, 32};
 
     /* Of the six cells that the windows have in a row, the first four and the last four. */

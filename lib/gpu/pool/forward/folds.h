@@ -4,7 +4,6 @@
 #ifndef TENSOR_GPU_POOL_FORWARD_FOLDS_H
 #define TENSOR_GPU_POOL_FORWARD_FOLDS_H
 
-#include "core/requantise.h"
 #include "gpu/pooling.h"
 
 namespace gpu
@@ -56,25 +55,28 @@ DEVICE typename F::Window small_window(const Averaging &averaging, SmallSpan h, 
             averaging.small_divisor(h.count * w.count, h.padded * w.padded)};
 }
 
-template <class T>
-constexpr int64_t HIGHEST = (int64_t(1) << (8 * sizeof(T) - std::is_signed_v<T>)) - 1;
-template <class T> constexpr int64_t LOWEST = std::is_signed_v<T> ? -HIGHEST<T> - 1 : 0;
+template <class T> using Comparable = std::conditional_t<IS_INTEGER<T>, int32_t, Wide<T>>;
 
-template <class T> struct Max : Fold<T, FULL> {
-    using State = std::conditional_t<IS_INTEGER<T>, int32_t, Wide<T>>;
+template <class T> DEVICE Comparable<T> below_all()
+{
+    if constexpr (IS_INTEGER<T>)
+        return INT32_MIN;
+    else
+        return -INFINITY;
+}
+
+template <class T, class = void> struct Max : Fold<T, FULL> {
+    using State = Comparable<T>;
     static constexpr bool IDEMPOTENT = true;
 
     static DEVICE State start()
     {
-        if constexpr (IS_INTEGER<T>)
-            return INT32_MIN;
-        else
-            return -INFINITY;
+        return below_all<T>();
     }
 
-    static DEVICE State lift(const Arithmetic &job, T x, int64_t)
+    static DEVICE State lift(const Arithmetic &, T x, int64_t)
     {
-        return widen(x, job.f8);
+        return x;
     }
 
     static DEVICE State merge(State a, State b)
@@ -82,9 +84,42 @@ template <class T> struct Max : Fold<T, FULL> {
         return maximum(a, b);
     }
 
+    static DEVICE T finish(const Arithmetic &, State state, AnyWindow)
+    {
+        return T(state);
+    }
+};
+
+/* Narrow floats are not widened. Each half of a state can hold one, as a 16-bit float. */
+template <class T> struct Max<T, std::enable_if_t<std::is_class_v<T>>> : Fold<T, FULL> {
+    using State = uint32_t;
+    using Half = std::conditional_t<std::is_same_v<T, F16>, F16, BF16>;
+    static constexpr bool IDEMPOTENT = true;
+
+    static DEVICE State start()
+    {
+        return std::is_same_v<T, F16> ? 0xfc00fc00 : 0xff80ff80;
+    }
+
+    static DEVICE State lift(const Arithmetic &job, T x, int64_t)
+    {
+        if constexpr (sizeof(T) == 1)
+            return ranks_of(int8_t(x.bits), job.f8);
+        else
+            return x.bits;
+    }
+
+    static DEVICE State merge(State a, State b)
+    {
+        return maximum_of_halves<Half>(a, b);
+    }
+
     static DEVICE T finish(const Arithmetic &job, State state, AnyWindow)
     {
-        return narrow<T>(state, job.f8);
+        if constexpr (sizeof(T) == 1)
+            return {uint8_t(from_ranks(state, job.f8))};
+        else
+            return {uint16_t(state)};
     }
 };
 
@@ -95,13 +130,13 @@ struct IndexedMax : Fold<T, sizeof(Index) == 4 && !std::is_same_v<T, F8> ? FULL 
     using General = IndexedMax<T, int64_t>;
 
     struct State {
-        typename Max<T>::State value;
+        Comparable<T> value;
         Index index;
     };
 
     static DEVICE State start()
     {
-        return {Max<T>::start(), Index(sizeof(Index) == 4 ? INT32_MAX : INT64_MAX)};
+        return {below_all<T>(), Index(sizeof(Index) == 4 ? INT32_MAX : INT64_MAX)};
     }
 
     static DEVICE State lift(const Arithmetic &job, T x, int64_t cell)
@@ -159,206 +194,6 @@ template <class T, class Total, Effort E> struct FloatSumIn : Adding<T, Total, E
 
 template <class T> using FloatSum = FloatSumIn<T, Wide<T>, FULL>;
 template <class T> using CarriedSum = FloatSumIn<T, Carried<Wide<T>>, USUAL>;
-
-/* Bytes in a window of up to this many cells sum to less than 2^22. A quotient of such a sum that
- * is good to an ulp of f32, and exact at a half, rounds to the same integer as the true one.
- * That does not hold with a rescale. */
-constexpr int64_t BYTE_SUM_CELLS = 1 << 14;
-
-template <class T> struct ByteSum : Adding<T, int32_t, FULL> {
-    static constexpr bool SUMS_BYTES = true;
-
-    struct Window {
-        int32_t zeros; /* The sum if every cell were the zero point. */
-        float divisor, reciprocal;
-
-        Window() = default;
-
-        DEVICE Window(const Averaging &averaging, int64_t cells, Divisor given)
-            : zeros(averaging.zero_point * int32_t(cells)), divisor(float(given.by)),
-              reciprocal(given.reciprocal)
-        {
-        }
-    };
-
-    /* One correction by the remainder makes the product such a quotient. Adding 1.5 * 2^23 then
-     * rounds it, and leaves the integer in the low bits. */
-    static DEVICE T finish(const Arithmetic &job, int32_t sum, Window window)
-    {
-        constexpr float ROUNDER = 0x1.8p23F;
-        const float centred = float(sum - window.zeros), guess = centred * window.reciprocal;
-        const float mean = fmaf(fmaf(-guess, window.divisor, centred), window.reciprocal, guess);
-        const int32_t result = int32_t(__float_as_uint(mean + ROUNDER) - __float_as_uint(ROUNDER)) +
-                               job.averaging.output_zero_point;
-        return T(least(most(result, int32_t(LOWEST<T>)), int32_t(HIGHEST<T>)));
-    }
-};
-
-/* The same in four instructions, if the divisor is small and no result can saturate. */
-template <class T> struct ByteMean : ByteSum<T> {
-    /* The bits of an integer, read as an f32, are that integer times 2^-149. */
-    static constexpr float UP = 0x1p100F, UNIT = 0x1p-49F;
-
-    /* The bias takes off the zero points, and adds 256 to the quotient to keep it positive. */
-    struct Window {
-        int32_t bias;
-        float reciprocal;
-
-        Window() = default;
-
-        DEVICE Window(const Averaging &averaging, int64_t cells, Divisor given)
-            : bias(256 * int32_t(given.by) - averaging.zero_point * int32_t(cells)),
-              reciprocal(given.reciprocal * UP)
-        {
-        }
-    };
-
-    static bool suits(const Pooling &job)
-    {
-        const Averaging &how = job.averaging;
-        return how.usual.by >= job.widest() && how.output_zero_point == how.zero_point;
-    }
-
-    /* The result is the lowest byte. */
-    static DEVICE uint32_t finish(const Arithmetic &job, int32_t sum, Window window)
-    {
-        return finish_biased(job, sum + window.bias, window);
-    }
-
-    /* The first rounding, to 2^-8, makes a half exact and nothing else a half. The second leaves
-     * the integer in the low bits. */
-    static DEVICE uint32_t finish_biased(const Arithmetic &job, int32_t sum, Window window)
-    {
-        constexpr float COARSE = 0x1.8p15F * UNIT, WHOLE = 0x1.8p23F * UNIT;
-        const uint32_t mean = fma_of_bits(sum, window.reciprocal, COARSE);
-        return fma_of_bits(mean, 1, WHOLE - COARSE) + job.averaging.zero_point;
-    }
-};
-
-/* Out of line, because each copy would be hundreds of instructions. */
-static __device__ __noinline__ int64_t requantise(int64_t sum, int64_t divisor, float rescale)
-{
-    return tensor_requantise(sum, divisor, rescale);
-}
-
-/* Any integer sum or average. */
-template <class T> struct LongSum : Adding<T, int64_t, USUAL> {
-    static DEVICE T finish(const Arithmetic &job, int64_t sum, AnyWindow window)
-    {
-        const Averaging &how = job.averaging;
-        const int64_t result =
-            requantise(sum - how.zero_point * window.cells, window.divisor, how.rescale) +
-            how.output_zero_point;
-        return T(least(most(result, LOWEST<T>), HIGHEST<T>));
-    }
-};
-
-/* Lp with an infinite p. It is also the first pass of scaled Lp. */
-template <class T, class Result>
-struct Largest : Fold<T, std::is_same_v<T, Result> ? USUAL : MINIMAL> {
-    using Out = Result;
-    using State = Wide<T>;
-    static constexpr bool IDEMPOTENT = true;
-
-    static DEVICE State start()
-    {
-        return 0;
-    }
-
-    static DEVICE State lift(const Arithmetic &job, T x, int64_t)
-    {
-        return fabs(widen(x, job.f8));
-    }
-
-    static DEVICE State merge(State a, State b)
-    {
-        return maximum(a, b);
-    }
-
-    static DEVICE Result finish(const Arithmetic &job, State state, AnyWindow)
-    {
-        return narrow<Result>(state, job.f8);
-    }
-};
-
-/* Lp with a p of 2, in one pass. The squares are added at three scales, and for a sum of up to 2^30
- * terms one of those neither overflows nor loses to underflow. */
-template <class T> struct Euclidean : Fold<T, USUAL> {
-    using Real = Wide<T>;
-    static constexpr bool IS_F32 = sizeof(Real) == 4;
-    static constexpr Real DOWN = IS_F32 ? 0x1p-80 : 0x1p-600, UP = IS_F32 ? 0x1p100 : 0x1p600;
-    static constexpr Real TRUSTED = IS_F32 ? 0x1p-94 : 0x1p-900;
-
-    struct State {
-        Real lowered, plain, raised;
-    };
-
-    static DEVICE State start()
-    {
-        return {0, 0, 0};
-    }
-
-    static DEVICE State lift(const Arithmetic &job, T cell, int64_t)
-    {
-        const Real x = widen(cell, job.f8), lowered = x * DOWN, raised = x * UP;
-        return {lowered * lowered, x * x, raised * raised};
-    }
-
-    static DEVICE State merge(State a, State b)
-    {
-        return {a.lowered + b.lowered, a.plain + b.plain, a.raised + b.raised};
-    }
-
-    static DEVICE T finish(const Arithmetic &job, State s, AnyWindow)
-    {
-        const bool small = s.plain < TRUSTED, large = s.plain == Real(INFINITY);
-        return narrow<T>(sqrt(small   ? s.raised
-                              : large ? s.lowered
-                                      : s.plain) *
-                             (small   ? 1 / UP
-                              : large ? 1 / DOWN
-                                      : 1),
-                         job.f8);
-    }
-};
-
-/* Lp with any p. Cells are divided by their window's largest magnitude, so the powers lie in [0, 1]
- * and their sum is at least 1. With DIVISORS it gives what lp_divisors() does. */
-template <class T, bool DIVISORS> struct ScaledLp : Fold<T, MINIMAL> {
-    using Real = Wide<T>;
-    using Out = std::conditional_t<DIVISORS, Real, T>;
-    static constexpr bool SCALED = true;
-
-    struct State {
-        Real largest;
-        Carried<Real> sum;
-    };
-
-    static DEVICE State start()
-    {
-        return {0, 0};
-    }
-
-    static DEVICE State lift(const Arithmetic &job, T x, Real largest)
-    {
-        return {largest, relative_power(widen(x, job.f8), largest, Real(job.p))};
-    }
-
-    static DEVICE State merge(State a, State b)
-    {
-        return {a.largest, a.sum + b.sum};
-    }
-
-    /* Where the largest magnitude is 0, infinite or NaN, the sum is NaN and that magnitude is the
-     * norm. */
-    static DEVICE Out finish(const Arithmetic &job, State s, AnyWindow)
-    {
-        const Real sum = isnan(s.sum.value) ? 1 : s.sum.value;
-        const Real root =
-            job.p == 2 ? sqrt(sum) : power(sum, Real(DIVISORS ? 1 - job.inverse_p : job.inverse_p));
-        return narrow<Out>(DIVISORS ? root : s.largest * root, job.f8);
-    }
-};
 
 } // namespace gpu
 

@@ -1,6 +1,9 @@
 /* Global pooling. A team of threads shares a few adjacent columns of one image, where a column is
  * N channels. Each thread folds some of the cells, and the team then merges by shuffles, and
- * through shared memory if it is more than a warp. The order depends on the shape and alignment. */
+ * through shared memory if it is more than a warp. The order depends on the shape and alignment.
+ *
+ * A team does not span blocks. So a long image is shared among several teams, which each leave a
+ * piece of every result in scratch memory, and a second kernel merges the pieces. */
 #ifndef TENSOR_GPU_POOL_FORWARD_GLOBAL_H
 #define TENSOR_GPU_POOL_FORWARD_GLOBAL_H
 
@@ -14,12 +17,47 @@ struct Teams {
     bool one_channel;      /* The lanes of a column are adjacent cells of one plane. */
     int32_t columns, ways; /* Powers of two. A team has their product of threads. */
     int32_t column_bits, team_bits;
-    Divider by_slices; /* Teams in an image. */
+    int32_t piece_bits;
+    Divider by_slices; /* Teams in an image, for each piece. */
     int64_t count;
+    void *pieces; /* The states of each output, one after another. */
 };
 
+/* The passes of scaled Lp, and of a gradient, have the scratch memory already. */
+template <class F>
+constexpr bool HAS_PIECES = !F::SCALED && std::is_same_v<typename F::In, typename F::Out>;
+
+/* Narrow elements that are loaded singly cannot pay for testing each against the end. All but the
+ * last few go in whole batches of this many. */
+constexpr int LONG_BATCH = 2 * IN_FLIGHT;
+template <class F>
+constexpr bool HAS_LONG_BATCHES = sizeof(typename F::In) < 4 && F::EFFORT == FULL && !F::INDEXED;
+
+inline int64_t blocks_of(const Teams &teams)
+{
+    return ceil_div(teams.count, BLOCK >> teams.team_bits);
+}
+
+/* A thread's batches wait for memory one after another, and MANY_BATCHES take longer than a second
+ * launch. Pieces also keep a sum's chain of additions short. */
+inline void cut_pieces(Teams &teams, int batch)
+{
+    constexpr int FEW_BATCHES = 4, MANY_BATCHES = 16, MOST_CELLS = 128;
+    constexpr int ENOUGH_BLOCKS = 256, MOST_BITS = 10;
+    int64_t cells = ceil_div(teams.cells, teams.ways);
+    if (cells < MANY_BATCHES * batch)
+        return;
+    while (
+        teams.piece_bits < MOST_BITS &&
+        (cells > MOST_CELLS || (cells >= 2 * FEW_BATCHES * batch && teams.count < ENOUGH_BLOCKS))) {
+        cells = ceil_div(cells, 2);
+        teams.piece_bits++;
+        teams.count *= 2;
+    }
+}
+
 /* A team reads up to a 128-byte line of each cell, and a thread folds at least two batches. */
-inline Teams plan_teams(const Pooling &job, int lanes)
+template <class F> Teams plan_teams(const Pooling &job, int lanes)
 {
     Teams teams = {};
     teams.one_channel = job.inner == 1;
@@ -38,19 +76,18 @@ inline Teams plan_teams(const Pooling &job, int lanes)
     }
     teams.by_slices = Divider(ceil_div(teams.width, teams.columns));
     teams.count = job.outer * teams.by_slices.divisor;
+    if (HAS_PIECES<F> && !job.largest)
+        cut_pieces(teams, lanes == 1 && HAS_LONG_BATCHES<F> ? LONG_BATCH : IN_FLIGHT);
     return teams;
 }
 
-inline int64_t blocks_of(const Teams &teams)
-{
-    return ceil_div(teams.count, BLOCK >> teams.team_bits);
-}
-
-/* The most additions that a cell passes through: in its thread, then across lanes, warp and
- * team. */
+/* The most additions that a cell passes through: in its thread, then across lanes, warp, team and
+ * pieces. */
 inline int64_t chain_of(const Teams &teams, int lanes)
 {
-    return ceil_div(teams.cells, teams.ways) + 3 * lanes + 5 + BLOCK / WARP;
+    const int64_t pieces = 1 << teams.piece_bits;
+    return ceil_div(teams.cells, teams.ways * pieces) + 3 * lanes + 5 + BLOCK / WARP +
+           (pieces > 1 ? ceil_div(pieces, WARP) + 5 : 0);
 }
 
 template <class State> DEVICE State shuffle(State state, int distance)
@@ -99,8 +136,18 @@ DEVICE Partial fold_cells(const Pooling &job, const typename F::In *from, Int co
     auto folds = Partial::start();
     if (way < count || F::SCALED)
         folds = Partial::begin(job, at, way);
+    Int first = way;
+    if constexpr (N == 1 && HAS_LONG_BATCHES<F>) {
+        const auto *next = from + first * pitch;
 #pragma unroll 1
-    for (Int first = way; first < count; first += IN_FLIGHT * ways) {
+        for (; first + (LONG_BATCH - 1) * ways < count; first += LONG_BATCH * ways) {
+#pragma unroll
+            for (int i = 0; i < LONG_BATCH; i++, next += ways * pitch)
+                folds.add(job, {*next}, 0);
+        }
+    }
+#pragma unroll 1
+    for (; first < count; first += IN_FLIGHT * ways) {
         Cells<typename F::In, N> loaded[IN_FLIGHT];
         Int places[IN_FLIGHT];
 #pragma unroll
@@ -197,13 +244,47 @@ template <class F, int N> DEVICE void merge_team(Folds<F, N> &folds, const Teams
         folds = folds.merge(mine[warp * teams.columns]);
 }
 
+/* Writes a team's results from output `at` on, or its pieces of them. */
+template <class F, int N>
+DEVICE void leave(const Folds<F, N> &folds, const Pooling &job, const Teams &teams, int64_t at,
+                  int piece)
+{
+    if (!HAS_PIECES<F> || !teams.pieces)
+        return emit_at(folds, job, at, job.input_cells, job.input_cells);
+    auto *state = static_cast<typename F::State *>(teams.pieces) + (at << teams.piece_bits) + piece;
+#pragma unroll
+    for (int i = 0; i < N; i++)
+        state[i << teams.piece_bits] = folds.state(job, i);
+}
+
+/* A warp merges the pieces of one output. */
+template <class F>
+KERNEL pieces_kernel(CONSTANT Pooling job, const typename F::State *states, int pieces)
+{
+    const int64_t at = first_item() / WARP;
+    if (at >= job.outer * job.inner)
+        return;
+    auto total = Folds<F, 1>::start();
+#pragma unroll 1
+    for (int piece = threadIdx.x % WARP; piece < pieces; piece += WARP)
+        total = total.merge({{states[at * pieces + piece]}});
+#pragma unroll 1
+    for (int distance = 1; distance < WARP; distance *= 2)
+        total = total.merge(shuffle(total, distance));
+    if (threadIdx.x % WARP == 0)
+        emit_at(total, job, at, job.input_cells, job.input_cells);
+}
+
 template <class F, int N> KERNEL global_kernel(CONSTANT Pooling job, CONSTANT Teams teams)
 {
     using Int = std::conditional_t<N == 1, int64_t, int32_t>;
-    const int member = threadIdx.x & ((1 << teams.team_bits) - 1),
-              way = member >> teams.column_bits;
+    const int member = threadIdx.x & ((1 << teams.team_bits) - 1);
+    const int piece = blockIdx.x & ((1 << teams.piece_bits) - 1);
+    const int way = (member >> teams.column_bits) + piece * teams.ways;
+    const int ways = teams.ways << teams.piece_bits;
     int64_t image = first_item() >> teams.team_bits;
     const bool has_team = image < teams.count;
+    image >>= teams.piece_bits;
     const int64_t column =
         teams.by_slices.take(image) * teams.columns + (member & (teams.columns - 1));
     const bool active = has_team && column < teams.width;
@@ -212,24 +293,35 @@ template <class F, int N> KERNEL global_kernel(CONSTANT Pooling job, CONSTANT Te
                        (active ? image * job.input_cells * job.inner + column * N : 0);
     const auto finish = [&](auto folds) {
         merge_team(folds, teams);
-        if (active && way == 0)
-            emit_at(folds, job, at, job.input_cells, job.input_cells);
+        if (active && member < teams.columns)
+            leave(folds, job, teams, at, piece);
     };
     if constexpr (N > 1)
         if (teams.one_channel)
-            return finish(active ? fold_plane<F, N>(job, from, image > 0 && image < job.outer - 1,
-                                                    way, teams.ways)
-                                 : Folds<F, 1>::start());
-    finish(active
-               ? fold_cells<F, N>(job, from, Int(teams.cells), Int(job.inner), way, teams.ways, at)
-               : Folds<F, N>::start());
+            return finish(
+                active ? fold_plane<F, N>(job, from, image > 0 && image < job.outer - 1, way, ways)
+                       : Folds<F, 1>::start());
+    finish(active ? fold_cells<F, N>(job, from, Int(teams.cells), Int(job.inner), way, ways, at)
+                  : Folds<F, N>::start());
 }
 
 template <class F, int N> tensor_status run_global(Call call, const Pooling &job)
 {
-    const Teams teams = plan_teams(job, N);
-    return launch_blocks(call, global_kernel<F, N>, blocks_of(teams),
-                         BLOCK / WARP * teams.columns * sizeof(Folds<F, N>), job, teams);
+    using State = typename F::State;
+    Teams teams = plan_teams<F>(job, N);
+    const int64_t outputs = job.outer * job.inner;
+    tensor_status status = TENSOR_OK;
+    if (teams.piece_bits)
+        status =
+            reserve_scratch(call, (outputs << teams.piece_bits) * sizeof(State), &teams.pieces);
+    if (!status)
+        status = launch_blocks(call, global_kernel<F, N>, blocks_of(teams),
+                               BLOCK / WARP * teams.columns * sizeof(Folds<F, N>), job, teams);
+    if constexpr (HAS_PIECES<F>)
+        if (!status && teams.pieces)
+            return launch_blocks(call, pieces_kernel<F>, ceil_div(outputs, BLOCK / WARP), 0, job,
+                                 static_cast<const State *>(teams.pieces), 1 << teams.piece_bits);
+    return status;
 }
 
 } // namespace gpu

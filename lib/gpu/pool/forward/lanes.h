@@ -30,7 +30,7 @@ template <class F, int N, class = void> struct Folds {
     static DEVICE Folds of(const Arithmetic &job, In cells, int64_t cell, Mask wanted = true)
     {
         Folds folds = start();
-        if constexpr (F::SUMS_BYTES && N > 1) {
+        if constexpr ((F::SUMS_BYTES || std::is_same_v<F, FloatSum<F8>>)&&N > 1) {
             folds.add(job, cells, cell, wanted);
         } else if constexpr (F::SUMS_BYTES) {
             folds.lane[0] = F::lift(job, cells[0], cell) & wanted.bits;
@@ -53,6 +53,13 @@ template <class F, int N, class = void> struct Folds {
             for (int i = 0; i < N; i++)
                 lane[i] = add_bytes<typename F::In>(lane[i], cells.word[i / 4],
                                                     wanted.bits & 1U << i % 4 * 8);
+        } else if constexpr (std::is_same_v<F, FloatSum<F8>> && N > 1) {
+#pragma unroll
+            for (int i = 0; i < N; i += 2)
+                add_f8_pair(
+                    lane + i,
+                    __byte_perm(cells.word[i / 4] & wanted.bits, 0, i % 4 ? 0x3322 : 0x1100),
+                    job.f8);
         } else {
             *this = then(of(job, cells, cell, wanted));
         }
@@ -124,14 +131,10 @@ template <class F, int N, class = void> struct Folds {
     }
 };
 
-template <class T>
-constexpr bool FITS_HALVES = std::is_same_v<T, F16> || std::is_same_v<T, BF16> ||
-                             (IS_INTEGER<T> && sizeof(T) == 1);
-
-/* Bytes are made unsigned, and each word of them is spread over two registers. */
-template <class T, int N> struct Folds<Max<T>, N, std::enable_if_t<(N > 1) && FITS_HALVES<T>>> {
+/* A word of bytes is spread over two registers, and integers are first made unsigned. */
+template <class T, int N>
+struct Folds<Max<T>, N, std::enable_if_t<(N > 1) && (std::is_class_v<T> || sizeof(T) == 1)>> {
     using In = Cells<T, N>;
-    using Half = std::conditional_t<IS_INTEGER<T>, uint8_t, T>;
     static constexpr uint32_t SIGNS = std::is_same_v<T, int8_t> ? 0x80808080 : 0;
     uint32_t pair[N / 2];
 
@@ -140,17 +143,20 @@ template <class T, int N> struct Folds<Max<T>, N, std::enable_if_t<(N > 1) && FI
         Folds folds;
 #pragma unroll
         for (uint32_t &both : folds.pair)
-            both = IS_INTEGER<T> ? 0 : std::is_same_v<T, F16> ? 0xfc00fc00 : 0xff80ff80;
+            both = IS_INTEGER<T> ? 0 : Max<T>::start();
         return folds;
     }
 
-    static DEVICE Folds of(const Arithmetic &, In cells, int64_t, Mask = true)
+    static DEVICE Folds of(const Arithmetic &job, In cells, int64_t, Mask = true)
     {
         Folds folds;
 #pragma unroll
         for (int i = 0; i < N / 2; i++)
             if constexpr (IS_INTEGER<T>)
                 folds.pair[i] = __byte_perm(cells.word[i / 2] ^ SIGNS, 0, i % 2 ? 0x4342 : 0x4140);
+            else if constexpr (sizeof(T) == 1)
+                folds.pair[i] =
+                    ranks_of(__byte_perm(cells.word[i / 2], 0, i % 2 ? 0x3322 : 0x1100), job.f8);
             else
                 folds.pair[i] = cells.word[i];
         return folds;
@@ -176,7 +182,10 @@ template <class T, int N> struct Folds<Max<T>, N, std::enable_if_t<(N > 1) && FI
         Folds folds;
 #pragma unroll
         for (int i = 0; i < N / 2; i++)
-            folds.pair[i] = maximum_of_halves<Half>(pair[i], other.pair[i]);
+            if constexpr (IS_INTEGER<T>)
+                folds.pair[i] = maximum_of_halves<uint8_t>(pair[i], other.pair[i]);
+            else
+                folds.pair[i] = Max<T>::merge(pair[i], other.pair[i]);
         return folds;
     }
 
@@ -185,13 +194,16 @@ template <class T, int N> struct Folds<Max<T>, N, std::enable_if_t<(N > 1) && FI
         return merge(later);
     }
 
-    DEVICE In results() const
+    DEVICE In results(const Arithmetic &job) const
     {
         In cells;
 #pragma unroll
         for (int i = 0; i < In::WORDS; i++)
             if constexpr (IS_INTEGER<T>)
                 cells.word[i] = __byte_perm(pair[2 * i], pair[2 * i + 1], 0x6420) ^ SIGNS;
+            else if constexpr (sizeof(T) == 1)
+                cells.word[i] = __byte_perm(from_ranks(pair[2 * i], job.f8),
+                                            from_ranks(pair[2 * i + 1], job.f8), 0x6420);
             else
                 cells.word[i] = pair[i];
         return cells;
@@ -199,12 +211,15 @@ template <class T, int N> struct Folds<Max<T>, N, std::enable_if_t<(N > 1) && FI
 
     DEVICE typename Max<T>::State state(const Arithmetic &job, int i) const
     {
-        return Max<T>::lift(job, results()[i], 0);
+        if constexpr (IS_INTEGER<T>)
+            return results(job)[i];
+        else
+            return pair[i / 2] >> i % 2 * 16;
     }
 
-    DEVICE void emit(const Arithmetic &, const AnyWindow &, void *output, void *) const
+    DEVICE void emit(const Arithmetic &job, const AnyWindow &, void *output, void *) const
     {
-        results().write(output);
+        results(job).write(output);
     }
 };
 

@@ -2,7 +2,7 @@
 #ifndef TENSOR_GPU_POOL_FORWARD_STRIPS_H
 #define TENSOR_GPU_POOL_FORWARD_STRIPS_H
 
-#include "gpu/pool/tiles.h"
+#include "gpu/pool/walkers.h"
 #include "lanes.h"
 
 namespace gpu

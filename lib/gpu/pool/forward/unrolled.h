@@ -2,7 +2,7 @@
 #ifndef TENSOR_GPU_POOL_FORWARD_UNROLLED_H
 #define TENSOR_GPU_POOL_FORWARD_UNROLLED_H
 
-#include "gpu/pool/tiles.h"
+#include "gpu/pool/walkers.h"
 #include "lanes.h"
 
 namespace gpu
@@ -11,10 +11,10 @@ namespace gpu
 /* The cells that WIDTH adjacent windows of the shape S take from one row of the input. One that
  * they lack repeats a neighbour, or for a sum of several windows is whatever lies beside the row.
  */
-template <class F, int N, class S, int WIDTH> struct Taps {
+template <class F, int N, class S, int WIDTH, class Array> struct Taps {
     using Partial = Folds<F, N>;
-    using Address = typename Place<N>::Address;
-    static constexpr int COUNT = S::COLUMNS + WIDTH - 1;
+    using Address = typename Array::Address;
+    static constexpr int COUNT = S::SIDE + WIDTH - 1;
     static constexpr bool ADJACENT = WIDTH > 1 && !F::IDEMPOTENT;
 
     Address first; /* In row 0. */
@@ -22,11 +22,11 @@ template <class F, int N, class S, int WIDTH> struct Taps {
     int32_t cell[COUNT];
     bool wanted[COUNT];
 
-    DEVICE Taps(const Strips &plan, const Strip &strip, const Place<N> &from)
+    DEVICE Taps(const Strips &plan, const Strip &strip, const Array &from)
     {
         const SmallAxis &w = plan.axes[W];
         const int32_t start =
-            S::CLIPPED ? strip.column * w.stride - w.pad_begin : strip.column * S::COLUMNS;
+            S::CLIPPED ? strip.column * w.stride - w.pad_begin : strip.column * S::SIDE;
         const int32_t last = least(start + w.kernel + WIDTH - 1, w.input) - 1;
         const int32_t left = S::CLIPPED && !ADJACENT ? most(start, 0) : start;
         int32_t volume = strip.slab;
@@ -94,31 +94,33 @@ template <class F, int N, class S, int WIDTH> struct Taps {
 };
 
 /* A step reads the rows that a row of outputs does not share with the one before. At a stride of 1,
- * a thread of a tile takes a word's worth of columns. */
-template <class F, int N, class S> struct UnrolledWindows {
+ * a thread of a tile takes a word's worth of columns, unless it has indices to write. */
+template <class F, int N, class S, bool TILED = N == 1> struct UnrolledWindows {
     using Element = typename F::In;
     using Partial = Folds<F, N>;
-    using Address = typename Place<N>::Address;
-    static constexpr int SIZE = sizeof(Element), NEW_ROWS = S::ROWS - S::CARRY;
-    static constexpr int WIDTH = N == 1 && S::CARRY == 2 ? MOST_COLUMNS / SIZE : 1;
-    static constexpr int TAPS = Taps<F, N, S, WIDTH>::COUNT;
+    using Array = PlaceIn<TILED>;
+    using Address = typename Array::Address;
+    static constexpr int SIZE = sizeof(Element), NEW_ROWS = S::SIDE - S::CARRY;
+    static constexpr int WIDTH = TILED && S::CARRY == 2 && !F::INDEXED ? MOST_COLUMNS / SIZE : 1;
+    static constexpr int TAPS = Taps<F, N, S, WIDTH, Array>::COUNT;
     /* Past the last row, a max reads that row again. A sum is walked in runs of rows that are
      * clipped alike, so that the inner loop tests nothing. */
-    static constexpr bool REPEATS_ROW = S::CLIPS_ROWS && F::IDEMPOTENT;
-    static constexpr bool HAS_RUNS = S::CLIPS_ROWS && !F::IDEMPOTENT;
-    static constexpr int UNROLL = WIDTH > 2 ? 2 : 1;
+    static constexpr bool REPEATS_ROW = S::CLIPPED && F::IDEMPOTENT;
+    static constexpr bool HAS_RUNS = S::CLIPPED && !F::IDEMPOTENT;
+    static constexpr int UNROLL = WIDTH > 2 || (N == 1 && !TILED) ? 2 : 1;
     /* Short strips keep the GPU's accesses close together, and long ones save instructions. */
-    static constexpr int LENGTH = S::CARRY == 2               ? (F::SUMS_BYTES ? 12 : 4)
+    static constexpr int LENGTH = S::CARRY == 2               ? (N == 1          ? 32
+                                                                 : F::SUMS_BYTES ? 12
+                                                                                 : 4)
                                   : S::CARRY || N * SIZE == 4 ? 2
                                                               : 1;
-    static constexpr Gait GAIT = {false, F::INDEXED, N,
-                                  WIDTH, 1,          N == 1 && !S::CLIPS_ROWS,
-                                  1,     LENGTH,     S::ROWS > 1 && S::SLABS == 1};
+    static constexpr Gait GAIT = {false,  F::INDEXED,    N, WIDTH, 1, TILED && !S::CLIPPED, 1,
+                                  LENGTH, S::SLABS == 1, 1, TILED};
 
     static DEVICE typename F::Window window_of(const Averaging &averaging, SmallSpan h, SmallSpan w)
     {
         if (!S::CLIPPED)
-            return {averaging, S::SLABS * S::ROWS * S::COLUMNS, averaging.usual};
+            return {averaging, S::SLABS * S::SIDE * S::SIDE, averaging.usual};
         return small_window<F>(averaging, h, w);
     }
 
@@ -137,11 +139,11 @@ template <class F, int N, class S> struct UnrolledWindows {
         return total;
     }
 
-    static DEVICE void walk(const Strips &plan, const Strip &strip, const Place<N> *places)
+    static DEVICE void walk(const Strips &plan, const Strip &strip, const Array *places)
     {
         const SmallAxis &h = plan.axes[H], &w = plan.axes[W];
-        const Place<N> &from = places[LARGE], &to = places[SMALL], &chosen = places[INDICES];
-        const Taps<F, N, S, WIDTH> taps(plan, strip, from);
+        const Array &from = places[LARGE], &to = places[SMALL], &chosen = places[INDICES];
+        const Taps<F, N, S, WIDTH, Array> taps(plan, strip, from);
         const int32_t last = h.input - 1;
         SmallSpan columns[WIDTH];
         uint32_t beside[WIDTH];
@@ -178,17 +180,17 @@ template <class F, int N, class S> struct UnrolledWindows {
         do {
             const int32_t top = row * NEW_ROWS - (S::CARRY ? h.pad_begin : 0);
             const SmallSpan rows =
-                S::CLIPS_ROWS ? h.adjacent_cells(top, S::ROWS) : SmallSpan{top, 1, 1};
+                S::CLIPPED ? h.adjacent_cells(top, S::SIDE) : SmallSpan{top, 1, 1};
             const int32_t inner_end = uint32_t(h.input + h.pad_begin - S::CARRY) / NEW_ROWS;
             const int32_t stop = !HAS_RUNS              ? strip.end
-                                 : rows.count < S::ROWS ? row + 1
+                                 : rows.count < S::SIDE ? row + 1
                                                         : least(strip.end, inner_end);
             Address inputs[NEW_ROWS];
             int32_t cells[NEW_ROWS];
             Mask masks[NEW_ROWS][TAPS];
 #pragma unroll
             for (int i = 0; i < NEW_ROWS; i++) {
-                const int32_t y = top + S::CARRY + i, read = S::CLIPS_ROWS ? least(y, last) : y;
+                const int32_t y = top + S::CARRY + i, read = S::CLIPPED ? least(y, last) : y;
                 taps.find_masks(masks[i], read == y);
                 inputs[i] = taps.first + read * from.pitch[H];
                 cells[i] = read * plan.row_cells;

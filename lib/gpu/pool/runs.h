@@ -1,0 +1,121 @@
+/* A thread's way through the places of a stencil, in runs that are clipped alike. */
+#ifndef TENSOR_GPU_POOL_RUNS_H
+#define TENSOR_GPU_POOL_RUNS_H
+
+#include "strips.h"
+
+namespace gpu
+{
+
+constexpr Gait stencil_gait(bool backward, bool indexed, int lanes, bool tiled)
+{
+    return {backward, indexed, lanes, 1, 1, true, 1, 0, true, 1, tiled, true};
+}
+
+/* Calls `work` with a constant: the taps that a kernel unrolls, of which the stencil may lack the
+ * last. */
+template <class Work> DEVICE void with_taps(const Stencil &stencil, Work work)
+{
+    if (stencil.taps <= 2)
+        work(std::integral_constant<int, 2>());
+    else if (stencil.taps == 3)
+        work(std::integral_constant<int, 3>());
+    else if (stencil.taps == 4)
+        work(std::integral_constant<int, 4>());
+    else if (stencil.taps <= 6)
+        work(std::integral_constant<int, 6>());
+    else
+        work(std::integral_constant<int, MOST_TAPS>());
+}
+
+/* Where a run starts. Each later place is one leap on. */
+template <bool TILED> struct Run {
+    using Address = typename PlaceIn<TILED>::Address;
+    Clip clip;
+    Address large; /* The array's origin. */
+    uint32_t corner, cell;
+    Address small, indices;
+    uint32_t places;
+
+    DEVICE Address tap_at(uint32_t offset) const
+    {
+        return large + (corner + offset);
+    }
+
+    /* Calls visit(leaps, small, indices, cell) for each place. */
+    template <bool INDEXED, class Visit>
+    DEVICE void for_places(const Stencil &stencil, Visit visit) const
+    {
+        const uint32_t step = kept(stencil.step[SMALL]);
+        const uint32_t index_step = INDEXED ? kept(stencil.step[INDICES]) : 0;
+        const uint32_t cell_step = INDEXED ? kept(stencil.cell_step) : 0;
+        uint32_t leaps = 0;
+#pragma unroll 1
+        do
+            visit(leaps, small + leaps * step, indices + leaps * index_step,
+                  cell + leaps * cell_step);
+        while ((leaps = kept(leaps + 1)) < places);
+    }
+
+    DEVICE Divisor divisor(const Averaging &averaging) const
+    {
+        if (averaging.always)
+            return averaging.usual;
+        return averaging.tabled(averaging.include_pad ? clip.count(Clip::PADDED)
+                                                      : clip.count(Clip::HELD));
+    }
+};
+
+/* Gives the walker each run of one thread, in the box from `first` up to `end`. The places at the
+ * leading edge come last, so that the threads of a warp take their long runs together. */
+template <class Walker, bool TILED>
+DEVICE void walk_runs(const Strips &plan, int32_t item, const int32_t *first, const int32_t *end,
+                      const PlaceIn<TILED> *arrays)
+{
+    const Stencil &stencil = plan.stencil;
+    const uint32_t channel = plan.by_channels.take(item) * Walker::GAIT.lanes;
+    int32_t at[AXES];
+    at[W] = first[W] + plan.by_columns.take(item);
+    at[H] = first[H] + plan.by_strips.take(item);
+    at[D] = first[D] + item;
+    if ((at[D] >= end[D]) | (at[H] >= end[H]) | (at[W] >= end[W]))
+        return;
+    const int32_t axis = kept(stencil.along);
+    const auto along = [&](const int32_t *of) {
+        const int32_t slab = of[D], row = of[H], column = of[W];
+        return axis == W ? column : axis == H ? row : slab;
+    };
+    const int32_t limit = kept(along(end)), count = limit - along(first);
+    const int32_t shift = least(most(stencil.alike.first - along(first), 0), count);
+    const int32_t stop = least(stencil.alike.end, limit);
+    int32_t turn = along(at) + shift;
+#pragma unroll 1
+    do {
+        Run<TILED> run;
+        const int32_t place = turn < limit ? turn : turn - count;
+        run.places = kept(stencil.by_leap.quotient(most(stop - 1 - turn, 0)) + 1);
+        turn += run.places * stencil.by_leap.divisor;
+#pragma unroll
+        for (int a = 0; a < AXES; a++)
+            at[a] = a == axis ? place : at[a];
+        int32_t volume = at[D];
+        const int32_t within[] = {plan.axes[D].by_output.take(volume), at[H], at[W]};
+        run.clip.bits = UINT32_MAX;
+        run.corner = volume * stencil.volume_pitch + channel * arrays[LARGE].size;
+        run.cell = 0;
+#pragma unroll
+        for (int a = 0; a < AXES; a++) {
+            run.clip.bits &= stencil.edges[a].clip_at(within[a]);
+            run.corner += within[a] * stencil.corner_pitch[a];
+            run.cell += within[a] * stencil.cell_pitch[a];
+        }
+        run.large = arrays[LARGE].origin;
+        run.small = arrays[SMALL].at(at[D], at[W], channel, at[H]);
+        run.indices = arrays[INDICES].at(at[D], at[W], channel, at[H]);
+        with_taps(stencil, [&](auto taps) { Walker::template walk<taps.value>(plan, run); });
+    } while (turn < limit + shift);
+}
+
+} // namespace gpu
+
+#endif

@@ -1,0 +1,102 @@
+/* Stencils, which run any window of a few cells, whatever its strides, dilations and padding.
+ *
+ * A place is one position of the output. A tap is one cell of its window, and lies the same number
+ * of bytes from every place's corner. Places differ only in the taps that an edge clips, and the
+ * host works those out for each axis. A thread walks along the axis that gives it the most places
+ * that are clipped alike, so its inner loop tests nothing.
+ *
+ * A gradient's windows must not overlap. Its places are then boxes of one stride that cover the
+ * input, so a tap may lie between two windows, and a place past the last. */
+#ifndef TENSOR_GPU_POOL_STENCIL_H
+#define TENSOR_GPU_POOL_STENCIL_H
+
+#include "gpu/pooling.h"
+
+namespace gpu
+{
+
+/* The arrays: one shaped like the input, and two like the output. */
+enum { LARGE, SMALL, INDICES, ARRAYS };
+
+constexpr int MOST_TAPS = 9;
+static_assert(MOST_TAPS <= SMALL_DIVISOR);
+/* The ways in which the places along one axis may be clipped. */
+constexpr int MOST_CLIPS = 8;
+
+/* Three sets of a place's taps, in one word. */
+struct Clip {
+    enum Set {
+        HELD,   /* The input's cells in the window. */
+        PADDED, /* Those and its padding. */
+        PRESENT /* The input's cells, in the window or not. */
+    };
+    uint32_t bits;
+
+    static ANYWHERE constexpr uint32_t bit(Set set, int tap)
+    {
+        return 1U << 31 >> (set * MOST_TAPS + tap);
+    }
+
+    DEVICE bool has(Set set, int tap) const
+    {
+        return bits & bit(set, tap);
+    }
+
+    DEVICE int32_t count(Set set) const
+    {
+        return __popc(bits & (2 * bit(set, 0) - bit(set, MOST_TAPS - 1)));
+    }
+
+    DEVICE int first_held() const
+    {
+        return __clz(int(bits));
+    }
+};
+
+/* The places of one axis. Those from `first` to `last` share a clip. Each other has its own. */
+struct alignas(8) Edges {
+    int32_t first, last;
+    uint32_t clips[MOST_CLIPS];
+
+    DEVICE uint32_t clip_at(int32_t place) const
+    {
+        return clips[uint32_t(least(place, first) + most(place - last, 0))];
+    }
+};
+
+/* Sums of its offsets may wrap around. */
+struct alignas(16) Stencil {
+    /* What each coordinate of a place adds to its corner in the large array, and to an index. */
+    uint32_t corner_pitch[AXES], volume_pitch;
+    uint32_t cell_pitch[AXES];
+    int32_t taps;
+    /* What one leap adds to an address in each array, and to an index. */
+    uint32_t step[ARRAYS], cell_step;
+    /* The axis of the walk. For D, a leap is some whole volumes. */
+    int32_t along;
+    SmallDivider by_leap;
+    Range alike; /* The places on that axis that share a clip. */
+    int32_t places[AXES];
+    uint32_t offset[MOST_TAPS];
+    alignas(16) uint32_t cell[MOST_TAPS];
+    Edges edges[AXES];
+};
+
+bool suits_stencil(const Pooling &job, bool backward);
+
+/* The places of a tile or of a whole request, and how their arrays lie in memory. */
+struct Ground {
+    int64_t places[AXES]; /* For D, in all volumes. */
+    int64_t channels;     /* The threads that share a place. */
+    bool has_whole_volumes;
+    uint32_t pitch[ARRAYS][AXES]; /* In bytes. */
+    uint32_t cell_pitch[AXES];
+};
+
+/* Gives each thread about `length` places. `threads` receives their number along each axis. */
+Stencil plan_stencil(const Pooling &job, bool backward, const Ground &ground, int64_t length,
+                     int64_t *threads);
+
+} // namespace gpu
+
+#endif
