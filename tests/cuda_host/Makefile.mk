@@ -34,13 +34,14 @@ tests_cuda_host_libcuda_host_a_SOURCES = \
 	tests/cuda_host/streams.cc \
 	tests/cuda_host/streams.h
 
-# Full optimisation and debugging information would triple the time that the kernels take to build.
+# The kernels get one level less of optimisation, and of debugging information. They would otherwise
+# take three times as long to build.
 gpu_host_objects = $(gpu_sources:.cu=.host.o)
 CLEANFILES += $(gpu_host_objects)
 $(gpu_host_objects): %.host.o: %.cu $(gpu_prerequisites) $(cuda_host_headers)
 	@$(MKDIR_P) $(@D)
 	$(AM_V_CXX)$(CXX) $(CUDA_HOST_CPPFLAGS) $(CPPFLAGS) $(CUDA_HOST_CXXFLAGS) -fno-exceptions \
-		$(COVERAGE_CFLAGS) $(patsubst -O2,-O1,$(CXXFLAGS:-g=-g1)) -x c++ -c $< -o $@
+		$(COVERAGE_CFLAGS) $(patsubst -O2,-O1,$(patsubst -O1,-Og,$(CXXFLAGS:-g=-g1))) -x c++ -c $< -o $@
 
 port_PROGRAMS += conformance/ports/cuda-host.so
 conformance_ports_cuda_host_so_SOURCES = conformance/ports/cuda_host.c lib/include/tensor/cuda.h
