@@ -18,6 +18,7 @@ gpu_headers = \
 	lib/gpu/kernel.h \
 	lib/gpu/numbers.h \
 	lib/gpu/pool/backward/direct.h \
+	lib/gpu/pool/backward/lp.h \
 	lib/gpu/pool/backward/spread.h \
 	lib/gpu/pool/backward/stencil.h \
 	lib/gpu/pool/backward/strips.h \

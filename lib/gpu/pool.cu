@@ -148,23 +148,21 @@ bool is_separable(const Pooling &job)
            job.axes[W].overlap() > 1 && job.axes[W].overlap() < job.overlap();
 }
 
-/* The gradient of a global Lp whose p is whole. */
-tensor_status spread_lp(Call call, const Pooling &job)
+tensor_status lp_from_factors(Call call, Pooling job, void *factors)
 {
-    return in_slices(call, job, false, job.inner * sizeof(double),
-                     [&](Pooling slice, void *scratch) {
-                         slice.output = scratch;
-                         const tensor_status status = lp_factors(call, slice);
-                         return status ? status : pool_backward(call, slice);
-                     });
+    job.output = job.indices = static_cast<int64_t *>(factors);
+    const tensor_status status = lp_factors(call, job);
+    return status ? status : pool_backward(call, job);
 }
 
-/* The gradient keeps its divisors after the largest magnitudes. */
-tensor_status scaled_lp(Call call, const Pooling &job, bool backward)
+/* The gradient keeps its divisors after the largest magnitudes, or its factors in place of both. */
+tensor_status lp_in_passes(Call call, const Pooling &job, bool backward)
 {
     const int64_t bytes =
         job.output_cells * job.inner * tensor_dtype_size(tensor_dtype_accumulator(job.dtype));
     return in_slices(call, job, false, bytes << backward, [&](Pooling slice, void *scratch) {
+        if (backward && takes_lp_factors(slice))
+            return lp_from_factors(call, slice, scratch);
         slice.largest = scratch;
         tensor_status status = find_largest(call, slice);
         if (status || !backward)
@@ -192,10 +190,8 @@ tensor_status pool(Call call, const tensor_port_pool &request)
     }
     job.averaging = averaging_of(request, job);
     const bool backward = request.pass == TENSOR_PORT_BACKWARD;
-    if (job.mode == TENSOR_POOL_LP && backward && spreads_lp(job))
-        return spread_lp(call, job);
     if (job.mode == TENSOR_POOL_LP && (backward || needs_largest(job)))
-        return scaled_lp(call, job, backward);
+        return lp_in_passes(call, job, backward);
     if (backward)
         return pool_backward(call, job);
     return is_separable(job) ? separable_max(call, job) : pool_forward(call, job);

@@ -143,18 +143,18 @@ DEVICE double lower_power(double size, double p)
     return (p >= 2 ? size : 1) * (p >= 3 ? size : 1);
 }
 
-/* Whether the forward pass of Lp works from `largest`. Its gradient does unless it is spread. */
+/* Whether the forward pass of Lp works from `largest`. */
 bool needs_largest(const Pooling &job);
 tensor_status find_largest(Call call, const Pooling &job);
 tensor_status pool_forward(Call call, const Pooling &job);
 /* Writes (y / largest) ^ (p - 1) for each result y of Lp, in the accumulator's type. */
 tensor_status lp_divisors(Call call, const Pooling &job);
-/* Whether the gradient of Lp has a global window, a whole p, and vectors to write. */
-bool spreads_lp(const Pooling &job);
-/* Then this writes y ^ (1 - p) for each result y, in f64. */
-tensor_status lp_factors(Call call, const Pooling &job);
-/* For Lp, `output` holds the result of lp_divisors() if there is a `largest`, or of lp_factors().
+/* Whether the gradient of Lp needs only lp_factors(), and no `largest`. */
+bool takes_lp_factors(const Pooling &job);
+/* Writes y ^ (1 - p) for each result y of Lp, in f64. Both `output` and `indices` name the array.
  */
+tensor_status lp_factors(Call call, const Pooling &job);
+/* For Lp, `output` holds the result of lp_divisors() or of lp_factors(). */
 tensor_status pool_backward(Call call, const Pooling &job);
 /* The scratch memory that unpooling needs for each element of its output. */
 int owner_bytes(const Pooling &job);

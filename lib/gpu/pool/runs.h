@@ -28,6 +28,15 @@ template <class Work> DEVICE void with_taps(const Stencil &stencil, Work work)
         work(std::integral_constant<int, MOST_TAPS>());
 }
 
+/* For a gradient, the place that has a cell. On D, both count through all volumes. */
+DEVICE int32_t place_of(const Strips &plan, int axis, int32_t cell)
+{
+    int32_t volume = axis == D ? cell : 0;
+    if (axis == D)
+        cell = plan.axes[D].by_input.take(volume);
+    return volume * plan.stencil.by_depth.divisor + plan.axes[axis].by_stride.quotient(cell);
+}
+
 /* Where a run starts. Each later place is one leap on. */
 template <bool TILED> struct Run {
     using Address = typename PlaceIn<TILED>::Address;
@@ -99,7 +108,9 @@ DEVICE void walk_runs(const Strips &plan, int32_t item, const int32_t *first, co
         for (int a = 0; a < AXES; a++)
             at[a] = a == axis ? place : at[a];
         int32_t volume = at[D];
-        const int32_t within[] = {plan.axes[D].by_output.take(volume), at[H], at[W]};
+        const int32_t within[] = {stencil.by_depth.take(volume), at[H], at[W]};
+        const int32_t slab =
+            Walker::GAIT.backward ? volume * plan.axes[D].output + within[D] : at[D];
         run.clip.bits = UINT32_MAX;
         run.corner = volume * stencil.volume_pitch + channel * arrays[LARGE].size;
         run.cell = 0;
@@ -110,8 +121,8 @@ DEVICE void walk_runs(const Strips &plan, int32_t item, const int32_t *first, co
             run.cell += within[a] * stencil.cell_pitch[a];
         }
         run.large = arrays[LARGE].origin;
-        run.small = arrays[SMALL].at(at[D], at[W], channel, at[H]);
-        run.indices = arrays[INDICES].at(at[D], at[W], channel, at[H]);
+        run.small = arrays[SMALL].at(slab, at[W], channel, at[H]);
+        run.indices = arrays[INDICES].at(slab, at[W], channel, at[H]);
         with_taps(stencil, [&](auto taps) { Walker::template walk<taps.value>(plan, run); });
     } while (turn < limit + shift);
 }

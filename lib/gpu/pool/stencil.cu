@@ -6,19 +6,45 @@ namespace gpu
 namespace
 {
 
-/* A stencil on one axis. */
+/* A tap on one axis. Both numbers count from its place's own. */
+struct Tap {
+    int64_t cell, window;
+    bool is_gap; /* No window has the cell. */
+};
+
+/* A stencil on one axis, whose kernel is at most MOST_TAPS. For a gradient, so is its stride. */
 struct Side {
-    int64_t taps, places, first, last;
+    Tap tap[2 * MOST_TAPS];
+    int taps = 0;
+    int64_t places, first = 0, last;
 
     Side(const Axis &axis, bool backward)
-        : taps(backward ? axis.stride : axis.kernel),
-          places(backward ? ceil_div(axis.input, axis.stride) : axis.output),
-          first(ceil_div(axis.pad_begin, axis.stride))
+        : places(backward ? ceil_div(axis.input, axis.stride) : axis.output), last(places - 1)
     {
-        const int64_t room = axis.input + axis.pad_begin - 1 - (taps - 1) * axis.dilation;
-        last = least(room / axis.stride, axis.output - 1);
-        if (room < 0 || last < first)
+        for (int64_t k = 0; !backward && k < axis.kernel; k++)
+            add(axis, {k * axis.dilation - axis.pad_begin, 0, false});
+        for (int64_t cell = 0; backward && cell < axis.stride; cell++) {
+            const int before = taps;
+            for (int64_t k = 0; k < axis.kernel; k++) {
+                const int64_t start = cell + axis.pad_begin - k * axis.dilation;
+                if (start % axis.stride == 0)
+                    add(axis, {cell, start / axis.stride, false});
+            }
+            if (taps == before)
+                add(axis, {cell, 0, true});
+        }
+        if (last < first)
             first = last = 0;
+    }
+
+    /* Narrows the places from `first` to `last` to those that have the tap too. */
+    void add(const Axis &axis, Tap added)
+    {
+        tap[taps++] = added;
+        const int64_t room = axis.input - 1 - added.cell;
+        first = most(first, most(ceil_div(-added.cell, axis.stride), -added.window));
+        last =
+            least(last, room < 0 ? -1 : least(room / axis.stride, axis.output - 1 - added.window));
     }
 
     int64_t clips() const
@@ -27,30 +53,62 @@ struct Side {
     }
 };
 
-uint32_t clip_of(const Axis &axis, int64_t place, const int64_t *position, int taps)
+/* A tap on all axes. */
+struct Taps {
+    const Tap *on[AXES];
+    bool is_last; /* No later tap has its cell. */
+
+    bool precedes(const Taps &other) const
+    {
+        for (int a = 0; a < AXES; a++)
+            if (on[a]->cell != other.on[a]->cell)
+                return on[a]->cell < other.on[a]->cell;
+        return false;
+    }
+};
+
+/* Lists them in the order of their cells, and returns their number. */
+int list_taps(Taps *list, const Side *sides)
+{
+    int count = 0;
+    for (int d = 0; d < sides[D].taps; d++)
+        for (int h = 0; h < sides[H].taps; h++)
+            for (int w = 0; w < sides[W].taps; w++) {
+                const Taps added = {{sides[D].tap + d, sides[H].tap + h, sides[W].tap + w}, true};
+                int at = count++;
+                for (; at && added.precedes(list[at - 1]); at--)
+                    list[at] = list[at - 1];
+                if (at && !list[at - 1].precedes(added))
+                    list[at - 1].is_last = false;
+                list[at] = added;
+            }
+    return count;
+}
+
+uint32_t clip_of(const Axis &axis, int a, int64_t place, const Taps *list, int count)
 {
     uint32_t bits = 0;
-    for (int t = 0; t < taps; t++) {
-        const int64_t cell = place * axis.stride - axis.pad_begin + position[t] * axis.dilation;
+    for (int t = 0; t < count; t++) {
+        const Tap &tap = *list[t].on[a];
+        const int64_t cell = place * axis.stride + tap.cell, window = place + tap.window;
         const bool present = cell >= 0 && cell < axis.input;
-        const bool in_window = place < axis.output && position[t] < axis.kernel;
-        bits |= (present && in_window) * Clip::bit(Clip::HELD, t) |
+        const bool in_window = !tap.is_gap && window >= 0 && window < axis.output;
+        bits |= (in_window && present) * Clip::bit(Clip::HELD, t) |
                 (in_window && cell < axis.input + axis.pad_end) * Clip::bit(Clip::PADDED, t) |
-                present * Clip::bit(Clip::PRESENT, t);
+                (list[t].is_last && present) * Clip::bit(Clip::WRITTEN, t);
     }
     return bits;
 }
 
-/* Adds one axis. The taps count through it once for every `period` of them. */
 void describe_axis(Stencil &stencil, int a, const Axis &axis, const Side &side,
-                   const Ground &ground, int64_t period)
+                   const Ground &ground, const Taps *list)
 {
-    int64_t position[MOST_TAPS];
     for (int t = 0; t < stencil.taps; t++) {
-        position[t] = t % period / (period / side.taps);
-        const uint32_t cell = uint32_t(position[t] * axis.dilation - axis.pad_begin);
-        stencil.offset[t] += cell * ground.pitch[LARGE][a];
-        stencil.cell[t] += cell * ground.cell_pitch[a];
+        const Tap &tap = *list[t].on[a];
+        for (int i = 0; i < ARRAYS; i++)
+            stencil.offset[i][t] +=
+                uint32_t(i == LARGE ? tap.cell : tap.window) * ground.pitch[i][a];
+        stencil.cell[t] += uint32_t(tap.cell) * ground.cell_pitch[a];
     }
     stencil.corner_pitch[a] = uint32_t(axis.stride) * ground.pitch[LARGE][a];
     stencil.cell_pitch[a] = uint32_t(axis.stride) * ground.cell_pitch[a];
@@ -58,7 +116,7 @@ void describe_axis(Stencil &stencil, int a, const Axis &axis, const Side &side,
     Edges &edges = stencil.edges[a] = {int32_t(side.first), int32_t(side.last), {}};
     for (int64_t i = 0; i < side.clips(); i++)
         edges.clips[i] =
-            clip_of(axis, i > side.first ? i - side.first + side.last : i, position, stencil.taps);
+            clip_of(axis, a, i > side.first ? i - side.first + side.last : i, list, stencil.taps);
 }
 
 /* Chooses the axis on which threads start the fewest runs. */
@@ -86,15 +144,23 @@ bool suits_stencil(const Pooling &job, bool backward)
 {
     int64_t taps = 1;
     for (const Axis &axis : job.axes) {
-        if (!axis.kernel ||
-            (backward && (axis.stride < axis.kernel || axis.dilation > 1 || axis.pad_begin)))
+        if (!axis.is_small() || !axis.kernel || axis.kernel > MOST_TAPS ||
+            (backward && axis.stride > MOST_TAPS))
             return false;
         const Side side(axis, backward);
         if (side.taps > MOST_TAPS / taps || side.clips() > MOST_CLIPS)
             return false;
         taps *= side.taps;
     }
-    return !backward || job.axes[D].is_partitioned();
+    return true;
+}
+
+bool has_one_window_to_a_place(const Pooling &job)
+{
+    for (const Axis &axis : job.axes)
+        if (axis.stride < axis.kernel || axis.dilation > 1 || axis.pad_begin)
+            return false;
+    return true;
 }
 
 Stencil plan_stencil(const Pooling &job, bool backward, const Ground &ground, int64_t length,
@@ -103,19 +169,23 @@ Stencil plan_stencil(const Pooling &job, bool backward, const Ground &ground, in
     const Side sides[] = {
         {job.axes[D], backward}, {job.axes[H], backward}, {job.axes[W], backward}};
     Stencil stencil = {};
-    stencil.taps = int32_t(sides[D].taps * sides[H].taps * sides[W].taps);
+    Taps list[MOST_TAPS];
+    stencil.taps = list_taps(list, sides);
+    stencil.by_depth = SmallDivider(int32_t(sides[D].places));
     stencil.volume_pitch = uint32_t(job.axes[D].input) * ground.pitch[LARGE][D];
-    for (int64_t a = D, period = stencil.taps; a < AXES; period /= sides[a++].taps)
-        describe_axis(stencil, int(a), job.axes[a], sides[a], ground, period);
+    for (int a = 0; a < AXES; a++)
+        describe_axis(stencil, a, job.axes[a], sides[a], ground, list);
 
     choose_walk(stencil, sides, ground, length);
     const int32_t along = stencil.along, leap = stencil.by_leap.divisor;
     for (int a = 0; a < AXES; a++)
         threads[a] = a == along ? leap : ground.places[a];
+    const int64_t volumes = leap / sides[D].places;
     for (int i = SMALL; i < ARRAYS; i++)
-        stencil.step[i] = leap * ground.pitch[i][along];
+        stencil.step[i] =
+            uint32_t(along == D ? volumes * job.axes[D].output : leap) * ground.pitch[i][along];
     if (along == D) {
-        stencil.step[LARGE] = uint32_t(leap / sides[D].places) * stencil.volume_pitch;
+        stencil.step[LARGE] = uint32_t(volumes) * stencil.volume_pitch;
         stencil.alike = {0, INT32_MAX};
     } else {
         stencil.step[LARGE] = leap * stencil.corner_pitch[along];

@@ -5,8 +5,8 @@
  * host works those out for each axis. A thread walks along the axis that gives it the most places
  * that are clipped alike, so its inner loop tests nothing.
  *
- * A gradient's windows must not overlap. Its places are then boxes of one stride that cover the
- * input, so a tap may lie between two windows, and a place past the last. */
+ * For a gradient, places are boxes of one stride that cover the input. A tap is then a cell of the
+ * box with one of the windows that hold it, or with none if it lies between two. */
 #ifndef TENSOR_GPU_POOL_STENCIL_H
 #define TENSOR_GPU_POOL_STENCIL_H
 
@@ -26,9 +26,9 @@ constexpr int MOST_CLIPS = 8;
 /* Three sets of a place's taps, in one word. */
 struct Clip {
     enum Set {
-        HELD,   /* The input's cells in the window. */
-        PADDED, /* Those and its padding. */
-        PRESENT /* The input's cells, in the window or not. */
+        HELD,   /* Those whose cell and window exist. */
+        PADDED, /* Those, and the window's padding. */
+        WRITTEN /* For a gradient, the last tap of each of the input's cells. */
     };
     uint32_t bits;
 
@@ -77,12 +77,15 @@ struct alignas(16) Stencil {
     SmallDivider by_leap;
     Range alike; /* The places on that axis that share a clip. */
     int32_t places[AXES];
-    uint32_t offset[MOST_TAPS];
-    alignas(16) uint32_t cell[MOST_TAPS];
+    SmallDivider by_depth; /* The places along D in a volume. */
+    /* From a place to each tap, in each array and in an index. */
+    uint32_t offset[ARRAYS][MOST_TAPS], cell[MOST_TAPS];
     Edges edges[AXES];
 };
 
 bool suits_stencil(const Pooling &job, bool backward);
+/* Whether, for a gradient, each place's first cell starts a window, and no other reaches it. */
+bool has_one_window_to_a_place(const Pooling &job);
 
 /* The places of a tile or of a whole request, and how their arrays lie in memory. */
 struct Ground {

@@ -332,6 +332,7 @@ tensor_status launch_strips(Call call, Pooling job, const Gait &gait, StripKerne
         plan.row_cells = int32_t(job.axes[W].input);
         plan.slab_cells = int32_t(job.axes[H].input * job.axes[W].input);
     }
+    plan.input = static_cast<const char *>(job.input);
     const void *const data[] = {gait.backward ? job.grad_input : job.input,
                                 gait.backward ? job.grad_output : job.output, job.indices};
     for (int i = 0; i < ARRAYS; i++) {

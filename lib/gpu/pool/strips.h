@@ -1,10 +1,12 @@
 /* Strips, by which most requests run. A strip is some rows of one column of the array that a pass
  * writes, for N adjacent channels. One thread walks down it, so that it works out the column's
  * windows once, and can keep what one row shares with the next. All arithmetic is in 32 bits.
+ * A stencil (stencil.h) shares the same plan, but may walk along any axis.
  *
  * Arrays are seen as [slab, row, column, channel], where slabs count `outer` and D together. If
- * the channels come in vectors, threads walk in device memory. Otherwise a block copies a tile into
- * shared memory, walks there an element at a time, and copies the results out (tiles.h). */
+ * the channels come in vectors, threads walk in device memory. Otherwise a block usually copies a
+ * tile into shared memory, walks there an element at a time, and copies the results out (tiles.h).
+ */
 #ifndef TENSOR_GPU_POOL_STRIPS_H
 #define TENSOR_GPU_POOL_STRIPS_H
 
@@ -54,6 +56,7 @@ struct Strips : Arithmetic {
     SmallDivider by_tiles[AXES];
     int32_t cut_axis; /* The last axis on which a tile is not whole, or -1. */
     Stencil stencil;
+    const char *input; /* For the gradient of Lp, which reads it besides. */
 };
 
 /* What a kernel of strips needs of its plan. */

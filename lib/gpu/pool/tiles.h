@@ -153,8 +153,7 @@ template <class Walker> KERNEL tile_kernel(CONSTANT Strips plan)
         for (int a = 0; a < AXES; a++) {
             Range range = {written.first[a], written.first[a] + written.count[a]};
             if constexpr (GAIT.is_stencil && GAIT.backward) {
-                const SmallDivider &by_stride = plan.axes[a].by_stride;
-                range = {by_stride.quotient(range.first), by_stride.quotient(range.end - 1) + 1};
+                range = {place_of(plan, a, range.first), place_of(plan, a, range.end - 1) + 1};
             }
             header.written.first[a] = range.first;
             header.written.end[a] = range.end;

@@ -27,6 +27,8 @@ template <class Walker> KERNEL strip_kernel(CONSTANT Strips plan)
         Walker::walk(plan, strip_of<Walker>(plan, item, corner, plan.extent[H]), places);
 }
 
+using Runner = tensor_status (*)(Call, const Pooling &);
+
 template <class Walker> tensor_status run_walker(Call call, const Pooling &job)
 {
     constexpr Gait GAIT = Walker::GAIT;

@@ -11,21 +11,50 @@ namespace gpu
 namespace
 {
 
+/* f64 has only the general kernels. */
+template <class T> constexpr bool IS_COMMON = !std::is_same_v<T, double>;
+
+bool is_dilated(const Pooling &job)
+{
+    return job.axes[D].dilation > 1 || job.axes[H].dilation > 1 || job.axes[W].dilation > 1;
+}
+
+/* On one channel at a time. Null if it has no kernel for the request. */
+template <class T, bool MAX, bool TILED> Runner stencil_runner(const Pooling &job)
+{
+    if (!suits_stencil(job, true))
+        return nullptr;
+    if (has_one_window_to_a_place(job))
+        return run_walker<StencilHolder<T, 1, MAX, TILED>>;
+    if constexpr (MAX)
+        return run_walker<StencilHolders<T, true, TILED>>;
+    return nullptr;
+}
+
 template <class T, int N, bool MAX> tensor_status walk(Call call, const Pooling &job)
 {
-    if constexpr (!std::is_same_v<T, double>) {
+    if constexpr (IS_COMMON<T>) {
         if (Square2::fits(job) && job.axes[H].is_partitioned() && job.axes[W].is_partitioned())
             return run_walker<UnrolledHolders<T, N, MAX, Square2>>(call, job);
-        if (suits_stencil(job, true))
-            return run_walker<StencilHolders<T, N, MAX, N == 1>>(call, job);
         if (Square3Stride2::fits(job))
             return run_walker<UnrolledHolders<T, N, MAX, Square3Stride2>>(call, job);
         if (Square3Stride1::fits(job))
             return run_walker<UnrolledHolders<T, N, MAX, Square3Stride1>>(call, job);
+        if constexpr (N == 1) {
+            if (const Runner runner = stencil_runner<T, MAX, true>(job))
+                return runner(call, job);
+        } else if (suits_stencil(job, true) && has_one_window_to_a_place(job)) {
+            return run_walker<StencilHolder<T, N, MAX, false>>(call, job);
+        }
     }
     if (OneHolder<T, N, MAX>::fits(job))
         return run_walker<OneHolder<T, N, MAX>>(call, job);
     return run_walker<AnyHolders<T, N, MAX>>(call, job);
+}
+
+bool spreads_lp(const Pooling &job)
+{
+    return job.is_global() && suits_spreading(job) && is_vector_aligned(job.input);
 }
 
 template <class T, tensor_pool_mode MODE> tensor_status run(Call call, const Pooling &job)
@@ -34,9 +63,10 @@ template <class T, tensor_pool_mode MODE> tensor_status run(Call call, const Poo
     const double columns = double(job.axes[W].most_holders());
     const double rows = double(job.axes[D].most_holders()) * double(job.axes[H].most_holders());
     if constexpr (MODE == TENSOR_POOL_LP) {
-        if constexpr (!std::is_same_v<T, double>)
+        if constexpr (IS_COMMON<T>)
             if (!job.largest)
-                return spread<T>(call, job, LpShares<T>(job));
+                return spreads_lp(job) ? spread<T>(call, job, LpShares<T>(job))
+                                       : run_walker<StencilHolders<T, false, false>>(call, job);
     } else {
         constexpr bool MAX = MODE == TENSOR_POOL_MAX;
         constexpr int N = MAX ? least(LANES<T>, INDEXED_LANES) : LANES<T>;
@@ -47,9 +77,11 @@ template <class T, tensor_pool_mode MODE> tensor_status run(Call call, const Poo
         const bool is_short = rows + columns <= LONGEST_CHAIN;
         if (is_short && suits_strips(job, N))
             return walk<T, N, MAX>(call, job);
-        if constexpr (!std::is_same_v<T, double>)
-            if (has_wide_cells(job) && suits_stencil(job, true) && suits_strips(job, 1))
-                return run_walker<StencilHolders<T, 1, MAX, false>>(call, job);
+        /* A tile of one place could be too large for either of these. */
+        if constexpr (IS_COMMON<T>)
+            if ((has_wide_cells(job) || is_dilated(job)) && suits_strips(job, 1))
+                if (const Runner runner = stencil_runner<T, MAX, false>(job))
+                    return runner(call, job);
         if (is_short && suits_tiles(job, true))
             return walk<T, 1, MAX>(call, job);
     }
@@ -60,10 +92,14 @@ template <class T, tensor_pool_mode MODE> tensor_status run(Call call, const Poo
 
 } // namespace
 
-bool spreads_lp(const Pooling &job)
+bool takes_lp_factors(const Pooling &job)
 {
-    return job.has_whole_p() && job.is_global() && suits_spreading(job) &&
-           is_vector_aligned(job.input);
+    /* Strips must have room for the factors, as for indices. Any address will do. */
+    Pooling with_factors = job;
+    with_factors.indices = static_cast<int64_t *>(job.grad_input);
+    return job.has_whole_p() &&
+           (spreads_lp(job) || (suits_stencil(job, false) && suits_stencil(job, true) &&
+                                suits_strips(with_factors, 1)));
 }
 
 tensor_status pool_backward(Call call, const Pooling &job)

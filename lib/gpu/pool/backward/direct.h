@@ -2,9 +2,7 @@
 #ifndef TENSOR_GPU_POOL_BACKWARD_DIRECT_H
 #define TENSOR_GPU_POOL_BACKWARD_DIRECT_H
 
-#include "gpu/pooling.h"
-
-#include <float.h>
+#include "lp.h"
 
 namespace gpu
 {
@@ -33,30 +31,6 @@ struct Apart {
         store_apart(to, job.input_cells * job.inner, job.outer - outer, pack);
     }
 };
-
-/* factor * (size / largest) ^ exponent, for when the quotient or its power underflows. It works
- * from the power's fourth root, which is in range if the result is. With an exponent of 3 or more
- * it can divide first, since a quotient that underflows then gives 0 anyway. */
-template <class T>
-static __device__ __noinline__ T faint_share(T factor, T size, T largest, T exponent)
-{
-    const T root = exponent < 3 ? power(size, exponent / 4) / power(largest, exponent / 4)
-                                : power(size / largest, exponent / 4);
-    return factor * root * root * root * root;
-}
-
-/* `factor` is the gradient over the window's entry of lp_divisors(). */
-template <class T> DEVICE T lp_share(T factor, T x, T largest, double p)
-{
-    const T part = relative_power(x, largest, T(p - 1));
-    if (x == 0 || (p == INFINITY && part == 0))
-        return 0;
-    const T least = sizeof(T) == 4 ? FLT_MIN : DBL_MIN;
-    const bool faint = fabs(x) / largest < least || (part < least && fabs(factor) > 1);
-    const T share =
-        faint && p < INFINITY ? faint_share(factor, fabs(x), largest, T(p - 1)) : factor * part;
-    return x < 0 ? -share : is_nan(x) ? x : share;
-}
 
 /* Adds what the window at output (d, h, w) passes to `cell`. */
 template <class T, tensor_pool_mode MODE, class Sum>

@@ -4,7 +4,7 @@
 #define TENSOR_GPU_POOL_BACKWARD_SPREAD_H
 
 #include "gpu/pool/cells.h"
-#include "gpu/pooling.h"
+#include "lp.h"
 
 #include <numeric>
 
@@ -39,7 +39,7 @@ template <class T> struct EqualShares {
     }
 };
 
-/* Lp with a whole p, after lp_factors(). No step leaves the range of f64. */
+/* Lp with a whole p, after lp_factors(). */
 template <class T> struct LpShares {
     using Factor = double;
     static constexpr int N = LANES<T>;
@@ -49,7 +49,7 @@ template <class T> struct LpShares {
 
     explicit LpShares(const Pooling &job)
         : given(static_cast<const T *>(job.grad_output)), input(static_cast<const T *>(job.input)),
-          factors(static_cast<const double *>(job.output)), p(job.p)
+          factors(reinterpret_cast<const double *>(job.indices)), p(job.p)
     {
     }
 
@@ -58,15 +58,9 @@ template <class T> struct LpShares {
         return double(widen(gradient)) * factors[output];
     }
 
-    DEVICE T share(double factor, T cell) const
-    {
-        const float x = widen(cell), part = float(factor * lower_power(fabs(double(x)), p));
-        return narrow<T>(x > 0 ? part : x < 0 ? -part : fabsf(x));
-    }
-
     DEVICE T result(double factor, uint32_t at) const
     {
-        return share(factor, input[at]);
+        return whole_lp_gradient(factor, input[at], p);
     }
 
     DEVICE Cells<T, N> results(const Pack<double, N> &by, uint32_t at) const
@@ -75,7 +69,7 @@ template <class T> struct LpShares {
         Pack<T, N> shares;
 #pragma unroll
         for (int i = 0; i < N; i++)
-            shares.lane[i] = share(by.lane[i], cells[i]);
+            shares.lane[i] = whole_lp_gradient(by.lane[i], cells[i], p);
         return Cells<T, N>::of(shares);
     }
 };

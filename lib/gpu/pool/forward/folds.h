@@ -30,7 +30,7 @@ struct AnyWindow {
 template <class T, Effort E> struct Fold {
     using In = T;
     using Out = T;
-    /* 8-bit floats are seldom pooled but for a plain max or average. */
+    /* 8-bit floats are seldom pooled but for a max or an average. */
     static constexpr Effort EFFORT = std::is_same_v<T, F8> && E == USUAL ? MINIMAL : E;
     static constexpr int VECTOR = E == FULL ? LANES<T> : least(LANES<T>, 8);
     static constexpr bool INDEXED = false;
@@ -123,8 +123,7 @@ template <class T> struct Max<T, std::enable_if_t<std::is_class_v<T>>> : Fold<T,
     }
 };
 
-template <class T, class Index>
-struct IndexedMax : Fold<T, sizeof(Index) == 4 && !std::is_same_v<T, F8> ? FULL : MINIMAL> {
+template <class T, class Index> struct IndexedMax : Fold<T, sizeof(Index) == 4 ? FULL : MINIMAL> {
     static constexpr bool INDEXED = true, IDEMPOTENT = true;
     static constexpr int VECTOR = least(LANES<T>, INDEXED_LANES);
     using General = IndexedMax<T, int64_t>;

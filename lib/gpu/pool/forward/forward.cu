@@ -25,6 +25,7 @@ template <class T>
 constexpr bool HAS_STENCILS = !std::is_same_v<T, double> && !std::is_same_v<T, int32_t>;
 /* In a tile of common types, rows of up to this many cells are unrolled for any window. */
 constexpr int SHORT_ROW = 5;
+/* Where planes have so few rows of outputs, a stencil is cheaper than short strips. */
 constexpr int64_t SHORT_STRIP = 4;
 
 /* A block takes at least one output, so this keeps the grid within its limit. */
@@ -40,8 +41,6 @@ template <class F> bool teams_load_vectors(const Pooling &job)
     return F::EFFORT == FULL && suits_teams(job) && job.input_cells * job.inner <= INT32_MAX / 2 &&
            (job.inner == 1 ? bytes > FEW_BYTES : job.has_vectors(N));
 }
-
-using Runner = tensor_status (*)(Call, const Pooling &);
 
 /* The shapes that a fold is compiled for. */
 template <class... Shapes> struct Unrolled {
@@ -235,6 +234,8 @@ tensor_status lp_factors(Call call, const Pooling &job)
         using T = decltype(type);
         if constexpr (std::is_same_v<T, double>)
             return TENSOR_ERR_UNSUPPORTED;
+        else if (!suits_teams(job))
+            return run_walker<StencilWindows<WholeLp<T, true>, false>>(call, job);
         else
             return teams_load_vectors<WholeLp<T>>(job)
                        ? run_global<WholeLp<T, true>, LANES<T>>(call, job)

@@ -12,7 +12,9 @@ namespace gpu
 template <class F, bool TILED> struct StencilWindows {
     using Element = typename F::In;
     using Partial = Folds<F, 1>;
-    static constexpr Gait GAIT = stencil_gait(false, F::INDEXED, 1, TILED);
+    /* The factors of Lp are as wide as indices, and go in their array. */
+    static constexpr bool IS_WIDE = sizeof(typename F::Out) > sizeof(Element);
+    static constexpr Gait GAIT = stencil_gait(false, F::INDEXED || IS_WIDE, 1, TILED);
 
     /* One that the window lacks repeats the first that it has. A sum must then clear it, except in
      * a tile, where it can stay on a zero instead. */
@@ -31,11 +33,11 @@ template <class F, bool TILED> struct StencilWindows {
                 return held ? own : first;
             };
             if constexpr (TILED && !F::IDEMPOTENT) {
-                const Shared own = run.tap_at(stencil.offset[t]);
+                const Shared own = run.tap_at(stencil.offset[LARGE][t]);
                 at = held ? own : zeros_of_tile();
                 step = held ? step : 0;
             } else {
-                at = run.tap_at(own_or_first(stencil.offset));
+                at = run.tap_at(own_or_first(stencil.offset[LARGE]));
                 wanted = F::IDEMPOTENT ? wanted : Mask(held).for_loop();
             }
             step = kept(step);
@@ -57,15 +59,15 @@ template <class F, bool TILED> struct StencilWindows {
             taps[t] = Tap(plan.stencil, run, t);
         const typename F::Window window(plan.averaging, run.clip.count(Clip::HELD),
                                         run.divisor(plan.averaging));
-        run.template for_places<F::INDEXED>(plan.stencil, [&](uint32_t leaps, auto output,
-                                                              auto indices, uint32_t cell) {
+        run.template for_places<GAIT.indexed>(plan.stencil, [&](uint32_t leaps, auto output,
+                                                                auto indices, uint32_t cell) {
             Partial total = Partial::of(plan, taps[0].read(leaps), taps[0].cell, taps[0].wanted);
 #pragma unroll
             for (int t = 1; t < COUNT; t++)
                 total.add(plan, taps[t].read(leaps), taps[t].cell, taps[t].wanted);
             if constexpr (F::INDEXED)
                 total.lane[0].index += cell;
-            total.emit(plan, window, output, indices);
+            total.emit(plan, window, IS_WIDE ? indices : output, indices);
         });
     }
 };
