@@ -22,10 +22,10 @@ $(bundle_venv)/installed: $(srcdir)/scripts/bundle-mpi.py
 	touch $@
 
 bundle: $(bundle_venv)/installed
-	$(VARIANT) bundle $(same_cuda) CC='$(CC)' CXX='$(CXX)' CFLAGS=-O2 CXXFLAGS=-O2 \
+	$(VARIANT) bundle $(same_cuda) CC='$(CC)' CXX='$(CXX)' CFLAGS=-O2 CXXFLAGS=-Os \
 		MPICC='$(bundle_mpi)/bin/mpicc' MPIEXEC='$(bundle_mpi)/bin/mpirun' $(BUNDLE_FLAGS)
 	$(MAKE) -C build-bundle bundle-programs
-	PATH='$(abs_builddir)/$(bundle_venv)/bin':"$$PATH" \
+	CC='$(CC)' PATH='$(abs_builddir)/$(bundle_venv)/bin':"$$PATH" \
 		$(srcdir)/scripts/bundle-pack build-bundle '$(bundle_mpi)' $(bundle_archive)
 
 check-bundle: bundle

@@ -89,7 +89,7 @@ bool suits_tiles(const Pooling &job, bool backward);
 
 /* Whether a cell's channels fill a cache line. Threads that take one each then read whole lines of
  * device memory, and a tile would hold few cells. */
-inline bool has_wide_cells(const Pooling &job)
+inline bool has_long_pixels(const Pooling &job)
 {
     return job.inner * tensor_dtype_size(job.dtype) >= LINE_BYTES;
 }

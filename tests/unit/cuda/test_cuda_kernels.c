@@ -171,6 +171,7 @@ Test(cuda_kernels, a_long_global_window_runs_in_pieces)
         tensor_pool_mode mode;
         tensor_dtype dtype;
     } cases[] = {
+        {{FIRST, {1, 1, 521, 509}, 0, 0, 0, 0}, TENSOR_POOL_AVG, TENSOR_U8},
         {{FIRST, {1, 2, 259, 257}, 0, 0, 0, 0}, TENSOR_POOL_MAX, TENSOR_F32},
         {{FIRST, {1, 1, 191, 190}, 0, 0, 0, 0}, TENSOR_POOL_LP, TENSOR_F64},
         {{LAST, {1, 24, 65, 64}, 0, 0, 0, 0}, TENSOR_POOL_AVG, TENSOR_BF16},

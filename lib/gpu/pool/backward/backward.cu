@@ -79,7 +79,7 @@ template <class T, tensor_pool_mode MODE> tensor_status run(Call call, const Poo
             return walk<T, N, MAX>(call, job);
         /* A tile of one place could be too large for either of these. */
         if constexpr (IS_COMMON<T>)
-            if ((has_wide_cells(job) || is_dilated(job)) && suits_strips(job, 1))
+            if ((has_long_pixels(job) || is_dilated(job)) && suits_strips(job, 1))
                 if (const Runner runner = stencil_runner<T, MAX, false>(job))
                     return runner(call, job);
         if (is_short && suits_tiles(job, true))

@@ -20,7 +20,7 @@ constexpr int64_t FEW_CELLS = 128, FEW_BYTES = 32;
 /* The types of most networks, which have unrolled windows. */
 template <class T>
 constexpr bool IS_COMMON = sizeof(T) == 1 ? IS_INTEGER<T> : !IS_INTEGER<T> && sizeof(T) <= 4;
-/* The rarest types have no stencils either. */
+/* To limit the build time, the two rarest types have no stencils. */
 template <class T>
 constexpr bool HAS_STENCILS = !std::is_same_v<T, double> && !std::is_same_v<T, int32_t>;
 /* In a tile of common types, rows of up to this many cells are unrolled for any window. */
@@ -129,8 +129,8 @@ Runner small_runner(const Pooling &job, Route route, Unrolled<Shapes...>)
         ((runner = Shapes::fits(job) ? unrolled_runner<F, Shapes>(job, route) : runner), ...);
     if constexpr (F::EFFORT == FULL && HAS_STENCILS<typename F::In>)
         if (!runner && route != VECTOR_STRIPS && suits_stencil(job, false))
-            return route == TILES && !has_wide_cells(job) ? run_walker<StencilWindows<F, true>>
-                                                          : run_walker<StencilWindows<F, false>>;
+            return route == TILES && !has_long_pixels(job) ? run_walker<StencilWindows<F, true>>
+                                                           : run_walker<StencilWindows<F, false>>;
     return runner;
 }
 
@@ -175,14 +175,17 @@ template <class T> tensor_status run_float(Call call, const Pooling &job)
 
 template <class T> tensor_status run_integer(Call call, const Pooling &job)
 {
-    if constexpr (sizeof(T) == 1)
-        if (ByteMean<T>::suits(job))
-            if (const Runner runner =
-                    small_runner<ByteMean<T>>(job, route_of<ByteMean<T>>(job), AllShapes()))
+    if constexpr (sizeof(T) == 1) {
+        using Mean = ByteMean<T>;
+        if (Mean::suits(job))
+            if (const Runner runner = small_runner<Mean>(job, route_of<Mean>(job), AllShapes()))
                 return runner(call, job);
+        if (WordSum<T, float>::suits(job))
+            return run<WordSum<T, float>>(call, job);
+    }
     if constexpr (sizeof(T) < 4)
-        if (WordSum<T>::suits(job))
-            return run<WordSum<T>>(call, job, Unrolled<Square3Stride1>());
+        if (WordSum<T, double>::suits(job))
+            return run<WordSum<T, double>>(call, job, Unrolled<Square3Stride1>());
     return run<LongSum<T>>(call, job);
 }
 

@@ -12,54 +12,61 @@ template <class T>
 constexpr int64_t HIGHEST = (int64_t(1) << (8 * sizeof(T) - std::is_signed_v<T>)) - 1;
 template <class T> constexpr int64_t LOWEST = std::is_signed_v<T> ? -HIGHEST<T> - 1 : 0;
 
-/* Sums of 8-bit or 16-bit integers that fit a word, finished in f64. */
-template <class T> struct WordSum : Adding<T, int32_t, FULL> {
-    static constexpr bool SUMS_BYTES = sizeof(T) == 1;
+/* Sums of 8-bit or 16-bit integers that fit a word. They are divided in Real, which has at least
+ * two bits more than a sum times the rescale. f32 takes no rescale, but many GPUs have slow f64. */
+template <class T, class Real> struct WordSum : Adding<T, int32_t, FULL> {
+    static constexpr bool SUMS_BYTES = sizeof(T) == 1, IS_F32 = sizeof(Real) == 4;
 
-    /* A sum times the rescale then has at most 50 bits, and is below 2^30. So is the divisor. */
     static bool suits(const Pooling &job)
     {
         const double rescale = job.averaging.rescale;
         const double range = double(job.widest()) * (1 << 8 * sizeof(T));
+        if (IS_F32)
+            return rescale == 1 && range <= 0x1p22;
         double padded = 1;
         for (const Axis &axis : job.axes)
             padded *= double(most(axis.kernel, axis.widest()));
+        /* The result and the divisor must fit a word too. */
+        const double divisor = most(padded, double(job.averaging.usual.by));
         return (rescale == 1 || range <= 0x1p26) &&
-               most(range * most(rescale, 1.0), most(padded, double(job.averaging.usual.by))) <=
-                   0x1p30;
+               most(range * most(rescale, 1.0), divisor) <= 0x1p30;
     }
 
     struct Window {
         int32_t zeros; /* The sum if every cell were the zero point. */
-        double rescale, divisor, reciprocal;
+        Real rescale, divisor, reciprocal;
 
         Window() = default;
 
-        /* One step of Newton's method doubles the reciprocal's digits. */
         DEVICE Window(const Averaging &averaging, int64_t cells, Divisor given)
-            : zeros(averaging.zero_point * int32_t(cells)), rescale(averaging.rescale),
-              divisor(int32_t(given.by)), reciprocal(given.reciprocal)
+            : zeros(averaging.zero_point * int32_t(cells)), rescale(IS_F32 ? 1 : averaging.rescale),
+              divisor(Real(given.by)), reciprocal(given.reciprocal)
         {
-            reciprocal = fma(fma(-divisor, reciprocal, 1.0), reciprocal, reciprocal);
+            /* One step of Newton's method doubles the reciprocal's digits. */
+            if constexpr (!IS_F32)
+                reciprocal = fma(fma(-divisor, reciprocal, 1.0), reciprocal, reciprocal);
         }
     };
 
     /* One correction by the remainder makes the quotient good to an ulp, and exact at a half. No
-     * other quotient of 50 bits is that near a half. Adding 1.5 * 2^52 then rounds it, and leaves
+     * other quotient is that near a half. Adding 1.5 times 2^23 or 2^52 then rounds it, and leaves
      * the integer in the low bits. */
     static DEVICE T finish(const Arithmetic &job, int32_t sum, Window window)
     {
-        const double scaled = double(sum - window.zeros) * window.rescale;
-        const double guess = scaled * window.reciprocal;
-        const double mean = fma(fma(-guess, window.divisor, scaled), window.reciprocal, guess);
-        const int32_t result =
-            int32_t(__double_as_longlong(mean + 0x1.8p52)) + job.averaging.output_zero_point;
+        const Real scaled = Real(sum - window.zeros) * window.rescale;
+        const Real guess = scaled * window.reciprocal;
+        const Real mean = fma(fma(-guess, window.divisor, scaled), window.reciprocal, guess);
+        int32_t result = job.averaging.output_zero_point;
+        if constexpr (IS_F32)
+            result += int32_t(__float_as_uint(mean + 0x1.8p23F) - __float_as_uint(0x1.8p23F));
+        else
+            result += int32_t(__double_as_longlong(mean + 0x1.8p52));
         return T(least(most(result, int32_t(LOWEST<T>)), int32_t(HIGHEST<T>)));
     }
 };
 
 /* The same for bytes in four instructions, if the divisor is small and no result can saturate. */
-template <class T> struct ByteMean : WordSum<T> {
+template <class T> struct ByteMean : WordSum<T, float> {
     /* The bits of an integer, read as an f32, are that integer times 2^-149. */
     static constexpr float UP = 0x1p100F, UNIT = 0x1p-49F;
 
