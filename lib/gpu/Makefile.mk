@@ -33,6 +33,7 @@ gpu_headers = \
 	lib/gpu/pool/forward/lp.h \
 	lib/gpu/pool/forward/stencil.h \
 	lib/gpu/pool/forward/strips.h \
+	lib/gpu/pool/forward/teams.h \
 	lib/gpu/pool/forward/unrolled.h \
 	lib/gpu/pool/runs.h \
 	lib/gpu/pool/stencil.h \
