@@ -163,6 +163,71 @@ Test(cuda_kernels, stencils_match_the_cpu)
     tensor_device_close(device);
 }
 
+/* A stencil's loop is compiled apart for each type, mode and number of taps, in tiles and in device
+ * memory. The last window of each row is clipped, and the last row is in no window. */
+Test(cuda_kernels, each_stencil_matches_the_cpu_in_each_type)
+{
+    static const tensor_dtype types[] = {TENSOR_F32, TENSOR_F16, TENSOR_BF16, TENSOR_F8E4M3,
+                                         TENSOR_I8,  TENSOR_U8,  TENSOR_I16};
+    static const int kernels[][2] = {{1, 2}, {1, 3}, {2, 2}, {2, 3}, {3, 3}};
+    tensor_device *device = open_cuda(0, NULL);
+    for (int i = 0; i < 7 * 5 * 3 * 3 * 2; i++) {
+        const tensor_dtype dtype = types[i % 7];
+        const int *kernel = kernels[i / 7 % 5], kind = i / 35 % 3, memory = i / 105 % 3;
+        const bool overlaps = i / 315, is_float = tensor_dtype_is_float(dtype);
+        const int64_t channels[] = {3, 128 / tensor_dtype_size(dtype) + 1, 8};
+        if ((memory == 2 || overlaps) && (!is_float || dtype == TENSOR_F8E4M3) && kind != 1)
+            continue;
+        const layer l = {memory ? LAST : FIRST,
+                         {1, channels[memory], 2 * kernel[0] + 1, 2 * kernel[1] + 1},
+                         1,
+                         1,
+                         0,
+                         0};
+        problem p = problem_from(&l, i,
+                                 kind == 0               ? TENSOR_POOL_MAX
+                                 : kind == 2 && is_float ? TENSOR_POOL_LP
+                                                         : TENSOR_POOL_AVG,
+                                 dtype);
+        p.options.p = 3;
+        p.options.pad_end[1] = kernel[1] - 1;
+        for (int a = 0; a < 2; a++)
+            p.options.kernel[a] = p.options.stride[a] = kernel[a];
+        p.options.stride[1] -= overlaps;
+        if (!is_float && kind == 2)
+            p.options.rescale = 0.7f;
+        if (!is_float && kind == 1 && overlaps)
+            p.options.divisor = 11;
+        cr_assert(resolve_problem(&p));
+        compare_passes(&p, (setting){device, l.layout, 0});
+    }
+    tensor_device_close(device);
+}
+
+/* So are the kernels of global windows: on planes, on vectors of channels and on single ones. Each
+ * request leaves some teams, and some columns of a team, with nothing to do. */
+Test(cuda_kernels, each_global_window_matches_the_cpu_in_each_type)
+{
+    static const layer layers[] = {{FIRST, {1, 3, 23, 13}, 0, 0, 0, 0},
+                                   {LAST, {1, 48, 5, 7}, 0, 0, 0, 0},
+                                   {LAST, {1, 3, 13, 11}, 0, 0, 0, 0}};
+    tensor_device *device = open_cuda(0, NULL);
+    for (int i = 0; i < 3 * 3 * 10; i++) {
+        const tensor_dtype dtype = pool_dtype(i / 9, false);
+        const int kind = i / 3 % 3;
+        const bool is_lp = kind == 2 && tensor_dtype_is_float(dtype);
+        problem p = problem_from(&layers[i % 3], i,
+                                 is_lp  ? TENSOR_POOL_LP
+                                 : kind ? TENSOR_POOL_AVG
+                                        : TENSOR_POOL_MAX,
+                                 dtype);
+        if (kind == 2 && !is_lp)
+            p.options.rescale = 0.7f;
+        compare_passes(&p, (setting){device, layers[i % 3].layout, 0});
+    }
+    tensor_device_close(device);
+}
+
 /* One block would take long over each of these images, so several share it. */
 Test(cuda_kernels, a_long_global_window_runs_in_pieces)
 {
