@@ -82,26 +82,34 @@ static bool derive_problem(pool_problem *p, derivation how, uint64_t hash)
     return true;
 }
 
-static pool_problem stated_problem(reader *r)
+/* What an entry states besides its data. It is read once for all of the entry's rows. */
+typedef struct statement {
+    const json_t *entry;
+    pool_problem problem;
+    extents input, result;
+} statement;
+
+static statement statement_of(const json_t *entry)
 {
-    pool_problem p = pool_problem_new(MODE_MAX, take_dtype(r, "dtype", -1));
-    read_pool_options(r, &p);
-    return p;
+    reader r = golden_reader(file_of(entry), entry);
+    statement s = {.entry = entry,
+                   .problem = pool_problem_new(MODE_MAX, take_dtype(&r, "dtype", -1))};
+    read_pool_options(&r, &s.problem);
+    s.input = take_extents(&r, "input_size");
+    s.result = take_extents(&r, "result_size");
+    return s;
 }
 
-/* Everything but the data. */
-static pool_problem outline(const pool_row *row, extents *input, extents *result)
+/* Everything but the data. It shares its samples with the statement. */
+static pool_problem outline(const pool_row *row, const statement *s)
 {
-    reader r = golden_reader(file_of(row->entry), row->entry);
-    pool_problem p = stated_problem(&r);
+    pool_problem p = s->problem;
     p.pool.layout = row->layout;
     p.base.memory = row->memory;
-    *input = take_extents(&r, "input_size");
-    *result = take_extents(&r, "result_size");
     if (row->derived)
-        derive_problem(&p, row->derived, hash_mix(input->cells) + result->cells);
+        derive_problem(&p, row->derived, hash_mix(s->input.cells) + s->result.cells);
     const replication to = replication_of(row);
-    *p.base.inputs = shape_only(&to, p.base.dtype, input);
+    *p.base.inputs = shape_only(&to, p.base.dtype, &s->input);
     return p;
 }
 
@@ -153,8 +161,9 @@ static const problem *build(const test_case *c, int rank)
 {
     (void)rank;
     const pool_row *row = c->row;
-    extents input, result;
-    pool_problem p = outline(row, &input, &result);
+    const statement s = statement_of(row->entry);
+    const extents input = s.input, result = s.result;
+    pool_problem p = outline(row, &s);
     if (row->derived) {
         give_derived_data(row, &p, &input, &result);
         return scratch_copy(&p, sizeof p);
@@ -182,10 +191,9 @@ static const problem *build(const test_case *c, int rank)
 
 /* ---- Names ---- */
 
-static void name_row(const pool_row *row, char *name, size_t size)
+static void name_row(const pool_row *row, const statement *s, char *name, size_t size)
 {
-    extents input, result;
-    const pool_problem p = outline(row, &input, &result);
+    const pool_problem p = outline(row, s);
     const char *label = member_text(row->entry, "label");
     name_pool_problem(&p, name, size);
     append(name, size, "%s", row->variant ? variant_field(&p) : "");
@@ -196,47 +204,44 @@ static void name_row(const pool_row *row, char *name, size_t size)
 
 /* ---- The table ---- */
 
-static int64_t bytes_of(const pool_row *row)
+/* The cells in the larger of the input's plane and the result's. */
+static int64_t plane_cells(const statement *s)
 {
-    extents input, result;
-    const pool_problem p = outline(row, &input, &result);
-    const replication to = replication_of(row);
-    const bool has_indices = p.pool.mode == TENSOR_POOL_MAX && (row->variant || p.mode != MODE_MAX);
-    return larger(
-        replicated_bytes(&to, p.base.dtype, larger(input.cells, result.cells)),
-        replicated_bytes(&to, TENSOR_I64,
-                         has_indices * (p.mode == MODE_UNPOOL ? input.cells : result.cells)));
+    return larger(s->input.cells, s->result.cells);
 }
 
-static void offer_row(case_list *list, const pool_row *row, tier t, int64_t huge)
+static int64_t bytes_of(const pool_row *row, const statement *s)
+{
+    const pool_problem p = outline(row, s);
+    const replication to = replication_of(row);
+    const bool has_indices = p.pool.mode == TENSOR_POOL_MAX && (row->variant || p.mode != MODE_MAX);
+    const extents *indexed = p.mode == MODE_UNPOOL ? &s->input : &s->result;
+    return larger(replicated_bytes(&to, p.base.dtype, plane_cells(s)),
+                  replicated_bytes(&to, TENSOR_I64, has_indices * indexed->cells));
+}
+
+static void offer_row(case_list *list, const statement *s, const pool_row *row, tier t,
+                      int64_t huge)
 {
     char name[NAME_SIZE];
-    name_row(row, name, sizeof name);
+    name_row(row, s, name, sizeof name);
     offer_case(list,
                (test_case){.name = name,
                            .tier = t,
-                           .bytes = bytes_of(row),
+                           .bytes = bytes_of(row, s),
                            .huge = huge,
                            .build = build,
                            .row = row},
                sizeof *row);
 }
 
-/* The cells in the larger of the input's plane and the result's. */
-static int64_t plane_cells(const pool_row *row)
-{
-    extents input, result;
-    outline(row, &input, &result);
-    return input.cells > result.cells ? input.cells : result.cells;
-}
-
 /* The choices follow from the problem's own name, so a new problem changes no other's cases. */
-static void offer_variant(case_list *list, pool_row row, tier t, int round)
+static void offer_variant(case_list *list, const statement *s, pool_row row, tier t, int round)
 {
     char name[NAME_SIZE];
-    name_row(&row, name, sizeof name);
+    name_row(&row, s, name, sizeof name);
     uint64_t hash = hash_text(name) + round;
-    const int64_t cells = plane_cells(&row);
+    const int64_t cells = plane_cells(s);
 
     row.variant = round % 2;
     row.memory = ONE_OF(&hash, memories_1_0);
@@ -249,42 +254,42 @@ static void offer_variant(case_list *list, pool_row row, tier t, int round)
                            ? smoke_channel_counts[pick(&hash, COUNT(smoke_channel_counts))]
                            : channel_counts[pick(&hash, choices)];
     }
-    offer_row(list, &row, t, 0);
+    offer_row(list, s, &row, t, 0);
 }
 
 /* A port's fastest path tends to need dense, aligned memory and whole vectors of channels. Chance
  * seldom gives all of those at once, so each named edge gets a case that has them. */
-static void offer_fast_path(case_list *list, pool_row row, tier least)
+static void offer_fast_path(case_list *list, const statement *s, pool_row row, tier least)
 {
     row.batch = 2;
     row.channels = FAST_PATH_CHANNELS;
     row.memory = MEMORY_ALIGNED;
-    if (row.batch * row.channels * plane_cells(&row) <= MOST_ELEMENTS)
-        offer_row(list, &row, least > TIER_STANDARD ? least : TIER_STANDARD, 0);
+    if (row.batch * row.channels * plane_cells(s) <= MOST_ELEMENTS)
+        offer_row(list, s, &row, least > TIER_STANDARD ? least : TIER_STANDARD, 0);
 }
 
 /* A batch that takes an 8-bit layer past 2^31 elements. */
-static void offer_huge_batch(case_list *list, pool_row row)
+static void offer_huge_batch(case_list *list, const statement *s, pool_row row)
 {
-    extents input, result;
-    const pool_problem p = outline(&row, &input, &result);
-    if (tensor_dtype_size(p.base.dtype) > 1 || strcmp(member_text(row.entry, "tier"), "full") != 0)
+    if (tensor_dtype_size(s->problem.base.dtype) > 1 ||
+        strcmp(member_text(row.entry, "tier"), "full") != 0)
         return;
-    row.batch = (INT64_C(1) << 31) / (input.cells * row.channels) + 2;
-    offer_row(list, &row, TIER_FULL, INT64_C(4) << 30);
+    row.batch = (INT64_C(1) << 31) / (s->input.cells * row.channels) + 2;
+    offer_row(list, s, &row, TIER_FULL, INT64_C(4) << 30);
 }
 
 /* Ports take other paths for a large tensor, which must meet subnormals, both zeros, extremes and
  * every option too. */
-static void offer_in_bulk(case_list *list, const json_t *entry, derivation derived, tier t)
+static void offer_in_bulk(case_list *list, const statement *s, derivation derived, tier t)
 {
     enum { LEAST_OCTAVE = 16, OCTAVES = 5, RARITY = 4 };
     static const int channels_1_1[] = {3, 16, 35, 64, 72};
+    const json_t *entry = s->entry;
     pool_row row = {.entry = entry, .batch = 1, .channels = 1, .derived = derived};
     char name[NAME_SIZE];
-    name_row(&row, name, sizeof name);
+    name_row(&row, s, name, sizeof name);
     uint64_t hash = hash_text(name);
-    const int64_t cells = plane_cells(&row);
+    const int64_t cells = plane_cells(s);
     const bool is_chosen = *member_text(entry, "label") || pick(&hash, RARITY) == 0;
     if (!is_chosen || cells > MOST_ELEMENTS / 64 || json_object_get(entry, "batch"))
         return;
@@ -293,7 +298,7 @@ static void offer_in_bulk(case_list *list, const json_t *entry, derivation deriv
     row.channels = ONE_OF(&hash, channels_1_1);
     row.batch =
         2 + awkward_size(&hash, LEAST_OCTAVE + pick(&hash, OCTAVES)) / (row.channels * cells);
-    offer_row(list, &row, t, 0);
+    offer_row(list, s, &row, t, 0);
 }
 
 enum { STANDARD_ROUNDS = 2, FULL_ROUNDS = 8 };
@@ -306,8 +311,9 @@ static tier tier_of_round(const case_list *list, tier least, int layout, int rou
     return list->edition == EDITION_1_0 || round == layout ? least : TIER_STANDARD;
 }
 
-static void offer_entry(case_list *list, const json_t *entry)
+static void offer_entry(case_list *list, const statement *s)
 {
+    const json_t *entry = s->entry;
     reader r = golden_reader(file_of(entry), entry);
     const tier least = take_word(&r, "tier", tier_names, TIER_COUNT, TIER_STANDARD);
     pool_row row = {.entry = entry,
@@ -319,19 +325,19 @@ static void offer_entry(case_list *list, const json_t *entry)
     for (int layout = 0; least <= list->selection->tier && layout < COUNT(layouts_1_0); layout++) {
         row.layout = layouts_1_0[layout];
         for (int round = 0; round < rounds; round++)
-            offer_variant(list, row, tier_of_round(list, least, layout, round), round);
+            offer_variant(list, s, row, tier_of_round(list, least, layout, round), round);
         if (is_layer)
-            offer_huge_batch(list, row);
+            offer_huge_batch(list, s, row);
         else if (*member_text(entry, "label"))
-            offer_fast_path(list, row, least);
+            offer_fast_path(list, s, row, least);
     }
 }
 
 /* The standard tier has one case in each layout, and one in four of those in bulk. */
-static void offer_derived(case_list *list, const json_t *entry, derivation how)
+static void offer_derived(case_list *list, const statement *s, derivation how)
 {
-    reader r = golden_reader(&pool_goldens, entry);
-    pool_problem p = stated_problem(&r);
+    const json_t *entry = s->entry;
+    pool_problem p = s->problem;
     if (!derive_problem(&p, how, 0) || strcmp(member_text(entry, "tier"), "full") == 0)
         return;
     pool_row row = {.entry = entry,
@@ -339,28 +345,39 @@ static void offer_derived(case_list *list, const json_t *entry, derivation how)
                     .channels = member_integer(entry, "channels"),
                     .derived = how};
     char name[NAME_SIZE];
-    name_row(&row, name, sizeof name);
+    name_row(&row, s, name, sizeof name);
     const int turn = (int)(hash_text(name) % 4);
     for (int i = 0; i < COUNT(layouts_1_0) * STANDARD_ROUNDS; i++) {
         const tier t = i / 2 == (i + turn) % 2 ? TIER_STANDARD : TIER_FULL;
         row.layout = IN_TURN(i, layouts_1_0);
         if (t <= list->tier)
-            offer_variant(list, row, t, i / 2);
+            offer_variant(list, s, row, t, i / 2);
     }
-    offer_in_bulk(list, entry, how, turn ? TIER_FULL : TIER_STANDARD);
+    offer_in_bulk(list, s, how, turn ? TIER_FULL : TIER_STANDARD);
 }
 
-static void offer_1_1(case_list *list)
+static void offer_recast(case_list *list, const statement *s)
 {
-    const json_t *old = golden_problems(&pool_goldens), *added = golden_problems(&pool_goldens_1_1);
-    for (size_t i = 0; list->tier > TIER_SMOKE && i < json_array_size(old); i++, scratch_reset()) {
-        offer_in_bulk(list, json_array_get(old, i), NOT_DERIVED, TIER_STANDARD);
-        for (derivation how = NOT_DERIVED + 1; how < DERIVATION_COUNT; how++)
-            offer_derived(list, json_array_get(old, i), how);
-    }
-    for (size_t i = 0; i < json_array_size(added); i++, scratch_reset()) {
-        offer_entry(list, json_array_get(added, i));
-        offer_in_bulk(list, json_array_get(added, i), NOT_DERIVED, TIER_STANDARD);
+    offer_in_bulk(list, s, NOT_DERIVED, TIER_STANDARD);
+    for (derivation how = NOT_DERIVED + 1; how < DERIVATION_COUNT; how++)
+        offer_derived(list, s, how);
+}
+
+static void offer_added(case_list *list, const statement *s)
+{
+    offer_entry(list, s);
+    offer_in_bulk(list, s, NOT_DERIVED, TIER_STANDARD);
+}
+
+/* Passes over the entries whose mode no pattern asks for. */
+static void offer_file(case_list *list, golden_file *file,
+                       void (*offer)(case_list *, const statement *))
+{
+    const json_t *problems = golden_problems(file);
+    for (size_t i = 0; i < json_array_size(problems); i++, scratch_reset()) {
+        const statement s = statement_of(json_array_get(problems, i));
+        if (may_offer_mode(list, s.problem.mode))
+            offer(list, &s);
     }
 }
 
@@ -374,12 +391,12 @@ static embedded_cases pool_error_cases = {.text = pool_error_text};
 
 void pool_offer(case_list *list)
 {
-    const json_t *problems = golden_problems(&pool_goldens);
-    for (size_t i = 0; list->edition == EDITION_1_0 && i < json_array_size(problems);
-         i++, scratch_reset())
-        offer_entry(list, json_array_get(problems, i));
+    if (list->edition == EDITION_1_0)
+        offer_file(list, &pool_goldens, offer_entry);
+    if (list->edition == EDITION_1_1 && list->tier > TIER_SMOKE)
+        offer_file(list, &pool_goldens, offer_recast);
     if (list->edition == EDITION_1_1)
-        offer_1_1(list);
+        offer_file(list, &pool_goldens_1_1, offer_added);
     offer_embedded_cases(list, &reported_pool_cases);
     offer_embedded_cases(list, &pool_neighbour_cases);
     offer_embedded_cases(list, &pool_error_cases);

@@ -85,6 +85,8 @@ bool requantises(const pool_problem *p);
 void name_pool_problem(const pool_problem *p, char *name, size_t size);
 /* The field that follows that for a variant: see pool_recipe. */
 const char *variant_field(const pool_problem *p);
+/* Whether any case of the mode may be selected. */
+bool may_offer_mode(const case_list *list, pool_mode mode);
 
 /* ---- keys.c ---- */
 

@@ -53,6 +53,13 @@ bool requantises(const pool_problem *p)
 
 /* ---- Names ---- */
 
+bool may_offer_mode(const case_list *list, pool_mode mode)
+{
+    char start[32];
+    snprintf(start, sizeof start, "pool.%s.", mode_names[mode]);
+    return may_offer(list, TIER_SMOKE, start);
+}
+
 void pool_name(const problem *base, char *name, size_t size)
 {
     const pool_problem *p = as_pool(base);

@@ -59,8 +59,6 @@ int64_t seeded_bytes(const seeded_row *row);
 void name_seeded_row(const seeded_row *row, char *name, size_t size);
 /* Follows from the call and the geometry alone, so a new entry changes no other's cases. */
 uint64_t seeded_hash(const seeded_row *row);
-/* Whether any case of this row's mode may be selected. */
-bool may_offer_mode(const case_list *list, const seeded_row *row);
 const problem *seeded_problem(const seeded_row *row);
 
 /* ---- seeded_sequences.c ---- */

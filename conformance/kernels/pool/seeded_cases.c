@@ -199,7 +199,7 @@ void offer_seeded_cases(case_list *list)
                 continue;
             seeded_row rows[MOST_CALLS];
             for (int call = 0, count = rows_of_entry(entry, rows); call < count; call++)
-                if (may_offer_mode(list, &rows[call]))
+                if (may_offer_mode(list, rows[call].mode))
                     offer_row(list, rows[call]);
             scratch_reset();
         }

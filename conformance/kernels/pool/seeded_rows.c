@@ -114,13 +114,6 @@ uint64_t seeded_hash(const seeded_row *row)
     return hash_text(name);
 }
 
-bool may_offer_mode(const case_list *list, const seeded_row *row)
-{
-    char start[32];
-    snprintf(start, sizeof start, "pool.%s.", mode_names[row->mode]);
-    return may_offer(list, TIER_SMOKE, start);
-}
-
 /* ---- Data ---- */
 
 /* Whole numbers of 7 bits would hide a loss of precision, so they are multiplied by an odd number

@@ -22,7 +22,7 @@ static const problem *build(const test_case *c, int rank)
 
 static void offer_in(case_list *list, pair p, sequence s, const char *label, tier t)
 {
-    if (t > list->tier || !may_offer_mode(list, p.rows))
+    if (t > list->tier || !may_offer_mode(list, p.rows->mode))
         return;
     char name[NAME_SIZE];
     name_seeded_row(p.rows, name, sizeof name);
@@ -169,7 +169,7 @@ static void offer_extent_on_threads(case_list *list, const json_t *entry)
     seeded_row rows[MOST_CALLS];
     for (int i = 0, count = rows_of_entry(entry, rows); i < count; i++) {
         seeded_row row = rows[i];
-        if (!may_offer_mode(list, &row) || seeded_cells(&row) > MOST_CELLS ||
+        if (!may_offer_mode(list, row.mode) || seeded_cells(&row) > MOST_CELLS ||
             row.mode == MODE_LP_BACKWARD)
             continue;
         uint64_t hash = ~seeded_hash(&row);
