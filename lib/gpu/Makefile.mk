@@ -19,9 +19,11 @@ gpu_headers = \
 	lib/gpu/numbers.h \
 	lib/gpu/pool/backward/direct.h \
 	lib/gpu/pool/backward/lp.h \
+	lib/gpu/pool/backward/scatter.h \
 	lib/gpu/pool/backward/spread.h \
 	lib/gpu/pool/backward/stencil.h \
 	lib/gpu/pool/backward/strips.h \
+	lib/gpu/pool/backward/taps.h \
 	lib/gpu/pool/backward/unrolled.h \
 	lib/gpu/pool/cells.h \
 	lib/gpu/pool/forward/bytes.h \

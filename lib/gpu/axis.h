@@ -128,6 +128,12 @@ template <class Int> struct AxisOf {
         return !is_clipped() && dilation == 1 && stride == kernel && output * kernel == input;
     }
 
+    /* Whether the windows are runs of cells that do not overlap. */
+    bool has_disjoint_runs() const
+    {
+        return kernel && dilation == 1 && stride >= kernel;
+    }
+
     bool is_unchanged() const
     {
         return is_partitioned() && kernel == 1;

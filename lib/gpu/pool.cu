@@ -33,7 +33,7 @@ void Pooling::set_axis(int which, tensor_port_axis axis)
     output_cells = axes[D].output * axes[H].output * axes[W].output;
 }
 
-Pooling Pooling::part(int64_t first, int64_t count, bool unpools) const
+Pooling Pooling::part(int64_t first, int64_t count) const
 {
     const int64_t size = tensor_dtype_size(dtype);
     const int64_t inputs = first * input_cells * inner, outputs = first * output_cells * inner;
@@ -43,7 +43,8 @@ Pooling Pooling::part(int64_t first, int64_t count, bool unpools) const
     advance(made.grad_input, inputs * size);
     advance(made.output, outputs * size);
     advance(made.grad_output, outputs * size);
-    advance(made.indices, (unpools ? inputs : outputs) * sizeof(int64_t));
+    advance(made.indices, (pass == TENSOR_PORT_UNPOOL ? inputs : outputs) * sizeof(int64_t));
+    advance(made.factors, outputs * sizeof(double));
     return made;
 }
 
@@ -56,6 +57,7 @@ Pooling describe(const tensor_port_pool &request)
     Pooling job = {};
     job.dtype = request.dtype;
     job.f8 = f8_format(request.dtype);
+    job.pass = request.pass;
     job.mode = request.mode;
     job.outer = request.batch * (first ? request.channels : 1);
     job.inner = first ? 1 : request.channels;
@@ -102,13 +104,13 @@ Averaging averaging_of(const tensor_port_pool &request, const Pooling &job)
 
 /* Calls work(slice, scratch) on runs of `outer`, where each needs `bytes` of scratch memory. */
 template <class Work>
-tensor_status in_slices(Call call, const Pooling &job, bool unpools, int64_t bytes, Work work)
+tensor_status in_slices(Call call, const Pooling &job, int64_t bytes, Work work)
 {
     const int64_t run = least(job.outer, most<int64_t>(SLICE_BYTES / bytes, 1));
     void *scratch;
     tensor_status status = reserve_scratch(call, run * bytes, &scratch);
     for (int64_t done = 0; !status && done < job.outer; done += run)
-        status = work(job.part(done, run, unpools), scratch);
+        status = work(job.part(done, run), scratch);
     return status;
 }
 
@@ -131,7 +133,7 @@ tensor_status separable_max(Call call, const Pooling &job)
 {
     const int64_t cells = job.axes[D].input * job.axes[H].input * job.axes[W].output;
     const int64_t bytes = cells * job.inner * tensor_dtype_size(job.dtype);
-    return in_slices(call, job, false, bytes, [&](const Pooling &slice, void *scratch) {
+    return in_slices(call, job, bytes, [&](const Pooling &slice, void *scratch) {
         Pooling along = slice, across = slice;
         along.set_axis(D, unchanged(job.axes[D].input));
         along.set_axis(H, unchanged(job.axes[H].input));
@@ -150,18 +152,19 @@ bool is_separable(const Pooling &job)
 
 tensor_status lp_from_factors(Call call, Pooling job, void *factors)
 {
-    job.output = job.indices = static_cast<int64_t *>(factors);
+    job.factors = static_cast<double *>(factors);
     const tensor_status status = lp_factors(call, job);
     return status ? status : pool_backward(call, job);
 }
 
 /* The gradient keeps its divisors after the largest magnitudes, or its factors in place of both. */
-tensor_status lp_in_passes(Call call, const Pooling &job, bool backward)
+tensor_status lp_in_passes(Call call, const Pooling &job)
 {
+    const bool backward = job.pass == TENSOR_PORT_BACKWARD;
     const int64_t bytes =
         job.output_cells * job.inner * tensor_dtype_size(tensor_dtype_accumulator(job.dtype));
-    return in_slices(call, job, false, bytes << backward, [&](Pooling slice, void *scratch) {
-        if (backward && takes_lp_factors(slice))
+    return in_slices(call, job, bytes << backward, [&](Pooling slice, void *scratch) {
+        if (takes_lp_factors(slice))
             return lp_from_factors(call, slice, scratch);
         slice.largest = scratch;
         tensor_status status = find_largest(call, slice);
@@ -180,7 +183,7 @@ tensor_status pool(Call call, const tensor_port_pool &request)
     Pooling job = describe(request);
     if (request.pass == TENSOR_PORT_UNPOOL)
         return in_slices(
-            call, job, true, job.output_cells * job.inner * owner_bytes(job),
+            call, job, job.output_cells * job.inner * owner_bytes(job),
             [&](const Pooling &slice, void *scratch) { return unpool(call, slice, scratch); });
     if (job.is_global()) {
         make_one_row(job, job.input_cells);
@@ -191,7 +194,7 @@ tensor_status pool(Call call, const tensor_port_pool &request)
     job.averaging = averaging_of(request, job);
     const bool backward = request.pass == TENSOR_PORT_BACKWARD;
     if (job.mode == TENSOR_POOL_LP && (backward || needs_largest(job)))
-        return lp_in_passes(call, job, backward);
+        return lp_in_passes(call, job);
     if (backward)
         return pool_backward(call, job);
     return is_separable(job) ? separable_max(call, job) : pool_forward(call, job);

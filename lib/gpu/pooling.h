@@ -80,6 +80,7 @@ struct Arithmetic {
 
 struct Pooling : Arithmetic {
     tensor_dtype dtype;
+    tensor_port_pool_pass pass;
     tensor_pool_mode mode;
     int64_t outer, inner;
     Axis axes[AXES];
@@ -88,7 +89,24 @@ struct Pooling : Arithmetic {
     const void *input, *grad_output;
     void *output, *grad_input;
     int64_t *indices;
-    void *largest; /* For Lp: the largest magnitude in each window, in the accumulator's type. */
+    /* What a first pass of Lp leaves for each window. See find_largest() and lp_factors(). */
+    void *largest;
+    double *factors;
+
+    /* Whether this is a gradient of Lp that works from `factors`, or could. */
+    bool has_factors() const
+    {
+        return mode == TENSOR_POOL_LP && pass == TENSOR_PORT_BACKWARD && has_whole_p() && !largest;
+    }
+
+    /* The cells of the largest window, with its padding. */
+    double widest_padded() const
+    {
+        double cells = 1;
+        for (const Axis &axis : axes)
+            cells *= double(most(axis.kernel, axis.widest()));
+        return cells;
+    }
 
     int64_t widest() const
     {
@@ -116,8 +134,8 @@ struct Pooling : Arithmetic {
     /* Whether there is one window, which holds the whole plane and no padding. */
     bool is_global() const;
     void set_axis(int which, tensor_port_axis axis);
-    /* Up to `count` of `outer`, from `first` on. Only unpooling has an index for each input. */
-    Pooling part(int64_t first, int64_t count, bool unpools = false) const;
+    /* Up to `count` of `outer`, from `first` on. */
+    Pooling part(int64_t first, int64_t count) const;
 };
 
 inline tensor_port_axis unchanged(int64_t extent)
@@ -145,16 +163,16 @@ DEVICE double lower_power(double size, double p)
 
 /* Whether the forward pass of Lp works from `largest`. */
 bool needs_largest(const Pooling &job);
+/* Writes the largest magnitude in each window to `largest`, in the accumulator's type. */
 tensor_status find_largest(Call call, const Pooling &job);
 tensor_status pool_forward(Call call, const Pooling &job);
 /* Writes (y / largest) ^ (p - 1) for each result y of Lp, in the accumulator's type. */
 tensor_status lp_divisors(Call call, const Pooling &job);
 /* Whether the gradient of Lp needs only lp_factors(), and no `largest`. */
 bool takes_lp_factors(const Pooling &job);
-/* Writes y ^ (1 - p) for each result y of Lp, in f64. Both `output` and `indices` name the array.
- */
+/* Writes y ^ (1 - p) to `factors`, for each result y of Lp. */
 tensor_status lp_factors(Call call, const Pooling &job);
-/* For Lp, `output` holds the result of lp_divisors() or of lp_factors(). */
+/* For Lp, it needs `factors`, or else `largest` and the result of lp_divisors() in `output`. */
 tensor_status pool_backward(Call call, const Pooling &job);
 /* The scratch memory that unpooling needs for each element of its output. */
 int owner_bytes(const Pooling &job);

@@ -37,13 +37,31 @@ DEVICE int32_t place_of(const Strips &plan, int axis, int32_t cell)
     return volume * plan.stencil.by_depth.divisor + plan.axes[axis].by_stride.quotient(cell);
 }
 
+DEVICE Shared after_leaps(Shared first, uint32_t leaps, uint32_t step)
+{
+    return first + leaps * step;
+}
+
+/* The compiler would widen `step` before the loop, and then multiply in 64 bits. */
+DEVICE char *after_leaps(char *first, uint32_t leaps, uint32_t step)
+{
+#ifdef __CUDA_ARCH__
+    uint64_t bytes;
+    asm("mul.wide.u32 %0, %1, %2;" : "=l"(bytes) : "r"(leaps), "r"(step));
+    return first + bytes;
+#else
+    return first + uint64_t(leaps) * step;
+#endif
+}
+
 /* Where a run starts. Each later place is one leap on. */
 template <bool TILED> struct Run {
     using Address = typename PlaceIn<TILED>::Address;
     Clip clip;
-    Address large; /* The array's origin. */
+    uint32_t edges[AXES]; /* Which of each axis's clips it has. */
+    Address large;        /* The array's origin. */
     uint32_t corner, cell;
-    Address small, indices;
+    Address small, beside;
     uint32_t places;
 
     DEVICE Address tap_at(uint32_t offset) const
@@ -51,17 +69,17 @@ template <bool TILED> struct Run {
         return large + (corner + offset);
     }
 
-    /* Calls visit(leaps, small, indices, cell) for each place. */
+    /* Calls visit(leaps, small, beside, cell) for each place. */
     template <bool INDEXED, class Visit>
     DEVICE void for_places(const Stencil &stencil, Visit visit) const
     {
         const uint32_t step = kept(stencil.step[SMALL]);
-        const uint32_t index_step = INDEXED ? kept(stencil.step[INDICES]) : 0;
+        const uint32_t beside_step = INDEXED ? kept(stencil.step[BESIDE]) : 0;
         const uint32_t cell_step = INDEXED ? kept(stencil.cell_step) : 0;
         uint32_t leaps = 0;
 #pragma unroll 1
         do
-            visit(leaps, small + leaps * step, indices + leaps * index_step,
+            visit(leaps, after_leaps(small, leaps, step), after_leaps(beside, leaps, beside_step),
                   cell + leaps * cell_step);
         while ((leaps = kept(leaps + 1)) < places);
     }
@@ -72,6 +90,18 @@ template <bool TILED> struct Run {
             return averaging.usual;
         return averaging.tabled(averaging.include_pad ? clip.count(Clip::PADDED)
                                                       : clip.count(Clip::HELD));
+    }
+
+    /* For a gradient, that of one tap's window. */
+    DEVICE Divisor divisor(const Strips &plan, int tap) const
+    {
+        if (plan.averaging.always)
+            return plan.averaging.usual;
+        int32_t by = 1;
+#pragma unroll
+        for (int a = 0; a < AXES; a++)
+            by *= plan.stencil.edges[a].counted[edges[a]][tap];
+        return plan.averaging.tabled(by);
     }
 };
 
@@ -116,13 +146,14 @@ DEVICE void walk_runs(const Strips &plan, int32_t item, const int32_t *first, co
         run.cell = 0;
 #pragma unroll
         for (int a = 0; a < AXES; a++) {
-            run.clip.bits &= stencil.edges[a].clip_at(within[a]);
+            run.edges[a] = stencil.edges[a].which(within[a]);
+            run.clip.bits &= stencil.edges[a].clips[run.edges[a]];
             run.corner += within[a] * stencil.corner_pitch[a];
             run.cell += within[a] * stencil.cell_pitch[a];
         }
         run.large = arrays[LARGE].origin;
         run.small = arrays[SMALL].at(slab, at[W], channel, at[H]);
-        run.indices = arrays[INDICES].at(slab, at[W], channel, at[H]);
+        run.beside = arrays[BESIDE].at(slab, at[W], channel, at[H]);
         with_taps(stencil, [&](auto taps) { Walker::template walk<taps.value>(plan, run); });
     } while (turn < limit + shift);
 }

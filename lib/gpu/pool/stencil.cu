@@ -18,17 +18,24 @@ struct Side {
     int taps = 0;
     int64_t places, first = 0, last;
 
-    Side(const Axis &axis, bool backward)
-        : places(backward ? ceil_div(axis.input, axis.stride) : axis.output), last(places - 1)
+    Side(const Pooling &job, int which, bool backward)
     {
+        const Axis &axis = job.axes[which];
+        places = backward ? ceil_div(axis.input, axis.stride) : axis.output;
+        last = places - 1;
         for (int64_t k = 0; !backward && k < axis.kernel; k++)
             add(axis, {k * axis.dilation - axis.pad_begin, 0, false});
         for (int64_t cell = 0; backward && cell < axis.stride; cell++) {
             const int before = taps;
             for (int64_t k = 0; k < axis.kernel; k++) {
                 const int64_t start = cell + axis.pad_begin - k * axis.dilation;
-                if (start % axis.stride == 0)
-                    add(axis, {cell, start / axis.stride, false});
+                if (start % axis.stride)
+                    continue;
+                add(axis, {cell, start / axis.stride, false});
+                if (!job.averaging.always) {
+                    keep_with_cell(axis, start - axis.pad_begin);
+                    keep_with_cell(axis, start - axis.pad_begin + axis.reach() - 1);
+                }
             }
             if (taps == before)
                 add(axis, {cell, 0, true});
@@ -37,14 +44,20 @@ struct Side {
             first = last = 0;
     }
 
-    /* Narrows the places from `first` to `last` to those that have the tap too. */
+    /* Narrows the places from `first` to `last` to those that have the cell too. */
+    void keep_with_cell(const Axis &axis, int64_t cell)
+    {
+        const int64_t room = axis.input - 1 - cell;
+        first = most(first, ceil_div(-cell, axis.stride));
+        last = least(last, room < 0 ? -1 : room / axis.stride);
+    }
+
     void add(const Axis &axis, Tap added)
     {
         tap[taps++] = added;
-        const int64_t room = axis.input - 1 - added.cell;
-        first = most(first, most(ceil_div(-added.cell, axis.stride), -added.window));
-        last =
-            least(last, room < 0 ? -1 : least(room / axis.stride, axis.output - 1 - added.window));
+        keep_with_cell(axis, added.cell);
+        first = most(first, -added.window);
+        last = least(last, axis.output - 1 - added.window);
     }
 
     int64_t clips() const
@@ -100,9 +113,21 @@ uint32_t clip_of(const Axis &axis, int a, int64_t place, const Taps *list, int c
     return bits;
 }
 
-void describe_axis(Stencil &stencil, int a, const Axis &axis, const Side &side,
+/* The cells that a window counts on one axis. */
+uint8_t counted(const Axis &axis, int64_t window, bool include_pad)
+{
+    uint8_t count = 0;
+    for (int64_t k = 0; k < axis.kernel; k++) {
+        const int64_t cell = window * axis.stride - axis.pad_begin + k * axis.dilation;
+        count += include_pad ? cell < axis.input + axis.pad_end : cell >= 0 && cell < axis.input;
+    }
+    return count;
+}
+
+void describe_axis(Stencil &stencil, const Pooling &job, int a, const Side &side,
                    const Ground &ground, const Taps *list)
 {
+    const Axis &axis = job.axes[a];
     for (int t = 0; t < stencil.taps; t++) {
         const Tap &tap = *list[t].on[a];
         for (int i = 0; i < ARRAYS; i++)
@@ -113,10 +138,15 @@ void describe_axis(Stencil &stencil, int a, const Axis &axis, const Side &side,
     stencil.corner_pitch[a] = uint32_t(axis.stride) * ground.pitch[LARGE][a];
     stencil.cell_pitch[a] = uint32_t(axis.stride) * ground.cell_pitch[a];
     stencil.places[a] = int32_t(ground.places[a]);
-    Edges &edges = stencil.edges[a] = {int32_t(side.first), int32_t(side.last), {}};
-    for (int64_t i = 0; i < side.clips(); i++)
-        edges.clips[i] =
-            clip_of(axis, a, i > side.first ? i - side.first + side.last : i, list, stencil.taps);
+    Edges &edges = stencil.edges[a] = {int32_t(side.first), int32_t(side.last), {}, {}};
+    const bool counts = job.pass == TENSOR_PORT_BACKWARD && !job.averaging.always;
+    for (int64_t i = 0; i < side.clips(); i++) {
+        const int64_t place = i > side.first ? i - side.first + side.last : i;
+        edges.clips[i] = clip_of(axis, a, place, list, stencil.taps);
+        for (int t = 0; counts && t < stencil.taps; t++)
+            edges.counted[i][t] =
+                counted(axis, place + list[t].on[a]->window, job.averaging.include_pad);
+    }
 }
 
 /* Chooses the axis on which threads start the fewest runs. */
@@ -143,11 +173,12 @@ void choose_walk(Stencil &stencil, const Side *sides, const Ground &ground, int6
 bool suits_stencil(const Pooling &job, bool backward)
 {
     int64_t taps = 1;
-    for (const Axis &axis : job.axes) {
+    for (int a = 0; a < AXES; a++) {
+        const Axis &axis = job.axes[a];
         if (!axis.is_small() || !axis.kernel || axis.kernel > MOST_TAPS ||
             (backward && axis.stride > MOST_TAPS))
             return false;
-        const Side side(axis, backward);
+        const Side side(job, a, backward);
         if (side.taps > MOST_TAPS / taps || side.clips() > MOST_CLIPS)
             return false;
         taps *= side.taps;
@@ -158,7 +189,7 @@ bool suits_stencil(const Pooling &job, bool backward)
 bool has_one_window_to_a_place(const Pooling &job)
 {
     for (const Axis &axis : job.axes)
-        if (axis.stride < axis.kernel || axis.dilation > 1 || axis.pad_begin)
+        if (!axis.has_disjoint_runs() || axis.pad_begin)
             return false;
     return true;
 }
@@ -166,15 +197,14 @@ bool has_one_window_to_a_place(const Pooling &job)
 Stencil plan_stencil(const Pooling &job, bool backward, const Ground &ground, int64_t length,
                      int64_t *threads)
 {
-    const Side sides[] = {
-        {job.axes[D], backward}, {job.axes[H], backward}, {job.axes[W], backward}};
+    const Side sides[] = {{job, D, backward}, {job, H, backward}, {job, W, backward}};
     Stencil stencil = {};
     Taps list[MOST_TAPS];
     stencil.taps = list_taps(list, sides);
     stencil.by_depth = SmallDivider(int32_t(sides[D].places));
     stencil.volume_pitch = uint32_t(job.axes[D].input) * ground.pitch[LARGE][D];
     for (int a = 0; a < AXES; a++)
-        describe_axis(stencil, a, job.axes[a], sides[a], ground, list);
+        describe_axis(stencil, job, a, sides[a], ground, list);
 
     choose_walk(stencil, sides, ground, length);
     const int32_t along = stencil.along, leap = stencil.by_leap.divisor;

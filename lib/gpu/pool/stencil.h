@@ -15,13 +15,14 @@
 namespace gpu
 {
 
-/* The arrays: one shaped like the input, and two like the output. */
-enum { LARGE, SMALL, INDICES, ARRAYS };
+/* The arrays: one shaped like the input, one like the output, and one with 8 bytes beside each
+ * output. That has the indices of max, or the factors of Lp. */
+enum { LARGE, SMALL, BESIDE, ARRAYS };
 
 constexpr int MOST_TAPS = 9;
 static_assert(MOST_TAPS <= SMALL_DIVISOR);
 /* The ways in which the places along one axis may be clipped. */
-constexpr int MOST_CLIPS = 8;
+constexpr int MOST_CLIPS = 9;
 
 /* Three sets of a place's taps, in one word. */
 struct Clip {
@@ -57,10 +58,12 @@ struct Clip {
 struct alignas(8) Edges {
     int32_t first, last;
     uint32_t clips[MOST_CLIPS];
+    /* For a gradient whose divisors vary, this axis's factor in that of each tap's window. */
+    uint8_t counted[MOST_CLIPS][MOST_TAPS];
 
-    DEVICE uint32_t clip_at(int32_t place) const
+    DEVICE uint32_t which(int32_t place) const
     {
-        return clips[uint32_t(least(place, first) + most(place - last, 0))];
+        return least(place, first) + most(place - last, 0);
     }
 };
 

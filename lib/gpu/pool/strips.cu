@@ -18,14 +18,16 @@ constexpr int64_t FEWER_THREADS = 1 << 14;
 /* A thread of a tile has up to this much to do, to pay for finding its place. */
 constexpr int64_t THREAD_BYTES = 224, THREAD_TAPS = 1024;
 /* The same for a thread of a stencil in device memory. */
-constexpr int64_t STENCIL_BYTES = 128;
+constexpr int64_t STENCIL_BYTES = 256;
 /* Tiles of fewer rows than this are cut along W instead. */
 constexpr int64_t FEW_ROWS = 4;
 
 /* The bytes of an element of each array. 0 if there is no such array. */
 int64_t size_in(const Pooling &job, int array)
 {
-    return array != INDICES ? tensor_dtype_size(job.dtype) : job.indices ? sizeof(int64_t) : 0;
+    if (array != BESIDE)
+        return tensor_dtype_size(job.dtype);
+    return job.indices || job.has_factors() ? sizeof(int64_t) : 0;
 }
 
 int64_t extent_of(const Axis &axis, int array)
@@ -49,7 +51,7 @@ int64_t traffic_of(const Pooling &job)
 int64_t largest_volume(const Pooling &job)
 {
     return most(most(bytes_of_volume(job, LARGE), bytes_of_volume(job, SMALL)),
-                bytes_of_volume(job, INDICES));
+                bytes_of_volume(job, BESIDE));
 }
 
 /* If no window reaches across the end of a volume's rows, all volumes become rows of one, so that
@@ -334,7 +336,8 @@ tensor_status launch_strips(Call call, Pooling job, const Gait &gait, StripKerne
     }
     plan.input = static_cast<const char *>(job.input);
     const void *const data[] = {gait.backward ? job.grad_input : job.input,
-                                gait.backward ? job.grad_output : job.output, job.indices};
+                                gait.backward ? job.grad_output : job.output,
+                                job.factors ? static_cast<void *>(job.factors) : job.indices};
     for (int i = 0; i < ARRAYS; i++) {
         plan.arrays[i].data = static_cast<char *>(const_cast<void *>(data[i]));
         int64_t pitch = job.inner * size_in(job, i);
@@ -354,13 +357,10 @@ tensor_status launch_strips(Call call, Pooling job, const Gait &gait, StripKerne
 
 bool suits_strips(const Pooling &job, int lanes)
 {
-    double padded = 1;
-    for (const Axis &axis : job.axes) {
-        padded *= double(most(axis.kernel, axis.widest()));
+    for (const Axis &axis : job.axes)
         if (!axis.is_small())
             return false;
-    }
-    return padded <= INT32_MAX && largest_volume(job) <= LAUNCH_BYTES &&
+    return job.widest_padded() <= INT32_MAX && largest_volume(job) <= LAUNCH_BYTES &&
            (lanes == 1 || job.has_vectors(lanes));
 }
 

@@ -146,7 +146,7 @@ template <class Walker> KERNEL tile_kernel(CONSTANT Strips plan)
         Box written, read;
         find_boxes<GAIT.backward>(plan, written, read);
 #pragma unroll
-        for (int i = 0; i < (GAIT.indexed ? ARRAYS : INDICES); i++)
+        for (int i = 0; i < (GAIT.indexed ? ARRAYS : BESIDE); i++)
             describe_part(header.parts[i], plan.arrays[i],
                           (i == LARGE) == GAIT.backward ? written : read, plan.cut_axis);
 #pragma unroll
@@ -164,7 +164,7 @@ template <class Walker> KERNEL tile_kernel(CONSTANT Strips plan)
     __syncthreads();
 
     if constexpr (GAIT.indexed && GAIT.backward)
-        move_part<int64_t, true>(plan, header, INDICES);
+        move_part<int64_t, true>(plan, header, BESIDE);
     move_part<Element, true>(plan, header, READ);
     __pipeline_commit();
     const auto written = header.written;
@@ -174,7 +174,7 @@ template <class Walker> KERNEL tile_kernel(CONSTANT Strips plan)
         const Layout &array = plan.arrays[i];
         places[i] = {header.parts[i].origin,
                      {array.tile_pitch[D], array.tile_pitch[H], array.pitch[W]},
-                     uint32_t(i == INDICES ? sizeof(int64_t) : sizeof(Element))};
+                     uint32_t(i == BESIDE ? sizeof(int64_t) : sizeof(Element))};
     }
     __pipeline_wait_prior(0);
     __syncthreads();
@@ -194,7 +194,7 @@ template <class Walker> KERNEL tile_kernel(CONSTANT Strips plan)
 
     move_part<Element, false>(plan, header, WRITTEN);
     if constexpr (GAIT.indexed && !GAIT.backward)
-        move_part<int64_t, false>(plan, header, INDICES);
+        move_part<int64_t, false>(plan, header, BESIDE);
 }
 
 } // namespace gpu

@@ -19,7 +19,7 @@ template <class Walker> KERNEL strip_kernel(CONSTANT Strips plan)
         const Layout &array = plan.arrays[i];
         places[i] = {array.data,
                      {array.pitch[D], array.pitch[H], array.pitch[W]},
-                     uint32_t(i == INDICES ? sizeof(int64_t) : sizeof(typename Walker::Element))};
+                     uint32_t(i == BESIDE ? sizeof(int64_t) : sizeof(typename Walker::Element))};
     }
     if constexpr (Walker::GAIT.is_stencil)
         walk_runs<Walker>(plan, item, corner, plan.stencil.places, places);

@@ -1,6 +1,7 @@
 /* Chooses the kernel for a gradient. In each, a thread gathers all that its own cells receive, in a
  * fixed order, so there are no floating-point atomics and results repeat. */
 #include "direct.h"
+#include "scatter.h"
 #include "spread.h"
 #include "stencil.h"
 #include "strips.h"
@@ -19,33 +20,35 @@ bool is_dilated(const Pooling &job)
     return job.axes[D].dilation > 1 || job.axes[H].dilation > 1 || job.axes[W].dilation > 1;
 }
 
-/* On one channel at a time. Null if it has no kernel for the request. */
-template <class T, bool MAX, bool TILED> Runner stencil_runner(const Pooling &job)
+/* Null if the request is no stencil. */
+template <class T, int N, bool MAX, bool TILED> Runner stencil_runner(const Pooling &job)
 {
+    using Tap = std::conditional_t<MAX, MaxTap<T, N, TILED>, AverageTap<T, N, TILED>>;
     if (!suits_stencil(job, true))
         return nullptr;
-    if (has_one_window_to_a_place(job))
-        return run_walker<StencilHolder<T, 1, MAX, TILED>>;
-    if constexpr (MAX)
-        return run_walker<StencilHolders<T, true, TILED>>;
+    return has_one_window_to_a_place(job) ? run_walker<StencilHolder<T, N, MAX, TILED>>
+                                          : run_walker<StencilHolders<Tap>>;
+}
+
+/* Null if it fits no shape. */
+template <class T, int N, bool MAX> Runner unrolled_runner(const Pooling &job)
+{
+    if (Square2::fits(job) && job.axes[H].is_partitioned() && job.axes[W].is_partitioned())
+        return run_walker<UnrolledHolders<T, N, MAX, Square2>>;
+    if (Square3Stride2::fits(job))
+        return run_walker<UnrolledHolders<T, N, MAX, Square3Stride2>>;
+    if (Square3Stride1::fits(job))
+        return run_walker<UnrolledHolders<T, N, MAX, Square3Stride1>>;
     return nullptr;
 }
 
 template <class T, int N, bool MAX> tensor_status walk(Call call, const Pooling &job)
 {
     if constexpr (IS_COMMON<T>) {
-        if (Square2::fits(job) && job.axes[H].is_partitioned() && job.axes[W].is_partitioned())
-            return run_walker<UnrolledHolders<T, N, MAX, Square2>>(call, job);
-        if (Square3Stride2::fits(job))
-            return run_walker<UnrolledHolders<T, N, MAX, Square3Stride2>>(call, job);
-        if (Square3Stride1::fits(job))
-            return run_walker<UnrolledHolders<T, N, MAX, Square3Stride1>>(call, job);
-        if constexpr (N == 1) {
-            if (const Runner runner = stencil_runner<T, MAX, true>(job))
-                return runner(call, job);
-        } else if (suits_stencil(job, true) && has_one_window_to_a_place(job)) {
-            return run_walker<StencilHolder<T, N, MAX, false>>(call, job);
-        }
+        if (const Runner runner = unrolled_runner<T, N, MAX>(job))
+            return runner(call, job);
+        if (const Runner runner = stencil_runner<T, N, MAX, N == 1>(job))
+            return runner(call, job);
     }
     if (OneHolder<T, N, MAX>::fits(job))
         return run_walker<OneHolder<T, N, MAX>>(call, job);
@@ -64,9 +67,9 @@ template <class T, tensor_pool_mode MODE> tensor_status run(Call call, const Poo
     const double rows = double(job.axes[D].most_holders()) * double(job.axes[H].most_holders());
     if constexpr (MODE == TENSOR_POOL_LP) {
         if constexpr (IS_COMMON<T>)
-            if (!job.largest)
+            if (job.factors)
                 return spreads_lp(job) ? spread<T>(call, job, LpShares<T>(job))
-                                       : run_walker<StencilHolders<T, false, false>>(call, job);
+                                       : run_walker<StencilHolders<LpTap<T>>>(call, job);
     } else {
         constexpr bool MAX = MODE == TENSOR_POOL_MAX;
         constexpr int N = MAX ? least(LANES<T>, INDEXED_LANES) : LANES<T>;
@@ -77,12 +80,16 @@ template <class T, tensor_pool_mode MODE> tensor_status run(Call call, const Poo
         const bool is_short = rows + columns <= LONGEST_CHAIN;
         if (is_short && suits_strips(job, N))
             return walk<T, N, MAX>(call, job);
+        const bool has_tiles = is_short && suits_tiles(job, true);
+        /* An unrolled average shares its sums between rows, which pays even in a small tile. */
+        if (!MAX && has_tiles && (Square3Stride2::fits(job) || Square3Stride1::fits(job)))
+            return walk<T, 1, MAX>(call, job);
         /* A tile of one place could be too large for either of these. */
         if constexpr (IS_COMMON<T>)
             if ((has_long_pixels(job) || is_dilated(job)) && suits_strips(job, 1))
-                if (const Runner runner = stencil_runner<T, MAX, false>(job))
+                if (const Runner runner = stencil_runner<T, 1, MAX, false>(job))
                     return runner(call, job);
-        if (is_short && suits_tiles(job, true))
+        if (has_tiles)
             return walk<T, 1, MAX>(call, job);
     }
     return rows * columns > LONGEST_CHAIN
@@ -94,12 +101,9 @@ template <class T, tensor_pool_mode MODE> tensor_status run(Call call, const Poo
 
 bool takes_lp_factors(const Pooling &job)
 {
-    /* Strips must have room for the factors, as for indices. Any address will do. */
-    Pooling with_factors = job;
-    with_factors.indices = static_cast<int64_t *>(job.grad_input);
-    return job.has_whole_p() &&
-           (spreads_lp(job) || (suits_stencil(job, false) && suits_stencil(job, true) &&
-                                suits_strips(with_factors, 1)));
+    return job.has_factors() &&
+           (spreads_lp(job) ||
+            (suits_stencil(job, false) && suits_stencil(job, true) && suits_strips(job, 1)));
 }
 
 tensor_status pool_backward(Call call, const Pooling &job)

@@ -49,7 +49,7 @@ template <class T> struct LpShares {
 
     explicit LpShares(const Pooling &job)
         : given(static_cast<const T *>(job.grad_output)), input(static_cast<const T *>(job.input)),
-          factors(reinterpret_cast<const double *>(job.indices)), p(job.p)
+          factors(job.factors), p(job.p)
     {
     }
 
@@ -165,32 +165,6 @@ tensor_status spread(Call call, const Pooling &job, const Shares &shares)
     return launch_blocks(call, spread_channels_kernel<T, Shares>, ceil_div(items, BLOCK), 0, to,
                          shares, SmallDivider(int32_t(job.inner)), SmallDivider(slots),
                          uint32_t(elements), items);
-}
-
-template <class T>
-KERNEL scatter_kernel(T *to, const T *given, const int64_t *indices, CONSTANT Divider by_inner,
-                      int64_t cells, int64_t count)
-{
-#pragma unroll 1
-    for (int64_t at = first_item(); at < count; at += item_step()) {
-        int64_t image = at;
-        const int64_t channel = by_inner.take(image);
-        to[(image * cells + indices[at]) * by_inner.divisor + channel] = given[at];
-    }
-}
-
-/* A global max gives 0 to every cell but one. */
-template <class T> tensor_status scatter(Call call, const Pooling &job)
-{
-    const int64_t count = job.outer * job.inner;
-    const T zero = {};
-    const tensor_status status =
-        fill(call, job.grad_input, count * job.input_cells, &zero, sizeof zero);
-    return status ? status
-                  : launch_items(call, scatter_kernel<T>, count, static_cast<T *>(job.grad_input),
-                                 static_cast<const T *>(job.grad_output),
-                                 static_cast<const int64_t *>(job.indices), Divider(job.inner),
-                                 job.input_cells, count);
 }
 
 } // namespace gpu

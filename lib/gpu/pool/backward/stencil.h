@@ -2,8 +2,7 @@
 #ifndef TENSOR_GPU_POOL_BACKWARD_STENCIL_H
 #define TENSOR_GPU_POOL_BACKWARD_STENCIL_H
 
-#include "lp.h"
-#include "strips.h"
+#include "taps.h"
 
 namespace gpu
 {
@@ -40,7 +39,7 @@ template <class T, int N, bool MAX, bool TILED> struct StencilHolder {
                     else
                         given = given.shared_by(share);
                 }
-                const auto corner = run.tap_at(0) + leaps * step;
+                const auto corner = after_leaps(run.tap_at(0), leaps, step);
 #pragma unroll
                 for (int t = COUNT - 1; t >= 0; t--)
                     if (TILED || t == 0 || offsets[t])
@@ -51,53 +50,44 @@ template <class T, int N, bool MAX, bool TILED> struct StencilHolder {
     }
 };
 
-/* With any windows, for max or for Lp with a whole p. A cell adds up what its taps give it. */
-template <class T, bool MAX, bool TILED> struct StencilHolders {
-    using Element = T;
-    using Sum = std::conditional_t<MAX, float, double>;
-    static constexpr Gait GAIT = stencil_gait(true, true, 1, TILED);
-    static_assert(MAX || !TILED, "A tile has no room for the input");
+/* With any windows. A cell adds up what its taps give it. */
+template <class Tap> struct StencilHolders {
+    using Element = typename Tap::Element;
+    static constexpr Gait GAIT = Tap::GAIT;
+    static constexpr uint32_t NO_CELL = UINT32_MAX;
 
-    /* An offset to a window may be negative. */
-    template <class Address>
-    static DEVICE Sum part(const Stencil &stencil, int t, Address from, Address indices,
-                           uint32_t cell)
+    template <int COUNT> static DEVICE void walk(const Strips &plan, const Run<GAIT.tiled> &run)
     {
-        const auto given = Gradients<T, 1>::read(from + int32_t(stencil.offset[SMALL][t]));
-        const Address beside = indices + int32_t(stencil.offset[INDICES][t]);
-        if constexpr (MAX)
-            return given.sent_to(cell, stencil.cell[t], Cells<int64_t, 1>::read(beside)).lane[0];
-        else
-            return double(given.lane[0]) * Cells<double, 1>::read(beside)[0];
-    }
-
-    template <int COUNT> static DEVICE void walk(const Strips &plan, const Run<TILED> &run)
-    {
-        const Stencil &stencil = plan.stencil;
-        run.template for_places<true>(
-            stencil, [&](uint32_t leaps, auto from, auto indices, uint32_t cell) {
-                Sum sum = 0;
-                bool is_held = false; /* Lp gives 0 to a cell in no window, even a NaN. */
+        Tap taps[COUNT];
+        uint32_t offsets[COUNT]; /* To the cell, if this tap is its last. */
+        Mask in_window[COUNT];
+        bool is_held = false;
+#pragma unroll
+        for (int t = 0; t < COUNT; t++) {
+            const bool is_last = run.clip.has(Clip::WRITTEN, t);
+            taps[t] = Tap(plan, run, t);
+            offsets[t] = kept(is_last ? plan.stencil.offset[LARGE][t] : NO_CELL);
+            is_held |= run.clip.has(Clip::HELD, t);
+            in_window[t] = Tap::READS_INPUT ? Mask(is_held).for_loop() : Mask(true);
+            is_held &= !is_last;
+        }
+        const uint32_t step = kept(plan.stencil.step[LARGE]);
+        run.template for_places<GAIT.indexed>(
+            plan.stencil, [&](uint32_t leaps, auto, auto, uint32_t cell) {
+                /* All loads come before the first store, so that they are in flight together. */
+                typename Tap::Sum parts[COUNT], sum = {};
+#pragma unroll
+                for (int t = 0; t < COUNT; t++)
+                    parts[t] = taps[t].part(plan, leaps, cell);
 #pragma unroll
                 for (int t = 0; t < COUNT; t++) {
-                    if (run.clip.has(Clip::HELD, t)) {
-                        sum += part(stencil, t, from, indices, cell);
-                        is_held = true;
-                    }
-                    if (!run.clip.has(Clip::WRITTEN, t))
+                    sum = t ? sum + parts[t] : parts[t];
+                    if (offsets[t] == NO_CELL)
                         continue;
-                    const uint32_t offset = leaps * stencil.step[LARGE] + stencil.offset[LARGE][t];
-                    if constexpr (MAX)
-                        Gradients<T, 1>{{sum}}.write(run.tap_at(offset));
-                    else
-                        *reinterpret_cast<T *>(run.tap_at(offset)) =
-                            !is_held
-                                ? T()
-                                : whole_lp_gradient(
-                                      sum, Cells<T, 1>::read(plan.input + (run.corner + offset))[0],
-                                      plan.p);
-                    sum = 0;
-                    is_held = false;
+                    const uint32_t offset = leaps * step + offsets[t];
+                    Tap::gradient(plan, sum, run.corner + offset, in_window[t])
+                        .write(run.tap_at(offset));
+                    sum = {};
                 }
             });
     }

@@ -84,7 +84,7 @@ template <class T, int N, bool MAX> struct AnyHolders {
         const auto start_in = [&](const Place<N> &place) {
             return place.at(slab, columns.first, strip.channel) + row * place.pitch[H];
         };
-        auto given = start_in(places[SMALL]), indices = start_in(places[INDICES]);
+        auto given = start_in(places[SMALL]), indices = start_in(places[BESIDE]);
         Sum sum = {};
 #pragma unroll 1
         for (int32_t w = columns.first; w < columns.end; w++) {
@@ -101,7 +101,7 @@ template <class T, int N, bool MAX> struct AnyHolders {
                 sum = sum + part.shared_by({plan.averaging, 0, divisor});
             }
             given += places[SMALL].pitch[W];
-            indices += places[INDICES].pitch[W];
+            indices += places[BESIDE].pitch[W];
         }
         return sum;
     }
@@ -145,7 +145,7 @@ template <class T, int N, bool MAX> struct OneHolder {
     static bool fits(const Pooling &job)
     {
         for (const Axis &axis : job.axes)
-            if (!axis.kernel || axis.dilation > 1 || axis.stride < axis.kernel)
+            if (!axis.has_disjoint_runs())
                 return false;
         return true;
     }
@@ -173,7 +173,7 @@ template <class T, int N, bool MAX> struct OneHolder {
     static DEVICE void walk(const Strips &plan, const Strip &strip, const Place<N> *places)
     {
         const SmallAxis *axes = plan.axes;
-        const Place<N> &to = places[LARGE], &from = places[SMALL], &chosen = places[INDICES];
+        const Place<N> &to = places[LARGE], &from = places[SMALL], &chosen = places[BESIDE];
         int32_t volume = strip.slab;
         const int32_t z = axes[D].by_input.take(volume);
         const Holder d(axes[D], z), w(axes[W], strip.column);

@@ -67,7 +67,7 @@ template <class T, int N, bool MAX, class S> struct UnrolledHolders {
                                             (WIDTH > 1 || x - holder * STRIDE < SIDE));
                 const int32_t away = j && wanted[j] ? int32_t(holder) - first : 0;
                 given[j] = j ? kept(away * int32_t(places[SMALL].pitch[W])) : 0;
-                indices[j] = j && MAX ? kept(away * int32_t(places[INDICES].pitch[W])) : 0;
+                indices[j] = j && MAX ? kept(away * int32_t(places[BESIDE].pitch[W])) : 0;
                 widths[j] = S::CLIPPED && !MAX ? kept(counted(plan, W, first + away)) : 0;
             }
         }
@@ -113,7 +113,7 @@ template <class T, int N, bool MAX, class S> struct UnrolledHolders {
     static DEVICE void walk(const Strips &plan, const Strip &strip, const Place<N> *places)
     {
         const SmallAxis &h = plan.axes[H];
-        const Place<N> &to = places[LARGE], &from = places[SMALL], &chosen = places[INDICES];
+        const Place<N> &to = places[LARGE], &from = places[SMALL], &chosen = places[BESIDE];
         const Columns columns(plan, strip, places);
         const int32_t pad = S::CLIPPED ? h.pad_begin : 0;
         const int32_t across = columns.own[WIDTH - 1] - columns.own[0];

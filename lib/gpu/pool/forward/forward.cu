@@ -233,6 +233,8 @@ tensor_status find_largest(Call call, const Pooling &job)
 
 tensor_status lp_factors(Call call, const Pooling &job)
 {
+    Pooling first = job;
+    first.output = job.factors;
     return with_differentiable(job.dtype, [&](auto type) {
         using T = decltype(type);
         if constexpr (std::is_same_v<T, double>)
@@ -241,8 +243,8 @@ tensor_status lp_factors(Call call, const Pooling &job)
             return run_walker<StencilWindows<WholeLp<T, true>, false>>(call, job);
         else
             return teams_load_vectors<WholeLp<T>>(job)
-                       ? run_global<WholeLp<T, true>, LANES<T>>(call, job)
-                       : run_global<WholeLp<T, true>, 1>(call, job);
+                       ? run_global<WholeLp<T, true>, LANES<T>>(call, first)
+                       : run_global<WholeLp<T, true>, 1>(call, first);
     });
 }
 

@@ -23,11 +23,8 @@ template <class T, class Real> struct WordSum : Adding<T, int32_t, FULL> {
         const double range = double(job.widest()) * (1 << 8 * sizeof(T));
         if (IS_F32)
             return rescale == 1 && range <= 0x1p22;
-        double padded = 1;
-        for (const Axis &axis : job.axes)
-            padded *= double(most(axis.kernel, axis.widest()));
         /* The result and the divisor must fit a word too. */
-        const double divisor = most(padded, double(job.averaging.usual.by));
+        const double divisor = most(job.widest_padded(), double(job.averaging.usual.by));
         return (rescale == 1 || range <= 0x1p26) &&
                most(range * most(rescale, 1.0), divisor) <= 0x1p30;
     }

@@ -12,7 +12,7 @@ namespace gpu
 template <class F, bool TILED> struct StencilWindows {
     using Element = typename F::In;
     using Partial = Folds<F, 1>;
-    /* The factors of Lp are as wide as indices, and go in their array. */
+    /* The factors of Lp go in the array beside the outputs. */
     static constexpr bool IS_WIDE = sizeof(typename F::Out) > sizeof(Element);
     static constexpr Gait GAIT = stencil_gait(false, F::INDEXED || IS_WIDE, 1, TILED);
 
@@ -47,7 +47,7 @@ template <class F, bool TILED> struct StencilWindows {
 
         DEVICE typename Partial::In read(uint32_t leaps) const
         {
-            return Partial::In::read(at + leaps * step);
+            return Partial::In::read(after_leaps(at, leaps, step));
         }
     };
 

@@ -77,7 +77,7 @@ template <class F, int N, int COLUMNS = 0> struct AnyWindows {
     static DEVICE void walk(const Strips &plan, const Strip &strip, const Place<N> *places)
     {
         const SmallAxis *axes = plan.axes;
-        const Place<N> &from = places[LARGE], &to = places[SMALL], &chosen = places[INDICES];
+        const Place<N> &from = places[LARGE], &to = places[SMALL], &chosen = places[BESIDE];
         int32_t volume = strip.slab;
         const SmallSpan d = axes[D].window(axes[D].by_output.take(volume));
         const SmallSpan w = axes[W].window(strip.column);

@@ -142,7 +142,7 @@ template <class F, int N, class S, bool TILED = N == 1> struct UnrolledWindows {
     static DEVICE void walk(const Strips &plan, const Strip &strip, const Array *places)
     {
         const SmallAxis &h = plan.axes[H], &w = plan.axes[W];
-        const Array &from = places[LARGE], &to = places[SMALL], &chosen = places[INDICES];
+        const Array &from = places[LARGE], &to = places[SMALL], &chosen = places[BESIDE];
         const Taps<F, N, S, WIDTH, Array> taps(plan, strip, from);
         const int32_t last = h.input - 1;
         SmallSpan columns[WIDTH];
