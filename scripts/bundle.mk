@@ -8,7 +8,10 @@ bundle_mpi = $(abs_builddir)/$(bundle_venv)/mpi
 CLEANFILES += $(bundle_archive)
 
 if HAVE_CUDA
-same_cuda = --with-cuda --with-cuda-arch=$(CUDA_ARCH) NVCC='$(NVCC)' NVCCFLAGS='$(NVCCFLAGS)'
+# Every driver that runs CUDA 13 can unpack this compression. Some that run CUDA 12 cannot.
+smaller_kernels = $(if $(findstring release 12.,$(shell $(NVCC) --version)),,--compress-mode=size)
+same_cuda = --with-cuda --with-cuda-arch=$(CUDA_ARCH) NVCC='$(NVCC)' \
+	NVCCFLAGS='$(NVCCFLAGS) $(smaller_kernels)'
 else
 same_cuda = --without-cuda
 endif
