@@ -47,8 +47,15 @@ conformance_ports_cuda_ptx_so_DEPENDENCIES = $(ptx_port_objects) tests/cuda_ptx/
 conformance_ports_cuda_ptx_so_LINK = $(CXX) $(SHARED_FLAGS) $(CFLAGS) $(CXXFLAGS) $(LDFLAGS) \
 	-Wl,--version-script=$(srcdir)/tests/cuda_ptx/exports.map,-z,defs -o $@
 
+# No fixed row is a gradient whose stencil overlaps, so these stand for them.
+counted_stencils = \
+	drawn.avg_backward.f32.channels_first.4x64x56x56.k2.s1.same \
+	drawn.avg_backward.bf16.channels_last.4x64x3000.k3.s2.pad1 \
+	drawn.max_backward.f32.channels_first.4x64x56x56.k2.s1.same \
+	drawn.max_backward.bf16.channels_last.4x64x3000.k3.s2.pad1 \
+	drawn.lp_backward.f32.channels_last.4x64x56x56.k2.s2
 # For example: make check-counts COUNTED="'pool.*.i8.*' --batch 2"
-COUNTED = 'pool.*' 'more.*' 'hard.*'
+COUNTED = 'pool.*' 'more.*' 'hard.*' $(counted_stencils)
 check-counts: conformance/tensor-conform conformance/ports/cuda-ptx.so
 	conformance/tensor-conform bench --port cuda-ptx $(COUNTED) --json counts.json
 	$(PYTHON3) $(srcdir)/tests/cuda_ptx/check_counts.py counts.json
